@@ -1,0 +1,96 @@
+/* What every command is made of. cli/cmd_NAME.c defines `const cli_command cmd_NAME`; the build
+ * lists them, and help, the man page and completion all come from these tables. */
+#ifndef RKRE_CLI_CLI_H
+#define RKRE_CLI_CLI_H
+
+#include "core/reader.h"
+#include "core/text.h"
+#include "dict/dict.h"
+
+enum {
+    CLI_OK = 0,       /* same, clean or done */
+    CLI_FINDINGS = 1, /* differences or findings */
+    CLI_ERROR = 2,
+};
+
+typedef struct cli_option {
+    const char *name;  /* without the dashes; NULL ends a table */
+    char letter;       /* or 0 */
+    const char *value; /* "FILE", or NULL for a switch */
+    const char *help;
+} cli_option;
+
+/* Options that many commands take. */
+enum {
+    CLI_JSON = 1 << 0,
+    CLI_SOC = 1 << 1,
+    CLI_DICT = 1 << 2,
+    CLI_PROGRAM = 1 << 3, /* no option: the first operand starts a program's command line */
+};
+
+enum {
+    CLI_MANY = 1 << 30
+};
+
+typedef struct cli_args cli_args;
+
+typedef struct cli_command {
+    const char *name;
+    const char *summary; /* one line */
+    const char *usage;   /* what follows "rkre NAME " */
+    const char *description;
+    const char *example; /* whole command lines, one per line */
+    unsigned common;
+    const cli_option *options[4]; /* tables, so that commands can share some */
+    int min_operands, max_operands;
+    /* Returns the exit status, or -1 with a message in `err`, which main prints. */
+    int (*run)(const cli_args *args, rkre_error *err);
+} cli_command;
+
+struct cli_args {
+    const cli_command *command;
+    char **operands; /* NULL-terminated */
+    int operand_count;
+    struct cli_given {
+        const cli_option *option;
+        const char *value;
+    } * given;
+    size_t given_count;
+};
+
+bool cli_flag(const cli_args *args, const char *name);
+/* The last value given, or NULL. */
+const char *cli_value(const cli_args *args, const char *name);
+/* The values of a repeated option, by `index` from 0; NULL after the last. */
+const char *cli_nth(const cli_args *args, const char *name, size_t index);
+/* The same as cli_value, but absence is an error. */
+const char *cli_required(const cli_args *args, const char *name, rkre_error *err);
+/* Leaves `value` alone when the option is absent. */
+int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, int64_t *value,
+            rkre_error *err);
+/* The index of the value in the NULL-terminated `choices`; 0 when absent; -1 on error. */
+int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err);
+
+/* --soc, or the RK3588. */
+const rkre_soc *cli_soc(const cli_args *args, rkre_error *err);
+/* The dictionary of --soc and --dict. */
+rkre_dict *cli_dict(const cli_args *args, rkre_error *err);
+
+/* A FILE with the dictionary that fits it, honouring --soc and --dict. */
+typedef struct cli_input {
+    rkre_reader *reader;
+    rkre_dict *dict;
+} cli_input;
+
+int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err);
+/* Also tells the user if the capture was found to stop short. */
+void cli_input_close(cli_input *input);
+
+/* Writes `text` to standard output and empties it. A closed pipe ends the program quietly. */
+int cli_print(rkre_text *text, rkre_error *err);
+/* One line on standard error, after "rkre: ", with control codes made harmless. */
+void cli_note(const char *format, ...) RKRE_PRINTF(1, 2);
+/* Whether standard output is a terminal that wants colour. */
+bool cli_colour(void);
+
+#endif

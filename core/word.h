@@ -1,0 +1,72 @@
+/* The regcmd word: target[63:48] value[47:16] offset[15:0]. Header only, for the preloads too. */
+#ifndef RKRE_CORE_WORD_H
+#define RKRE_CORE_WORD_H
+
+#include <stdint.h>
+
+enum {
+    RKRE_TARGET_PC = 0x0101,
+    RKRE_TARGET_MARKER = 0x0041, /* third word of a trailer */
+    RKRE_TARGET_START = 0x0081,  /* last word of a trailer; its value is the enable bitmap */
+};
+
+/* The trailer: link, amount of the next task, marker, start. */
+enum {
+    RKRE_TRAILER_WORDS = 4,
+    RKRE_OFFSET_START = 0x0008,
+    RKRE_OFFSET_LINK = 0x0010,
+    RKRE_OFFSET_AMOUNT = 0x0014,
+};
+
+/* A block is the top hex digit of a register's offset. */
+typedef enum rkre_block {
+    RKRE_BLOCK_PC,
+    RKRE_BLOCK_CNA,
+    RKRE_BLOCK_MAC, /* programmed on the RK3566/8 only */
+    RKRE_BLOCK_CORE,
+    RKRE_BLOCK_DPU,
+    RKRE_BLOCK_DPU_RDMA,
+    RKRE_BLOCK_PPU,
+    RKRE_BLOCK_PPU_RDMA,
+    RKRE_BLOCK_COUNT,
+} rkre_block;
+
+static inline uint16_t rkre_word_target(uint64_t word)
+{
+    return (uint16_t)(word >> 48);
+}
+
+static inline uint32_t rkre_word_value(uint64_t word)
+{
+    return (uint32_t)(word >> 16);
+}
+
+static inline uint16_t rkre_word_offset(uint64_t word)
+{
+    return (uint16_t)word;
+}
+
+static inline uint64_t rkre_word(uint16_t target, uint16_t offset, uint32_t value)
+{
+    return (uint64_t)target << 48 | (uint64_t)value << 16 | offset;
+}
+
+static inline uint64_t rkre_word_with_value(uint64_t word, uint32_t value)
+{
+    return rkre_word(rkre_word_target(word), rkre_word_offset(word), value);
+}
+
+/* The target that addresses the block of `offset`, or 0 when no target does. */
+static inline uint16_t rkre_offset_target(uint16_t offset)
+{
+    unsigned block = offset >> 12;
+    return block < RKRE_BLOCK_COUNT ? (uint16_t)(0x100U << block | 1) : 0;
+}
+
+/* The bit of `block` in the enable bitmap. */
+static inline uint32_t rkre_block_enable(rkre_block block)
+{
+    return block == RKRE_BLOCK_PC ? 0 : 1U << (block - 1);
+}
+
+#endif

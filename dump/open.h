@@ -1,0 +1,22 @@
+/* Opens a command's FILE: a capture, a pack, or any format that can be imported, by content. */
+#ifndef RKRE_DUMP_OPEN_H
+#define RKRE_DUMP_OPEN_H
+
+#include "core/reader.h"
+
+typedef struct rkre_open_options {
+    const rkre_soc *soc;     /* overrides what the file says; may be NULL */
+    const char *dict_folder; /* for formats that hold names; NULL for the built-in dictionary */
+} rkre_open_options;
+
+/* The header of the reader always has a SoC: the option's, the file's, the one that the words fit,
+ * or the RK3588. "-" is standard input. */
+rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_error *err);
+
+/* Calls `visit` for each capture that `path` holds, in order of name: a pack of several, a folder
+ * of captures and packs, or one file. Stops when `visit` returns -1. It closes each reader. */
+int rkre_open_each(const char *path, const rkre_open_options *options,
+                   int (*visit)(void *context, rkre_reader *reader, rkre_error *err), void *context,
+                   rkre_error *err);
+
+#endif

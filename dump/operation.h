@@ -1,0 +1,68 @@
+/* What a task does, worked out from its registers: its kind, its sizes, and the memory that it
+ * reads and writes. The software NPU does not use this, so each checks the other. */
+#ifndef RKRE_DUMP_OPERATION_H
+#define RKRE_DUMP_OPERATION_H
+
+#include "core/dtype.h"
+#include "core/text.h"
+#include "dump/walker.h"
+
+typedef enum rkre_operation_kind {
+    RKRE_OP_UNKNOWN,
+    RKRE_OP_GEMM, /* a 1x1 convolution over one row or one column of pixels */
+    RKRE_OP_CONVOLUTION,
+    RKRE_OP_DEPTHWISE,
+    RKRE_OP_ELEMENTWISE,
+    RKRE_OP_LUT_LOAD,
+    RKRE_OP_POOLING,
+} rkre_operation_kind;
+
+typedef enum rkre_operand_role {
+    RKRE_OPERAND_INPUT, /* features, or the main input of the DPU or PPU */
+    RKRE_OPERAND_WEIGHTS,
+    RKRE_OPERAND_BS,
+    RKRE_OPERAND_BN,
+    RKRE_OPERAND_EW,
+    RKRE_OPERAND_OUTPUT,
+    RKRE_OPERAND_COUNT,
+} rkre_operand_role;
+
+typedef struct rkre_operand {
+    bool used;               /* this task really accesses it */
+    const rkre_field *field; /* that holds its address */
+    uint64_t address;        /* with the submit's base added */
+    /* It touches bytes from address + first up to, not including, address + end. Both are 0 when
+     * the extent cannot be worked out. */
+    int64_t first, end;
+    rkre_dtype dtype;
+    /* A cube is height x width x channels; weights have `kernels` of them. Others have one. */
+    uint32_t kernels, height, width, channels;
+    /* For rkre_operand_element alone; `mapped` is false when the layout is not known. */
+    bool mapped;
+    uint32_t layout, atom_elements, group, channel_group;
+    int64_t line_stride, surface_stride, group_stride;
+} rkre_operand;
+
+typedef struct rkre_operation {
+    rkre_operation_kind kind;
+    uint32_t m, k, n; /* output pixels, input channels, output channels */
+    bool row_major;
+    rkre_operand operands[RKRE_OPERAND_COUNT];
+} rkre_operation;
+
+/* The fields that it needs, looked up once. */
+typedef struct rkre_describer rkre_describer;
+
+rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err);
+void rkre_describer_destroy(rkre_describer *describer);
+void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op);
+
+/* Appends "int8 GEMM 4x32x32, row-major" (M x K x N) or the like. */
+void rkre_operation_summary(const rkre_operation *op, rkre_text *text);
+/* "input", "weights", "bs", "bn", "ew", "output". */
+const char *rkre_operand_name(rkre_operand_role role);
+/* Where an element of a mapped operand lies, counted in elements from its address. */
+int64_t rkre_operand_element(const rkre_operand *operand, uint32_t kernel, uint32_t y, uint32_t x,
+                             uint32_t channel);
+
+#endif

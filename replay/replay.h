@@ -1,0 +1,64 @@
+/* Runs a capture again on a device, at new addresses, and compares what it writes. */
+#ifndef RKRE_REPLAY_REPLAY_H
+#define RKRE_REPLAY_REPLAY_H
+
+#include "core/reader.h"
+#include "dump/walker.h"
+#include "replay/device.h"
+
+typedef struct rkre_replayer rkre_replayer;
+
+/* Sets bits of a register in every word that writes it, before relocation. */
+typedef struct rkre_patch {
+    uint16_t offset;
+    uint32_t mask, value; /* in place */
+    int64_t submit, task; /* -1 for all */
+} rkre_patch;
+
+/* What one submit did. Lasts for the call of `observe`. */
+typedef struct rkre_replayed {
+    const rkre_submit *submit; /* as it ran: selected and patched, at the capture's addresses */
+    const rkre_memory *memory; /* the capture's buffers */
+    rkre_job_result result;
+    /* The capture has this submit's outputs, and `memory` holds them. */
+    bool has_outputs;
+    /* Bytes in the guard pages changed. */
+    bool wrote_guard;
+    /* The buffers that the submit's address fields name as written. */
+    const rkre_buffer *const *outputs;
+    size_t output_count;
+} rkre_replayed;
+
+typedef struct rkre_replay_options {
+    /* Which tasks run; NULL for all. The chain is linked anew around those left out, and the
+     * recorded outputs of a submit that is left out whole stand in for it. */
+    bool (*select)(void *context, uint32_t submit, uint32_t task);
+    const rkre_patch *patches;
+    size_t patch_count;
+    uint32_t timeout_ms;  /* 0 for the capture's */
+    uint32_t guard_pages; /* of our own, on both sides of every buffer, checked after each job */
+    /* Fill the outputs' extents with `fill` before each job, except where the job also reads, to
+     * tell what was never written. */
+    bool prefill;
+    uint8_t fill;
+    /* Contents that the capture lacks are seeded random bytes; otherwise zeros. */
+    bool invent_inputs;
+    /* Called once for each submit that ran. Returns 0 to go on, 1 to stop, -1 to fail. */
+    int (*observe)(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
+                   rkre_error *err);
+    void *context;
+} rkre_replay_options;
+
+/* A replayer keeps its device buffers from one run to the next, so repeated runs are cheap. */
+rkre_replayer *rkre_replayer_create(rkre_device *device, rkre_error *err);
+void rkre_replayer_destroy(rkre_replayer *replayer);
+
+/* Replays `reader` from its start. It does not lint. An address that a task uses and no buffer
+ * holds is an error on silicon; on the model it goes to an unmapped place, and the job hangs. */
+int rkre_replayer_run(rkre_replayer *replayer, rkre_reader *reader,
+                      const rkre_replay_options *options, rkre_error *err);
+
+/* During `observe`: the bytes of `buffer` on the device, or NULL when no job has used it. */
+const uint8_t *rkre_replayer_bytes(rkre_replayer *replayer, const rkre_buffer *buffer);
+
+#endif
