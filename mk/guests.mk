@@ -20,10 +20,14 @@ guest_link = mkdir -p $(@D) && echo "  LD $@" && \
 define guest_rules
 $(BUILD)/guest/$(1)/%.o: %.c
 	mkdir -p $$(@D) && $(GUEST_CC_$(1)) $(GUEST_FLAGS) -MMD -MP -c $$< -o $$@
-$(BUILD)/lib/rkre/$(1)/librkre-trace.so: $(call guest_objects,$(1),shim/recorder shim/common)
-	$$(call guest_link,$(1),-shared -ldl)
-$(BUILD)/lib/rkre/$(1)/librkre-virtual.so: $(call guest_objects,$(1),shim/client shim/common)
-	$$(call guest_link,$(1),-shared -ldl)
+$(BUILD)/guest/$(1)/libdl-stub.so: $(call guest_objects,$(1),shim/stub)
+	$$(call guest_link,$(1),-shared -nostdlib -Xlinker -soname=libdl.so.2)
+$(BUILD)/lib/rkre/$(1)/librkre-trace.so: $(call guest_objects,$(1),shim/recorder shim/common) \
+	$(BUILD)/guest/$(1)/libdl-stub.so
+	$$(call guest_link,$(1),-shared $$(filter %.so,$$^))
+$(BUILD)/lib/rkre/$(1)/librkre-virtual.so: $(call guest_objects,$(1),shim/client shim/common) \
+	$(BUILD)/guest/$(1)/libdl-stub.so
+	$$(call guest_link,$(1),-shared $$(filter %.so,$$^))
 $(BUILD)/lib/rkre/$(1)/rkre-probe: $(call guest_objects,$(1),shim/probe)
 	$$(call guest_link,$(1),-ldl)
 $(BUILD)/tests/$(1)/%: $(BUILD)/guest/$(1)/tests/clients/%.o

@@ -1,0 +1,16 @@
+/* Stands in for libdl.so.2 while the preloads are linked, and is never installed.
+ *
+ * glibc 2.34 moved these functions from libdl to libc. Linked against a newer glibc, a preload
+ * would demand them of libc, and an older board could not load it. Linked against this, it asks
+ * for libdl.so.2 and for the bare names, which every glibc satisfies. */
+#include <dlfcn.h>
+#include <stddef.h>
+
+#include "shim/common/next.h"
+
+RKRE_EXPORT void *dlsym(void *handle, const char *name)
+{
+    (void)handle;
+    (void)name;
+    return NULL;
+}
