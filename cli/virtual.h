@@ -1,0 +1,19 @@
+/* What `run` and `trace` share: the virtual NPU's options, and running a program in the foreground.
+ */
+#ifndef RKRE_CLI_VIRTUAL_H
+#define RKRE_CLI_VIRTUAL_H
+
+#include "cli/cli.h"
+#include "core/launch.h"
+
+/* --driver, --no-compute, --strict-cache, --lint and so on. The command also needs CLI_SOC and
+ * CLI_DICT. */
+extern const cli_option cli_virtual_options[];
+
+/* Runs `launch` to its end, on a new virtual NPU if `virtual_npu`, and passes signals on to it.
+ * Without `virtual_npu`, giving one of the options above is an error. Returns the program's status
+ * as a shell would, or -1. */
+int cli_run_program(const cli_args *args, const rkre_launch *launch, bool virtual_npu,
+                    rkre_error *err);
+
+#endif
