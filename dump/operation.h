@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/text.h"
+#include "dump/fields.h"
 #include "dump/walker.h"
 
 typedef enum rkre_operation_kind {
@@ -40,7 +41,7 @@ typedef struct rkre_operand {
     /* For rkre_operand_element alone; `mapped` is false when the layout is not known. */
     bool mapped;
     uint32_t layout, atom_elements, group, channel_group;
-    int64_t line_stride, surface_stride, group_stride;
+    int64_t line_stride, surface_stride, group_stride; /* bytes */
 } rkre_operand;
 
 typedef struct rkre_operation {
@@ -56,6 +57,12 @@ typedef struct rkre_describer rkre_describer;
 rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err);
 void rkre_describer_destroy(rkre_describer *describer);
 void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op);
+const rkre_fields *rkre_describer_fields(const rkre_describer *describer);
+
+/* Weights are stored in groups of this many kernels (of channels, when depthwise), */
+uint32_t rkre_kernel_group(const rkre_soc *soc, rkre_dtype type, bool depthwise);
+/* and within those, of this many input channels. */
+uint32_t rkre_channel_group(const rkre_soc *soc, rkre_dtype type);
 
 /* Appends "int8 GEMM 4x32x32, row-major" (M x K x N) or the like. */
 void rkre_operation_summary(const rkre_operation *op, rkre_text *text);
