@@ -1,0 +1,34 @@
+/* Lines of text as people paste and save them: logs, dumps and listings. */
+#ifndef RKRE_DUMP_LINES_H
+#define RKRE_DUMP_LINES_H
+
+#include "core/text.h"
+
+typedef struct rkre_lines {
+    const uint8_t *bytes;
+    size_t size, at;
+    unsigned unit; /* bytes per code unit: 1, 2 or 4 */
+    bool big_endian;
+    uint64_t number; /* of the line last given, from 1 */
+    rkre_text line;  /* `line.failed` tells that memory ran out, which also ends the lines */
+} rkre_lines;
+
+/* Whether a file that starts with these bytes is text in UTF-8, UTF-16, UTF-32 or Latin-1. */
+bool rkre_lines_is_text(const void *bytes, size_t size);
+
+/* `bytes` must outlive `lines`. */
+void rkre_lines_start(rkre_lines *lines, const void *bytes, size_t size);
+/* The next line, or NULL after the last. It has no byte order mark, line ending, colour code,
+ * control code or outer space, and every kind of space is a plain one. The caller may change it;
+ * it lasts until the next call. */
+char *rkre_lines_next(rkre_lines *lines);
+void rkre_lines_free(rkre_lines *lines);
+
+/* What follows the timestamps, levels and quote marks that loggers and mail put before a line. */
+const char *rkre_line_message(const char *line);
+
+/* The number in "key=12" or "key: 0xc", where `key` starts a word. Decimal unless it has 0x; a
+ * negative one wraps around. */
+bool rkre_line_number(const char *line, const char *key, uint64_t *value);
+
+#endif
