@@ -88,6 +88,7 @@ void cli_input_close(cli_input *input);
 
 /* Writes `text` to standard output and empties it. A closed pipe ends the program quietly. */
 int cli_print(rkre_text *text, rkre_error *err);
+int cli_flush(rkre_error *err);
 /* One line on standard error, after "rkre: ", with control codes made harmless. */
 void cli_note(const char *format, ...) RKRE_PRINTF(1, 2);
 /* Whether standard output is a terminal that wants colour. */

@@ -19,6 +19,8 @@ int rkre_capture_copy(rkre_capture *to, const rkre_capture *from, rkre_error *er
 
 /* Appends a zeroed event. The pointer lasts until the next one is added. */
 rkre_event *rkre_capture_add(rkre_capture *capture, rkre_event_kind kind, rkre_error *err);
+/* Appends a copy of `event`, whose extents still point at the same bytes. */
+int rkre_capture_add_copy(rkre_capture *capture, const rkre_event *event, rkre_error *err);
 /* Appends a data event with a copy of `bytes`; NULL stands for zeros. */
 int rkre_capture_add_data(rkre_capture *capture, uint32_t buffer, uint64_t offset,
                           const void *bytes, uint64_t size, bool by_device, rkre_error *err);

@@ -4,14 +4,19 @@
 
 #include "core/event.h"
 
+/* One IOMMU domain. */
+#define RKRE_MAX_BUFFER_BYTES (1ULL << 32)
+
 typedef struct rkre_memory rkre_memory;
 
 rkre_memory *rkre_memory_create(rkre_error *err);
 void rkre_memory_destroy(rkre_memory *memory);
+/* Forgets every buffer. */
+void rkre_memory_reset(rkre_memory *memory);
 /* Follows buffer, free and data events, and ignores the rest. */
 int rkre_memory_apply(rkre_memory *memory, const rkre_event *event, rkre_error *err);
 
-/* Buffers stay at one place in memory for the life of `memory`, freed ones too. */
+/* Buffers stay at one place in memory until a reset, freed ones too. */
 const rkre_buffer *rkre_memory_buffer(const rkre_memory *memory, uint32_t id);
 bool rkre_memory_is_live(const rkre_buffer *buffer);
 /* The live buffer that holds `address`, or NULL. */

@@ -1,0 +1,150 @@
+/* Parses a command line against a command's tables, and answers questions about it. Options must
+ * be spelled in full, so that adding one never breaks a script. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "core/util.h"
+
+/* The option that `word` names, and the value attached to it, if any. */
+static const cli_option *match(const cli_command *command, const char *word, const char **attached)
+{
+    size_t length = strcspn(word + 2, "=");
+    const cli_option *option;
+    for (size_t i = 0; (option = cli_option_at(command, i)); i++) {
+        if (word[1] == '-' && strlen(option->name) == length &&
+            strncmp(word + 2, option->name, length) == 0) {
+            *attached = word[2 + length] ? word + 3 + length : NULL;
+            return option;
+        }
+        if (word[1] == option->letter && (option->value || !word[2])) {
+            *attached = word[2] ? word + 2 : NULL;
+            return option;
+        }
+    }
+    return NULL;
+}
+
+/* Returns how many words the option took. */
+static int parse_option(cli_args *args, char **words, rkre_error *err)
+{
+    const char *name = args->command->name, *value;
+    const cli_option *option = match(args->command, words[0], &value);
+    if (!option)
+        return rkre_fail(err, "%s: unknown option '%.80s'; see `rkre %s --help`", name, words[0],
+                         name);
+    if (!option->value && value)
+        return rkre_fail(err, "%s: --%s takes no value", name, option->name);
+    bool takes_next = option->value && !value;
+    if (takes_next && !words[1])
+        return rkre_fail(err, "%s: %s needs a value, %s", name, words[0], option->value);
+    args->given[args->given_count++] = (struct cli_given){option, takes_next ? words[1] : value};
+    return 1 + takes_next;
+}
+
+static int check_operands(const cli_args *args, rkre_error *err)
+{
+    const cli_command *command = args->command;
+    if (args->operand_count < command->min_operands)
+        return rkre_fail(err, "%s: too few arguments; usage: rkre %s %.*s", command->name,
+                         command->name, (int)strcspn(command->usage, "\n"), command->usage);
+    if (args->operand_count > command->max_operands)
+        return rkre_fail(err, "%s: unexpected argument '%.200s'; see `rkre %s --help`",
+                         command->name, args->operands[command->max_operands], command->name);
+    return 0;
+}
+
+int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args, rkre_error *err)
+{
+    *args = (cli_args){.command = command};
+    args->operands = calloc(argc + 1, sizeof *args->operands);
+    args->given = calloc(argc + 1, sizeof *args->given);
+    if (!args->operands || !args->given)
+        return rkre_fail_memory(err);
+    bool options_ended = false;
+    for (int i = 0, used; i < argc; i += used) {
+        const char *word = argv[i];
+        used = 1;
+        if (options_ended || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1])) {
+            args->operands[args->operand_count++] = argv[i];
+            options_ended |= (command->common & CLI_PROGRAM) != 0;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if ((used = parse_option(args, argv + i, err)) < 0) {
+            return -1;
+        }
+    }
+    return cli_flag(args, "help") ? 0 : check_operands(args, err);
+}
+
+static const struct cli_given *last_given(const cli_args *args, const char *name)
+{
+    for (size_t i = args->given_count; i-- > 0;)
+        if (strcmp(args->given[i].option->name, name) == 0)
+            return &args->given[i];
+    return NULL;
+}
+
+bool cli_flag(const cli_args *args, const char *name)
+{
+    return last_given(args, name) != NULL;
+}
+
+const char *cli_value(const cli_args *args, const char *name)
+{
+    const struct cli_given *given = last_given(args, name);
+    return given ? given->value : NULL;
+}
+
+const char *cli_nth(const cli_args *args, const char *name, size_t index)
+{
+    for (size_t i = 0; i < args->given_count; i++)
+        if (strcmp(args->given[i].option->name, name) == 0 && index-- == 0)
+            return args->given[i].value;
+    return NULL;
+}
+
+/* "-m" for an option named by one letter, else "--name". */
+static const char *dashes(const char *name)
+{
+    return name[1] ? "--" : "-";
+}
+
+const char *cli_required(const cli_args *args, const char *name, rkre_error *err)
+{
+    const char *value = cli_value(args, name), *command = args->command->name;
+    if (!value)
+        rkre_error_set(err, "%s: %s%s is required; see `rkre %s --help`", command, dashes(name),
+                       name, command);
+    return value;
+}
+
+int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, int64_t *value,
+            rkre_error *err)
+{
+    const char *text = cli_value(args, name);
+    int64_t parsed;
+    if (!text)
+        return 0;
+    if (!rkre_parse_int(text, &parsed) || parsed < min || parsed > max)
+        return rkre_fail(err, "%s%s: '%.80s' is not an integer from %" PRId64 " to %" PRId64,
+                         dashes(name), name, text, min, max);
+    *value = parsed;
+    return 0;
+}
+
+int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err)
+{
+    const char *text = cli_value(args, name);
+    for (int i = 0; choices[i]; i++)
+        if (!text || strcmp(text, choices[i]) == 0)
+            return i;
+    rkre_text list = {0};
+    for (int i = 0; choices[i]; i++)
+        rkre_text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    rkre_error_set(err, "--%s: '%.80s' is not %s", name, text, rkre_text_string(&list));
+    rkre_text_free(&list);
+    return -1;
+}

@@ -1,0 +1,27 @@
+#include "cli/commands.h"
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    rkre_text text = {0};
+    if (args->operand_count) {
+        const cli_command *command = cli_find_command(args->operands[0], err);
+        if (!command)
+            return -1;
+        cli_help_command(command, &text);
+    } else {
+        cli_help_overview(&text);
+    }
+    int result = cli_print(&text, err);
+    rkre_text_free(&text);
+    return result;
+}
+
+const cli_command cmd_help = {
+    .name = "help",
+    .summary = "show the commands, or the options of one",
+    .usage = "[COMMAND]",
+    .description = "Shows the list of commands, or the options of one.",
+    .example = "rkre help replay",
+    .max_operands = 1,
+    .run = run,
+};

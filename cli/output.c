@@ -1,0 +1,53 @@
+/* Standard output and standard error. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static int fail_output(rkre_error *err)
+{
+    if (errno == EPIPE)
+        _exit(CLI_OK);
+    return rkre_fail_errno(err, "standard output: cannot write");
+}
+
+int cli_print(rkre_text *text, rkre_error *err)
+{
+    if (text->failed)
+        return rkre_fail_memory(err);
+    size_t length = text->length;
+    size_t written = fwrite(rkre_text_string(text), 1, length, stdout);
+    rkre_text_reset(text);
+    return written == length ? 0 : fail_output(err);
+}
+
+int cli_flush(rkre_error *err)
+{
+    return fflush(stdout) == 0 && !ferror(stdout) ? 0 : fail_output(err);
+}
+
+void cli_note(const char *format, ...)
+{
+    char line[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    rkre_text text = {0};
+    rkre_text_safe(&text, line);
+    /* Keeps the order when both streams go to one place. */
+    fflush(stdout);
+    fprintf(stderr, "rkre: %s\n", text.failed ? "out of memory" : rkre_text_string(&text));
+    rkre_text_free(&text);
+}
+
+bool cli_colour(void)
+{
+    const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}

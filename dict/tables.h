@@ -1,0 +1,21 @@
+/* The inside of a dictionary, shared by its loader and its look-ups. */
+#ifndef RKRE_DICT_TABLES_H
+#define RKRE_DICT_TABLES_H
+
+#include <jansson.h>
+
+#include "dict/dict.h"
+
+struct rkre_dict {
+    const rkre_soc *soc;
+    char *folder;
+    json_t *json; /* holds the strings */
+    rkre_register *registers;
+    rkre_field *fields;
+    size_t register_count, field_count;
+    void **owned;
+    size_t owned_count, owned_capacity;
+    uint16_t position[0x10000 / 4]; /* by offset: the register's index plus one */
+};
+
+#endif
