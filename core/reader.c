@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/lines.h"
+#include "core/linefile.h"
 #include "core/parse.h"
 #include "core/util.h"
 
@@ -27,7 +27,7 @@ struct rkre_reader {
     size_t next_event;
 
     /* From a file. */
-    rkre_lines lines;
+    rkre_linefile lines;
     uint64_t first_event_position, header_line;
     rkre_sidefile side;
     rkre_event event;
@@ -81,7 +81,7 @@ static int read_header(rkre_reader *reader, rkre_error *err)
 {
     const char *line;
     size_t length;
-    int got = rkre_lines_next(&reader->lines, &line, &length, err);
+    int got = rkre_linefile_next(&reader->lines, &line, &length, err);
     if (got == 0)
         return rkre_fail(err, "%s: the file is empty", reader->name);
     if (got < 0)
@@ -156,7 +156,7 @@ void rkre_reader_close(rkre_reader *reader)
         return;
     if (reader->lines.fd >= 0)
         close(reader->lines.fd);
-    rkre_lines_free(&reader->lines);
+    rkre_linefile_free(&reader->lines);
     rkre_sidefile_close(&reader->side);
     rkre_event_clear(&reader->event);
     rkre_capture_clear(&reader->adopted);
@@ -219,7 +219,7 @@ static int read_tasks(rkre_reader *reader, size_t count, rkre_error *err)
     while (submit->task_count < count) {
         const char *line;
         size_t length;
-        int got = rkre_lines_next(&reader->lines, &line, &length, err);
+        int got = rkre_linefile_next(&reader->lines, &line, &length, err);
         if (got == 0)
             return stop_short(reader, "inside a submit, which is left out");
         if (got < 0)
@@ -242,13 +242,13 @@ static int read_tasks(rkre_reader *reader, size_t count, rkre_error *err)
 static void find_chosen_core(rkre_reader *reader)
 {
     rkre_submit *submit = &reader->event.submit;
-    rkre_lines ahead = {.fd = reader->lines.fd, .position = reader->lines.position};
+    rkre_linefile ahead = {.fd = reader->lines.fd, .position = reader->lines.position};
     const char *line;
     size_t length, task_lines;
     bool found = false;
     while (!found && ahead.number < DONE_SEARCH_LINES &&
            ahead.position - reader->lines.position < RKRE_MAX_LINE_BYTES / 8 &&
-           rkre_lines_next(&ahead, &line, &length, NULL) > 0) {
+           rkre_linefile_next(&ahead, &line, &length, NULL) > 0) {
         if (!memmem(line, length, "\"done\"", 6))
             continue;
         rkre_event event = {0};
@@ -258,7 +258,7 @@ static void find_chosen_core(rkre_reader *reader)
             submit->chosen_core = event.done.core_mask / 2;
         rkre_event_clear(&event);
     }
-    rkre_lines_free(&ahead);
+    rkre_linefile_free(&ahead);
 }
 
 static int read_event(rkre_reader *reader, rkre_error *err)
@@ -267,7 +267,7 @@ static int read_event(rkre_reader *reader, rkre_error *err)
     rkre_event_clear(event);
     const char *line;
     size_t length, task_lines;
-    int got = rkre_lines_next(&reader->lines, &line, &length, err);
+    int got = rkre_linefile_next(&reader->lines, &line, &length, err);
     if (got == 0)
         return reader->ended ? 0 : stop_short(reader, "with no end event after this line");
     if (got < 0)
@@ -306,7 +306,7 @@ int rkre_reader_rewind(rkre_reader *reader, rkre_error *err)
 {
     (void)err;
     rkre_memory_reset(reader->memory);
-    rkre_lines_free(&reader->lines);
+    rkre_linefile_free(&reader->lines);
     reader->lines.position = reader->first_event_position;
     reader->lines.number = reader->header_line;
     reader->next_event = 0;

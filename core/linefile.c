@@ -1,4 +1,4 @@
-#include "core/lines.h"
+#include "core/linefile.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum {
 };
 
 /* Reads more into the window; returns how many bytes came. */
-static ssize_t refill(rkre_lines *lines, rkre_error *err)
+static ssize_t refill(rkre_linefile *lines, rkre_error *err)
 {
     size_t held = lines->end - lines->start;
     if (held > RKRE_MAX_LINE_BYTES)
@@ -33,7 +33,7 @@ static ssize_t refill(rkre_lines *lines, rkre_error *err)
     return got;
 }
 
-static int next_line(rkre_lines *lines, const char **line, size_t *length, rkre_error *err)
+static int next_line(rkre_linefile *lines, const char **line, size_t *length, rkre_error *err)
 {
     const char *newline = NULL;
     ssize_t got = 1;
@@ -63,7 +63,7 @@ static bool is_blank(const char *line, size_t length)
     return length == 0;
 }
 
-int rkre_lines_next(rkre_lines *lines, const char **line, size_t *length, rkre_error *err)
+int rkre_linefile_next(rkre_linefile *lines, const char **line, size_t *length, rkre_error *err)
 {
     int got;
     do
@@ -72,8 +72,8 @@ int rkre_lines_next(rkre_lines *lines, const char **line, size_t *length, rkre_e
     return got;
 }
 
-void rkre_lines_free(rkre_lines *lines)
+void rkre_linefile_free(rkre_linefile *lines)
 {
     free(lines->window);
-    *lines = (rkre_lines){.fd = lines->fd};
+    *lines = (rkre_linefile){.fd = lines->fd};
 }
