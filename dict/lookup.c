@@ -1,6 +1,7 @@
 /* Reading the question. dict/lookup_text.c gives the answer. */
 #include "dict/lookup.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -56,6 +57,12 @@ int rkre_lookup_start(const rkre_dict *dict, const char *subject, rkre_lookup *l
     uint64_t word;
     if (parse_word(subject, &word))
         return start_from_word(dict, word, lookup, err);
+    /* Dumps print offsets as four hex digits. */
+    char offset[8];
+    if (is_hex(subject) && strlen(subject) == 4) {
+        snprintf(offset, sizeof offset, "0x%s", subject);
+        subject = offset;
+    }
     *lookup = (rkre_lookup){.reg = rkre_dict_register(dict, subject, err)};
     if (lookup->reg)
         return 0;

@@ -143,7 +143,7 @@ static int check_evidence(const rkre_evidence *evidence, rkre_error *err)
 static int merge_evidence(json_t *list, const rkre_evidence *evidence, rkre_error *err)
 {
     size_t index;
-    json_t *old;
+    json_t *old = NULL;
     json_array_foreach(list, index,
                        old) if (strcmp(member_text(old, "source"), evidence->source) == 0 &&
                                 strcmp(member_text(old, "oracle"), evidence->oracle) == 0) break;
