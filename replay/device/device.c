@@ -1,0 +1,191 @@
+/* What all back ends have in common. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/members.h"
+#include "core/util.h"
+#include "replay/device/backend.h"
+
+static int load_dictionary(rkre_device *device, const rkre_device_options *options, rkre_error *err)
+{
+    device->info.dict = device->dict = rkre_dict_load(device->info.soc, options->dict_folder, err);
+    return device->dict ? 0 : -1;
+}
+
+static int start_backend(rkre_device *device, rkre_error *err)
+{
+    if (rkre_port_open(device, &device->ports[0], err) < 0)
+        return -1;
+    bool rocket = device->info.driver == RKRE_DRIVER_ROCKET;
+    device->backend = rocket ? &rkre_rocket_backend : &rkre_rknpu_backend;
+    return device->backend->start(device, err);
+}
+
+static int open_virtual(rkre_device *device, const rkre_device_options *options, rkre_error *err)
+{
+    snprintf(device->path, sizeof device->path, "virtual");
+    device->info.soc = options->soc ? options->soc : rkre_soc_get(RKRE_RK3588);
+    device->info.driver = options->driver;
+    device->info.oracle = "model";
+    rkre_vdriver_options driver = {.driver = options->driver, .model.threads = options->threads};
+    if (load_dictionary(device, options, err) < 0 ||
+        !(device->virtual_driver = rkre_vdriver_create(device->dict, &driver, err)))
+        return -1;
+    return start_backend(device, err);
+}
+
+static int open_node(rkre_device *device, const rkre_device_options *options, rkre_error *err)
+{
+    /* `rkre run` sets this, and then stands behind every node. */
+    device->info.oracle = getenv("RKRE_VIRTUAL") ? "model" : "silicon";
+    if (rkre_node_identify(device, options->path, err) < 0)
+        return -1;
+    device->info.soc = rkre_node_soc();
+    if (start_backend(device, err) < 0)
+        return -1;
+    if (!device->info.soc)
+        return rkre_fail(err, "%s: neither the driver nor the device tree names a known SoC",
+                         device->path);
+    if (options->soc && options->soc != device->info.soc)
+        return rkre_fail(err, "%s: this is an %s, and the program is for the %s", device->path,
+                         device->info.soc->title, options->soc->title);
+    return load_dictionary(device, options, err);
+}
+
+rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *err)
+{
+    rkre_device *device = calloc(1, sizeof *device);
+    if (!device) {
+        rkre_error_set(err, "out of memory");
+        return NULL;
+    }
+    pthread_mutex_init(&device->lock, NULL);
+    for (size_t i = 0; i < RKRE_DOMAINS; i++)
+        device->ports[i].fd = -1;
+    bool is_virtual = !options->path || strcmp(options->path, "virtual") == 0;
+    if ((is_virtual ? open_virtual : open_node)(device, options, err) < 0) {
+        rkre_device_close(device);
+        return NULL;
+    }
+    rkre_device_info *info = &device->info;
+    snprintf(info->name, sizeof info->name, "%s %s%s%s (%s)", info->soc->name,
+             rkre_driver_names[info->driver], *info->driver_version ? " " : "",
+             info->driver_version, device->path);
+    return device;
+}
+
+void rkre_device_close(rkre_device *device)
+{
+    if (!device)
+        return;
+    if (device->backend)
+        device->backend->stop(device);
+    for (size_t i = 0; i < RKRE_DOMAINS; i++)
+        rkre_port_close(&device->ports[i]);
+    if (device->virtual_driver)
+        rkre_vdriver_destroy(device->virtual_driver);
+    rkre_dict_free(device->dict);
+    pthread_mutex_destroy(&device->lock);
+    free(device);
+}
+
+const rkre_device_info *rkre_device_about(const rkre_device *device)
+{
+    return &device->info;
+}
+
+rkre_backend_bo *rkre_backend_bo_create(rkre_device *device, uint64_t size, uint32_t domain,
+                                        int (*create)(rkre_backend_bo *, rkre_error *),
+                                        rkre_error *err)
+{
+    rkre_backend_bo *bo = calloc(1, sizeof *bo);
+    if (!bo) {
+        rkre_error_set(err, "out of memory");
+        return NULL;
+    }
+    bo->device = device;
+    bo->bo = (rkre_bo){.size = rkre_align(RKRE_MAX(size, 1), RKRE_PAGE), .domain = domain};
+    if (create(bo, err) == 0)
+        return bo;
+    rkre_error_prefix(err, "a buffer of %" PRIu64 " bytes in domain %u", size, domain);
+    rkre_bo_destroy(&bo->bo);
+    return NULL;
+}
+
+rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkre_error *err)
+{
+    if (domain >= device->info.domains || size > UINT32_MAX - RKRE_PAGE) {
+        rkre_error_set(err, "%s: %" PRIu64 " bytes in domain %u: there are %u domains of 4 GiB",
+                       device->path, size, domain, device->info.domains);
+        return NULL;
+    }
+    rkre_bo *bo =
+        (rkre_bo *)rkre_backend_bo_create(device, size, domain, device->backend->create, err);
+    if (!bo || strcmp(device->info.oracle, "model") == 0)
+        return bo;
+    /* On a board, results may read as zero in pages that the CPU never wrote and synced. The
+     * model's pages are zero already, and stay sparse. */
+    memset(bo->bytes, 0, bo->size);
+    if (rkre_bo_to_device(bo, 0, bo->size, err) == 0)
+        return bo;
+    rkre_bo_destroy(bo);
+    return NULL;
+}
+
+void rkre_bo_destroy(rkre_bo *bo)
+{
+    rkre_backend_bo *inside = (rkre_backend_bo *)bo;
+    if (inside)
+        inside->device->backend->destroy(inside);
+    free(inside);
+}
+
+static int sync_range(rkre_bo *bo, uint32_t direction, uint64_t offset, uint64_t size,
+                      rkre_error *err)
+{
+    rkre_backend_bo *inside = (rkre_backend_bo *)bo;
+    /* The kernel does not check the range. */
+    if (offset > bo->size || size > bo->size - offset)
+        return rkre_fail(err, "a sync of %" PRIu64 " bytes at %" PRIu64 " leaves its buffer", size,
+                         offset);
+    return size ? inside->device->backend->sync(inside, direction, offset, size, err) : 0;
+}
+
+int rkre_bo_to_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *err)
+{
+    return sync_range(bo, RKRE_SYNC_TO_DEVICE, offset, size, err);
+}
+
+int rkre_bo_from_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *err)
+{
+    return sync_range(bo, RKRE_SYNC_FROM_DEVICE, offset, size, err);
+}
+
+static int check_job(const rkre_device *device, const rkre_job *job, rkre_error *err)
+{
+    uint32_t mask = 0;
+    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++) {
+        mask |= (job->cores[core].count != 0) << core;
+        for (size_t i = 0; i < job->cores[core].count; i++) {
+            const rkre_job_task *task = &job->cores[core].tasks[i];
+            if (task->bo->domain != job->domain ||
+                task->offset + (task->amount + 4ULL) * sizeof(uint64_t) > task->bo->size)
+                return rkre_fail(err,
+                                 "task %zu of core %u lies outside its buffer or the job's domain",
+                                 i, core);
+        }
+    }
+    if (!mask || mask == 5 || mask == 6 || mask >> device->info.soc->cores)
+        return rkre_fail(err, "%s cannot run a job on the cores of mask %u", device->info.name,
+                         mask);
+    return 0;
+}
+
+int rkre_device_run(rkre_device *device, const rkre_job *job, rkre_job_result *result,
+                    rkre_error *err)
+{
+    *result = (rkre_job_result){.end = RKRE_JOB_DONE};
+    return check_job(device, job, err) < 0 ? -1 : device->backend->run(device, job, result, err);
+}
