@@ -3,6 +3,7 @@
 #define RKRE_DUMP_LINT_H
 
 #include "core/reader.h"
+#include "core/text.h"
 #include "dict/dict.h"
 
 typedef enum rkre_severity {
@@ -10,7 +11,33 @@ typedef enum rkre_severity {
     RKRE_ERROR,
 } rkre_severity;
 
-/* Lasts for the call of the sink. */
+typedef enum rkre_outcome {
+    RKRE_OUTCOME_REFUSED, /* the driver fails the call, or crashes */
+    RKRE_OUTCOME_HANG,
+    RKRE_OUTCOME_WRONG,
+    RKRE_OUTCOME_UNKNOWN, /* vendor programs keep the rule; nobody has measured breaking it */
+} rkre_outcome;
+
+typedef struct rkre_rule {
+    const char *name; /* stable */
+    /* The worst that it reports. A finding that rests on something unknown only warns. */
+    rkre_severity severity;
+    rkre_outcome outcome;
+    uint32_t socs, drivers; /* a bit for each rkre_soc_id, and each rkre_driver */
+    const char *registers;  /* their names on the RK3588, separated by spaces; may be "" */
+    const char *summary;    /* what must hold */
+    const char *effect, *fix, *source;
+} rkre_rule;
+
+const rkre_rule *rkre_rules(size_t *count);
+/* NULL when there is none of that name. */
+const rkre_rule *rkre_rule_named(const char *name);
+bool rkre_rule_concerns(const rkre_rule *rule, const char *register_name);
+/* "warning" or "error"; "refused", "hang", "wrong" or "unknown". */
+const char *rkre_severity_name(rkre_severity severity);
+const char *rkre_outcome_name(rkre_outcome outcome);
+
+/* `message` lasts for the call of the sink; the other strings, as long as the dictionary. */
 typedef struct rkre_finding {
     const char *rule; /* a stable name */
     rkre_severity severity;
@@ -18,7 +45,11 @@ typedef struct rkre_finding {
     int64_t task;      /* its index, or -1 for the submit as a whole */
     const char *field; /* "" when none */
     const char *message, *effect, *fix, *source;
+    rkre_outcome outcome;
 } rkre_finding;
+
+/* Appends "submit 0 task 3: error: MESSAGE [rule]", with no line ending. */
+void rkre_finding_line(const rkre_finding *finding, rkre_text *text);
 
 typedef void rkre_finding_sink(void *context, const rkre_finding *finding);
 
@@ -32,7 +63,12 @@ void rkre_linter_destroy(rkre_linter *linter);
 int rkre_linter_event(rkre_linter *linter, const rkre_memory *memory, const rkre_event *event,
                       rkre_error *err);
 
-/* Lints a whole capture, from its start. Returns the number of errors found, or -1. */
+/* Feeds it a whole capture, from its start. Returns the number of errors found, or -1. */
+long rkre_linter_read(rkre_linter *linter, rkre_reader *reader, rkre_error *err);
+/* How many tasks it has checked. */
+uint64_t rkre_linter_tasks(const rkre_linter *linter);
+
+/* rkre_linter_read with a linter of its own. `sink` may be NULL. */
 long rkre_lint(rkre_reader *reader, const rkre_dict *dict, rkre_finding_sink *sink, void *context,
                rkre_error *err);
 

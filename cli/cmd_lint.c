@@ -1,0 +1,142 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/findings.h"
+#include "core/util.h"
+
+typedef struct lint_run {
+    const cli_args *args;
+    cli_findings findings;
+} lint_run;
+
+static void list_scope(const rkre_rule *rule, bool json, rkre_text *text)
+{
+    static const char *const drivers[] = {"rknpu", "rocket"};
+    const char *quote = json ? "\"" : "", *comma = json ? "," : ", ", *separator = "";
+    for (int id = 0; id < RKRE_SOC_COUNT; id++) {
+        if (!(rule->socs >> id & 1))
+            continue;
+        rkre_text_printf(text, "%s%s%s%s", separator, quote, rkre_soc_get(id)->name, quote);
+        separator = comma;
+    }
+    separator = json ? "],\"drivers\":[" : "; ";
+    for (size_t id = 0; id < RKRE_COUNT(drivers); id++) {
+        if (!(rule->drivers >> id & 1))
+            continue;
+        rkre_text_printf(text, "%s%s%s%s", separator, quote, drivers[id], quote);
+        separator = comma;
+    }
+}
+
+static void list_rule(const rkre_rule *rule, bool json, rkre_text *text)
+{
+    const char *severity = rkre_severity_name(rule->severity);
+    if (!json) {
+        rkre_text_printf(text, "%s (%s; ", rule->name, severity);
+        list_scope(rule, false, text);
+        rkre_text_puts(text, ")\n");
+        cli_paragraph(text, "rule", rule->summary);
+        cli_advice_text(text, rule->effect, rule->fix, rule->source);
+        return;
+    }
+    rkre_text_printf(text, "{\"rule\":\"%s\",\"severity\":\"%s\",\"outcome\":\"%s\",\"socs\":[",
+                     rule->name, severity, rkre_outcome_name(rule->outcome));
+    list_scope(rule, true, text);
+    rkre_text_printf(text, "],\"registers\":\"%s\",\"summary\":", rule->registers);
+    rkre_text_json(text, rule->summary);
+    cli_advice_json(text, rule->effect, rule->fix, rule->source);
+    rkre_text_puts(text, "}\n");
+}
+
+static int list_rules(const cli_args *args, rkre_error *err)
+{
+    rkre_text text = {0};
+    size_t count;
+    const rkre_rule *rules = rkre_rules(&count);
+    for (size_t i = 0; i < count; i++)
+        list_rule(&rules[i], cli_flag(args, "json"), &text);
+    int status = cli_print(&text, err);
+    rkre_text_free(&text);
+    return status;
+}
+
+static void take_finding(void *context, const rkre_finding *finding)
+{
+    lint_run *run = context;
+    const char *ignored;
+    for (size_t i = 0; (ignored = cli_nth(run->args, "ignore", i)); i++)
+        if (strcmp(ignored, finding->rule) == 0)
+            return;
+    cli_findings_add(&run->findings, finding);
+}
+
+static int lint_file(const cli_args *args, const char *path, int driver, rkre_error *err)
+{
+    cli_input input;
+    if (cli_input_open(args, path, &input, err) < 0)
+        return -1;
+    rkre_header header = *rkre_reader_header(input.reader);
+    if (cli_flag(args, "driver")) {
+        header.driver = (rkre_driver)driver;
+        header.unknown &= ~RKRE_UNKNOWN_DRIVER;
+    }
+    lint_run run = {args,
+                    {.file = path, .json = cli_flag(args, "json"), .all = cli_flag(args, "all")}};
+    rkre_linter *linter = rkre_linter_create(input.dict, &header, take_finding, &run, err);
+    int status = linter && rkre_linter_read(linter, input.reader, err) >= 0 ? CLI_OK : -1;
+    if (status == CLI_OK)
+        status = cli_findings_finish(&run.findings, rkre_linter_tasks(linter), header.unknown, err);
+    if (status == CLI_OK &&
+        (run.findings.errors || (run.findings.warnings && cli_flag(args, "strict"))))
+        status = CLI_FINDINGS;
+    cli_findings_free(&run.findings);
+    rkre_linter_destroy(linter);
+    cli_input_close(&input);
+    return status;
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    if (cli_flag(args, "rules"))
+        return list_rules(args, err);
+    if (!args->operand_count)
+        return rkre_fail(err, "lint needs a FILE, or --rules");
+    const char *name;
+    for (size_t i = 0; (name = cli_nth(args, "ignore", i)); i++)
+        if (!rkre_rule_named(name))
+            return rkre_fail(err, "--ignore: no rule is named \"%s\"; see rkre lint --rules", name);
+    int driver = cli_choice(args, "driver", (const char *const[]){"rknpu", "rocket", NULL}, err);
+    int worst = driver < 0 ? -1 : CLI_OK;
+    for (int i = 0; i < args->operand_count && worst >= 0; i++) {
+        int status = lint_file(args, args->operands[i], driver, err);
+        worst = status < 0 ? -1 : RKRE_MAX(worst, status);
+    }
+    return worst;
+}
+
+static const cli_option options[] = {
+    {"driver", 0, "NAME", "judge for rknpu or rocket, whatever the file says"},
+    {"all", 0, NULL, "print every repeat of a finding"},
+    {"ignore", 0, "RULE", "leave out this rule; may be repeated"},
+    {"strict", 0, NULL, "exit with 1 on warnings too"},
+    {"rules", 0, NULL, "list the rules"},
+    {0},
+};
+
+const cli_command cmd_lint = {
+    .name = "lint",
+    .summary = "find what would hang or miscompute",
+    .usage = "[OPTION]... FILE...",
+    .description =
+        "Checks every submit and task against the known hazards of the NPU and its\n"
+        "drivers, and every read and write against its buffer. Exits with 1 if there is an\n"
+        "error; warnings alone leave the status at 0. With --soc, it judges the program as\n"
+        "that SoC would run it. Nothing is concluded from what a file does not record.",
+    .example = "rkre lint job.jsonl\n"
+               "rkre lint --driver rocket --ignore leftover-register job.jsonl",
+    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .options = {options},
+    .max_operands = CLI_MANY,
+    .run = run,
+};

@@ -1,0 +1,206 @@
+/* What the families of rules share. */
+#ifndef RKRE_DUMP_LINT_CHECK_H
+#define RKRE_DUMP_LINT_CHECK_H
+
+#include "core/map.h"
+#include "core/util.h"
+#include "dump/lint.h"
+#include "dump/operation.h"
+
+typedef enum rule_id {
+    /* The submit. */
+    RULE_SUBMIT_ARGUMENTS,
+    RULE_SUBCORE_SLOTS,
+    RULE_TASK_BUFFER,
+    RULE_LONG_CHAIN,
+    RULE_INTERRUPT_MASK,
+    RULE_ROCKET_POOLING,
+    RULE_WRONG_SOC,
+    /* The words. */
+    RULE_MISSING_TRAILER,
+    RULE_MISSING_LINK,
+    RULE_LINK_AMOUNT,
+    RULE_LIVE_LINK,
+    RULE_TARGET_MISMATCH,
+    RULE_ENABLE_MISMATCH,
+    RULE_CORE_POINTER,
+    RULE_OVERWRITTEN_REGISTER,
+    RULE_UNKNOWN_BITS,
+    /* What a task inherits. */
+    RULE_STALE_GEOMETRY,
+    RULE_LEFTOVER_REGISTER,
+    RULE_DPU_POINTER,
+    RULE_LUT_PINGPONG,
+    RULE_STALE_REUSE,
+    /* Sizes. */
+    RULE_FIELD_OVERFLOW,
+    RULE_ZERO_SIZE,
+    RULE_SIZE_MISMATCH,
+    /* The convolution. */
+    RULE_PRECISION_CODE,
+    RULE_MODE_MISMATCH,
+    RULE_MISSING_CONVERTER,
+    RULE_CBUF_OVERFLOW,
+    RULE_CBUF_SPLIT,
+    RULE_WEIGHT_BANKS,
+    RULE_FC_DATA_BANK,
+    RULE_DATA_ENTRIES,
+    RULE_PARTIAL_GROUP,
+    RULE_SURFACE_STRIDE,
+    RULE_INT4_SATURATION,
+    RULE_PAD_VALUE,
+    RULE_MAC_GATING,
+    /* The DPU and PPU. */
+    RULE_SIZE_E,
+    RULE_NOTCH_HALVES,
+    RULE_DPU_WIDTH,
+    RULE_ORIGINAL_CHANNELS,
+    RULE_READER_UNFED,
+    RULE_OPERAND_UNFED,
+    RULE_COMBINE_ALONE,
+    RULE_EW_CONVERTER,
+    RULE_EW_IN_PLACE,
+    RULE_BN_FROM_MEMORY,
+    RULE_OUTPUT_SCALE,
+    RULE_NEGATIVE_SHIFT,
+    RULE_LUT_TABLE,
+    RULE_POOLING_SETUP,
+    /* Memory. */
+    RULE_MISALIGNED_ADDRESS,
+    RULE_UNMAPPED_ADDRESS,
+    RULE_BUFFER_OVERRUN,
+    RULE_PROGRAM_OVERWRITTEN,
+    RULE_OUTPUT_OVERLAP,
+    RULE_MISSING_SYNC,
+    RULE_MISSING_READ_SYNC,
+    RULE_COUNT,
+} rule_id;
+
+extern const rkre_rule rkre_rule_table[RULE_COUNT];
+
+typedef struct lint_span {
+    uint64_t first, end;
+} lint_span;
+
+/* A register that a job should set before it starts the register's block. */
+typedef struct lint_needed {
+    const rkre_register *reg;
+    bool geometry; /* a size, a stride or an address: nothing sensible runs without it */
+} lint_needed;
+
+/* What the last convolution on a core left in CBUF. */
+typedef struct lint_resident {
+    bool valid;
+    uint32_t submit, data_banks, weight_banks;
+    rkre_operand features, weights;
+} lint_resident;
+
+struct rkre_linter {
+    const rkre_dict *dict;
+    const rkre_soc *soc;
+    const rkre_fields *f;
+    rkre_driver driver;
+    uint32_t unknown;
+    rkre_finding_sink *sink;
+    void *context;
+    rkre_walker *walker;
+    rkre_describer *describer;
+    long errors;
+    bool out_of_memory, soc_is_wrong;
+    size_t tasks_sampled;
+
+    /* The task being checked. `step` is NULL while the submit as a whole is. */
+    const rkre_memory *memory;
+    const rkre_submit *submit;
+    uint32_t submit_id; /* of the latest submit */
+    const rkre_step *step;
+    rkre_operation op;
+
+    lint_needed *needed;
+    size_t needed_count, needed_capacity;
+    lint_resident resident[RKRE_MAX_CORES];
+    lint_span *programs; /* where this submit's regcmds lie: sorted, and apart */
+    size_t program_count, program_capacity;
+    struct lint_caches *caches;
+    /* For each register, the task that last wrote it and the value. */
+    struct lint_write {
+        uint64_t task;
+        uint32_t value;
+    } writes[RKRE_BLOCK_COUNT][RKRE_REGFILE_SPAN / 4];
+    uint64_t task_serial;
+    uint32_t written[RKRE_BLOCK_COUNT]; /* registers that this task writes */
+};
+
+/* Reports a finding, if the rule applies to this SoC and driver. `field` may be NULL. */
+void rkre_lint_report(rkre_linter *l, rule_id rule, const rkre_field *field, const char *format,
+                      ...) RKRE_PRINTF(4, 5);
+/* The same as a warning, for a case that the evidence does not settle. */
+void rkre_lint_doubt(rkre_linter *l, rule_id rule, const rkre_field *field, const char *format, ...)
+    RKRE_PRINTF(4, 5);
+
+static inline bool lint_knows(const rkre_linter *l, uint32_t parts)
+{
+    return !(l->unknown & parts);
+}
+
+static inline uint32_t lint_bits(const rkre_linter *l, const rkre_field *field)
+{
+    return rkre_regfile_bits(l->step->regs, field);
+}
+
+/* long long, to print with %lld. */
+static inline long long lint_value(const rkre_linter *l, const rkre_field *field)
+{
+    return rkre_regfile_quantity(l->step->regs, field);
+}
+
+static inline rkre_dtype lint_type(const rkre_linter *l, const rkre_field *field)
+{
+    return (rkre_dtype)(lint_bits(l, field) & 7);
+}
+
+static inline bool lint_runs(const rkre_linter *l, rkre_block block)
+{
+    return l->step->enable & rkre_block_enable(block);
+}
+
+/* Whether the value in effect was written by this job. */
+static inline bool lint_is_set(const rkre_linter *l, const rkre_field *field)
+{
+    const rkre_regfile *regs = l->step->regs;
+    return field && rkre_regfile_stamp(regs, field->offset) >= regs->job_start;
+}
+
+/* Whether the task's own words write that register. Valid after rkre_lint_words. */
+static inline bool lint_writes(const rkre_linter *l, uint16_t offset)
+{
+    return rkre_regfile_holds(offset) &&
+           l->writes[offset >> 12][(offset & 0xfff) / 4].task == l->task_serial;
+}
+
+/* The families. Those that give false found that the rest cannot be judged. */
+bool rkre_lint_submit(rkre_linter *l, const rkre_event *event);
+void rkre_lint_words(rkre_linter *l);
+bool rkre_lint_enable(rkre_linter *l);
+/* The position of the start word, or -1. */
+long rkre_lint_start_word(const rkre_task *task);
+void rkre_lint_chain(rkre_linter *l);
+bool rkre_lint_list_needed(rkre_linter *l);
+bool rkre_lint_inherited(rkre_linter *l);
+void rkre_lint_reuse(rkre_linter *l);
+bool rkre_lint_sizes(rkre_linter *l);
+void rkre_lint_convolution(rkre_linter *l);
+void rkre_lint_dpu(rkre_linter *l);
+void rkre_lint_pooling(rkre_linter *l);
+void rkre_lint_find_programs(rkre_linter *l);
+void rkre_lint_memory(rkre_linter *l);
+
+struct lint_caches *rkre_lint_caches_create(void);
+void rkre_lint_caches_destroy(struct lint_caches *caches);
+void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event);
+void rkre_lint_caches_end(rkre_linter *l);
+/* The task reads or writes these bytes of `buffer`. */
+void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *buffer, lint_span span,
+                             const char *what, bool written);
+
+#endif

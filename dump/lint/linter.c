@@ -1,0 +1,164 @@
+/* Walks a capture and hands each submit and task to the families of rules. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "dump/lint/check.h"
+
+rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header,
+                                rkre_finding_sink *sink, void *context, rkre_error *err)
+{
+    rkre_linter *l = calloc(1, sizeof *l);
+    if (l) {
+        l->dict = dict;
+        l->soc = rkre_dict_soc(dict);
+        l->driver = header->driver;
+        l->unknown = header->unknown;
+        l->sink = sink;
+        l->context = context;
+        l->walker = rkre_walker_create(dict, err);
+        l->describer = rkre_describer_create(dict, err);
+        l->caches = rkre_lint_caches_create();
+    }
+    if (l && l->walker && l->describer && l->caches) {
+        l->f = rkre_describer_fields(l->describer);
+        if (rkre_lint_list_needed(l))
+            return l;
+    }
+    rkre_linter_destroy(l);
+    (void)rkre_fail_memory(err);
+    return NULL;
+}
+
+void rkre_linter_destroy(rkre_linter *l)
+{
+    if (!l)
+        return;
+    rkre_walker_destroy(l->walker);
+    rkre_describer_destroy(l->describer);
+    rkre_lint_caches_destroy(l->caches);
+    free(l->needed);
+    free(l->programs);
+    free(l);
+}
+
+RKRE_PRINTF(5, 0)
+static void report(rkre_linter *l, rule_id id, rkre_severity worst, const rkre_field *field,
+                   const char *format, va_list arguments)
+{
+    const rkre_rule *rule = &rkre_rule_table[id];
+    if (!(rule->socs >> l->soc->id & 1) || !(rule->drivers >> l->driver & 1))
+        return;
+    bool any_driver = rule->drivers & (rule->drivers - 1);
+    if (!any_driver && !lint_knows(l, RKRE_UNKNOWN_DRIVER))
+        worst = RKRE_WARNING;
+
+    char message[512];
+    vsnprintf(message, sizeof message, format, arguments);
+    rkre_finding finding = {
+        .rule = rule->name,
+        .severity = RKRE_MIN(rule->severity, worst),
+        .submit = l->submit_id,
+        .core = l->step ? l->step->core : 0,
+        .task = l->step ? (int64_t)l->step->task->index : -1,
+        .field = field ? field->full_name : "",
+        .message = message,
+        .effect = rule->effect,
+        .fix = rule->fix,
+        .source = rule->source,
+        .outcome = rule->outcome,
+    };
+    l->errors += finding.severity == RKRE_ERROR;
+    if (l->sink)
+        l->sink(l->context, &finding);
+}
+
+void rkre_lint_report(rkre_linter *l, rule_id rule, const rkre_field *field, const char *format,
+                      ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(l, rule, RKRE_ERROR, field, format, arguments);
+    va_end(arguments);
+}
+
+void rkre_lint_doubt(rkre_linter *l, rule_id rule, const rkre_field *field, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(l, rule, RKRE_WARNING, field, format, arguments);
+    va_end(arguments);
+}
+
+static void check_task(rkre_linter *l)
+{
+    rkre_describe(l->describer, l->step, &l->op);
+    rkre_lint_words(l);
+    rkre_lint_chain(l);
+    if (!rkre_lint_enable(l) || !rkre_lint_inherited(l)) {
+        l->resident[l->step->core].valid = false;
+        return;
+    }
+    /* After a size has wrapped, every rule that uses it would only repeat the news. */
+    if (rkre_lint_sizes(l) && lint_runs(l, RKRE_BLOCK_CNA)) {
+        rkre_lint_convolution(l);
+        rkre_lint_reuse(l);
+    }
+    if (lint_runs(l, RKRE_BLOCK_DPU))
+        rkre_lint_dpu(l);
+    if (lint_runs(l, RKRE_BLOCK_PPU))
+        rkre_lint_pooling(l);
+    rkre_lint_memory(l);
+}
+
+static void check_submit(rkre_linter *l, const rkre_event *event)
+{
+    l->submit = &event->submit;
+    l->submit_id = event->submit.id;
+    if (!rkre_lint_submit(l, event))
+        return;
+    rkre_lint_find_programs(l);
+    rkre_walker_start(l->walker, l->submit);
+    while ((l->step = rkre_walker_next(l->walker)))
+        check_task(l);
+}
+
+int rkre_linter_event(rkre_linter *l, const rkre_memory *memory, const rkre_event *event,
+                      rkre_error *err)
+{
+    l->memory = memory;
+    rkre_lint_caches_event(l, event);
+    if (event->kind == RKRE_EVENT_SUBMIT)
+        check_submit(l, event);
+    return l->out_of_memory ? rkre_fail_memory(err) : 0;
+}
+
+long rkre_linter_read(rkre_linter *l, rkre_reader *reader, rkre_error *err)
+{
+    const rkre_event *event;
+    int more;
+    if (rkre_reader_rewind(reader, err) < 0)
+        return -1;
+    while ((more = rkre_reader_next(reader, &event, err)) > 0)
+        if (rkre_linter_event(l, rkre_reader_memory(reader), event, err) < 0)
+            return -1;
+    if (more < 0)
+        return -1;
+    if (!rkre_reader_cut(reader))
+        rkre_lint_caches_end(l);
+    return l->errors;
+}
+
+uint64_t rkre_linter_tasks(const rkre_linter *l)
+{
+    return l->task_serial;
+}
+
+long rkre_lint(rkre_reader *reader, const rkre_dict *dict, rkre_finding_sink *sink, void *context,
+               rkre_error *err)
+{
+    rkre_linter *l = rkre_linter_create(dict, rkre_reader_header(reader), sink, context, err);
+    long errors = l ? rkre_linter_read(l, reader, err) : -1;
+    rkre_linter_destroy(l);
+    return errors;
+}

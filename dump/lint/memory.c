@@ -1,0 +1,170 @@
+/* Rules on where a task reads and writes. */
+#include <stdlib.h>
+
+#include "dump/lint/check.h"
+
+enum {
+    REGCMD_ALIGNMENT = 16
+};
+
+static lint_span program_span(const rkre_task *task)
+{
+    uint64_t address = (uint32_t)task->address;
+    return (lint_span){address,
+                       address + ((uint64_t)task->amount + RKRE_TRAILER_WORDS) * sizeof(uint64_t)};
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const lint_span *x = a, *y = b;
+    return (x->first > y->first) - (x->first < y->first);
+}
+
+void rkre_lint_find_programs(rkre_linter *l)
+{
+    size_t count = l->submit->task_count;
+    l->program_count = 0;
+    if (!count || !lint_knows(l, RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_ADDRESSES))
+        return;
+    if (!RKRE_RESERVE(l->programs, l->program_capacity, count)) {
+        l->out_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        l->programs[i] = program_span(&l->submit->tasks[i]);
+    qsort(l->programs, count, sizeof *l->programs, by_start);
+    for (size_t i = 0; i < count; i++) {
+        lint_span *last = l->program_count ? &l->programs[l->program_count - 1] : NULL;
+        if (last && l->programs[i].first <= last->end)
+            last->end = RKRE_MAX(last->end, l->programs[i].end);
+        else
+            l->programs[l->program_count++] = l->programs[i];
+    }
+}
+
+static const lint_span *program_within(const rkre_linter *l, int64_t first, int64_t end)
+{
+    size_t low = 0, high = l->program_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if ((int64_t)l->programs[middle].end <= first)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < l->program_count && (int64_t)l->programs[low].first < end ? &l->programs[low]
+                                                                           : NULL;
+}
+
+/* Buffers are mapped in whole pages, whatever size was asked for. */
+static const rkre_buffer *buffer_at(const rkre_linter *l, uint64_t address)
+{
+    const rkre_buffer *buffer = rkre_memory_find(l->memory, l->submit->domain, address);
+    return buffer ? buffer
+                  : rkre_memory_find(l->memory, l->submit->domain, address - address % RKRE_PAGE);
+}
+
+/* Whether another task record of this submit points at the same words. Looks only near by. */
+static bool is_shared(const rkre_linter *l)
+{
+    const rkre_submit *submit = l->submit;
+    size_t at = (size_t)(l->step->task - submit->tasks);
+    for (size_t i = at - RKRE_MIN(at, 64); i < RKRE_MIN(submit->task_count, at + 64); i++)
+        if (i != at && submit->tasks[i].address == l->step->task->address)
+            return lint_knows(l, RKRE_UNKNOWN_RECORDS);
+    return false;
+}
+
+/* Checks `first` to `end` against the buffer that holds `address`. */
+static void check_access(rkre_linter *l, const rkre_field *field, const char *what,
+                         uint64_t address, int64_t first, int64_t end, bool written)
+{
+    const rkre_buffer *buffer = buffer_at(l, address);
+    if (!buffer) {
+        rkre_lint_report(
+            l, RULE_UNMAPPED_ADDRESS, field, "the %s address 0x%08llx lies outside every buffer%s",
+            what, (unsigned long long)address,
+            is_shared(l)
+                ? "; another task record shares this regcmd, so it may have been rebased twice"
+                : "");
+        return;
+    }
+    long long offset = (long long)(address - buffer->address);
+    long long size = (long long)rkre_align(buffer->size, RKRE_PAGE);
+    if (offset + first < 0 || offset + end > size)
+        rkre_lint_report(l, RULE_BUFFER_OVERRUN, field,
+                         "the %s is %s from byte %lld to %lld of buffer %u%s%s%s, which has %lld",
+                         what, written ? "written" : "read", offset + first, offset + end,
+                         buffer->id, buffer->role[0] ? " (" : "", buffer->role,
+                         buffer->role[0] ? ")" : "", size);
+    else if (written && buffer->id == l->submit->task_buffer)
+        rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, field, "the output lies in the task buffer");
+    lint_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
+    rkre_lint_caches_access(l, buffer, span, what, written);
+}
+
+static void check_alignment(rkre_linter *l, rkre_operand_role role)
+{
+    const rkre_operand *operand = &l->op.operands[role];
+    if (!operand->used)
+        return;
+    /* Where the field lacks the low bits, they show only in its register. */
+    uint32_t address =
+        rkre_regfile_read(l->step->regs, operand->field->offset) + (uint32_t)l->submit->base;
+    if (address % l->soc->atom_bytes)
+        rkre_lint_report(l, RULE_MISALIGNED_ADDRESS, operand->field,
+                         "0x%08x is not a multiple of %u", address, l->soc->atom_bytes);
+}
+
+static void check_output(rkre_linter *l, const rkre_operand *output)
+{
+    int64_t address = (int64_t)output->address;
+    /* The vendor aims the dummy output of a LUT load at the regcmd itself. */
+    if (!output->used || l->op.kind == RKRE_OP_LUT_LOAD)
+        return;
+    const lint_span *program =
+        program_within(l, address + output->first, address + RKRE_MAX(output->end, 1));
+    if (program)
+        rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, output->field,
+                         "the output at 0x%08x overlaps the regcmd at 0x%08x", (uint32_t)address,
+                         (uint32_t)program->first);
+    long long bytes = (long long)output->width * output->height * output->channels *
+                      rkre_dtype_bits(output->dtype) / 8;
+    if (output->mapped && bytes > output->end - output->first)
+        rkre_lint_report(l, RULE_OUTPUT_OVERLAP, output->field,
+                         "%lld bytes of output go to a space of %lld", bytes,
+                         (long long)(output->end - output->first));
+}
+
+static void check_program(rkre_linter *l)
+{
+    lint_span span = program_span(l->step->task);
+    if (span.first % REGCMD_ALIGNMENT)
+        rkre_lint_report(l, RULE_MISALIGNED_ADDRESS, NULL,
+                         "the regcmd address 0x%08x is not a multiple of %d", (uint32_t)span.first,
+                         REGCMD_ALIGNMENT);
+    if (lint_knows(l, RKRE_UNKNOWN_BUFFERS))
+        check_access(l, NULL, "regcmd", span.first, 0, (int64_t)(span.end - span.first), false);
+}
+
+void rkre_lint_memory(rkre_linter *l)
+{
+    static const char *const names[RKRE_OPERAND_COUNT] = {
+        "input", "weight", "BS operand", "BN operand", "EW operand", "output",
+    };
+    check_output(l, &l->op.operands[RKRE_OPERAND_OUTPUT]);
+    if (!lint_knows(l, RKRE_UNKNOWN_ADDRESSES))
+        return;
+    if (lint_knows(l, RKRE_UNKNOWN_RECORDS))
+        check_program(l);
+    check_alignment(l, RKRE_OPERAND_WEIGHTS);
+    check_alignment(l, RKRE_OPERAND_OUTPUT);
+
+    for (size_t role = 0; role < RKRE_OPERAND_COUNT && lint_knows(l, RKRE_UNKNOWN_BUFFERS);
+         role++) {
+        const rkre_operand *operand = &l->op.operands[role];
+        if (operand->used)
+            check_access(l, operand->field, names[role], operand->address, operand->first,
+                         operand->end, role == RKRE_OPERAND_OUTPUT);
+    }
+}

@@ -1,0 +1,180 @@
+/* Rules on sizes, most of which the blocks hold several times over. */
+#include "dump/lint/check.h"
+
+/* Whether `field` holds what is left of `meant` after its upper bits were lost. */
+static bool wrapped(const rkre_linter *l, const rkre_field *field, long long meant)
+{
+    long long held = lint_value(l, field), range = 1LL << field->width;
+    return meant > held && (meant - held) % range == 0;
+}
+
+/* Reports a field that should hold `meant`, which `source` implies. False if it has wrapped. */
+static bool expect(rkre_linter *l, const rkre_field *field, long long meant, const char *source)
+{
+    long long held = lint_value(l, field);
+    if (held == meant || !lint_is_set(l, field))
+        return true;
+    if (!wrapped(l, field, meant)) {
+        rkre_lint_report(l, RULE_SIZE_MISMATCH, field, "is %lld, but %s gives %lld", held, source,
+                         meant);
+        return true;
+    }
+    rkre_lint_report(l, RULE_FIELD_OVERFLOW, field,
+                     "%lld (from %s) overflows its %u bits, and is taken as %lld", meant, source,
+                     field->width, held);
+    return false;
+}
+
+/* Two copies of one size. The wider field is the likelier to be right. */
+static bool same(rkre_linter *l, const rkre_field *field, const rkre_field *other)
+{
+    if (!field || !lint_is_set(l, other))
+        return true;
+    if (wrapped(l, other, lint_value(l, field)))
+        return expect(l, other, lint_value(l, field), field->full_name);
+    return expect(l, field, lint_value(l, other), other->full_name);
+}
+
+/* The outputs along one axis must have inputs: past the padding, the CNA has nothing to send. */
+static bool check_axis(rkre_linter *l, const rkre_field *input, const rkre_field *output,
+                       const rkre_field *stride, const rkre_field *pad, long long window)
+{
+    if (!input || !lint_is_set(l, output) || !stride)
+        return true;
+    long long step = lint_value(l, stride), before = lint_value(l, pad);
+    long long last = (lint_value(l, output) - 1) * step - before; /* where the last window starts */
+    for (long long spare = 0; spare < RKRE_MIN(step, 8); spare++)
+        if (!before && wrapped(l, input, last + window + spare))
+            return expect(l, input, last + window + spare, output->full_name);
+    long long size = lint_value(l, input);
+    if (size && (last >= size + before || last + window + step <= size))
+        rkre_lint_report(l, RULE_SIZE_MISMATCH, input,
+                         "is %lld, but the %lld outputs of %s cover %lld", size,
+                         lint_value(l, output), output->full_name, last + window);
+    return true;
+}
+
+static long long window(const rkre_linter *l, const rkre_field *kernel, const rkre_field *dilation)
+{
+    return (lint_value(l, kernel) - 1) * (lint_bits(l, dilation) + 1LL) + 1;
+}
+
+static bool check_input(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    bool fits = true;
+    if (!lint_bits(l, f->deconv)) {
+        fits &= check_axis(l, f->in_height, f->core_height, f->stride_y, f->pad_top,
+                           window(l, f->kernel_height, f->dilation_y));
+        fits &= check_axis(l, f->in_width, f->core_width, f->stride_x, f->pad_left,
+                           window(l, f->kernel_width, f->dilation_x));
+    }
+    /* An image is fetched in units of its own. */
+    if (!fits || lint_bits(l, f->argb_in))
+        return fits;
+    fits &= same(l, f->dma_width, f->in_width);
+    fits &= same(l, f->dma_height, f->in_height);
+    fits &= same(l, f->dma_channels, f->in_channels);
+    if (f->in_channels_real && lint_value(l, f->in_channels_real) > lint_value(l, f->in_channels))
+        fits &= same(l, f->in_channels_real, f->in_channels);
+    return fits;
+}
+
+static bool check_weights(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    const rkre_operand *weights = &l->op.operands[RKRE_OPERAND_WEIGHTS];
+    if (!weights->used || !f->kernels || !f->core_channels)
+        return true;
+    bool fits = true;
+    long long channels = lint_value(l, f->core_channels), kernels = lint_value(l, f->kernels);
+    /* The CORE may round the kernels up to a whole group. */
+    long long given = l->op.kind == RKRE_OP_DEPTHWISE ? weights->channels : kernels;
+    if (channels < given ||
+        channels > (long long)rkre_align((uint64_t)given, 2ULL * weights->group))
+        fits = same(l, l->op.kind == RKRE_OP_DEPTHWISE ? f->in_channels : f->kernels,
+                    f->core_channels);
+    if (!fits || !weights->mapped)
+        return fits;
+
+    long long elements = (long long)weights->width * weights->height * weights->channels;
+    long long bytes = elements * rkre_dtype_bits(weights->dtype) / 8;
+    fits = expect(l, f->kernel_bytes, bytes, "the size of a kernel");
+    return expect(l, f->weight_bytes, bytes * weights->kernels, "the size of all kernels") && fits;
+}
+
+static bool check_zeros(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    const rkre_field *const counts[] = {
+        f->in_width,      f->in_height, f->in_channels, f->kernel_width,
+        f->kernel_height, f->kernels,   f->stride_x,    f->stride_y,
+    };
+    for (size_t i = 0; i < RKRE_COUNT(counts); i++) {
+        if (counts[i] && !lint_value(l, counts[i])) {
+            rkre_lint_report(l, RULE_ZERO_SIZE, counts[i], "is 0");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_convolution(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    bool fits = check_input(l);
+    fits &= check_weights(l);
+    fits &= same(l, f->cna_out_width, f->core_width);
+    fits &= same(l, f->out_width, f->core_width);
+    fits &= same(l, f->out_height, f->core_height);
+    fits &= same(l, f->out_channels, f->core_channels);
+    if (lint_is_set(l, f->core_width))
+        fits &= expect(l, f->cna_out_pixels,
+                       lint_value(l, f->core_width) * lint_value(l, f->core_height),
+                       "the CORE's width x height");
+    return fits && check_zeros(l);
+}
+
+static bool check_dpu(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    bool fits = true;
+    /* A transposing DPU writes another shape than it computes. */
+    if (l->op.operands[RKRE_OPERAND_OUTPUT].mapped) {
+        fits &= same(l, f->write_width, f->out_width);
+        fits &= same(l, f->write_height, f->out_height);
+        fits &= same(l, f->write_channels, f->out_channels);
+    }
+    bool reads = l->op.operands[RKRE_OPERAND_EW].used || !lint_runs(l, RKRE_BLOCK_CNA);
+    if (reads && !lint_bits(l, f->unpooling)) {
+        fits &= same(l, f->read_width, f->out_width);
+        fits &= same(l, f->read_height, f->out_height);
+    }
+    if (reads || l->op.operands[RKRE_OPERAND_BS].used)
+        fits &= same(l, f->read_channels, f->out_channels);
+    return fits;
+}
+
+static void check_pooling(rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    check_axis(l, f->pool_in_width, f->pool_width, f->pool_stride_x, f->pool_pad_left,
+               lint_value(l, f->pool_kernel_width));
+    check_axis(l, f->pool_in_height, f->pool_height, f->pool_stride_y, f->pool_pad_top,
+               lint_value(l, f->pool_kernel_height));
+    same(l, f->pool_channels, f->pool_in_channels);
+    if (!lint_runs(l, RKRE_BLOCK_PPU_RDMA))
+        return;
+    same(l, f->pool_read_width, f->pool_in_width);
+    same(l, f->pool_read_height, f->pool_in_height);
+    same(l, f->pool_read_channels, f->pool_in_channels);
+}
+
+bool rkre_lint_sizes(rkre_linter *l)
+{
+    if (lint_runs(l, RKRE_BLOCK_PPU))
+        check_pooling(l);
+    if (lint_runs(l, RKRE_BLOCK_CNA) && !check_convolution(l))
+        return false;
+    return !lint_runs(l, RKRE_BLOCK_DPU) || check_dpu(l);
+}
