@@ -32,8 +32,11 @@ typedef struct rkre_kick_result {
     rkre_kick_end end;
     uint32_t task_counter; /* tasks that finished */
     uint32_t raw_status;   /* interrupt bits of the last task, for the driver to mask and judge */
-    char reason[256];      /* unless done: the cause, with the field's name */
+    /* The cause, with the field's name. When done, it is empty unless a board gives wrong data. */
+    char reason[256];
 } rkre_kick_result;
+
+#define RKRE_MODEL_DEFAULT_WORK (UINT64_C(1) << 40)
 
 typedef struct rkre_model_options {
     unsigned threads;  /* 0 for one per processor */

@@ -1,0 +1,260 @@
+#include "npu/model/cna.h"
+
+#include <inttypes.h>
+
+enum {
+    ATOMS_PER_ENTRY = 4,
+    ROWS_PER_FETCH = 4,
+    /* Sums of this many int8 products still fit 32 bits. */
+    MAX_KERNEL_ELEMENTS = (1 << 17) - 1,
+};
+
+/* Groups are multiples of the atom, so the RK3566/8's are half the RK3588's. */
+static int choose_groups(rkre_exec *job, rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    size_t lanes = job->model->soc->atom_bytes * 8 / conv->bits;
+    bool small = job->model->soc->id == RKRE_RK3568;
+    bool usual = conv->type == RKRE_INT8 || conv->type == RKRE_FP16;
+    if (conv->type == RKRE_INT32 || conv->type == RKRE_FP32 || (small && !usual))
+        return rkre_refuse(job, &set->cna_in_type, "%s input is not modelled on the %s",
+                           rkre_dtype_name(conv->type), job->model->soc->title);
+    if (conv->depthwise && (small || !usual))
+        return rkre_refuse(job, &set->cna_mode, "depthwise %s is not modelled on the %s",
+                           rkre_dtype_name(conv->type), job->model->soc->title);
+    conv->group_channels = RKRE_MIN(ATOMS_PER_ENTRY * lanes, RKRE_RUN);
+    conv->group_kernels = (conv->depthwise || conv->type == RKRE_TF32 ? 4 : 2) * lanes;
+    if (conv->channels == 0 || conv->channels % lanes)
+        return rkre_refuse(job, &set->in_channels, "not modelled, as it is not whole atoms of %zu",
+                           lanes);
+    return 0;
+}
+
+static int check_modes(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    if (set->cna_mode != RKRE_MODE_DIRECT && set->cna_mode != RKRE_MODE_DEPTHWISE)
+        return rkre_refuse(job, &set->cna_mode, "not modelled");
+    const int64_t *counts[] = {&set->stride_x, &set->stride_y, &set->kernel_width,
+                               &set->kernel_height};
+    for (size_t i = 0; i < RKRE_COUNT(counts); i++)
+        if (*counts[i] <= 0)
+            return rkre_refuse(job, counts[i], "not modelled");
+    if (set->feature_address % job->model->soc->atom_bytes)
+        return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
+    if (rkre_exec_has(job, &set->cvt_bypass) && !set->cvt_bypass)
+        return rkre_refuse(job, &set->cvt_bypass, "the input converter is not modelled");
+    if (rkre_exec_has(job, &set->data_sign) && !set->data_sign && set->cna_in_type == RKRE_INT8)
+        return rkre_refuse(job, &set->data_sign, "unsigned input is not modelled");
+    return rkre_exec_expect(job, &set->cna_proc_type, set->cna_in_type);
+}
+
+static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    bool last_run = set->real_channels <= set->in_channels &&
+                    set->real_channels > set->in_channels - (int64_t)conv->group_channels;
+    if (!last_run && rkre_exec_expect(job, &set->real_channels, set->in_channels) < 0)
+        return -1;
+    if (rkre_exec_expect(job, &set->dma_width, set->in_width) < 0 ||
+        rkre_exec_expect(job, &set->dma_height, set->in_height) < 0 ||
+        rkre_exec_expect(job, &set->dma_channels, set->in_channels) < 0 ||
+        rkre_exec_expect(job, &set->cna_out_width, set->core_width) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->cna_out_pixels, (int64_t)conv->out_pixels);
+}
+
+static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    if (conv->taps * conv->channels > MAX_KERNEL_ELEMENTS)
+        return rkre_refuse(job, &set->in_channels, "a kernel is past the limit of %d weights",
+                           MAX_KERNEL_ELEMENTS);
+    int64_t kernel_bytes = (int64_t)rkre_conv_bytes(conv, conv->taps * conv->channels);
+    if (rkre_exec_expect(job, &set->kernel_bytes, kernel_bytes) < 0)
+        return -1;
+    if (conv->depthwise) {
+        size_t padded = conv->taps * rkre_align(conv->channels, conv->group_kernels);
+        if (rkre_exec_expect(job, &set->kernels, 1) < 0)
+            return -1;
+        if (set->weight_bytes == (int64_t)rkre_conv_bytes(conv, padded))
+            return 0;
+        return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes);
+    }
+    /* The CORE may round the kernels up to a whole group. */
+    int64_t whole = (int64_t)rkre_align((uint64_t)set->kernels, conv->group_kernels);
+    if (set->core_channels == whole)
+        conv->kernels = (size_t)set->kernels;
+    if (rkre_exec_expect(job, &set->kernels, (int64_t)conv->kernels) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes * (int64_t)conv->kernels);
+}
+
+/* A direct convolution pads with the low bits of the value. In a depthwise one, odd and even int8
+ * channels take different bytes of it. */
+static void fill_padding(rkre_conv *conv, uint32_t value)
+{
+    unsigned period = conv->depthwise ? 16 : conv->bits;
+    if (period < 32)
+        value &= (1U << period) - 1;
+    for (; period < 32; period *= 2)
+        value |= value << period;
+    for (size_t i = 0; i < sizeof conv->padding; i += sizeof value)
+        memcpy(conv->padding + i, &value, sizeof value);
+}
+
+int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    if (check_modes(job) < 0)
+        return -1;
+    *conv = (rkre_conv){
+        .set = set,
+        .type = (rkre_dtype)set->cna_in_type,
+        .bits = rkre_dtype_bits((rkre_dtype)set->cna_in_type),
+        .depthwise = set->cna_mode == RKRE_MODE_DEPTHWISE,
+        .channels = (size_t)set->in_channels,
+        .kernels = (size_t)set->core_channels,
+        .taps = (size_t)(set->kernel_width * set->kernel_height),
+        .out_width = (size_t)set->core_width,
+        .out_pixels = (size_t)(set->core_width * set->core_height),
+    };
+    if (conv->depthwise)
+        conv->kernels = conv->channels;
+    fill_padding(conv, (uint32_t)set->pad_value);
+    if (choose_groups(job, conv) < 0 || check_input_sizes(job, conv) < 0)
+        return -1;
+    return check_weight_sizes(job, conv);
+}
+
+/* In atoms: where a row starts, and how far its surfaces lie apart. */
+static int64_t row_start(const rkre_exec *job, int64_t y, int64_t *surface_step)
+{
+    const rkre_settings *set = &job->set;
+    *surface_step = set->surface_stride;
+    if (job->model->soc->id == RKRE_RK3568)
+        return y * set->line_stride;
+    int64_t rows = set->group_line_off ? 1 : ROWS_PER_FETCH;
+    *surface_step += rows * set->in_width;
+    return y / rows * set->line_stride + y % rows * set->in_width;
+}
+
+static void fetch_row(rkre_port *port, const rkre_conv *conv, int64_t y, uint8_t *row)
+{
+    int64_t atom = port->job->model->soc->atom_bytes, surface_step;
+    int64_t start = row_start(port->job, y, &surface_step);
+    int64_t pixel_bytes = (int64_t)rkre_conv_bytes(conv, conv->channels);
+    for (int64_t s = 0; s < pixel_bytes / atom; s++) {
+        for (int64_t x = 0; x < conv->set->in_width; x++) {
+            int64_t offset = (start + s * surface_step + x) * atom;
+            uint8_t *place = row + x * pixel_bytes + s * atom;
+            if (atom == RKRE_ATOM) /* a constant size is a single move */
+                rkre_port_read(port, offset, place, RKRE_ATOM);
+            else
+                rkre_port_read(port, offset, place, (size_t)atom);
+        }
+    }
+}
+
+/* Rows take whole entries, and those that pass the data banks are lost. */
+static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
+{
+    const rkre_settings *set = &job->set;
+    const rkre_soc *soc = job->model->soc;
+    size_t room = (size_t)RKRE_MIN(set->data_banks, soc->cbuf_banks) * soc->cbuf_bank_bytes;
+    conv->row_bytes = (size_t)set->row_entries * ATOMS_PER_ENTRY * soc->atom_bytes;
+    conv->rows_held = 0;
+    if (set->fc_data_banks) {
+        rkre_warn(job, &set->fc_data_banks, "anything but 0 spoils the features");
+    } else if (set->data_banks >= soc->cbuf_banks) {
+        rkre_warn(job, &set->data_banks, "no bank is left, so weights overwrite the features");
+    } else if (conv->row_bytes < row_size || conv->row_bytes == 0) {
+        rkre_warn(job, &set->row_entries, "too few for a row of %zu bytes", row_size);
+    } else {
+        conv->rows_held = RKRE_MIN(room / conv->row_bytes, (size_t)set->in_height);
+        if (conv->rows_held < (size_t)set->in_height)
+            rkre_warn(job, &set->data_banks, "only %zu of %" PRId64 " rows fit; the rest are wrong",
+                      conv->rows_held, set->in_height);
+    }
+}
+
+static int fetch_features(rkre_exec *job, rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    rkre_core_state *core = job->core;
+    size_t row_size = rkre_conv_bytes(conv, (size_t)set->in_width * conv->channels);
+    count_rows(job, conv, row_size);
+    conv->features = core->cbuf;
+    if (conv->rows_held < (size_t)set->in_height)
+        rkre_spoil(conv->spoiled, sizeof conv->spoiled, 0);
+    if (set->data_reuse)
+        return 0;
+    if (rkre_exec_charge(job, (uint64_t)set->in_height * row_size, RKRE_WORK_PER_VALUE / 8) < 0)
+        return -1;
+
+    /* Rows that are lost are fetched all the same, and may fault. */
+    rkre_port port = rkre_port_open(job, &set->feature_address, 1);
+    uint8_t *lost = NULL;
+    if (conv->rows_held < (size_t)set->in_height &&
+        !(lost = rkre_exec_scratch(job, RKRE_SCRATCH_FEATURES, row_size)))
+        return -1;
+    core->feature_top = RKRE_MAX(core->feature_top, conv->rows_held * conv->row_bytes);
+    for (size_t y = 0; y < (size_t)set->in_height && rkre_exec_status(job) == 0; y++)
+        fetch_row(&port, conv, (int64_t)y,
+                  y < conv->rows_held ? core->cbuf + y * conv->row_bytes : lost);
+    return rkre_exec_status(job);
+}
+
+/* Weights stream through their banks as through a ring, so the last of them stay. */
+static void keep_weights(rkre_core_state *core, size_t start, size_t room, const uint8_t *weights,
+                         size_t size)
+{
+    size_t kept = RKRE_MIN(size, room), first = (size - kept) % room;
+    size_t part = RKRE_MIN(kept, room - first);
+    memcpy(core->cbuf + start + first, weights + size - kept, part);
+    memcpy(core->cbuf + start, weights + size - kept + part, kept - part);
+    core->weight_bottom = core->weight_top ? RKRE_MIN(core->weight_bottom, start) : start;
+    core->weight_top = RKRE_MAX(core->weight_top, start + kept);
+}
+
+static const uint8_t *reuse_weights(rkre_exec *job, const uint8_t *banks, size_t room, size_t size)
+{
+    if (size <= room)
+        return banks;
+    rkre_warn(job, &job->set.weight_reuse, "%zu bytes of weights did not fit their banks", size);
+    uint8_t *copy = rkre_exec_scratch(job, RKRE_SCRATCH_WEIGHTS, size);
+    for (size_t done = 0; copy && done < size; done += room)
+        memcpy(copy + done, banks, RKRE_MIN(room, size - done));
+    return copy;
+}
+
+static int fetch_weights(rkre_exec *job, rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    const rkre_soc *soc = job->model->soc;
+    size_t kernel_bytes = rkre_conv_bytes(conv, conv->taps * conv->channels);
+    size_t size = conv->depthwise ? (size_t)set->weight_bytes : kernel_bytes * conv->kernels;
+    size_t first_bank = (size_t)RKRE_MIN(set->data_banks, soc->cbuf_banks - 1);
+    size_t start = first_bank * soc->cbuf_bank_bytes;
+    size_t room = (soc->cbuf_banks - first_bank) * soc->cbuf_bank_bytes;
+
+    bool spoiled = conv->rows_held < (size_t)set->in_height;
+    if (!spoiled && rkre_exec_expect(job, &set->weight_banks, soc->cbuf_banks - set->data_banks) < 0)
+        return -1;
+    if (!spoiled && kernel_bytes > room)
+        return rkre_refuse(job, &set->weight_banks, "not modelled, as one kernel does not fit");
+    if (set->weight_reuse) {
+        conv->weights = reuse_weights(job, job->core->cbuf + start, room, size);
+        return rkre_exec_status(job);
+    }
+    rkre_port port = rkre_port_open(job, &set->weight_address, RKRE_ATOM);
+    if (!(conv->weights = rkre_port_view(&port, size, RKRE_SCRATCH_WEIGHTS)))
+        return -1;
+    keep_weights(job->core, start, room, conv->weights, size);
+    return 0;
+}
+
+int rkre_cna_fetch(rkre_exec *job, rkre_conv *conv)
+{
+    return fetch_features(job, conv) < 0 ? -1 : fetch_weights(job, conv);
+}

@@ -1,0 +1,157 @@
+/* EW: combines each value with an operand from memory or from a register. */
+#include "npu/model/stage.h"
+
+enum {
+    SIZE_16_BITS = 2 /* EDATA_SIZE */
+};
+
+static bool is_unary(const rkre_settings *set)
+{
+    return !set->ew_multiplies && set->ew_alu_algo >= RKRE_ALU_ABS;
+}
+
+static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
+{
+    const rkre_settings *set = &job->set;
+    bool enabled = rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA);
+    if (!stage->reads_memory)
+        return enabled ? rkre_exec_expect(job, &set->operand_disabled, 1) : 0;
+    if (!enabled)
+        return rkre_hang(job, &set->ew_op_src, "enable bitmap 0x%x leaves DPU_RDMA off",
+                         job->enable);
+    if (set->operand_disabled)
+        return rkre_hang(job, &set->operand_disabled, "EW waits for an operand that is not read");
+    if (rkre_exec_expect(job, &set->operand_mode, set->ew_data_mode) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->operand_size, set->ew_data_size);
+}
+
+/* For reals the converter only widens fp16, which the ALU needs and the multiplier cannot take. */
+static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
+{
+    const rkre_settings *set = &job->set;
+    bool halves = stage->reads_memory && set->ew_data_size == SIZE_16_BITS;
+    if (halves && set->ew_multiplies && !set->ew_cvt_bypass)
+        return rkre_hang(job, &set->ew_cvt_bypass, "an fp16 multiply must bypass the converter");
+    if (halves && !set->ew_multiplies && set->ew_cvt_bypass &&
+        set->ew_alu_algo != RKRE_ALU_DIVIDE && !is_unary(set)) {
+        rkre_warn(job, &set->ew_cvt_bypass, "the ALU needs its fp16 operand converted");
+        stage->spoiled = true;
+    }
+    if (!set->ew_cvt_bypass && (rkre_exec_expect(job, &set->ew_cvt_scale, 1) < 0 ||
+                                rkre_exec_expect(job, &set->ew_cvt_offset, 0) < 0 ||
+                                rkre_exec_expect(job, &set->ew_cvt_shift, 0) < 0))
+        return -1;
+    if (rkre_exec_expect(job, &set->ew_shift, 0) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->ew_shift_negative, 0);
+}
+
+static void read_constants(const rkre_settings *set, bool real, rkre_ew_stage *stage)
+{
+    const int64_t bits[] = {set->ew_operand_0, set->ew_operand_1, set->ew_operand_2,
+                            set->ew_operand_3, set->ew_operand_4, set->ew_operand_5,
+                            set->ew_operand_6, set->ew_operand_7};
+    bool narrow = real && set->ew_data_size == SIZE_16_BITS;
+    for (size_t i = 0; i < RKRE_COUNT(bits); i++)
+        stage->constants[i] =
+            narrow ? rkre_operand16(bits[i], real) : rkre_operand32(bits[i], real);
+}
+
+int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage *stage)
+{
+    const rkre_settings *set = &job->set;
+    bool on = rkre_exec_has(job, &set->ew_bypass) && !set->ew_bypass;
+    /* The vendor's LUT tasks leave the operation on, with every field of it 0. */
+    bool lut_only = !set->lut_bypass && !set->ew_op_src && !set->ew_multiplies &&
+                    set->ew_alu_algo == RKRE_ALU_MAX;
+    *stage = (rkre_ew_stage){
+        .set = set,
+        .operates = on && !set->ew_op_bypass && !lut_only,
+        .tail = rkre_stage_tail_of(real, set->ew_shift, set->ew_shift_negative,
+                                   on && !set->ew_relu_bypass, set->ew_relux_en, set->ew_ceiling),
+    };
+    stage->reads_memory = stage->operates && set->ew_op_src;
+    if (check_source(job, stage) < 0)
+        return -1;
+    if (!stage->operates)
+        return 0;
+    bool divides = set->ew_alu_algo == RKRE_ALU_DIVIDE;
+    if (!set->ew_multiplies && (set->ew_alu_algo > RKRE_ALU_CEIL || (divides && !real)))
+        return rkre_refuse(job, &set->ew_alu_algo, "not modelled for this precision");
+    if (rdma->shares_operand && set->main_address == set->out_address) {
+        rkre_warn(job, &set->main_address, "the operand is also the output, which spoils it");
+        stage->spoiled = true;
+    }
+    read_constants(set, real, stage);
+    return real ? check_reals(job, stage) : 0;
+}
+
+static void convert(const rkre_settings *set, size_t count, double *operands)
+{
+    double scale = rkre_operand16(set->ew_cvt_scale, false) * rkre_shift_factor(set->ew_cvt_shift);
+    double offset = rkre_operand32(set->ew_cvt_offset, false);
+    double before = set->ew_offset_first ? offset : 0, after = offset - before;
+    for (size_t i = 0; i < count; i++)
+        operands[i] = rkre_saturate_int32(
+            rkre_round((operands[i] + before) * scale, set->ew_round_away) + after);
+}
+
+static double operate(rkre_alu algorithm, double value, double operand)
+{
+    switch (algorithm) {
+    case RKRE_ALU_MAX:
+        return value < operand ? operand : value;
+    case RKRE_ALU_MIN:
+        return value > operand ? operand : value;
+    case RKRE_ALU_ADD:
+        return value + operand;
+    case RKRE_ALU_DIVIDE:
+        return value / operand;
+    case RKRE_ALU_SUBTRACT:
+        return value - operand;
+    case RKRE_ALU_ABS:
+        return fabs(value);
+    case RKRE_ALU_NEGATE:
+        return -value;
+    case RKRE_ALU_FLOOR:
+        return floor(value);
+    default:
+        return ceil(value);
+    }
+}
+
+/* The integer multiplier takes the low 16 bits of its operand. */
+static void multiply(const rkre_ew_stage *stage, rkre_line *line, const double *operands)
+{
+    for (size_t i = 0; i < line->count; i++) {
+        double operand =
+            stage->tail.real ? operands[i] : rkre_operand16((int64_t)operands[i], false);
+        if (!stage->set->ew_mul_prelu || line->values[i] < 0)
+            line->values[i] = rkre_stage_settle(&stage->tail, line->values[i] * operand);
+    }
+}
+
+void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
+{
+    const rkre_settings *set = stage->set;
+    double operands[RKRE_LINE];
+    if (!stage->operates)
+        return;
+    line->spoiled |= stage->spoiled;
+    if (stage->reads_memory) {
+        rkre_rdma_operand(rdma, line->channel, line->first_pixel, line->count, operands);
+    } else {
+        for (size_t i = 0; i < line->count; i++)
+            operands[i] = stage->constants[line->channel % RKRE_COUNT(stage->constants)];
+    }
+    if (!stage->tail.real && !set->ew_cvt_bypass)
+        convert(set, line->count, operands);
+    if (set->ew_multiplies) {
+        multiply(stage, line, operands);
+        return;
+    }
+    for (size_t i = 0; i < line->count; i++)
+        line->values[i] = rkre_stage_settle(
+            &stage->tail, operate((rkre_alu)set->ew_alu_algo, line->values[i], operands[i]));
+}

@@ -1,0 +1,145 @@
+/* What every block shares while a kick runs: the core's state, the verdict, memory and scratch. */
+#ifndef RKRE_NPU_MODEL_EXEC_H
+#define RKRE_NPU_MODEL_EXEC_H
+
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/util.h"
+#include "npu/model.h"
+#include "npu/model/fields.h"
+#include "npu/model/mac.h"
+
+enum {
+    RKRE_ATOM = 16,  /* bytes, in the DPU and the PPU */
+    RKRE_LINE = 128, /* the most pixels that pass from block to block at once */
+    RKRE_LUT_ENTRIES = 513,
+    /* One value through the DPU or the PPU takes as long as about this many multiply-adds. */
+    RKRE_WORK_PER_VALUE = 256,
+};
+
+typedef struct rkre_lut_memory {
+    int16_t entry[2][RKRE_LUT_ENTRIES];
+    uint32_t table, index; /* where the next write goes */
+    bool writable;
+} rkre_lut_memory;
+
+/* What one core keeps from task to task. */
+typedef struct rkre_core_state {
+    rkre_regfile regs;
+    rkre_lut_memory lut;
+    uint8_t *cbuf;
+    size_t feature_top, weight_bottom, weight_top; /* the parts of `cbuf` that are not zero */
+    bool used;
+} rkre_core_state;
+
+typedef enum rkre_scratch_id {
+    RKRE_SCRATCH_WEIGHTS,
+    RKRE_SCRATCH_FEATURES,
+    RKRE_SCRATCH_PANELS,
+    RKRE_SCRATCH_SPANS,
+    RKRE_SCRATCH_SUMS,
+    RKRE_SCRATCH_COUNT,
+} rkre_scratch_id;
+
+struct rkre_model {
+    const rkre_dict *dict;
+    const rkre_soc *soc;
+    rkre_model_options options;
+    rkre_model_fields fields;
+    const rkre_mac *mac;
+    rkre_core_state cores[RKRE_MAX_CORES];
+    void *scratch[RKRE_SCRATCH_COUNT];
+    size_t scratch_size[RKRE_SCRATCH_COUNT];
+};
+
+typedef struct rkre_exec {
+    rkre_model *model;
+    rkre_core_state *core;
+    const rkre_bus *bus;
+    const rkre_kick *kick;
+    rkre_kick_result *result;
+    uint64_t work_left;
+    uint32_t enable;   /* of the running task */
+    rkre_settings set; /* likewise */
+} rkre_exec;
+
+/* Verdicts. The first one stands. `setting` points into job->set and names the field at fault; it
+ * may be NULL. */
+void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format, ...)
+    RKRE_PRINTF(4, 5);
+#define rkre_hang(job, ...) (rkre_exec_end(job, RKRE_KICK_HANG, __VA_ARGS__), rkre_failed())
+#define rkre_refuse(job, ...) (rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, __VA_ARGS__), rkre_failed())
+/* The job goes on, and the caller spoils the data as a board would. */
+#define rkre_warn(job, ...) rkre_exec_end(job, RKRE_KICK_DONE, __VA_ARGS__)
+
+static inline int rkre_exec_status(const rkre_exec *job)
+{
+    return job->result->end == RKRE_KICK_DONE ? 0 : -1;
+}
+
+static inline bool rkre_exec_enables(const rkre_exec *job, rkre_block block)
+{
+    return job->enable & rkre_block_enable(block);
+}
+
+/* Whether this SoC has the field. */
+bool rkre_exec_has(const rkre_exec *job, const int64_t *setting);
+/* Refuses the task unless the field holds `expected`, as far as its bits can. What a board does
+ * when blocks disagree has not been measured. */
+int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected);
+/* Counts `items` times `cost` multiply-adds against the limit. */
+int rkre_exec_charge(rkre_exec *job, uint64_t items, uint64_t cost);
+/* Memory that outlasts the task, aligned for vectors, with any contents. NULL ends the job. */
+void *rkre_exec_scratch(rkre_exec *job, rkre_scratch_id id, size_t size);
+/* Overwrites bytes with a repeatable pattern that is finite in every floating-point type. */
+void rkre_spoil(uint8_t *bytes, size_t size, uint64_t seed);
+
+/* One DMA engine. It remembers the last buffer that it met. */
+typedef struct rkre_port {
+    rkre_exec *job;
+    const int64_t *setting; /* the address field, for messages */
+    uint32_t base;
+    uint32_t start;
+    uint64_t size;
+    uint8_t *bytes;
+} rkre_port;
+
+/* A port whose offsets count from the address in `setting`, less its bits below `alignment`. */
+rkre_port rkre_port_open(rkre_exec *job, const int64_t *setting, uint32_t alignment);
+/* Copies across buffers. An unmapped byte hangs the job, and reads then give zeros. */
+void rkre_port_copy(rkre_port *port, int64_t offset, void *bytes, size_t size, bool write);
+/* The bytes in place if one buffer holds them all, and otherwise a copy in scratch; or NULL. */
+const uint8_t *rkre_port_view(rkre_port *port, size_t size, rkre_scratch_id id);
+
+static inline uint8_t *rkre_port_cached(const rkre_port *port, int64_t offset, size_t size)
+{
+    uint64_t into = (uint32_t)(port->base + (uint64_t)offset - port->start);
+    return into + size <= port->size ? port->bytes + into : NULL;
+}
+
+static inline void rkre_port_read(rkre_port *port, int64_t offset, void *bytes, size_t size)
+{
+    const uint8_t *place = rkre_port_cached(port, offset, size);
+    if (place)
+        memcpy(bytes, place, size);
+    else
+        rkre_port_copy(port, offset, bytes, size, false);
+}
+
+static inline void rkre_port_write(rkre_port *port, int64_t offset, void *bytes, size_t size)
+{
+    uint8_t *place = rkre_port_cached(port, offset, size);
+    if (place)
+        memcpy(place, bytes, size);
+    else
+        rkre_port_copy(port, offset, bytes, size, true);
+}
+
+/* The blocks that start a task. Each is 0, or -1 once the job has ended. */
+int rkre_pc_run(rkre_exec *job);
+int rkre_core_run(rkre_exec *job);
+int rkre_dpu_run_alone(rkre_exec *job);
+int rkre_ppu_run(rkre_exec *job);
+
+#endif

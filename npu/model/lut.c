@@ -1,0 +1,103 @@
+#include "npu/model/lut.h"
+
+#include "npu/model/number.h"
+
+enum {
+    MUX_BOTH_TABLES = 2,
+    LAST = RKRE_LUT_ENTRIES - 1,
+};
+
+static uint32_t bits_of(const rkre_field *field, uint32_t value)
+{
+    return field ? rkre_field_get(field, value) : 0;
+}
+
+bool rkre_lut_access(rkre_exec *job, const rkre_register *reg, uint32_t value)
+{
+    const rkre_field *const *bound = job->model->fields.bound;
+    const rkre_field *index = bound[RKRE_SETTING_lut_index], *data = bound[RKRE_SETTING_lut_data];
+    rkre_lut_memory *lut = &job->core->lut;
+    if (index && reg == index->reg) {
+        lut->index = rkre_field_get(index, value);
+        lut->table = bits_of(bound[RKRE_SETTING_lut_table], value) != 0;
+        lut->writable = bits_of(bound[RKRE_SETTING_lut_writes], value);
+    }
+    if (!data || reg != data->reg || !lut->writable || lut->index > LAST)
+        return false;
+    lut->entry[lut->table][lut->index++] = (int16_t)rkre_field_get(data, value);
+    return true;
+}
+
+static double slope(int64_t scale, int64_t shift)
+{
+    return rkre_operand16(scale, false) * rkre_shift_factor(shift);
+}
+
+#define TABLE(name, number)                                                                        \
+    (rkre_lut_table)                                                                               \
+    {                                                                                              \
+        .entry = job->core->lut.entry[number], .start = (double)set->name##_start,                 \
+        .end = (double)set->name##_end, .per_step = rkre_shift_factor(set->name##_step),           \
+        .slope_below = slope(set->name##_below_scale, set->name##_below_shift),                    \
+        .slope_above = slope(set->name##_above_scale, set->name##_above_shift),                    \
+    }
+
+int rkre_lut_open(rkre_exec *job, rkre_lut *lut)
+{
+    const rkre_settings *set = &job->set;
+    lut->table[0] = TABLE(le, 0);
+    lut->table[1] = TABLE(lo, 1);
+    lut->when_both = set->lut_both_table != 0;
+    lut->when_below = set->lut_below_table != 0;
+    lut->when_above = set->lut_above_table != 0;
+    const int64_t *ends[] = {&set->le_end, &set->lo_end};
+    for (size_t i = 0; i < RKRE_COUNT(ends); i++) {
+        const rkre_lut_table *table = &lut->table[i];
+        if (table->end < table->start || (table->end - table->start) * table->per_step > LAST)
+            return rkre_refuse(job, ends[i], "not modelled, as the range does not fit the table");
+    }
+    return rkre_exec_expect(job, &set->lut_mux, MUX_BOTH_TABLES);
+}
+
+/* A slope that leads toward zero stops there: on a board, the tails of rocket-userspace's sigmoid
+ * and GELU gates do not turn negative. */
+static double extend(double entry, double change)
+{
+    double value = entry + rkre_round_even(change);
+    return entry >= 0 && value < 0 ? 0 : value;
+}
+
+static double look_up(const rkre_lut_table *table, double input)
+{
+    double inside = rkre_clamp(input, table->start, table->end);
+    double position = (inside - table->start) * table->per_step;
+    size_t index = RKRE_MIN((size_t)position, LAST - 1);
+    double rise = table->entry[index + 1] - table->entry[index];
+    double value = table->entry[index] + rkre_round_even(rise * (position - (double)index));
+    if (input == inside)
+        return value;
+    double change = (input - inside) * (input < inside ? table->slope_below : table->slope_above);
+    return rkre_saturate_int32(extend(value, change));
+}
+
+static unsigned choose_table(const rkre_lut *lut, double input)
+{
+    const rkre_lut_table *le = &lut->table[0], *lo = &lut->table[1];
+    bool in_le = input >= le->start && input <= le->end;
+    bool in_lo = input >= lo->start && input <= lo->end;
+    if (in_le != in_lo)
+        return in_lo;
+    if (input < le->start && input < lo->start)
+        return lut->when_below;
+    if (input > le->end && input > lo->end)
+        return lut->when_above;
+    return lut->when_both;
+}
+
+void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        double input = rkre_round_even(rkre_saturate_int32(values[i]));
+        values[i] = look_up(&lut->table[choose_table(lut, input)], input);
+    }
+}

@@ -1,0 +1,25 @@
+/* The DPU's lookup tables: LE and LO. */
+#ifndef RKRE_NPU_MODEL_LUT_H
+#define RKRE_NPU_MODEL_LUT_H
+
+#include "npu/model/exec.h"
+
+typedef struct rkre_lut_table {
+    const int16_t *entry;
+    double start, end;
+    double per_step; /* entries per unit of input */
+    double slope_below, slope_above;
+} rkre_lut_table;
+
+typedef struct rkre_lut {
+    rkre_lut_table table[2];
+    unsigned when_both, when_below, when_above; /* which table answers */
+} rkre_lut;
+
+/* Sees every register write. True when it stored an entry. */
+bool rkre_lut_access(rkre_exec *job, const rkre_register *reg, uint32_t value);
+int rkre_lut_open(rkre_exec *job, rkre_lut *lut);
+/* The results are integers, whatever the inputs. */
+void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values);
+
+#endif

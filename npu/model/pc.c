@@ -1,0 +1,213 @@
+/* The PC: fetches each task's words, writes the registers, starts the blocks, follows the link. */
+#include "npu/model/exec.h"
+#include "npu/model/lut.h"
+
+enum {
+    WORK_PER_WORD = 256,
+    POINTER_CORE_SHIFT = 28, /* where the driver puts the core's number in a pointer */
+};
+
+/* The pairs of interrupt bits, for group 0. */
+enum {
+    DONE_CNA = 0x15,
+    DONE_CORE = 0x40,
+    DONE_DPU = 0x100,
+    DONE_PPU = 0x400,
+};
+
+typedef struct fetch {
+    uint32_t address, amount;
+    bool linked, marked, started;
+    bool loads_lut;
+    uint32_t pointers; /* enable bits of the blocks whose pointer this task wrote */
+} fetch;
+
+static uint32_t blocks(rkre_block first, rkre_block second)
+{
+    return rkre_block_enable(first) | rkre_block_enable(second);
+}
+
+static int write_pc(rkre_exec *job, fetch *next, uint16_t offset, uint32_t value)
+{
+    if (offset == RKRE_OFFSET_LINK) {
+        next->address = value & ~(uint32_t)(RKRE_ATOM - 1);
+        next->linked = true;
+    } else if (offset == RKRE_OFFSET_AMOUNT) {
+        next->amount = (uint16_t)value;
+    } else if (value) {
+        const rkre_register *reg = rkre_dict_at(job->model->dict, offset);
+        return rkre_refuse(job, NULL, "%s (0x%04x): a write from a regcmd is not modelled",
+                           reg ? reg->name : "PC", offset);
+    }
+    return 0;
+}
+
+static int write_pointer(rkre_exec *job, fetch *next, const rkre_register *reg, uint32_t value)
+{
+    rkre_block block = (rkre_block)(reg->offset >> 12);
+    bool drivers = job->model->soc->cores > 1 && block <= RKRE_BLOCK_CORE;
+    if (drivers && (value >> POINTER_CORE_SHIFT & 3) != job->kick->core)
+        return rkre_hang(job, NULL, "%s = 0x%x overwrites the number of core %u", reg->name, value,
+                         job->kick->core);
+    next->pointers |= rkre_block_enable(block);
+    return 0;
+}
+
+static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t value)
+{
+    const rkre_register *reg = rkre_dict_at(job->model->dict, offset);
+    if (!reg && value)
+        return rkre_refuse(job, NULL, "register 0x%04x = 0x%x is not in the dictionary", offset,
+                           value);
+    if (!reg)
+        return 0;
+    if (reg == job->model->fields.pointer[offset >> 12] && write_pointer(job, next, reg, value) < 0)
+        return -1;
+    rkre_regfile_write(&job->core->regs, offset, value);
+    next->loads_lut |= rkre_lut_access(job, reg, value);
+    return 0;
+}
+
+static int obey(rkre_exec *job, fetch *next, uint64_t word)
+{
+    uint16_t target = rkre_word_target(word), offset = rkre_word_offset(word);
+    if (word == 0)
+        return 0;
+    if (target == RKRE_TARGET_MARKER) {
+        next->marked = true;
+        return 0;
+    }
+    if (target == RKRE_TARGET_START && offset == RKRE_OFFSET_START) {
+        next->started = true;
+        job->enable = rkre_word_value(word);
+        return 0;
+    }
+    if (target == 0 || target != rkre_offset_target(offset))
+        return rkre_hang(job, NULL, "target 0x%04x does not match the block of register 0x%04x",
+                         target, offset);
+    if (target == RKRE_TARGET_PC)
+        return write_pc(job, next, offset, rkre_word_value(word));
+    return write_register(job, next, offset, rkre_word_value(word));
+}
+
+/* Obeys the words that `task` points at, and leaves their trailer in `next`. */
+static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
+{
+    uint32_t count = (task->amount + 1) * job->model->soc->amount_scale;
+    rkre_port port = {.job = job, .base = task->address};
+    *next = (fetch){0};
+    if (rkre_exec_charge(job, count, WORK_PER_WORD) < 0)
+        return -1;
+    for (uint32_t i = 0; i < count && !next->started; i++) {
+        uint64_t word;
+        rkre_port_read(&port, i * sizeof word, &word, sizeof word);
+        if (rkre_exec_status(job) < 0 || obey(job, next, word) < 0)
+            return -1;
+    }
+    if (!next->started)
+        return rkre_hang(job, NULL,
+                         "the %u words fetched (PC_REGISTER_AMOUNTS = %u) end before the trailer's "
+                         "start word, so the task never starts",
+                         count, task->amount);
+    if (!next->marked)
+        return rkre_hang(job, NULL, "the trailer lacks its 0x0041 word, so the task never starts");
+    return 0;
+}
+
+/* A block whose size was never written in the group that runs has nothing to count down. */
+static int check_programmed(rkre_exec *job, const int64_t *size)
+{
+    const rkre_field *field = job->model->fields.bound[size - job->set.all];
+    if (!field)
+        return rkre_refuse(job, NULL, "enable bitmap 0x%x: not modelled on the %s", job->enable,
+                           job->model->soc->title);
+    if (rkre_regfile_stamp(&job->core->regs, field->offset))
+        return 0;
+    return rkre_hang(job, size,
+                     "never written in this register group; a task inherits from two tasks back");
+}
+
+static int start_blocks(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    uint32_t convolution =
+        blocks(RKRE_BLOCK_CNA, RKRE_BLOCK_CORE) | rkre_block_enable(RKRE_BLOCK_DPU);
+    uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
+    uint32_t pooling = blocks(RKRE_BLOCK_PPU, RKRE_BLOCK_PPU_RDMA);
+    if (job->model->soc->id == RKRE_RK3568)
+        convolution |= rkre_block_enable(RKRE_BLOCK_MAC);
+
+    if (job->enable == convolution || job->enable == (convolution | alone))
+        return check_programmed(job, &set->in_channels) < 0 ? -1 : rkre_core_run(job);
+    if (job->enable == alone)
+        return check_programmed(job, &set->rdma_channels) < 0 ? -1 : rkre_dpu_run_alone(job);
+    if (job->enable == pooling)
+        return check_programmed(job, &set->pool_channels) < 0 ? -1 : rkre_ppu_run(job);
+    if ((job->enable & convolution) == convolution || (job->enable & alone) == alone ||
+        (job->enable & pooling) == pooling)
+        return rkre_refuse(job, NULL, "enable bitmap 0x%x is not modelled", job->enable);
+    return rkre_hang(job, NULL, "enable bitmap 0x%x starts no whole pipeline: nothing is written",
+                     job->enable);
+}
+
+static uint32_t done_bits(const rkre_exec *job, rkre_block block, uint32_t bits)
+{
+    return rkre_exec_enables(job, block) ? bits << job->core->regs.group[block] : 0;
+}
+
+static int run_task(rkre_exec *job, const fetch *words, uint32_t last_enable)
+{
+    const rkre_model_fields *fields = &job->model->fields;
+    rkre_regfile *regs = &job->core->regs;
+    uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
+
+    if (words->loads_lut && job->kick->pingpong && job->kick->task_count > 1)
+        return rkre_hang(job, NULL, "a chain that loads a LUT may stall under the ping-pong flag");
+    const rkre_field *unknown = rkre_model_fields_unknown(fields, regs, job->enable);
+    if (unknown)
+        return rkre_refuse(job, NULL, "%s = %u: not modelled", unknown->full_name,
+                           rkre_regfile_bits(regs, unknown));
+    if (job->enable == alone && last_enable == alone && (words->pointers & alone) != alone)
+        rkre_warn(job, NULL,
+                  "a chained DPU-only task that does not write DPU_S_POINTER and "
+                  "DPU_RDMA_RDMA_S_POINTER repeats the task before it");
+    else
+        rkre_model_fields_read(fields, regs, job->enable, &job->set);
+    if (start_blocks(job) < 0)
+        return -1;
+
+    job->result->raw_status =
+        done_bits(job, RKRE_BLOCK_CNA, DONE_CNA) | done_bits(job, RKRE_BLOCK_CORE, DONE_CORE) |
+        done_bits(job, RKRE_BLOCK_DPU, DONE_DPU) | done_bits(job, RKRE_BLOCK_PPU, DONE_PPU);
+    rkre_regfile_finish_task(regs, job->enable);
+    return 0;
+}
+
+static int run_chain(rkre_exec *job)
+{
+    const rkre_kick *kick = job->kick;
+    fetch task = {.address = kick->address & ~(uint32_t)(RKRE_ATOM - 1), .linked = true};
+    task.amount = (uint16_t)kick->amount;
+    if (kick->task_count == 0)
+        return rkre_hang(job, NULL, "PC_TASK_CON.TASK_NUMBER = 0: no task runs");
+    for (uint32_t i = 0; i < kick->task_count; i++) {
+        fetch next;
+        uint32_t last_enable = job->enable;
+        if (!task.linked)
+            return rkre_hang(job, NULL, "task %u of %u has no link (PC_BASE_ADDRESS) to the next",
+                             i - 1, kick->task_count);
+        if (fetch_task(job, &task, &next) < 0 || run_task(job, &next, last_enable) < 0)
+            return -1;
+        job->result->task_counter++;
+        task = next;
+    }
+    return 0;
+}
+
+int rkre_pc_run(rkre_exec *job)
+{
+    if (run_chain(job) == 0)
+        return 0;
+    job->result->raw_status = 0;
+    return -1;
+}

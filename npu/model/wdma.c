@@ -1,0 +1,132 @@
+#include "npu/model/wdma.h"
+
+enum {
+    OUTPUT_TO_MEMORY = 2
+};
+
+static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    const int64_t *sizes[] = {&set->size_e_0, &set->size_e_1, &set->size_e_2};
+    size_t expected = wdma->transposes ? wdma->lanes : wdma->group_atoms;
+    wdma->atoms_written = expected;
+    for (size_t i = 0; i < RKRE_COUNT(sizes); i++) {
+        size_t size = (size_t)*sizes[i];
+        if (wdma->transposes && rkre_exec_expect(job, sizes[i], (int64_t)expected) < 0)
+            return -1;
+        if (wdma->transposes)
+            continue;
+        if (size > expected)
+            return rkre_hang(job, sizes[i], "the writer waits for %zu atoms, but a group has %zu",
+                             size, expected);
+        if (size < expected)
+            rkre_warn(job, sizes[i], "only %zu of a group's %zu atoms are written", size, expected);
+        wdma->atoms_written = RKRE_MIN(wdma->atoms_written, size);
+    }
+    return 0;
+}
+
+/* The writer then sees a cube with an atom for every few pixels, and a surface for each channel. */
+static int check_transposed(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    int64_t lanes = (int64_t)wdma->lanes, pixels = set->dpu_width * set->dpu_height;
+    if (!set->dpu_flying || set->out_type != set->dpu_in_type || lanes != 8)
+        return rkre_refuse(job, &set->transpose, "modelled only for a copy of 16-bit elements");
+    if (set->wdma_width * set->wdma_height * lanes != pixels)
+        return rkre_refuse(job, &set->wdma_width, "not modelled, as the cube has other pixels");
+    wdma->width = (size_t)set->wdma_width;
+    if (rkre_exec_expect(job, &set->transpose_16_bits, 1) < 0 ||
+        rkre_exec_expect(job, &set->wdma_surfaces, (set->dpu_channels - 1) / lanes) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->wdma_channels, set->dpu_channels);
+}
+
+static int check_cube(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
+    if (set->dpu_flying && set->dpu_channels <= (int64_t)wdma->lanes)
+        return 0;
+    if (rkre_exec_expect(job, &set->wdma_channels, set->dpu_channels) < 0)
+        return -1;
+    /* Told of a single pixel, the writer takes each pixel for the next group (ork-driver). */
+    if (!set->dpu_flying && set->wdma_width == 1 && set->wdma_height == 1) {
+        wdma->pixel_step = wdma->group_step;
+        wdma->group_step *= set->dpu_width * set->dpu_height;
+        wdma->width = SIZE_MAX;
+        return 0;
+    }
+    if (rkre_exec_expect(job, &set->wdma_width, set->dpu_width) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->wdma_height, set->dpu_height);
+}
+
+int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    wdma->port = rkre_port_open(job, &set->out_address, RKRE_ATOM);
+    wdma->lanes = RKRE_ATOM * 8 / rkre_dtype_bits((rkre_dtype)set->out_type);
+    wdma->group_atoms = RKRE_MAX(group / wdma->lanes, 1);
+    wdma->transposes = set->transpose;
+    wdma->width = (size_t)set->dpu_width;
+    wdma->pixel_step = RKRE_ATOM;
+    wdma->atom_step = set->out_surface_stride * RKRE_ATOM;
+    wdma->group_step = set->out_group_stride * RKRE_ATOM;
+    if (rkre_exec_expect(job, &set->output_mode, OUTPUT_TO_MEMORY) < 0 ||
+        (wdma->transposes ? check_transposed(job, wdma) : check_cube(job, wdma)) < 0)
+        return -1;
+
+    /* Notches count the SoC's own atoms. Unequal halves take turns. */
+    int64_t unit = job->model->soc->atom_bytes;
+    int64_t row = (wdma->transposes ? set->wdma_width : set->dpu_width) * RKRE_ATOM;
+    wdma->row_step[0] = row + set->notch_0 * unit;
+    wdma->row_step[1] = row + set->notch_1 * unit;
+    if (set->notch_0 != set->notch_1)
+        rkre_warn(job, &set->notch_1, "the halves of the notch differ, so rows leave their tile");
+    return count_atoms(job, wdma);
+}
+
+void rkre_wdma_seek(rkre_wdma *wdma, size_t first_pixel, size_t count)
+{
+    size_t per_atom = wdma->transposes ? wdma->lanes : 1;
+    size_t x = first_pixel / per_atom % wdma->width, y = first_pixel / per_atom / wdma->width;
+    int64_t row = (int64_t)((y + 1) / 2) * wdma->row_step[0] + (int64_t)(y / 2) * wdma->row_step[1];
+    wdma->count = count / per_atom;
+    for (size_t i = 0; i < wdma->count; i++) {
+        wdma->offsets[i] = row + (int64_t)x * wdma->pixel_step;
+        if (++x == wdma->width) {
+            x = 0;
+            row += wdma->row_step[y++ % 2];
+        }
+    }
+}
+
+static void write_transposed(rkre_wdma *wdma, size_t surface, const uint8_t *atoms)
+{
+    size_t size = RKRE_ATOM / wdma->lanes;
+    for (size_t lane = 0; lane < wdma->lanes; lane++) {
+        int64_t start = (int64_t)surface * wdma->group_step + (int64_t)lane * wdma->atom_step;
+        for (size_t i = 0; i < wdma->count; i++) {
+            uint8_t atom[RKRE_ATOM];
+            const uint8_t *first = atoms + i * wdma->lanes * RKRE_ATOM + lane * size;
+            for (size_t p = 0; p < wdma->lanes; p++)
+                memcpy(atom + p * size, first + p * RKRE_ATOM, size);
+            rkre_port_write(&wdma->port, start + wdma->offsets[i], atom, RKRE_ATOM);
+        }
+    }
+}
+
+void rkre_wdma_write(rkre_wdma *wdma, size_t surface, uint8_t *atoms)
+{
+    if (wdma->transposes) {
+        write_transposed(wdma, surface, atoms);
+        return;
+    }
+    size_t group = surface / wdma->group_atoms, atom = surface % wdma->group_atoms;
+    if (atom >= wdma->atoms_written)
+        return;
+    int64_t start = (int64_t)group * wdma->group_step + (int64_t)atom * wdma->atom_step;
+    for (size_t i = 0; i < wdma->count; i++)
+        rkre_port_write(&wdma->port, start + wdma->offsets[i], atoms + i * RKRE_ATOM, RKRE_ATOM);
+}
