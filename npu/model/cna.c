@@ -239,7 +239,8 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
     size_t room = (soc->cbuf_banks - first_bank) * soc->cbuf_bank_bytes;
 
     bool spoiled = conv->rows_held < (size_t)set->in_height;
-    if (!spoiled && rkre_exec_expect(job, &set->weight_banks, soc->cbuf_banks - set->data_banks) < 0)
+    if (!spoiled &&
+        rkre_exec_expect(job, &set->weight_banks, soc->cbuf_banks - set->data_banks) < 0)
         return -1;
     if (!spoiled && kernel_bytes > room)
         return rkre_refuse(job, &set->weight_banks, "not modelled, as one kernel does not fit");

@@ -131,7 +131,7 @@ int rkre_core_run(rkre_exec *job)
         rkre_dpu_open(job, conv->type, conv->group_kernels, &dpu) < 0)
         return -1;
     if (conv->depthwise ? rkre_exec_charge(job, (uint64_t)conv->out_pixels * conv->channels,
-                                          conv->taps * RKRE_WORK_PER_VALUE) < 0
+                                           conv->taps * RKRE_WORK_PER_VALUE) < 0
                         : rkre_array_open(job, conv, dpu.adds_zero_point, &self.array) < 0)
         return -1;
     if (rkre_cna_fetch(job, &self.conv) < 0)

@@ -107,7 +107,7 @@ int rkre_dpu_open(rkre_exec *job, rkre_dtype type, size_t group, rkre_dpu *dpu)
         rkre_wdma_open(job, group, &dpu->wdma) < 0)
         return -1;
     return rkre_exec_charge(job, (uint64_t)dpu->pixels * rkre_align(dpu->channels, dpu->wdma.lanes),
-                           RKRE_WORK_PER_VALUE);
+                            RKRE_WORK_PER_VALUE);
 }
 
 static void add_zero_point(rkre_dpu *dpu, rkre_line *line)

@@ -14,7 +14,8 @@ static const rkre_field *field_of(const rkre_exec *job, const int64_t *setting)
     return setting ? job->model->fields.bound[setting - job->set.all] : NULL;
 }
 
-void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format, ...)
+void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format,
+                   ...)
 {
     rkre_kick_result *result = job->result;
     if (result->end != RKRE_KICK_DONE || (end == RKRE_KICK_DONE && result->reason[0]))
@@ -102,8 +103,8 @@ static bool move_to(rkre_port *port, uint32_t address, bool write)
     port->size = port->bytes ? RKRE_MIN(available, (UINT64_C(1) << 32) - address) : 0;
     if (port->size == 0)
         rkre_exec_end(port->job, RKRE_KICK_HANG, port->setting,
-                     "a %s at 0x%08x is outside every buffer, which stalls the IOMMU",
-                     write ? "write" : "read", address);
+                      "a %s at 0x%08x is outside every buffer, which stalls the IOMMU",
+                      write ? "write" : "read", address);
     return port->size != 0;
 }
 

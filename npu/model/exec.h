@@ -66,10 +66,11 @@ typedef struct rkre_exec {
 
 /* Verdicts. The first one stands. `setting` points into job->set and names the field at fault; it
  * may be NULL. */
-void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format, ...)
-    RKRE_PRINTF(4, 5);
+void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format,
+                   ...) RKRE_PRINTF(4, 5);
 #define rkre_hang(job, ...) (rkre_exec_end(job, RKRE_KICK_HANG, __VA_ARGS__), rkre_failed())
-#define rkre_refuse(job, ...) (rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, __VA_ARGS__), rkre_failed())
+#define rkre_refuse(job, ...)                                                                      \
+    (rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, __VA_ARGS__), rkre_failed())
 /* The job goes on, and the caller spoils the data as a board would. */
 #define rkre_warn(job, ...) rkre_exec_end(job, RKRE_KICK_DONE, __VA_ARGS__)
 

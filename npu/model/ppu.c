@@ -35,7 +35,8 @@ static int check_ppu(rkre_exec *job)
         return -1;
     if (set->source_size == 0)
         return 0;
-    return rkre_exec_expect(job, &set->source_size, rkre_dtype_bits((rkre_dtype)set->pool_type) / 8);
+    return rkre_exec_expect(job, &set->source_size,
+                            rkre_dtype_bits((rkre_dtype)set->pool_type) / 8);
 }
 
 /* Windows that reach past the padding have not been measured. */
