@@ -44,7 +44,7 @@ static int open_stage(rkre_exec *job, const stage_settings *set, bool real, int6
         .mul_operand = rkre_operand16(*set->mul_operand, real),
         .reads = *set->reads,
         .wanted = also_wanted,
-        .port = rkre_port_open(job, set->address, RKRE_ATOM),
+        .port = rkre_dma_open(job, set->address, RKRE_ATOM),
         .tail = rkre_stage_tail_of(real, *set->shift, *set->shift_negative,
                                    on && !*set->relu_bypass, *set->relux_en, *set->ceiling),
     };

@@ -139,7 +139,7 @@ static int64_t row_start(const rkre_exec *job, int64_t y, int64_t *surface_step)
     return y / rows * set->line_stride + y % rows * set->in_width;
 }
 
-static void fetch_row(rkre_port *port, const rkre_conv *conv, int64_t y, uint8_t *row)
+static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *row)
 {
     int64_t atom = port->job->model->soc->atom_bytes, surface_step;
     int64_t start = row_start(port->job, y, &surface_step);
@@ -149,9 +149,9 @@ static void fetch_row(rkre_port *port, const rkre_conv *conv, int64_t y, uint8_t
             int64_t offset = (start + s * surface_step + x) * atom;
             uint8_t *place = row + x * pixel_bytes + s * atom;
             if (atom == RKRE_ATOM) /* a constant size is a single move */
-                rkre_port_read(port, offset, place, RKRE_ATOM);
+                rkre_dma_read(port, offset, place, RKRE_ATOM);
             else
-                rkre_port_read(port, offset, place, (size_t)atom);
+                rkre_dma_read(port, offset, place, (size_t)atom);
         }
     }
 }
@@ -193,7 +193,7 @@ static int fetch_features(rkre_exec *job, rkre_conv *conv)
         return -1;
 
     /* Rows that are lost are fetched all the same, and may fault. */
-    rkre_port port = rkre_port_open(job, &set->feature_address, 1);
+    rkre_dma port = rkre_dma_open(job, &set->feature_address, 1);
     uint8_t *lost = NULL;
     if (conv->rows_held < (size_t)set->in_height &&
         !(lost = rkre_exec_scratch(job, RKRE_SCRATCH_FEATURES, row_size)))
@@ -248,8 +248,8 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
         conv->weights = reuse_weights(job, job->core->cbuf + start, room, size);
         return rkre_exec_status(job);
     }
-    rkre_port port = rkre_port_open(job, &set->weight_address, RKRE_ATOM);
-    if (!(conv->weights = rkre_port_view(&port, size, RKRE_SCRATCH_WEIGHTS)))
+    rkre_dma port = rkre_dma_open(job, &set->weight_address, RKRE_ATOM);
+    if (!(conv->weights = rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS)))
         return -1;
     keep_weights(job->core, start, room, conv->weights, size);
     return 0;

@@ -86,13 +86,13 @@ void rkre_spoil(uint8_t *bytes, size_t size, uint64_t seed)
         bytes[i] = (uint8_t)((rkre_random(&seed) & 0x9f) | 0x20);
 }
 
-rkre_port rkre_port_open(rkre_exec *job, const int64_t *setting, uint32_t alignment)
+rkre_dma rkre_dma_open(rkre_exec *job, const int64_t *setting, uint32_t alignment)
 {
     uint32_t address = (uint32_t)*setting & ~(alignment - 1);
-    return (rkre_port){.job = job, .setting = setting, .base = address + job->kick->base};
+    return (rkre_dma){.job = job, .setting = setting, .base = address + job->kick->base};
 }
 
-static bool move_to(rkre_port *port, uint32_t address, bool write)
+static bool move_to(rkre_dma *port, uint32_t address, bool write)
 {
     const rkre_bus *bus = port->job->bus;
     uint64_t available = 0;
@@ -108,7 +108,7 @@ static bool move_to(rkre_port *port, uint32_t address, bool write)
     return port->size != 0;
 }
 
-void rkre_port_copy(rkre_port *port, int64_t offset, void *bytes, size_t size, bool write)
+void rkre_dma_copy(rkre_dma *port, int64_t offset, void *bytes, size_t size, bool write)
 {
     uint8_t *ours = bytes;
     uint32_t address = (uint32_t)(port->base + (uint64_t)offset);
@@ -123,7 +123,7 @@ void rkre_port_copy(rkre_port *port, int64_t offset, void *bytes, size_t size, b
         memset(ours, 0, size);
 }
 
-const uint8_t *rkre_port_view(rkre_port *port, size_t size, rkre_scratch_id id)
+const uint8_t *rkre_dma_view(rkre_dma *port, size_t size, rkre_scratch_id id)
 {
     if (!move_to(port, port->base, false))
         return NULL;
@@ -135,6 +135,6 @@ const uint8_t *rkre_port_view(rkre_port *port, size_t size, rkre_scratch_id id)
             return NULL;
     uint8_t *copy = rkre_exec_scratch(port->job, id, size);
     if (copy)
-        rkre_port_copy(port, 0, copy, size, false);
+        rkre_dma_copy(port, 0, copy, size, false);
     return copy;
 }

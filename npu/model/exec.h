@@ -97,44 +97,44 @@ void *rkre_exec_scratch(rkre_exec *job, rkre_scratch_id id, size_t size);
 void rkre_spoil(uint8_t *bytes, size_t size, uint64_t seed);
 
 /* One DMA engine. It remembers the last buffer that it met. */
-typedef struct rkre_port {
+typedef struct rkre_dma {
     rkre_exec *job;
     const int64_t *setting; /* the address field, for messages */
     uint32_t base;
     uint32_t start;
     uint64_t size;
     uint8_t *bytes;
-} rkre_port;
+} rkre_dma;
 
 /* A port whose offsets count from the address in `setting`, less its bits below `alignment`. */
-rkre_port rkre_port_open(rkre_exec *job, const int64_t *setting, uint32_t alignment);
+rkre_dma rkre_dma_open(rkre_exec *job, const int64_t *setting, uint32_t alignment);
 /* Copies across buffers. An unmapped byte hangs the job, and reads then give zeros. */
-void rkre_port_copy(rkre_port *port, int64_t offset, void *bytes, size_t size, bool write);
+void rkre_dma_copy(rkre_dma *port, int64_t offset, void *bytes, size_t size, bool write);
 /* The bytes in place if one buffer holds them all, and otherwise a copy in scratch; or NULL. */
-const uint8_t *rkre_port_view(rkre_port *port, size_t size, rkre_scratch_id id);
+const uint8_t *rkre_dma_view(rkre_dma *port, size_t size, rkre_scratch_id id);
 
-static inline uint8_t *rkre_port_cached(const rkre_port *port, int64_t offset, size_t size)
+static inline uint8_t *rkre_dma_cached(const rkre_dma *port, int64_t offset, size_t size)
 {
     uint64_t into = (uint32_t)(port->base + (uint64_t)offset - port->start);
     return into + size <= port->size ? port->bytes + into : NULL;
 }
 
-static inline void rkre_port_read(rkre_port *port, int64_t offset, void *bytes, size_t size)
+static inline void rkre_dma_read(rkre_dma *port, int64_t offset, void *bytes, size_t size)
 {
-    const uint8_t *place = rkre_port_cached(port, offset, size);
+    const uint8_t *place = rkre_dma_cached(port, offset, size);
     if (place)
         memcpy(bytes, place, size);
     else
-        rkre_port_copy(port, offset, bytes, size, false);
+        rkre_dma_copy(port, offset, bytes, size, false);
 }
 
-static inline void rkre_port_write(rkre_port *port, int64_t offset, void *bytes, size_t size)
+static inline void rkre_dma_write(rkre_dma *port, int64_t offset, void *bytes, size_t size)
 {
-    uint8_t *place = rkre_port_cached(port, offset, size);
+    uint8_t *place = rkre_dma_cached(port, offset, size);
     if (place)
         memcpy(place, bytes, size);
     else
-        rkre_port_copy(port, offset, bytes, size, true);
+        rkre_dma_copy(port, offset, bytes, size, true);
 }
 
 /* The blocks that start a task. Each is 0, or -1 once the job has ended. */

@@ -94,13 +94,13 @@ static int obey(rkre_exec *job, fetch *next, uint64_t word)
 static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
 {
     uint32_t count = (task->amount + 1) * job->model->soc->amount_scale;
-    rkre_port port = {.job = job, .base = task->address};
+    rkre_dma port = {.job = job, .base = task->address};
     *next = (fetch){0};
     if (rkre_exec_charge(job, count, WORK_PER_WORD) < 0)
         return -1;
     for (uint32_t i = 0; i < count && !next->started; i++) {
         uint64_t word;
-        rkre_port_read(&port, i * sizeof word, &word, sizeof word);
+        rkre_dma_read(&port, i * sizeof word, &word, sizeof word);
         if (rkre_exec_status(job) < 0 || obey(job, next, word) < 0)
             return -1;
     }

@@ -11,7 +11,7 @@ enum {
 
 typedef struct ppu {
     const rkre_settings *set;
-    rkre_port in, out;
+    rkre_dma in, out;
     rkre_dtype type;
     unsigned lanes;
     double padding;
@@ -59,8 +59,8 @@ static ppu open_ppu(rkre_exec *job)
     int64_t sign = 1 << (INTEGER_PAD_BITS - 1);
     ppu self = {
         .set = set,
-        .in = rkre_port_open(job, &set->source_address, RKRE_ATOM),
-        .out = rkre_port_open(job, &set->pool_address, RKRE_ATOM),
+        .in = rkre_dma_open(job, &set->source_address, RKRE_ATOM),
+        .out = rkre_dma_open(job, &set->pool_address, RKRE_ATOM),
         .type = type,
         .lanes = RKRE_ATOM * 8 / rkre_dtype_bits(type),
         .padding = (double)(((set->pool_pad_value & (2 * sign - 1)) ^ sign) - sign),
@@ -84,7 +84,7 @@ static void read_pixel(ppu *self, int64_t surface, int64_t x, int64_t y, double 
     bool inside = x >= 0 && y >= 0 && x < set->pool_in_width && y < set->pool_in_height;
     if (inside) {
         int64_t offset = surface * set->source_surface_stride + y * set->source_line_stride + x;
-        rkre_port_read(&self->in, offset * RKRE_ATOM, atom, RKRE_ATOM);
+        rkre_dma_read(&self->in, offset * RKRE_ATOM, atom, RKRE_ATOM);
     }
     for (unsigned lane = 0; lane < self->lanes; lane++)
         values[lane] = inside ? rkre_dtype_load(self->type, atom, lane) : self->padding;
@@ -129,7 +129,7 @@ static void pool_row(ppu *self, int64_t surface, int64_t y)
             return;
         if (self->spoiled)
             rkre_spoil(atom, sizeof atom, (uint64_t)(start + x));
-        rkre_port_write(&self->out, (start + x) * RKRE_ATOM, atom, RKRE_ATOM);
+        rkre_dma_write(&self->out, (start + x) * RKRE_ATOM, atom, RKRE_ATOM);
     }
 }
 

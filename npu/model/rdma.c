@@ -21,7 +21,7 @@ static rkre_cube_reader open_cube(rkre_exec *job, const int64_t *address, int64_
      * no sign, since it wraps with the address. */
     int64_t row_step = set->rdma_width + line_notch;
     return (rkre_cube_reader){
-        .port = rkre_port_open(job, address, RKRE_ATOM),
+        .port = rkre_dma_open(job, address, RKRE_ATOM),
         .width = (size_t)set->rdma_width,
         .row_step = row_step,
         .surface_step = (set->rdma_height - 1) * row_step + set->rdma_width + surface_notch,
@@ -102,7 +102,7 @@ int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64
 }
 
 /* Each block of channels holds the operands that are read, in the order of their bits. */
-uint32_t rkre_rdma_channel_operand(rkre_port *port, int64_t reads, int64_t kind, size_t channel)
+uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, size_t channel)
 {
     size_t block = 0, start = 0, size = 0;
     for (int64_t bit = RKRE_READS_ALU; bit <= RKRE_READS_MUL; bit *= 2) {
@@ -117,7 +117,7 @@ uint32_t rkre_rdma_channel_operand(rkre_port *port, int64_t reads, int64_t kind,
     uint32_t bits = 0;
     size_t offset =
         channel / CHANNELS_PER_BLOCK * block + start + channel % CHANNELS_PER_BLOCK * size;
-    rkre_port_read(port, (int64_t)offset, &bits, size);
+    rkre_dma_read(port, (int64_t)offset, &bits, size);
     return bits;
 }
 
@@ -128,8 +128,8 @@ static void read_atoms(rkre_cube_reader *cube, size_t surface, size_t first_pixe
     int64_t row = (int64_t)surface * cube->surface_step +
                   (int64_t)(first_pixel / cube->width) * cube->row_step;
     for (size_t i = 0; i < count; i++) {
-        rkre_port_read(&cube->port, (row + (int64_t)x) * RKRE_ATOM, atoms + i * RKRE_ATOM,
-                       RKRE_ATOM);
+        rkre_dma_read(&cube->port, (row + (int64_t)x) * RKRE_ATOM, atoms + i * RKRE_ATOM,
+                      RKRE_ATOM);
         if (++x == cube->width) {
             x = 0;
             row += cube->row_step;
@@ -165,7 +165,7 @@ static double read_element(rkre_rdma *rdma, size_t index)
 {
     uint8_t bytes[sizeof(uint32_t)];
     size_t size = rkre_dtype_bits(rdma->operand_type) / 8;
-    rkre_port_read(&rdma->operand.port, (int64_t)(index * size), bytes, size);
+    rkre_dma_read(&rdma->operand.port, (int64_t)(index * size), bytes, size);
     return rkre_dtype_load(rdma->operand_type, bytes, 0);
 }
 

@@ -14,7 +14,7 @@ enum {
 
 /* A cube in memory. Steps are in atoms. */
 typedef struct rkre_cube_reader {
-    rkre_port port;
+    rkre_dma port;
     size_t width;
     int64_t row_step, surface_step;
 } rkre_cube_reader;
@@ -38,7 +38,7 @@ int rkre_rdma_open(rkre_exec *job, bool real, rkre_rdma *rdma);
 /* Checks that what a stage takes from memory is what the reader in `reads` supplies. */
 int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64_t wanted);
 /* The bits of one per-channel operand: `kind` is one of those in `reads`. */
-uint32_t rkre_rdma_channel_operand(rkre_port *port, int64_t reads, int64_t kind, size_t channel);
+uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, size_t channel);
 void rkre_rdma_main(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
                     double *values);
 void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,

@@ -39,7 +39,7 @@ typedef struct rkre_channel_stage {
     double sign; /* of the ALU's operand */
     double alu_operand, mul_operand;
     int64_t reads, wanted; /* RKRE_READS_* */
-    rkre_port port;
+    rkre_dma port;
     rkre_stage_tail tail;
 } rkre_channel_stage;
 

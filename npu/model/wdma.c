@@ -65,7 +65,7 @@ static int check_cube(rkre_exec *job, rkre_wdma *wdma)
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    wdma->port = rkre_port_open(job, &set->out_address, RKRE_ATOM);
+    wdma->port = rkre_dma_open(job, &set->out_address, RKRE_ATOM);
     wdma->lanes = RKRE_ATOM * 8 / rkre_dtype_bits((rkre_dtype)set->out_type);
     wdma->group_atoms = RKRE_MAX(group / wdma->lanes, 1);
     wdma->transposes = set->transpose;
@@ -112,7 +112,7 @@ static void write_transposed(rkre_wdma *wdma, size_t surface, const uint8_t *ato
             const uint8_t *first = atoms + i * wdma->lanes * RKRE_ATOM + lane * size;
             for (size_t p = 0; p < wdma->lanes; p++)
                 memcpy(atom + p * size, first + p * RKRE_ATOM, size);
-            rkre_port_write(&wdma->port, start + wdma->offsets[i], atom, RKRE_ATOM);
+            rkre_dma_write(&wdma->port, start + wdma->offsets[i], atom, RKRE_ATOM);
         }
     }
 }
@@ -128,5 +128,5 @@ void rkre_wdma_write(rkre_wdma *wdma, size_t surface, uint8_t *atoms)
         return;
     int64_t start = (int64_t)group * wdma->group_step + (int64_t)atom * wdma->atom_step;
     for (size_t i = 0; i < wdma->count; i++)
-        rkre_port_write(&wdma->port, start + wdma->offsets[i], atoms + i * RKRE_ATOM, RKRE_ATOM);
+        rkre_dma_write(&wdma->port, start + wdma->offsets[i], atoms + i * RKRE_ATOM, RKRE_ATOM);
 }

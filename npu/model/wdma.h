@@ -6,7 +6,7 @@
 
 /* Steps are in bytes. */
 typedef struct rkre_wdma {
-    rkre_port port;
+    rkre_dma port;
     size_t lanes;         /* channels per atom */
     size_t group_atoms;   /* that one group of channels yields per pixel */
     size_t atoms_written; /* of those */
