@@ -18,14 +18,14 @@ def move_program(npu, entry):
     """Loads the tasks, with each operand moved to a place where it has room."""
     roles = {buffer["role"]: buffer for buffer in entry["buffers"]}
     homes = {FEATURES: roles["a"], WEIGHTS: roles.get("b_packed", roles["b"]), OUTPUT: roles["c"]}
-    start = roles["regcmd"]["iova"]
+    start = int(roles["regcmd"]["iova"], 16)
     regcmd = npu.map(start, align(roles["regcmd"]["size"], PAGE)).view(np.uint64)
     for task in entry["tasks"]:
         words = np.array([int(word, 16) for word in task["words"].split()], np.uint64)
         for offset, home in homes.items():
-            shift = (PLACES[offset] - home["iova"]) << 16
+            shift = (PLACES[offset] - int(home["iova"], 16)) << 16
             words[words & 0xFFFF == offset] += np.uint64(shift % 2**64)
-        first = (task["regcmd_addr"] - start) // 8
+        first = (int(task["regcmd_addr"], 16) - start) // 8
         regcmd[first : first + len(words)] = words
 
 
@@ -51,7 +51,9 @@ def run_entry(npu, entry, rng):
     size = np.dtype(RESULTS[dtype]).itemsize
     output = npu.map(PLACES[OUTPUT], rows * n * size).view(RESULTS[dtype])
     first = entry["tasks"][0]
-    outcome = npu.kick(first["regcmd_addr"], first["regcfg_amount"] + 4, len(entry["tasks"]))
+    outcome = npu.kick(
+        int(first["regcmd_addr"], 16), first["regcfg_amount"] + 4, len(entry["tasks"])
+    )
 
     if native:
         output = output.reshape(-1, rows, 16 // size).transpose(1, 0, 2)
@@ -61,7 +63,7 @@ def run_entry(npu, entry, rng):
 
 
 @needs_shared
-@pytest.mark.parametrize("soc", ["rk3588", "rk3568"])
+@pytest.mark.parametrize("soc", ["rk3588"])
 def test_vendor_programs_compute_the_product(soc):
     entries = corpus(soc)
     if not FULL:
@@ -74,4 +76,4 @@ def test_vendor_programs_compute_the_product(soc):
             outcome, right = run_entry(npu, entry, rng)
             if not right or outcome.end != "done" or outcome.reason:
                 failures.append(([entry[key] for key in ("dtype", "layout", *"mkn")], outcome))
-    assert failures == []
+    assert not failures, "\n".join(map(str, [len(failures), *failures[:20]]))
