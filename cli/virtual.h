@@ -5,10 +5,14 @@
 
 #include "cli/cli.h"
 #include "core/launch.h"
+#include "npu/driver.h"
 
 /* --driver, --no-compute, --strict-cache, --lint and so on. The command also needs CLI_SOC and
  * CLI_DICT. */
 extern const cli_option cli_virtual_options[];
+
+/* Reads those of them that describe the device, and that the command has. */
+int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre_error *err);
 
 /* Runs `launch` to its end, on a new virtual NPU if `virtual_npu`, and passes signals on to it.
  * Without `virtual_npu`, giving one of the options above is an error. Returns the program's status

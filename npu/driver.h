@@ -4,6 +4,7 @@
 #define RKRE_NPU_DRIVER_H
 
 #include "core/event.h"
+#include "core/wire.h"
 #include "npu/model.h"
 
 typedef struct rkre_vdriver_options {
@@ -13,7 +14,14 @@ typedef struct rkre_vdriver_options {
     rkre_model_options model;
     /* Told why a job hung or a request was refused, where a kernel would log. May be NULL. */
     void (*log)(void *context, const char *line);
+    /* Told of buffers, syncs, resets and jobs, as a recorder would tell. A submit comes before it
+     * runs. The event lasts for the call. May be NULL. Neither callback may call the driver. */
+    void (*observe)(void *context, const rkre_event *event);
     void *context;
+    uint32_t version; /* of rknpu, as 908 for 0.9.8; 0 for the newest that we know */
+    bool dma_heap;    /* rknpu is /dev/rknpu, not a DRM device */
+    /* Pages left unused where addresses start, so that every buffer lies elsewhere. */
+    uint32_t skip_pages;
 } rkre_vdriver_options;
 
 typedef struct rkre_vdriver rkre_vdriver;
@@ -24,8 +32,13 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
                                   rkre_error *err);
 void rkre_vdriver_destroy(rkre_vdriver *driver);
 
+const rkre_soc *rkre_vdriver_soc(const rkre_vdriver *driver);
+uint32_t rkre_vdriver_version(const rkre_vdriver *driver);
+bool rkre_vdriver_has_node(const rkre_vdriver *driver, rkre_node node);
+
 /* Opens the driver's main node: the DRM card of rknpu, or the accel node of rocket. */
 rkre_vfile *rkre_vdriver_open(rkre_vdriver *driver, rkre_error *err);
+rkre_vfile *rkre_vdriver_open_node(rkre_vdriver *driver, rkre_node node, rkre_error *err);
 void rkre_vfile_close(rkre_vfile *file);
 /* As the kernel would, with pointers of this process. Returns the result, or minus errno. */
 int rkre_vfile_ioctl(rkre_vfile *file, uint32_t request, void *argument);
@@ -33,5 +46,23 @@ int rkre_vfile_ioctl(rkre_vfile *file, uint32_t request, void *argument);
 void *rkre_vfile_mmap(rkre_vfile *file, uint64_t offset, size_t size);
 /* How the last job submitted through `file` ended, which no kernel tells. */
 void rkre_vfile_last_job(rkre_vfile *file, rkre_kick_result *result);
+
+/* An ioctl of another process, as core/wire.h carries it. */
+typedef struct rkre_vcall {
+    uint32_t request;
+    uint8_t *payload; /* the argument, then what it points to */
+    size_t payload_size;
+    int fd_in; /* the descriptor that the argument names, or -1; it stays the caller's */
+    /* Set by the call: a descriptor for the caller to pass on and close, or -1. */
+    int fd_out;
+    uint32_t fd_offset;
+    bool fd_closes_on_exec;
+} rkre_vcall;
+
+/* With no `file`, an ioctl of the dma-buf `fd_in`. Returns the result, or minus errno. */
+int rkre_vdriver_call(rkre_vdriver *driver, rkre_vfile *file, rkre_vcall *call);
+/* A descriptor to map in place of `offset` of the file, or minus errno. The buffer lasts as long as
+ * it or a mapping of it does. */
+int rkre_vfile_share(rkre_vfile *file, uint64_t offset, uint64_t size);
 
 #endif

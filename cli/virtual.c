@@ -1,0 +1,195 @@
+#include "cli/virtual.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/util.h"
+#include "dump/lint.h"
+#include "npu/server.h"
+
+enum {
+    /* A program that loops on a bad job would otherwise bury its own output. */
+    MAX_NOTES = 100,
+    MAX_SKIP_PAGES = 1 << 19,
+};
+
+const cli_option cli_virtual_options[] = {
+    {"driver", 0, "NAME", "rknpu (the default) or rocket"},
+    {"driver-version", 0, "X.Y.Z", "the version that rknpu reports; 0.9.8 by default"},
+    {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device"},
+    {"no-compute", 0, NULL, "complete jobs without executing them"},
+    {"strict-cache", 0, NULL, "the NPU sees only what was synced"},
+    {"lint", 0, NULL, "check each submit before it runs"},
+    {"fail-on-fault", 0, NULL, "turn status 0 into 1 after a hang, refusal or lint error"},
+    {"skip-pages", 0, "N", "move every buffer by N pages"},
+    {0},
+};
+
+/* Used by the server's thread, and by ours once that has stopped. */
+typedef struct session {
+    rkre_memory *memory;
+    rkre_linter *linter;
+    unsigned long faults, notes;
+} session;
+
+static int read_version(const cli_args *args, uint32_t *version, rkre_error *err)
+{
+    const char *text = cli_value(args, "driver-version");
+    char parts[3][3], rest;
+    if (!text)
+        return 0;
+    if (sscanf(text, "%2[0-9].%2[0-9].%2[0-9]%c", parts[0], parts[1], parts[2], &rest) != 3)
+        return rkre_fail(err, "--driver-version: \"%s\" is not like 0.9.8", text);
+    for (size_t i = 0; i < RKRE_COUNT(parts); i++)
+        *version = *version * 100 + (uint32_t)strtoul(parts[i], NULL, 10);
+    return 0;
+}
+
+int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre_error *err)
+{
+    int64_t pages = 0;
+    int driver = cli_choice(args, "driver", (const char *const[]){"rknpu", "rocket", NULL}, err);
+    if (driver < 0 || cli_int(args, "skip-pages", 0, MAX_SKIP_PAGES, &pages, err) < 0)
+        return -1;
+    *options = (rkre_vdriver_options){
+        .driver = (rkre_driver)driver,
+        .no_compute = cli_flag(args, "no-compute"),
+        .strict_cache = cli_flag(args, "strict-cache"),
+        .dma_heap = cli_flag(args, "dma-heap"),
+        .skip_pages = (uint32_t)pages,
+    };
+    if (driver == RKRE_DRIVER_ROCKET && (options->dma_heap || cli_flag(args, "driver-version")))
+        return rkre_fail(err, "--dma-heap and --driver-version are for rknpu, not rocket");
+    return read_version(args, &options->version, err);
+}
+
+static void note(session *run, const char *line)
+{
+    if (run->notes++ < MAX_NOTES)
+        cli_note("%s", line);
+}
+
+static void take_log(void *context, const char *line)
+{
+    session *run = context;
+    run->faults++;
+    note(run, line);
+}
+
+static void take_finding(void *context, const rkre_finding *finding)
+{
+    session *run = context;
+    rkre_text line = {0};
+    run->faults += finding->severity == RKRE_ERROR;
+    rkre_text_puts(&line, "lint: ");
+    rkre_finding_line(finding, &line);
+    note(run, rkre_text_string(&line));
+    rkre_text_free(&line);
+}
+
+static void take_event(void *context, const rkre_event *event)
+{
+    session *run = context;
+    rkre_error err;
+    if (!run->linter || (rkre_memory_apply(run->memory, event, &err) == 0 &&
+                         rkre_linter_event(run->linter, run->memory, event, &err) >= 0))
+        return;
+    cli_note("lint stops here: %s", err.text);
+    rkre_linter_destroy(run->linter);
+    run->linter = NULL;
+    run->faults++;
+}
+
+static int start_lint(session *run, const rkre_dict *dict, rkre_vdriver_options *options,
+                      rkre_error *err)
+{
+    /* Only a strict cache knows what the CPU wrote since a sync. */
+    rkre_header header = {
+        .soc = rkre_dict_soc(dict),
+        .driver = options->driver,
+        .unknown = options->strict_cache ? 0 : RKRE_UNKNOWN_SYNCS,
+    };
+    options->observe = take_event;
+    if (!(run->memory = rkre_memory_create(err)))
+        return -1;
+    run->linter = rkre_linter_create(dict, &header, take_finding, run, err);
+    return run->linter ? 0 : -1;
+}
+
+/* Signals that another process sends us are meant for the program. The terminal's reach it anyway.
+ * We outlive it in both cases, to remove the device. */
+static int wait_passing_signals(pid_t program, const sigset_t *signals)
+{
+    for (;;) {
+        siginfo_t ended = {0}, signal;
+        if (waitid(P_PID, (id_t)program, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid)
+            return rkre_launch_wait(program);
+        if (sigwaitinfo(signals, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_code <= 0)
+            kill(program, signal.si_signo);
+    }
+}
+
+static int run_in_foreground(const rkre_launch *launch, rkre_error *err)
+{
+    const int passed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < RKRE_COUNT(passed); i++)
+        sigaddset(&signals, passed[i]);
+    /* Were it inherited as ignored, the program's status would be thrown away. */
+    signal(SIGCHLD, SIG_DFL);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    pid_t program = rkre_launch_start(launch, err);
+    int status = program < 0 ? -1 : wait_passing_signals(program, &signals);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *options,
+                         rkre_launch launch, rkre_error *err)
+{
+    rkre_vdriver *driver = rkre_vdriver_create(dict, options, err);
+    rkre_vserver *server = driver ? rkre_vserver_start(driver, err) : NULL;
+    int status = -1;
+    if (server) {
+        launch.virtual_root = rkre_vserver_root(server);
+        status = run_in_foreground(&launch, err);
+    }
+    rkre_vserver_stop(server);
+    rkre_vdriver_destroy(driver);
+    return status;
+}
+
+static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_error *err)
+{
+    session run = {0};
+    rkre_vdriver_options options;
+    rkre_dict *dict = cli_virtual_device(args, &options, err) < 0 ? NULL : cli_dict(args, err);
+    if (!dict)
+        return -1;
+    options.log = take_log;
+    options.context = &run;
+    int status = cli_flag(args, "lint") ? start_lint(&run, dict, &options, err) : 0;
+    if (status == 0)
+        status = run_on_device(dict, &options, *launch, err);
+    if (run.notes > MAX_NOTES)
+        cli_note("%lu more such lines were left out", run.notes - MAX_NOTES);
+    rkre_linter_destroy(run.linter);
+    rkre_memory_destroy(run.memory);
+    rkre_dict_free(dict);
+    return status == 0 && run.faults && cli_flag(args, "fail-on-fault") ? CLI_FINDINGS : status;
+}
+
+int cli_run_program(const cli_args *args, const rkre_launch *launch, bool virtual_npu,
+                    rkre_error *err)
+{
+    if (virtual_npu)
+        return run_virtually(args, launch, err);
+    for (const cli_option *option = cli_virtual_options; option->name; option++)
+        if (cli_flag(args, option->name))
+            return rkre_fail(err, "--%s is for the virtual NPU; add --virtual", option->name);
+    return run_in_foreground(launch, err);
+}

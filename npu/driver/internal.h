@@ -1,0 +1,185 @@
+/* The parts of the virtual driver. Everything here runs under the driver's lock, and a function
+ * that returns int gives minus errno on failure. */
+#ifndef RKRE_NPU_DRIVER_INTERNAL_H
+#define RKRE_NPU_DRIVER_INTERNAL_H
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "npu/driver.h"
+#include "npu/driver/ranges.h"
+
+#define RKRE_VSPACE_BYTES (UINT64_C(1) << 32)
+
+enum {
+    /* Each buffer may cost two of the 65,530 mappings that Linux allows a process. */
+    RKRE_VMAX_OBJECTS = 30000,
+    RKRE_VVERSION_NEWEST = 908,
+    RKRE_VVERSION_WITH_TIMES = 900,
+    RKRE_VVERSION_WITH_DOMAINS = 906,
+};
+
+/* One IOMMU domain. */
+typedef struct rkre_vspace {
+    rkre_vranges ranges;
+    bool downward;   /* positions in `ranges` count from the top */
+    uint64_t margin; /* and from this far inside */
+    uint32_t id;
+} rkre_vspace;
+
+typedef struct rkre_vholder {
+    rkre_vfile *file;
+    uint32_t handle;
+} rkre_vholder;
+
+typedef struct rkre_vobject {
+    uint32_t slot;   /* in the driver's table */
+    uint32_t serial; /* never reused */
+    uint32_t flags;  /* RKRE_MEM_* */
+    uint64_t size;
+    rkre_vspace *space; /* NULL while the NPU cannot reach it */
+    uint64_t address;
+    uint64_t map_offset; /* 0 until somebody asks */
+    uint32_t name;       /* from FLINK, or 0 */
+
+    rkre_vholder *holders;
+    size_t holder_count, holder_capacity;
+    /* Whose pages these are: the object itself, or for an import the exporter's. */
+    struct rkre_vobject *pages;
+    size_t importers;
+
+    /* The rest is of an object that owns its pages. */
+    int fd;
+    ino_t inode;
+    bool shared;    /* a program may hold a descriptor or a mapping */
+    bool lingering; /* nothing else keeps it */
+    uint8_t *bytes; /* as the CPU sees them; mapped on first use */
+    /* With a strict cache: memory as the NPU sees it, and the CPU's lines when last clean. */
+    uint8_t *memory, *clean;
+    bool device_wrote;
+} rkre_vobject;
+
+struct rkre_vfile {
+    rkre_vdriver *driver;
+    rkre_node node;
+    rkre_vtable handles;
+    rkre_vspace space; /* rocket only */
+    rkre_kick_result last_job;
+};
+
+struct rkre_vdriver {
+    pthread_mutex_t lock;
+    const rkre_soc *soc;
+    rkre_vdriver_options options;
+    rkre_model *model; /* NULL when nothing is computed */
+
+    rkre_vtable objects, names;
+    size_t object_count;
+    rkre_vobject **lingering;
+    size_t lingering_count, lingering_capacity, lingering_next;
+    rkre_vranges map_offsets;
+    rkre_vspace domains[RKRE_DOMAINS];
+    uint32_t attached_domain;
+    uint32_t serials, submits, rocket_files;
+    uint32_t bandwidth[3]; /* the RK3566/8's priority, expectation and time window */
+};
+
+/* An ioctl as a handler sees it. The argument is a copy, padded with zeros as DRM pads it. */
+typedef struct rkre_vioctl {
+    rkre_vdriver *driver;
+    rkre_vfile *file;
+    rkre_vcall *call;
+    bool local; /* pointers are this process's, not offsets into the payload */
+    union {
+        struct rkre_wire_version version;
+        struct {
+            uint64_t capability, value;
+        } cap;
+        struct rkre_drm_gem_close gem_close;
+        struct rkre_drm_gem_flink flink;
+        struct rkre_drm_gem_open gem_open;
+        struct rkre_drm_prime prime;
+        struct rkre_heap_alloc heap;
+        struct rkre_dmabuf_sync_partial dmabuf_sync;
+        struct rkre_rknpu_action action;
+        struct rkre_rknpu_mem_create create;
+        struct rkre_rknpu_mem_map map;
+        struct rkre_rknpu_mem_destroy destroy;
+        struct rkre_rknpu_mem_sync sync;
+        struct rkre_rknpu_submit submit;
+        struct rkre_rocket_create_bo create_bo;
+        struct rkre_rocket_submit jobs;
+        struct rkre_rocket_prep_bo prep_bo;
+        struct rkre_rocket_fini_bo fini_bo;
+    } argument;
+} rkre_vioctl;
+
+/* driver.c */
+void rkre_vlog(rkre_vdriver *driver, const char *format, ...) RKRE_PRINTF(2, 3);
+/* Says why, also as the file's last job, and returns -EINVAL. */
+int rkre_vrefuse(rkre_vioctl *ioctl, const char *format, ...) RKRE_PRINTF(2, 3);
+/* The caller's memory at a pointer from the argument, or NULL. */
+const uint8_t *rkre_vuser(const rkre_vioctl *ioctl, uint64_t pointer, uint64_t size);
+/* Hands `fd` (or minus errno, which is returned) to the caller, at `member` of the argument. */
+int rkre_vgive_fd(rkre_vioctl *ioctl, void *member, int fd, bool closes_on_exec);
+
+/* One file for each family of requests. */
+int rkre_vdrm_ioctl(rkre_vioctl *ioctl);
+int rkre_vheap_ioctl(rkre_vioctl *ioctl);
+int rkre_vdmabuf_ioctl(rkre_vioctl *ioctl);
+int rkre_vrknpu_ioctl(rkre_vioctl *ioctl, uint32_t number);
+int rkre_vrknpu_submit(rkre_vioctl *ioctl);
+int rkre_vrocket_ioctl(rkre_vioctl *ioctl, uint32_t number);
+/* Attaches the domain, or gives NULL for an id that there is not. */
+rkre_vspace *rkre_vrknpu_attach(rkre_vdriver *driver, uint32_t id);
+
+/* object.c. A new object has no holder: give it one, or call rkre_vobject_settle. */
+int rkre_vobject_create(rkre_vdriver *driver, uint64_t size, uint32_t flags, rkre_vobject **object);
+int rkre_vobject_import(rkre_vdriver *driver, rkre_vobject *exporter, rkre_vobject **object);
+/* Gives it an address, unless `space` is NULL, and a handle. On failure the object is settled. */
+int rkre_vobject_install(rkre_vfile *file, rkre_vobject *object, rkre_vspace *space,
+                         uint32_t *handle);
+/* Destroys the object once nothing keeps it. */
+void rkre_vobject_settle(rkre_vdriver *driver, rkre_vobject *object);
+int rkre_vhandle_close(rkre_vfile *file, uint32_t handle);
+/* The file's handle for the object, or 0. */
+uint32_t rkre_vhandle_of(const rkre_vfile *file, const rkre_vobject *object);
+/* A descriptor for a program. */
+int rkre_vobject_share(rkre_vobject *object);
+int rkre_vobject_map_offset(rkre_vdriver *driver, rkre_vobject *object, uint64_t *offset);
+/* What rknpu shows as obj_addr. */
+uint64_t rkre_vobject_pointer(const rkre_vobject *object);
+/* Each of these gives NULL when there is none. */
+rkre_vobject *rkre_vobject_by_pointer(const rkre_vdriver *driver, uint64_t pointer);
+rkre_vobject *rkre_vobject_by_map_offset(const rkre_vdriver *driver, uint64_t offset);
+rkre_vobject *rkre_vobject_by_fd(const rkre_vdriver *driver, int fd);
+rkre_vobject *rkre_vobject_by_address(const rkre_vspace *space, uint64_t address);
+/* Takes every object out of a space that is going away. */
+void rkre_vspace_clear(rkre_vdriver *driver, rkre_vspace *space);
+void rkre_vobjects_destroy(rkre_vdriver *driver);
+
+/* cache.c. The views are NULL when they cannot be mapped. */
+uint8_t *rkre_vcache_cpu_view(rkre_vobject *object);
+uint8_t *rkre_vcache_device_view(const rkre_vdriver *driver, rkre_vobject *object, bool write);
+int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direction,
+                     uint64_t offset, uint64_t size);
+void rkre_vcache_release(rkre_vobject *object);
+
+/* job.c */
+/* Starts a core and judges its interrupt against `int_mask`. A failure resets the NPU. */
+void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kick,
+                    uint32_t int_mask, rkre_kick_result *result);
+/* Logs how a job that is not done ended. */
+void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
+                      const rkre_kick_result *result);
+void rkre_vjob_reset(rkre_vdriver *driver);
+
+/* observe.c. These do nothing without an observer. */
+void rkre_vobserve_buffer(rkre_vdriver *driver, const rkre_vobject *object, rkre_event_kind kind);
+void rkre_vobserve_sync(rkre_vdriver *driver, const rkre_vobject *object, uint32_t direction,
+                        uint64_t offset, uint64_t size);
+/* Reads each task's words from `space`. Frees the tasks. */
+void rkre_vobserve_submit(rkre_vdriver *driver, rkre_vspace *space, rkre_submit *submit);
+void rkre_vobserve_done(rkre_vdriver *driver, const rkre_done *done);
+
+#endif

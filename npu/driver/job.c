@@ -1,0 +1,72 @@
+/* What both drivers do to run tasks: start a core on a domain, and wait for its interrupt. */
+#include <stdio.h>
+
+#include "npu/driver/internal.h"
+
+enum {
+    /* Status bits 0 to 11 are pairs, one bit for each register group of a block. */
+    FIRST_OF_EACH_PAIR = 0x555,
+};
+
+typedef struct domain_bus {
+    const rkre_vdriver *driver;
+    const rkre_vspace *space;
+} domain_bus;
+
+static uint8_t *map_address(void *context, uint64_t address, bool write, uint64_t *available)
+{
+    const domain_bus *bus = context;
+    rkre_vobject *object = rkre_vobject_by_address(bus->space, address);
+    uint8_t *bytes = object ? rkre_vcache_device_view(bus->driver, object, write) : NULL;
+    if (!bytes)
+        return NULL;
+    *available = object->address + object->size - address;
+    return bytes + (address - object->address);
+}
+
+/* The kernel counts either bit of a pair as both. */
+static uint32_t whole_pairs(uint32_t status)
+{
+    uint32_t pairs = (status | status >> 1) & FIRST_OF_EACH_PAIR;
+    return pairs | pairs << 1;
+}
+
+static void judge_interrupt(uint32_t int_mask, rkre_kick_result *result)
+{
+    if (int_mask && whole_pairs(result->raw_status & int_mask) == int_mask)
+        return;
+    result->end = RKRE_KICK_HANG;
+    snprintf(result->reason, sizeof result->reason,
+             "the tasks finished with status 0x%x, but the driver waits for int_mask 0x%x",
+             result->raw_status, int_mask);
+}
+
+void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kick,
+                    uint32_t int_mask, rkre_kick_result *result)
+{
+    if (!driver->model) {
+        *result = (rkre_kick_result){.task_counter = kick->task_count,
+                                     .raw_status = int_mask & FIRST_OF_EACH_PAIR};
+        return;
+    }
+    domain_bus domain = {driver, space};
+    rkre_model_kick(driver->model, &(rkre_bus){map_address, &domain}, kick, result);
+    if (result->end == RKRE_KICK_DONE)
+        judge_interrupt(int_mask, result);
+    if (result->end != RKRE_KICK_DONE)
+        rkre_vjob_reset(driver);
+}
+
+void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
+                      const rkre_kick_result *result)
+{
+    const char *verdict = result->end == RKRE_KICK_HANG ? "would hang" : "is unsupported";
+    rkre_vlog(driver, "submit %u %s (model) at task %u on core %u: %s", submit, verdict, task, core,
+              result->reason);
+}
+
+void rkre_vjob_reset(rkre_vdriver *driver)
+{
+    if (driver->model)
+        rkre_model_reset(driver->model);
+}

@@ -1,0 +1,202 @@
+/* The mainline driver. Jobs run inside SUBMIT, so there is never anything to wait for. As in the
+ * kernel, a job that is dropped or hangs is not an error of any call; only the log tells. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/map.h"
+#include "core/util.h"
+#include "core/word.h"
+#include "npu/driver/internal.h"
+
+/* What is left of one SUBMIT's limits. */
+typedef struct budget {
+    int64_t tasks, handles;
+} budget;
+
+static int create_bo(rkre_vioctl *ioctl)
+{
+    struct rkre_rocket_create_bo *request = &ioctl->argument.create_bo;
+    rkre_vfile *file = ioctl->file;
+    rkre_vobject *object;
+    int result = rkre_vobject_create(ioctl->driver, request->size, RKRE_MEM_CACHEABLE, &object);
+    if (result == 0)
+        result = rkre_vobject_install(file, object, &file->space, &request->handle);
+    if (result < 0)
+        return result;
+    request->dma_address = object->address;
+    result = rkre_vobject_map_offset(ioctl->driver, object, &request->offset);
+    if (result < 0)
+        rkre_vhandle_close(file, request->handle);
+    return result;
+}
+
+static int sync_bo(rkre_vioctl *ioctl, uint32_t handle, uint32_t reserved, uint32_t direction)
+{
+    if (reserved)
+        return -EINVAL;
+    rkre_vobject *object = rkre_vtable_get(&ioctl->file->handles, handle);
+    if (!object)
+        return -ENOENT;
+    return rkre_vcache_sync(ioctl->driver, object, direction, 0, object->size);
+}
+
+/* 0 when the handles are sound, 1 when the kernel would drop the job. */
+static int check_handles(rkre_vioctl *ioctl, uint64_t pointer, uint32_t count, rkre_map *seen)
+{
+    const uint8_t *list = rkre_vuser(ioctl, pointer, (uint64_t)count * sizeof(uint32_t));
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t handle = 0;
+        if (list)
+            memcpy(&handle, list + i * sizeof handle, sizeof handle);
+        if (!rkre_vtable_get(&ioctl->file->handles, handle))
+            return rkre_vrefuse(ioctl, "SUBMIT: handle %u is no buffer, and could crash a kernel",
+                                handle);
+        if (rkre_map_get(seen, handle)) {
+            rkre_vrefuse(ioctl, "a job that lists handle %u twice; a kernel drops it silently",
+                         handle);
+            return 1;
+        }
+        if (!rkre_map_put(seen, handle, 1))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static struct rkre_rocket_task task_at(const struct rkre_rocket_job *job, const uint8_t *tasks,
+                                       uint32_t index)
+{
+    struct rkre_rocket_task task;
+    memcpy(&task, tasks + (uint64_t)index * job->task_struct_size, sizeof task);
+    return task;
+}
+
+/* Results as for check_handles. */
+static int check_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, const uint8_t *tasks)
+{
+    if (!job->task_count || job->task_struct_size < sizeof(struct rkre_rocket_task) || !tasks) {
+        rkre_vrefuse(ioctl, "a job of %u tasks of %u bytes%s; a kernel drops it silently",
+                     job->task_count, job->task_struct_size, tasks ? "" : " that cannot be read");
+        return 1;
+    }
+    for (uint32_t i = 0; i < job->task_count; i++)
+        if (!task_at(job, tasks, i).regcmd_count)
+            return rkre_vrefuse(ioctl,
+                                "SUBMIT: task %u has regcmd_count 0, and could crash a kernel", i);
+    rkre_map seen = {0};
+    int result = check_handles(ioctl, job->in_bo_handles, job->in_bo_count, &seen);
+    if (result == 0)
+        result = check_handles(ioctl, job->out_bo_handles, job->out_bo_count, &seen);
+    rkre_map_clear(&seen);
+    return result;
+}
+
+static void observe(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job *job,
+                    const uint8_t *tasks)
+{
+    rkre_submit submit = {
+        .id = id,
+        .flags = RKRE_JOB_PC | RKRE_JOB_PINGPONG,
+        .task_number = job->task_count,
+        .domain = file->space.id,
+        .slots = {{0, job->task_count}},
+        .tasks = calloc(job->task_count, sizeof *submit.tasks),
+    };
+    for (uint32_t i = 0; submit.tasks && i < job->task_count; i++) {
+        struct rkre_rocket_task task = task_at(job, tasks, i);
+        submit.tasks[submit.task_count++] = (rkre_task){
+            .index = i,
+            .int_mask = RKRE_INT_DPU,
+            .int_clear = RKRE_INT_DPU,
+            .amount = task.regcmd_count - RKRE_MIN(task.regcmd_count, RKRE_TRAILER_WORDS),
+            .address = task.regcmd,
+        };
+    }
+    rkre_vobserve_submit(file->driver, &file->space, &submit);
+}
+
+/* Each task is started alone, and must end on the DPU. */
+static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job *job,
+                    const uint8_t *tasks)
+{
+    rkre_vdriver *driver = file->driver;
+    rkre_kick_result *result = &file->last_job;
+    uint32_t finished = 0;
+    for (; finished < job->task_count; finished++) {
+        struct rkre_rocket_task task = task_at(job, tasks, finished);
+        rkre_kick kick = {
+            .address = task.regcmd,
+            .amount = (uint32_t)rkre_ceil_div(task.regcmd_count, driver->soc->amount_scale) - 1,
+            .task_count = 1,
+            .pingpong = true,
+        };
+        rkre_vjob_kick(driver, &file->space, &kick, RKRE_INT_DPU, result);
+        if (result->end != RKRE_KICK_DONE) {
+            rkre_vjob_report(driver, id, 0, finished, result);
+            break;
+        }
+    }
+    result->task_counter = finished;
+    rkre_vobserve_done(driver, &(rkre_done){.submit = id, .task_counter = finished});
+}
+
+static int submit_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, budget *left)
+{
+    left->tasks -= job->task_count;
+    left->handles -= (int64_t)job->in_bo_count + job->out_bo_count;
+    if (left->tasks < 0 || left->handles < 0)
+        return rkre_vrefuse(ioctl, "SUBMIT: the virtual NPU takes %d tasks and %d handles at once",
+                            RKRE_WIRE_MAX_TASKS, RKRE_WIRE_MAX_HANDLES);
+    uint32_t id = ioctl->driver->submits++;
+    const uint8_t *tasks =
+        rkre_vuser(ioctl, job->tasks, (uint64_t)job->task_count * job->task_struct_size);
+    int result = check_job(ioctl, job, tasks);
+    if (result != 0)
+        return RKRE_MIN(result, 0);
+    if (ioctl->driver->options.observe)
+        observe(ioctl->file, id, job, tasks);
+    run_job(ioctl->file, id, job, tasks);
+    return 0;
+}
+
+static int submit(rkre_vioctl *ioctl)
+{
+    const struct rkre_rocket_submit *request = &ioctl->argument.jobs;
+    if (!request->job_count)
+        return 0;
+    if (request->reserved || request->job_struct_size < sizeof(struct rkre_rocket_job))
+        return -EINVAL;
+    if (request->job_count > RKRE_WIRE_MAX_JOBS)
+        return rkre_vrefuse(ioctl, "SUBMIT: %u jobs; the virtual NPU takes %d at once",
+                            request->job_count, RKRE_WIRE_MAX_JOBS);
+    const uint8_t *jobs =
+        rkre_vuser(ioctl, request->jobs, (uint64_t)request->job_count * request->job_struct_size);
+    if (!jobs)
+        return -EFAULT;
+    budget left = {RKRE_WIRE_MAX_TASKS, RKRE_WIRE_MAX_HANDLES};
+    for (uint32_t i = 0; i < request->job_count; i++) {
+        struct rkre_rocket_job job;
+        memcpy(&job, jobs + (uint64_t)i * request->job_struct_size, sizeof job);
+        int result = submit_job(ioctl, &job, &left);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int rkre_vrocket_ioctl(rkre_vioctl *ioctl, uint32_t number)
+{
+    const struct rkre_rocket_prep_bo *prep = &ioctl->argument.prep_bo;
+    const struct rkre_rocket_fini_bo *fini = &ioctl->argument.fini_bo;
+    switch (number) {
+    case RKRE_ROCKET_CREATE_BO:
+        return create_bo(ioctl);
+    case RKRE_ROCKET_SUBMIT:
+        return submit(ioctl);
+    case RKRE_ROCKET_PREP_BO:
+        return sync_bo(ioctl, prep->handle, prep->reserved, RKRE_SYNC_FROM_DEVICE);
+    case RKRE_ROCKET_FINI_BO:
+        return sync_bo(ioctl, fini->handle, fini->reserved, RKRE_SYNC_TO_DEVICE);
+    default:
+        return -EINVAL;
+    }
+}
