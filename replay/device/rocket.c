@@ -98,19 +98,19 @@ static int sync_range(rkre_backend_bo *bo, uint32_t direction, uint64_t offset, 
 }
 
 /* One core's tasks, as one job: later tasks reuse what earlier ones left on the chip. */
-typedef struct chain {
+typedef struct core_chain {
     const rkre_job_task *tasks;
     size_t count;
     struct rkre_rocket_task *list;
     uint64_t (*links)[2];
-} chain;
+} core_chain;
 
 static uint8_t *trailer_of(const rkre_job_task *task)
 {
     return task->bo->bytes + task->offset + task->amount * sizeof(uint64_t);
 }
 
-static int sync_regcmds(const chain *chain, rkre_error *err)
+static int sync_regcmds(const core_chain *chain, rkre_error *err)
 {
     for (size_t i = 0; i < chain->count; i++) {
         rkre_bo *bo = chain->tasks[i].bo;
@@ -121,7 +121,7 @@ static int sync_regcmds(const chain *chain, rkre_error *err)
 }
 
 /* The driver starts each task itself, and reports conflict on whether live links are safe. */
-static int clear_links(chain *chain, rkre_error *err)
+static int clear_links(core_chain *chain, rkre_error *err)
 {
     for (size_t i = 0; i < chain->count; i++) {
         const rkre_job_task *task = &chain->tasks[i];
@@ -140,7 +140,7 @@ static int clear_links(chain *chain, rkre_error *err)
 }
 
 /* Backwards, so that a regcmd that is listed twice ends as it began. */
-static int restore_links(const chain *chain, rkre_error *err)
+static int restore_links(const core_chain *chain, rkre_error *err)
 {
     for (size_t i = chain->count; i-- > 0;)
         memcpy(trailer_of(&chain->tasks[i]), chain->links[i], sizeof chain->links[i]);
@@ -162,7 +162,7 @@ static uint32_t list_outputs(const rkre_job *job, const rkre_backend_bo *spare, 
     return count;
 }
 
-static int submit_and_wait(rkre_device *device, const rkre_job *job, const chain *chain,
+static int submit_and_wait(rkre_device *device, const rkre_job *job, const core_chain *chain,
                            uint32_t *handles, rkre_job_result *result, rkre_error *err)
 {
     /* Only outputs get the job's fence, so the spare page stands as one to wait on. */
@@ -196,7 +196,7 @@ static int submit_and_wait(rkre_device *device, const rkre_job *job, const chain
 static int run_chain(rkre_device *device, const rkre_job *job, uint32_t core,
                      rkre_job_result *result, rkre_error *err)
 {
-    chain chain = {.tasks = job->cores[core].tasks, .count = job->cores[core].count};
+    core_chain chain = {.tasks = job->cores[core].tasks, .count = job->cores[core].count};
     chain.list = calloc(chain.count, sizeof *chain.list);
     chain.links = calloc(chain.count, sizeof *chain.links);
     uint32_t *handles = calloc(job->output_count + 1, sizeof *handles);
