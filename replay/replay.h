@@ -3,7 +3,8 @@
 #define RKRE_REPLAY_REPLAY_H
 
 #include "core/reader.h"
-#include "dump/walker.h"
+#include "dump/lint.h"
+#include "dump/operation.h"
 #include "replay/device.h"
 
 typedef struct rkre_replayer rkre_replayer;
@@ -14,6 +15,13 @@ typedef struct rkre_patch {
     uint32_t mask, value; /* in place */
     int64_t submit, task; /* -1 for all */
 } rkre_patch;
+
+/* The output of one task, at the capture's addresses. */
+typedef struct rkre_written {
+    uint32_t task, core;
+    bool gemm;
+    rkre_operand operand;
+} rkre_written;
 
 /* What one submit did. Lasts for the call of `observe`. */
 typedef struct rkre_replayed {
@@ -27,6 +35,12 @@ typedef struct rkre_replayed {
     /* The buffers that the submit's address fields name as written. */
     const rkre_buffer *const *outputs;
     size_t output_count;
+    const rkre_written *written; /* in the order of the tasks */
+    size_t written_count;
+    size_t tasks_run;
+    bool partial;           /* some of its tasks were left out */
+    bool inputs_missing;    /* the capture has its outputs, but not all that it reads */
+    int32_t recorded_error; /* errno of the captured call */
 } rkre_replayed;
 
 typedef struct rkre_replay_options {
@@ -57,6 +71,11 @@ void rkre_replayer_destroy(rkre_replayer *replayer);
  * holds is an error on silicon; on the model it goes to an unmapped place, and the job hangs. */
 int rkre_replayer_run(rkre_replayer *replayer, rkre_reader *reader,
                       const rkre_replay_options *options, rkre_error *err);
+
+/* Lints what such a run would send to `device`. Returns the number of errors found, or -1. */
+long rkre_replay_lint(const rkre_device *device, rkre_reader *reader,
+                      const rkre_replay_options *options, rkre_finding_sink *sink, void *context,
+                      rkre_error *err);
 
 /* During `observe`: the bytes of `buffer` on the device, or NULL when no job has used it. */
 const uint8_t *rkre_replayer_bytes(rkre_replayer *replayer, const rkre_buffer *buffer);

@@ -1,0 +1,190 @@
+#include "replay/edit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+
+static bool is_amount(uint64_t word)
+{
+    return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == RKRE_OFFSET_AMOUNT;
+}
+
+static bool is_trailer_word(uint64_t word)
+{
+    uint16_t target = rkre_word_target(word);
+    return !word || target == RKRE_TARGET_MARKER || target == RKRE_TARGET_START ||
+           rkre_is_link(word) || is_amount(word);
+}
+
+/* The blocks to start, for a task whose source did not keep its trailer. */
+static uint32_t blocks_written(const rkre_task *task)
+{
+    uint32_t blocks = 0;
+    for (uint32_t i = 0; i < task->word_count; i++)
+        if (rkre_regfile_holds(rkre_word_offset(task->words[i])))
+            blocks |= rkre_block_enable(rkre_word_offset(task->words[i]) >> 12);
+    return blocks;
+}
+
+static bool has_start(const rkre_task *task)
+{
+    for (uint32_t i = task->word_count; i-- > 0;)
+        if (rkre_word_target(task->words[i]) == RKRE_TARGET_START)
+            return true;
+    return false;
+}
+
+/* Gives the task the usual four-word trailer, linked to nothing. There is room for it. */
+static void renew_trailer(rkre_task *task)
+{
+    uint32_t enable = rkre_task_enable(task), body = task->word_count, cores = 0;
+    if (!enable)
+        enable = blocks_written(task);
+    while (body && body + RKRE_TRAILER_WORDS > task->word_count &&
+           is_trailer_word(task->words[body - 1])) {
+        /* The multi-core variants of a program keep a mark above the amount. */
+        if (is_amount(task->words[--body]))
+            cores = rkre_word_value(task->words[body]) & 0xffff0000;
+    }
+    task->words[body] = 0;
+    task->words[body + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, cores);
+    task->words[body + 2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);
+    task->words[body + 3] = rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, enable);
+    task->amount = body;
+    task->word_count = body + RKRE_TRAILER_WORDS;
+    task->enable_mask = enable;
+}
+
+/* A task that was captured with no start word stays as it is, and hangs as it did. */
+static void link_anew(const rkre_header *header, rkre_task *tasks, size_t count)
+{
+    for (size_t i = count; i-- > 0;) {
+        rkre_task *task = &tasks[i];
+        if (!has_start(task) && !(header->unknown & RKRE_UNKNOWN_TRAILERS))
+            continue;
+        renew_trailer(task);
+        if (i + 1 == count)
+            continue;
+        uint64_t *trailer = task->words + task->amount;
+        trailer[0] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, (uint32_t)task[1].address);
+        trailer[1] |= rkre_word(0, 0, rkre_soc_amount(header->soc, task[1].amount) & 0xffff);
+    }
+}
+
+static void apply_patches(const rkre_replay_options *options, uint32_t submit, rkre_task *task)
+{
+    for (size_t i = 0; i < options->patch_count; i++) {
+        const rkre_patch *patch = &options->patches[i];
+        if ((patch->submit >= 0 && patch->submit != submit) ||
+            (patch->task >= 0 && patch->task != task->index))
+            continue;
+        for (uint64_t *word = task->words; word < task->words + task->word_count; word++) {
+            uint32_t value = (rkre_word_value(*word) & ~patch->mask) | (patch->value & patch->mask);
+            if (*word && rkre_word_offset(*word) == patch->offset)
+                *word = rkre_word_with_value(*word, value);
+        }
+    }
+}
+
+static int copy_task(const rkre_header *header, const rkre_task *from, rkre_task *to,
+                     rkre_error *err)
+{
+    *to = *from;
+    if (!(to->words = calloc(from->word_count + RKRE_TRAILER_WORDS, sizeof *to->words)))
+        return rkre_fail_memory(err);
+    if (from->word_count)
+        memcpy(to->words, from->words, from->word_count * sizeof *to->words);
+    if (header->driver == RKRE_DRIVER_ROCKET ||
+        (header->unknown & RKRE_UNKNOWN_RECORDS && !to->int_mask)) {
+        uint32_t enable = rkre_task_enable(to) ? rkre_task_enable(to) : blocks_written(to);
+        to->int_mask = enable & rkre_block_enable(RKRE_BLOCK_PPU) ? RKRE_INT_PPU : RKRE_INT_DPU;
+    }
+    return 0;
+}
+
+/* Cores may be given the same tasks, or ranges in any order; each gets its own copy, and the
+ * indexes move up where they would not rise. Returns as rkre_edit_submit does. */
+static int add_range(const rkre_header *header, const rkre_range *range,
+                     const rkre_replay_options *options, rkre_submit *to, rkre_slot *slot,
+                     rkre_error *err)
+{
+    uint32_t loose =
+        RKRE_UNKNOWN_TRAILERS | RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_SUBMITS | RKRE_UNKNOWN_HISTORY;
+    if (range->count < range->slot.count && !(header->unknown & loose))
+        return rkre_fail(err, "core %u runs %u tasks, of which the capture has %zu", range->core,
+                         range->slot.count, range->count);
+    rkre_task *tasks = to->tasks + to->task_count;
+    size_t count = 0;
+    for (size_t i = 0; i < range->count; i++) {
+        if (options->select && !options->select(options->context, to->id, range->tasks[i].index))
+            continue;
+        if (copy_task(header, &range->tasks[i], &tasks[count++], err) < 0)
+            return -1;
+        to->task_count++;
+    }
+    if (count < range->count || header->unknown & loose || header->driver == RKRE_DRIVER_ROCKET)
+        link_anew(header, tasks, count);
+    for (rkre_task *task = tasks; task < tasks + count; task++) {
+        apply_patches(options, to->id, task);
+        if (task > to->tasks && task->index <= task[-1].index)
+            task->index = task[-1].index + 1;
+    }
+    if (count)
+        *slot = (rkre_slot){tasks[0].index, tasks[count - 1].index - tasks[0].index + 1};
+    return count < range->count;
+}
+
+/* Names in the submit the cores that have tasks left, as a mask that the driver starts. */
+static void assign_cores(rkre_submit *to, const rkre_soc *soc, const rkre_range *ranges,
+                         const rkre_slot *slots, size_t range_count)
+{
+    memset(to->slots, 0, sizeof to->slots);
+    size_t busy = 0;
+    for (size_t i = 0; i < range_count; i++)
+        busy += slots[i].count != 0;
+    uint32_t mask = 0, next_core = 0;
+    to->task_number = 0;
+    for (size_t i = 0; i < range_count; i++) {
+        if (!slots[i].count)
+            continue;
+        uint32_t core = busy == 1 ? ranges[i].core : next_core++;
+        to->slots[busy == 3 ? core + 2 : core] = slots[i];
+        to->task_start = slots[i].start;
+        to->task_number += slots[i].count;
+        mask |= 1U << core;
+    }
+    if (to->core_mask)
+        to->core_mask = mask;
+    for (uint32_t core = 0; !to->core_mask && core < soc->cores; core++)
+        to->slots[core] = slots[0];
+}
+
+int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,
+                     const rkre_replay_options *options, rkre_event *to, rkre_error *err)
+{
+    rkre_range ranges[RKRE_MAX_CORES];
+    rkre_slot slots[RKRE_MAX_CORES] = {{0}};
+    size_t range_count = rkre_submit_ranges(from, header->soc, ranges), most = 1;
+    for (size_t i = 0; i < range_count; i++)
+        most += ranges[i].count;
+    *to = (rkre_event){.kind = RKRE_EVENT_SUBMIT, .submit = *from};
+    to->submit.task_count = 0;
+    if (!(to->submit.tasks = calloc(most, sizeof(rkre_task))))
+        return rkre_fail_memory(err);
+    if (!range_count && !options->select)
+        return rkre_fail(err, "core mask %u never starts on the %s", from->core_mask,
+                         header->soc->title);
+    int partial = 0;
+    for (size_t i = 0; i < range_count; i++) {
+        int result = add_range(header, &ranges[i], options, &to->submit, &slots[i], err);
+        if (result < 0)
+            return -1;
+        partial |= result;
+    }
+    assign_cores(&to->submit, header->soc, ranges, slots, range_count);
+    if (header->driver == RKRE_DRIVER_ROCKET ||
+        (header->unknown & RKRE_UNKNOWN_SUBMITS && !from->flags))
+        to->submit.flags = RKRE_JOB_PC;
+    return partial;
+}

@@ -1,0 +1,18 @@
+/* Turns a captured submit into the one to replay, still at the capture's addresses: tasks are
+ * selected, chained as rknpu needs, and patched. */
+#ifndef RKRE_REPLAY_EDIT_H
+#define RKRE_REPLAY_EDIT_H
+
+#include "replay/replay.h"
+
+/* `to` becomes a submit event that holds only the tasks that run, which may be none. Returns 1 when
+ * tasks were left out, 0 when not, -1 on error. `to` is the caller's to clear in every case. */
+int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,
+                     const rkre_replay_options *options, rkre_event *to, rkre_error *err);
+
+static inline bool rkre_is_link(uint64_t word)
+{
+    return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == RKRE_OFFSET_LINK;
+}
+
+#endif

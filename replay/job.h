@@ -1,0 +1,36 @@
+/* Runs one submit of a capture on the device. */
+#ifndef RKRE_REPLAY_JOB_H
+#define RKRE_REPLAY_JOB_H
+
+#include "replay/footprint.h"
+#include "replay/placement.h"
+
+/* What the jobs of one run share. */
+typedef struct rkre_replay_context {
+    rkre_placement placement;
+    rkre_describer *describer;
+    rkre_walker *walker;
+    rkre_walker *unpatched_walker; /* only for a prefill with patches */
+    const rkre_header *header;
+    const rkre_memory *memory;
+    const rkre_replay_options *options;
+    uint64_t jobs_run;
+} rkre_replay_context;
+
+/* A job that ran, until it has been observed. `replayed` points into the rest. */
+typedef struct rkre_replay_job {
+    rkre_replayed replayed;
+    rkre_event edited;
+    rkre_footprint footprint;
+    const rkre_buffer **outputs;
+    size_t output_capacity;
+    struct rkre_replay_job *next;
+} rkre_replay_job;
+
+/* 1 when it ran, 0 when none of its tasks is selected, -1 on error. `job` starts zeroed but for
+ * `replayed.has_outputs`, and is to be cleared in every case. */
+int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
+                        rkre_replay_job *job, rkre_error *err);
+void rkre_replay_job_clear(rkre_replay_job *job);
+
+#endif
