@@ -1,0 +1,156 @@
+#include "replay/gemm/cbuf.h"
+
+#include "core/util.h"
+
+enum {
+    ATOMS_PER_ENTRY = 4,
+    MAX_LINE_ENTRIES = 2048,
+    RK3588_MAX_CHANNELS = 8192,
+    RK3568_MAX_KERNELS = 7168,
+};
+
+/* Groups follow each other through the banks as through a ring, so one can straddle a bank more
+ * than its size needs. */
+static uint32_t banks_spanned(const rkre_cbuf *cbuf)
+{
+    uint32_t fewest = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);
+    uint32_t slack = fewest * cbuf->bank_bytes - cbuf->group_bytes;
+    /* Each group starts `slack` bytes earlier in its bank than the last, which wraps at once. */
+    if (cbuf->groups == 1 || slack == 0)
+        return fewest;
+    uint32_t step = cbuf->bank_bytes - slack, start = step;
+    for (uint32_t group = 1; group < cbuf->groups && start != 0; group++) {
+        if (start > slack)
+            return fewest + 1;
+        start = start == slack ? 0 : start + step;
+    }
+    return fewest;
+}
+
+void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
+{
+    const rkre_soc *soc = layout->gemm.soc;
+    cbuf->streams = soc->id == RKRE_RK3588;
+    cbuf->banks = soc->cbuf_banks;
+    cbuf->bank_bytes = soc->cbuf_bank_bytes;
+    cbuf->bank_entries = soc->cbuf_bank_bytes / (ATOMS_PER_ENTRY * soc->atom_bytes);
+    cbuf->row_atoms = layout->row_bytes / soc->atom_bytes;
+    cbuf->group = layout->group;
+    cbuf->group_bytes = layout->group * layout->row_bytes;
+    cbuf->groups = layout->n / layout->group;
+    cbuf->whole_banks = rkre_ceil_div(layout->bytes[RKRE_GEMM_B], cbuf->bank_bytes);
+    cbuf->double_banks = RKRE_MAX(2, rkre_ceil_div(2 * cbuf->group_bytes, cbuf->bank_bytes));
+    if (cbuf->streams) {
+        cbuf->least_banks = banks_spanned(cbuf);
+        cbuf->max_kernels = RK3588_MAX_CHANNELS - RKRE_MAX(layout->group, 32);
+    } else {
+        cbuf->least_banks = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);
+        cbuf->max_kernels = RK3568_MAX_KERNELS;
+    }
+}
+
+/* Leftover atoms of neighbouring pixels share an entry, unless there are three of them. */
+static uint64_t line_entries(const rkre_cbuf *cbuf, uint32_t width)
+{
+    uint32_t atoms = cbuf->row_atoms + (cbuf->row_atoms % ATOMS_PER_ENTRY == 3);
+    return rkre_ceil_div((uint64_t)atoms * width, ATOMS_PER_ENTRY);
+}
+
+/* The widest line that takes at most `entries`. */
+static uint32_t widest(const rkre_cbuf *cbuf, uint32_t entries)
+{
+    uint32_t atoms = cbuf->row_atoms + (cbuf->row_atoms % ATOMS_PER_ENTRY == 3);
+    return entries * ATOMS_PER_ENTRY / atoms;
+}
+
+static uint32_t entries_beside(const rkre_cbuf *cbuf, uint32_t weight_banks)
+{
+    return weight_banks < cbuf->banks ? (cbuf->banks - weight_banks) * cbuf->bank_entries : 0;
+}
+
+/* Weights that stream get room for two groups, one loading while the other computes. */
+static uint32_t streaming_banks(const rkre_cbuf *cbuf)
+{
+    bool doubled = cbuf->groups > 1 && cbuf->double_banks < cbuf->banks;
+    return doubled ? cbuf->double_banks : cbuf->least_banks;
+}
+
+static rkre_fit fit_streaming(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
+{
+    rkre_fit fit = {.height = height, .kernels = cbuf->max_kernels};
+    if (height == 1 || (uint64_t)height * entries <= entries_beside(cbuf, streaming_banks(cbuf)))
+        return fit;
+    /* Once M must be cut, keeping all the weights is preferred, however few rows that leaves. */
+    uint32_t banks = cbuf->whole_banks;
+    if (entries_beside(cbuf, banks) < entries)
+        banks = cbuf->double_banks;
+    if (entries_beside(cbuf, banks) < entries)
+        banks = cbuf->least_banks;
+    fit.height = RKRE_MIN(height, entries_beside(cbuf, banks) / entries);
+    fit.keeps_weights = banks >= cbuf->whole_banks;
+    return fit;
+}
+
+static rkre_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
+{
+    uint64_t needed = rkre_ceil_div((uint64_t)height * entries, cbuf->bank_entries);
+    uint32_t data_banks = RKRE_MIN(needed, cbuf->banks - cbuf->least_banks);
+    uint32_t groups = (cbuf->banks - data_banks) * cbuf->bank_bytes / cbuf->group_bytes;
+    uint32_t lines = RKRE_MIN(data_banks * cbuf->bank_entries / entries, RKRE_MAX_SIDE);
+    return (rkre_fit){
+        .height = RKRE_MIN(height, lines),
+        .kernels = RKRE_MIN(groups * cbuf->group, cbuf->max_kernels),
+    };
+}
+
+rkre_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
+{
+    uint32_t entries = line_entries(cbuf, width);
+    if (cbuf->streams)
+        return fit_streaming(cbuf, entries, height);
+    return fit_resident(cbuf, entries, height);
+}
+
+/* A column that would fill its room to the last entry is made only when halving the cube's width
+ * happens to arrive at it. */
+static uint32_t halved_to(uint32_t width, uint32_t limit)
+{
+    uint32_t half = width / 2;
+    while (half > limit)
+        half -= half / 2;
+    return half;
+}
+
+static uint32_t width_for_line_limit(const rkre_cbuf *cbuf, uint32_t width)
+{
+    if (width <= RKRE_MAX_SIDE && line_entries(cbuf, width) <= MAX_LINE_ENTRIES)
+        return width;
+    uint32_t column = widest(cbuf, MAX_LINE_ENTRIES) & ~1U;
+    if (line_entries(cbuf, column) == MAX_LINE_ENTRIES && halved_to(width, column) < column - 1)
+        column -= 2;
+    return RKRE_MIN(column, cbuf->streams ? RKRE_MAX_SIDE : RKRE_MAX_SIDE - 1);
+}
+
+static uint32_t width_for_banks(const rkre_cbuf *cbuf, uint32_t width)
+{
+    uint32_t room = entries_beside(cbuf, cbuf->least_banks);
+    if (line_entries(cbuf, width) <= room)
+        return width;
+    uint32_t column = widest(cbuf, room);
+    bool exact = width / 2 % column == 0 && halved_to(width, column) == column;
+    return exact ? column : widest(cbuf, room - 1);
+}
+
+uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
+{
+    uint32_t column = RKRE_MIN(width_for_line_limit(cbuf, width), width_for_banks(cbuf, width));
+    /* Columns give up width for height as long as that makes no more of them. */
+    uint64_t columns = rkre_ceil_div(width, column);
+    for (uint32_t lines = 2; columns > 1 && lines <= height; lines++) {
+        uint32_t narrower = widest(cbuf, (entries_beside(cbuf, streaming_banks(cbuf)) - 1) / lines);
+        if (narrower == 0 || rkre_ceil_div(width, narrower) > columns)
+            break;
+        column = RKRE_MIN(column, narrower);
+    }
+    return column;
+}
