@@ -14,17 +14,11 @@ enum {
 static uint32_t banks_spanned(const rkre_cbuf *cbuf)
 {
     uint32_t fewest = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);
-    uint32_t slack = fewest * cbuf->bank_bytes - cbuf->group_bytes;
-    /* Each group starts `slack` bytes earlier in its bank than the last, which wraps at once. */
-    if (cbuf->groups == 1 || slack == 0)
+    /* Each group starts `step` bytes further into its bank than the last one did. */
+    uint32_t step = cbuf->group_bytes % cbuf->bank_bytes;
+    if (step == 0 || cbuf->bank_bytes % step == 0)
         return fewest;
-    uint32_t step = cbuf->bank_bytes - slack, start = step;
-    for (uint32_t group = 1; group < cbuf->groups && start != 0; group++) {
-        if (start > slack)
-            return fewest + 1;
-        start = start == slack ? 0 : start + step;
-    }
-    return fewest;
+    return fewest + (cbuf->groups > cbuf->bank_bytes / step);
 }
 
 void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)

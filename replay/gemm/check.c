@@ -1,0 +1,81 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "replay/gemm/synth.h"
+#include "replay/replay.h"
+
+typedef struct trial {
+    const rkre_synth *synth;
+    rkre_check *check;
+    uint8_t *c; /* as the device wrote it */
+} trial;
+
+static int keep_output(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
+                       rkre_error *err)
+{
+    trial *run = context;
+    uint32_t address = run->synth->addresses.operands[RKRE_GEMM_C];
+    const rkre_buffer *buffer = rkre_memory_find(replayed->memory, 0, address);
+    const uint8_t *bytes = buffer ? rkre_replayer_bytes(replayer, buffer) : NULL;
+    uint64_t size = rkre_layout_size(&run->synth->plan.layout, RKRE_GEMM_C);
+    run->check->job = replayed->result;
+    run->check->wrote_outside = replayed->wrote_guard;
+    if (!(run->c = calloc(size, 1)))
+        return rkre_fail_memory(err);
+    if (bytes)
+        memcpy(run->c, bytes, size);
+    return 1;
+}
+
+static int lint_and_run(trial *run, const rkre_capture *capture, rkre_device *device,
+                        rkre_finding_sink *sink, void *context, rkre_error *err)
+{
+    rkre_replay_options options = {.guard_pages = 1, .observe = keep_output, .context = run};
+    rkre_reader *reader = rkre_reader_over("the program", capture, err);
+    if (!reader)
+        return -1;
+    long errors = run->check->lint_errors = rkre_lint(reader, run->synth->dict, sink, context, err);
+    int result = errors < 0 ? -1 : 0;
+    if (errors == 0) {
+        rkre_replayer *replayer = rkre_replayer_create(device, err);
+        result = replayer ? rkre_replayer_run(replayer, reader, &options, err) : -1;
+        rkre_replayer_destroy(replayer);
+    }
+    rkre_reader_close(reader);
+    return result;
+}
+
+static int judge(const trial *run, const rkre_operands *operands, bool on_silicon, rkre_error *err)
+{
+    const rkre_layout *layout = &run->synth->plan.layout;
+    const rkre_gemm *gemm = &layout->gemm;
+    rkre_check *check = run->check;
+    if (!(check->c = calloc((size_t)gemm->m * gemm->n, rkre_matrix_element_bytes(gemm->out))))
+        return rkre_fail_memory(err);
+    rkre_layout_get_c(layout, run->c, check->c);
+    if (rkre_reference_compare(operands, gemm, check->c, operands->rounds || on_silicon,
+                               &check->comparison, err) < 0)
+        return -1;
+    check->passed = check->comparison.wrong == 0 && !check->wrote_outside;
+    return 0;
+}
+
+int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
+                     rkre_device *device, rkre_finding_sink *sink, void *context, rkre_check *check,
+                     rkre_error *err)
+{
+    *check = (rkre_check){0};
+    trial run = {.synth = synth, .check = check};
+    int result = lint_and_run(&run, capture, device, sink, context, err);
+    if (result == 0 && run.c && check->job.end == RKRE_JOB_DONE) {
+        bool on_silicon = strcmp(rkre_device_about(device)->oracle, "silicon") == 0;
+        snprintf(capture->header.device, sizeof capture->header.device, "%s",
+                 on_silicon ? "silicon" : "virtual");
+        result = judge(&run, operands, on_silicon, err);
+        if (result == 0)
+            result = rkre_synth_add_outputs(synth, run.c, capture, err);
+    }
+    free(run.c);
+    return result;
+}

@@ -1,0 +1,298 @@
+#include "replay/gemm/synth.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+#include "core/word.h"
+
+/* The ids of the capture's buffers. */
+enum {
+    BUFFER_REGCMD = 1,
+    BUFFER_TASKS,
+    BUFFER_OPERANDS,
+    BUFFER_C = BUFFER_OPERANDS + RKRE_GEMM_C,
+};
+
+enum {
+    BUFFER_FLAGS = RKRE_MEM_NON_CONTIGUOUS | RKRE_MEM_CACHEABLE | RKRE_MEM_PAGE_ALIGNED_IOVA
+};
+
+static uint64_t regcmd_bytes(const rkre_synth *synth)
+{
+    return (uint64_t)synth->plan.tile_count * synth->stride * sizeof *synth->words;
+}
+
+static uint64_t record_bytes(const rkre_synth *synth)
+{
+    return (uint64_t)synth->plan.tile_count * sizeof(struct rkre_rknpu_task);
+}
+
+static int place_buffers(rkre_synth *synth, rkre_error *err)
+{
+    int64_t top = (INT64_C(1) << 32) - RKRE_PAGE;
+    synth->addresses.regcmd = top -= (int64_t)rkre_align(regcmd_bytes(synth), RKRE_PAGE);
+    synth->task_records = top -= (int64_t)rkre_align(record_bytes(synth), RKRE_PAGE);
+    for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++) {
+        top -= (int64_t)rkre_align(rkre_layout_size(&synth->plan.layout, operand), RKRE_PAGE);
+        synth->addresses.operands[operand] = top;
+    }
+    return top > 0 ? 0 : rkre_fail(err, "the program and its operands take more than 4 GiB");
+}
+
+int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *gemm,
+                    rkre_error *err)
+{
+    synth->dict = dict;
+    if (rkre_plan_make(&synth->plan, gemm, err) < 0 ||
+        rkre_gemm_dict_load(dict, &synth->formulas, err) <= 0 ||
+        !(synth->emitter = rkre_emitter_create(synth->formulas, &synth->plan, err)))
+        return -1;
+    synth->stride = rkre_task_stride(synth->formulas);
+    if (place_buffers(synth, err) < 0)
+        return -1;
+    if (!(synth->words = malloc(regcmd_bytes(synth))))
+        return rkre_fail_memory(err);
+    return rkre_emit(synth->emitter, &synth->plan, &synth->addresses, synth->words, err);
+}
+
+void rkre_synth_clear(rkre_synth *synth)
+{
+    rkre_emitter_destroy(synth->emitter);
+    rkre_gemm_dict_free(synth->formulas);
+    rkre_plan_clear(&synth->plan);
+    free(synth->words);
+    *synth = (rkre_synth){0};
+}
+
+static uint32_t core_mask_of(const rkre_plan *plan)
+{
+    return plan->cores > 1 ? (1U << plan->cores) - 1 : 0;
+}
+
+static int set_header(const rkre_plan *plan, rkre_header *header, rkre_error *err)
+{
+    const rkre_gemm *gemm = &plan->layout.gemm;
+    const rkre_label labels[] = {
+        {"m", gemm->m},
+        {"k", gemm->k},
+        {"n", gemm->n},
+        {"dtype", gemm->in},
+        {"bits", rkre_dtype_bits(gemm->in)},
+        {"ac_native", gemm->ac_native},
+        {"b_native", gemm->b_native},
+        {"core_mask", core_mask_of(plan)},
+    };
+    header->soc = gemm->soc;
+    snprintf(header->source, sizeof header->source, "synth");
+    for (size_t i = 0; i < RKRE_COUNT(labels); i++)
+        if (rkre_header_set_label(header, labels[i].name, labels[i].value, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_sync(rkre_capture *capture, uint32_t id, uint64_t size, uint32_t direction,
+                    rkre_error *err)
+{
+    rkre_event *event = rkre_capture_add(capture, RKRE_EVENT_SYNC, err);
+    if (!event)
+        return -1;
+    event->sync = (rkre_sync){id, direction, 0, rkre_align(size, RKRE_PAGE)};
+    return 0;
+}
+
+/* The rest of the last page is zeros, as is all of it without `bytes`. */
+static int add_contents(rkre_capture *capture, uint32_t id, const void *bytes, uint64_t size,
+                        rkre_error *err)
+{
+    uint64_t given = bytes ? size : 0, rest = rkre_align(size, RKRE_PAGE) - given;
+    if ((given && rkre_capture_add_data(capture, id, 0, bytes, given, false, err) < 0) ||
+        (rest && rkre_capture_add_data(capture, id, given, NULL, rest, false, err) < 0))
+        return -1;
+    return add_sync(capture, id, size, RKRE_SYNC_TO_DEVICE, err);
+}
+
+static int add_buffer(rkre_capture *capture, uint32_t id, const char *role, uint32_t address,
+                      const void *bytes, uint64_t size, rkre_error *err)
+{
+    rkre_event *event = rkre_capture_add(capture, RKRE_EVENT_BUFFER, err);
+    if (!event)
+        return -1;
+    event->buffer = (rkre_buffer){
+        .id = id,
+        .handle = id,
+        .flags = BUFFER_FLAGS | (id == BUFFER_TASKS ? RKRE_MEM_KERNEL_MAPPING : 0),
+        .address = address,
+        .size = rkre_align(size, RKRE_PAGE),
+    };
+    snprintf(event->buffer.role, sizeof event->buffer.role, "%s", role);
+    return add_contents(capture, id, bytes, size, err);
+}
+
+static int add_operand(const rkre_synth *synth, rkre_gemm_operand operand, const void *matrix,
+                       rkre_capture *capture, rkre_error *err)
+{
+    const rkre_layout *layout = &synth->plan.layout;
+    uint64_t size = rkre_layout_size(layout, operand);
+    void *bytes = matrix ? malloc(size) : NULL;
+    if (matrix && !bytes)
+        return rkre_fail_memory(err);
+    if (matrix && operand == RKRE_GEMM_A)
+        rkre_layout_put_a(layout, matrix, bytes);
+    else if (matrix)
+        rkre_layout_put_b(layout, matrix, false, bytes);
+    bool packed = operand == RKRE_GEMM_B && !layout->gemm.b_native;
+    int result = add_buffer(capture, BUFFER_OPERANDS + operand,
+                            packed ? "b_packed" : rkre_gemm_operand_name(operand),
+                            synth->addresses.operands[operand], bytes, size, err);
+    free(bytes);
+    return result;
+}
+
+static struct rkre_rknpu_task record_of(const rkre_synth *synth, size_t index)
+{
+    return (struct rkre_rknpu_task){
+        .enable_mask = synth->formulas->enable_mask,
+        .int_mask = RKRE_INT_DPU,
+        .int_clear = RKRE_INT_ALL,
+        .regcfg_amount = synth->formulas->order_count,
+        .regcmd_addr = synth->addresses.regcmd + index * synth->stride * sizeof *synth->words,
+    };
+}
+
+static int add_records(const rkre_synth *synth, rkre_capture *capture, rkre_error *err)
+{
+    struct rkre_rknpu_task *records = malloc(record_bytes(synth));
+    if (!records)
+        return rkre_fail_memory(err);
+    for (size_t i = 0; i < synth->plan.tile_count; i++)
+        records[i] = record_of(synth, i);
+    int result = add_buffer(capture, BUFFER_TASKS, "tasks", synth->task_records, records,
+                            record_bytes(synth), err);
+    free(records);
+    return result;
+}
+
+static int fill_tasks(const rkre_synth *synth, rkre_submit *submit, rkre_error *err)
+{
+    if (!(submit->tasks = calloc(synth->plan.tile_count, sizeof *submit->tasks)))
+        return rkre_fail_memory(err);
+    submit->task_count = synth->plan.tile_count;
+    for (size_t i = 0; i < submit->task_count; i++) {
+        struct rkre_rknpu_task record = record_of(synth, i);
+        rkre_task *task = &submit->tasks[i];
+        *task = (rkre_task){
+            .index = i,
+            .enable_mask = record.enable_mask,
+            .int_mask = record.int_mask,
+            .int_clear = record.int_clear,
+            .amount = record.regcfg_amount,
+            .address = record.regcmd_addr,
+            .word_count = record.regcfg_amount + RKRE_TRAILER_WORDS,
+        };
+        if (!(task->words = malloc(task->word_count * sizeof *task->words)))
+            return rkre_fail_memory(err);
+        memcpy(task->words, synth->words + i * synth->stride,
+               task->word_count * sizeof *task->words);
+    }
+    return 0;
+}
+
+static void spread_over_cores(const rkre_plan *plan, rkre_submit *submit)
+{
+    submit->core_mask = core_mask_of(plan);
+    submit->task_number = plan->tile_count;
+    memset(submit->slots, 0, sizeof submit->slots);
+    for (uint32_t core = 0; core < plan->cores; core++) {
+        size_t first, count = rkre_plan_core_tasks(plan, core, &first);
+        /* The driver reads the last three slots for three cores. */
+        submit->slots[plan->cores == 3 ? core + 2 : core] = (rkre_slot){first, count};
+    }
+}
+
+static int add_submit(const rkre_synth *synth, rkre_capture *capture, rkre_error *err)
+{
+    rkre_event *event = rkre_capture_add(capture, RKRE_EVENT_SUBMIT, err);
+    if (!event || fill_tasks(synth, &event->submit, err) < 0)
+        return -1;
+    event->submit.task_buffer = BUFFER_TASKS;
+    rkre_submit_on_one_core(&event->submit, capture->header.soc);
+    if (synth->plan.cores > 1)
+        spread_over_cores(&synth->plan, &event->submit);
+    return 0;
+}
+
+int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
+                       rkre_capture *capture, rkre_error *err)
+{
+    if (set_header(&synth->plan, &capture->header, err) < 0 ||
+        add_buffer(capture, BUFFER_REGCMD, "regcmd", synth->addresses.regcmd, synth->words,
+                   regcmd_bytes(synth), err) < 0 ||
+        add_records(synth, capture, err) < 0 ||
+        add_operand(synth, RKRE_GEMM_A, operands->a, capture, err) < 0 ||
+        add_operand(synth, RKRE_GEMM_B, operands->b, capture, err) < 0 ||
+        add_operand(synth, RKRE_GEMM_C, NULL, capture, err) < 0)
+        return -1;
+    return add_submit(synth, capture, err);
+}
+
+int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
+                           rkre_error *err)
+{
+    uint64_t size = rkre_layout_size(&synth->plan.layout, RKRE_GEMM_C);
+    if (rkre_capture_add_data(capture, BUFFER_C, 0, c, size, true, err) < 0 ||
+        !rkre_capture_add(capture, RKRE_EVENT_OUTPUTS, err))
+        return -1;
+    return add_sync(capture, BUFFER_C, size, RKRE_SYNC_FROM_DEVICE, err);
+}
+
+static int expect_slice(const rkre_layout *layout, const rkre_operands *operands, uint32_t slice,
+                        void *c, rkre_error *err)
+{
+    const rkre_gemm *gemm = &layout->gemm;
+    uint32_t first = slice * layout->k;
+    double *sums =
+        rkre_reference_sums(operands, gemm, first, RKRE_MIN(first + layout->k, gemm->k), err);
+    if (!sums)
+        return -1;
+    for (uint32_t row = 0; row < gemm->m; row++)
+        for (uint32_t column = 0; column < layout->n; column++)
+            rkre_gemm_store(gemm, layout->written, c, rkre_layout_c_index(layout, row, column),
+                            column < gemm->n ? sums[(size_t)row * gemm->n + column] : 0);
+    free(sums);
+    return 0;
+}
+
+int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
+                      rkre_error *err)
+{
+    const rkre_layout *layout = &synth->plan.layout;
+    bool zeros = !operands->a || !operands->b;
+    if (operands->rounds || (zeros && layout->written == RKRE_INT8 && layout->gemm.offset))
+        return 0;
+    if (zeros)
+        return rkre_synth_add_outputs(synth, NULL, capture, err);
+    uint8_t *c = calloc(layout->slices, layout->bytes[RKRE_GEMM_C]);
+    int result = c ? 0 : rkre_fail_memory(err);
+    for (uint32_t slice = 0; result == 0 && slice < layout->slices; slice++)
+        result = expect_slice(layout, operands, slice, c + slice * layout->bytes[RKRE_GEMM_C], err);
+    if (result == 0)
+        result = rkre_synth_add_outputs(synth, c, capture, err);
+    free(c);
+    return result;
+}
+
+int rkre_synth_sample(const rkre_dict *dict, const rkre_gemm *gemm, uint64_t seed,
+                      rkre_capture *capture, rkre_error *err)
+{
+    rkre_synth synth = {0};
+    rkre_operands operands = {0};
+    bool failed = rkre_synth_make(&synth, dict, gemm, err) < 0 ||
+                  rkre_operands_seed(&operands, gemm, seed, err) < 0 ||
+                  rkre_synth_capture(&synth, &operands, capture, err) < 0 ||
+                  rkre_synth_expect(&synth, &operands, capture, err) < 0;
+    rkre_operands_clear(&operands);
+    rkre_synth_clear(&synth);
+    return failed ? -1 : 0;
+}

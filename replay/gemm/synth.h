@@ -1,0 +1,59 @@
+/* A product as a capture, and its check. */
+#ifndef RKRE_REPLAY_GEMM_SYNTH_H
+#define RKRE_REPLAY_GEMM_SYNTH_H
+
+#include "core/capture.h"
+#include "dump/lint.h"
+#include "replay/device.h"
+#include "replay/gemm/emit.h"
+#include "replay/gemm/operands.h"
+
+/* A zeroed one is empty. */
+typedef struct rkre_synth {
+    const rkre_dict *dict;
+    rkre_gemm_dict *formulas;
+    rkre_plan plan;
+    rkre_emitter *emitter;
+    rkre_addresses addresses; /* below 4 GiB, in the vendor's order */
+    uint32_t task_records;    /* the address of their buffer */
+    uint64_t *words;          /* the regcmd buffer: a task every `stride` words */
+    size_t stride;
+} rkre_synth;
+
+/* Plans and emits. Clear `synth` afterwards, on failure too. `dict` must outlive it. */
+int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *gemm,
+                    rkre_error *err);
+void rkre_synth_clear(rkre_synth *synth);
+
+/* Fills an empty capture with the buffers, their contents, the syncs and the submit. */
+int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
+                       rkre_capture *capture, rkre_error *err);
+/* Adds the CPU's product to that capture as its outputs, for a replay to compare with. It adds
+ * nothing for operands whose sums round. */
+int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
+                      rkre_error *err);
+/* All of the above for seeded operands: a capture that replays bit for bit on a sound NPU. Clear
+ * `capture` afterwards, on failure too. */
+int rkre_synth_sample(const rkre_dict *dict, const rkre_gemm *gemm, uint64_t seed,
+                      rkre_capture *capture, rkre_error *err);
+
+typedef struct rkre_check {
+    long lint_errors; /* with any, the program was not run */
+    rkre_job_result job;
+    bool wrote_outside; /* its buffers */
+    rkre_comparison comparison;
+    void *c; /* the product, dense and of `gemm.out`, or NULL; the caller frees it */
+    bool passed;
+} rkre_check;
+
+/* Lints the capture, runs it on `device`, compares C with the CPU's product, and adds what the
+ * device wrote to the capture as its outputs. A wrong product is a result; -1 is a failure to tell. */
+int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
+                     rkre_device *device, rkre_finding_sink *sink, void *context, rkre_check *check,
+                     rkre_error *err);
+
+/* For the two above: ends the capture's job with `c`, all slices, as what it wrote. NULL is zeros. */
+int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
+                           rkre_error *err);
+
+#endif
