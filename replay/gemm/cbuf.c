@@ -140,8 +140,9 @@ uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t 
     uint32_t column = RKRE_MIN(width_for_line_limit(cbuf, width), width_for_banks(cbuf, width));
     /* Columns give up width for height as long as that makes no more of them. */
     uint64_t columns = rkre_ceil_div(width, column);
+    uint32_t room = entries_beside(cbuf, RKRE_MAX(cbuf->least_banks, cbuf->groups > 1 ? 2 : 1));
     for (uint32_t lines = 2; columns > 1 && lines <= height; lines++) {
-        uint32_t narrower = widest(cbuf, (entries_beside(cbuf, streaming_banks(cbuf)) - 1) / lines);
+        uint32_t narrower = widest(cbuf, (room - 1) / lines);
         if (narrower == 0 || rkre_ceil_div(width, narrower) > columns)
             break;
         column = RKRE_MIN(column, narrower);

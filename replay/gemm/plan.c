@@ -79,13 +79,20 @@ static int add_tile(planner *p, rkre_tile tile)
     return 0;
 }
 
+static rkre_tile one_line(uint32_t m0, uint32_t m)
+{
+    return (rkre_tile){.m0 = m0, .m = m, .lines = 1, .full_lines = 1};
+}
+
 /* The tiles of these rows, from left to right. */
-static int add_across(planner *p, uint32_t m0, uint32_t m, uint32_t lines, uint32_t kernels)
+static int add_across(planner *p, rkre_tile tile, uint32_t kernels)
 {
     uint32_t end = p->share.first_column + p->share.columns;
-    for (uint32_t n0 = p->share.first_column; n0 < end; n0 += kernels)
-        if (add_tile(p, (rkre_tile){m0, n0, m, RKRE_MIN(kernels, end - n0), lines}) < 0)
+    for (tile.n0 = p->share.first_column; tile.n0 < end; tile.n0 += kernels) {
+        tile.n = RKRE_MIN(kernels, end - tile.n0);
+        if (add_tile(p, tile) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -94,7 +101,7 @@ static int add_rows(planner *p, uint32_t first_row, uint32_t rows, rkre_fit fit)
     if (start_part(p, first_row, rows) < 0)
         return -1;
     for (uint32_t m0 = 0; m0 < rows; m0 += fit.height)
-        if (add_across(p, m0, RKRE_MIN(fit.height, rows - m0), 1, fit.kernels) < 0)
+        if (add_across(p, one_line(m0, RKRE_MIN(fit.height, rows - m0)), fit.kernels) < 0)
             return -1;
     return 0;
 }
@@ -105,10 +112,12 @@ static int add_single_rows_down(planner *p)
     uint32_t kernels = rkre_cbuf_fit(&p->cbuf, 1, 1).kernels, n = p->layout->n;
     if (start_part(p, 0, p->share.rows) < 0)
         return -1;
-    for (uint32_t n0 = 0; n0 < n; n0 += kernels)
-        for (uint32_t m0 = 0; m0 < p->share.rows; m0++)
-            if (add_tile(p, (rkre_tile){m0, n0, 1, RKRE_MIN(kernels, n - n0), 1}) < 0)
+    for (rkre_tile tile = one_line(0, 1); tile.n0 < n; tile.n0 += kernels) {
+        tile.n = RKRE_MIN(kernels, n - tile.n0);
+        for (tile.m0 = 0; tile.m0 < p->share.rows; tile.m0++)
+            if (add_tile(p, tile) < 0)
                 return -1;
+    }
     return 0;
 }
 
@@ -147,10 +156,16 @@ static int add_columns(planner *p, uint32_t width, uint32_t height, uint32_t col
     for (uint32_t index = rkre_ceil_div(width, column); index-- > 0;) {
         uint32_t x = index * column, tile_m = RKRE_MIN(column, width - x);
         rkre_fit fit = rkre_cbuf_fit(&p->cbuf, tile_m, height);
-        for (uint32_t y = 0; y < height; y += fit.height)
-            if (add_across(p, p->share.first_row + y * width + x, tile_m,
-                           RKRE_MIN(fit.height, height - y), fit.kernels) < 0)
+        for (uint32_t y = 0; y < height; y += fit.height) {
+            rkre_tile tile = {
+                .m0 = p->share.first_row + y * width + x,
+                .m = tile_m,
+                .lines = RKRE_MIN(fit.height, height - y),
+                .full_lines = fit.height,
+            };
+            if (add_across(p, tile, fit.kernels) < 0)
                 return -1;
+        }
     }
     return 0;
 }
