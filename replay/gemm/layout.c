@@ -10,10 +10,7 @@
 enum {
     /* Past this the weights leave the buffer room for only a few rows of A, and every tile reads
      * all of them again. */
-    SLICE_K = 4096,
-    MAX_DIMENSION = 1 << 24,
-    MAX_SCALE = 0x7fff,
-    MAX_SHIFT = 47,
+    SLICE_K = 4096
 };
 
 /* One IOMMU domain, less room for the program. */
@@ -45,10 +42,10 @@ static int check_types(const rkre_gemm *gemm, rkre_error *err)
         return rkre_fail(err, "%s operands give %s%s%s, not %s", rkre_dtype_name(in),
                          rkre_dtype_name(sum), common ? " or " : "",
                          common ? rkre_dtype_name(in) : "", rkre_dtype_name(gemm->out));
-    if (gemm->out == RKRE_INT8 &&
-        (gemm->scale < 1 || gemm->scale > MAX_SCALE || gemm->shift < 0 || gemm->shift > MAX_SHIFT))
+    if (gemm->out == RKRE_INT8 && (gemm->scale < 1 || gemm->scale > RKRE_GEMM_MAX_SCALE ||
+                                   gemm->shift < 0 || gemm->shift > RKRE_GEMM_MAX_SHIFT))
         return rkre_fail(err, "int8 output needs a scale of 1 to %d and a shift of 0 to %d",
-                         MAX_SCALE, MAX_SHIFT);
+                         RKRE_GEMM_MAX_SCALE, RKRE_GEMM_MAX_SHIFT);
     return 0;
 }
 
@@ -61,8 +58,8 @@ static int check_request(const rkre_gemm *gemm, rkre_error *err)
         return rkre_fail(err, "the %s has %u core%s", soc->title, soc->cores,
                          soc->cores > 1 ? "s" : "");
     if (RKRE_MIN(gemm->m, RKRE_MIN(gemm->k, gemm->n)) < 1 ||
-        RKRE_MAX(gemm->m, RKRE_MAX(gemm->k, gemm->n)) > MAX_DIMENSION)
-        return rkre_fail(err, "M, K and N must be 1 to %d", MAX_DIMENSION);
+        RKRE_MAX(gemm->m, RKRE_MAX(gemm->k, gemm->n)) > RKRE_GEMM_MAX_SIZE)
+        return rkre_fail(err, "M, K and N must be 1 to %d", RKRE_GEMM_MAX_SIZE);
     return check_types(gemm, err);
 }
 

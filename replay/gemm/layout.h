@@ -30,6 +30,9 @@ typedef struct rkre_layout {
 } rkre_layout;
 
 enum {
+    RKRE_GEMM_MAX_SIZE = 1 << 24,
+    RKRE_GEMM_MAX_SCALE = 0x7fff,
+    RKRE_GEMM_MAX_SHIFT = 31,
     RKRE_VENDOR_MAX_K = 10240,
     RKRE_C_ATOM_BYTES = 16, /* on the RK3566/8 too, whose atoms of A have 8 */
 };

@@ -214,8 +214,8 @@ static void choose_fold(planner *p)
     uint32_t width = fold_width_of(m);
     if (width == 0)
         return;
-    rkre_fit fit = rkre_cbuf_fit(&p->cbuf, rkre_cbuf_column_width(&p->cbuf, width, m / width),
-                                 m / width);
+    rkre_fit fit =
+        rkre_cbuf_fit(&p->cbuf, rkre_cbuf_column_width(&p->cbuf, width, m / width), m / width);
     if (fit.height > RKRE_MAX_SIDE)
         plan->reasons |= RKRE_PLAN_VENDOR_OVERFLOWS;
     else if (fit.height < m / width && fit.keeps_weights && p->layout->n > fit.kernels)

@@ -1,4 +1,5 @@
-/* Cuts a product into tasks, by the rules of librknnrt 1.6.0 wherever that gives a right program. */
+/* Cuts a product into tasks, by the rules of librknnrt 1.6.0 wherever that gives a right program.
+ */
 #ifndef RKRE_REPLAY_GEMM_PLAN_H
 #define RKRE_REPLAY_GEMM_PLAN_H
 

@@ -160,8 +160,8 @@ static void print_field(const rkre_gemm_entry *entry, int64_t value, rkre_text *
 
 static void print_field_json(const rkre_gemm_entry *entry, int64_t value, rkre_text *text)
 {
-    rkre_text_printf(text, "{\"kind\":\"field\",\"register\":\"0x%04x\",\"field\":",
-                     entry->field->offset);
+    rkre_text_printf(
+        text, "{\"kind\":\"field\",\"register\":\"0x%04x\",\"field\":", entry->field->offset);
     rkre_text_json(text, entry->field->full_name);
     rkre_text_printf(text, ",\"value\":%" PRId64 ",\"origin\":\"%s\",\"formula\":", value,
                      entry->learned ? "learned" : "written");
@@ -272,12 +272,11 @@ void rkre_synth_c_array(const rkre_synth *synth, rkre_text *text)
     rkre_synth_title(synth, text);
     rkre_text_puts(text, ".\n *\n");
     list_operands(synth, " * ", false, text);
-    rkre_text_puts(text,
-                   " *\n"
-                   " * To move an operand, add (new address - GEMM_x_ADDRESS) << 16 to word\n"
-                   " * GEMM_x_WORD of every task. To move the program, do the same to word\n"
-                   " * GEMM_BODY_WORDS, the link, of every task where that is not 0. */\n"
-                   "#include <stdint.h>\n\n");
+    rkre_text_puts(text, " *\n"
+                         " * To move an operand, add (new address - GEMM_x_ADDRESS) << 16 to word\n"
+                         " * GEMM_x_WORD of every task. To move the program, do the same to word\n"
+                         " * GEMM_BODY_WORDS, the link, of every task where that is not 0. */\n"
+                         "#include <stdint.h>\n\n");
     define_tasks(synth, text);
     for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++)
         define_operand(synth, operand, text);

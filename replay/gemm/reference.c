@@ -63,8 +63,9 @@ double *rkre_reference_sums(const rkre_operands *operands, const rkre_gemm *gemm
     return sums;
 }
 
-/* How far a right result may be from the exact sum: each addition of a run of 32 products may round,
- * as may the operands of tf32 and an fp16 result. One lane of the chip is rarely 2^-16 low. */
+/* How far a right result may be from the exact sum: each addition of a run of 32 products may
+ * round, as may the operands of tf32 and an fp16 result. One lane of the chip is rarely 2^-16 low.
+ */
 static double tolerance(const rkre_operands *operands, const rkre_gemm *gemm, uint32_t row,
                         uint32_t column, double sum)
 {

@@ -47,12 +47,14 @@ typedef struct rkre_check {
 } rkre_check;
 
 /* Lints the capture, runs it on `device`, compares C with the CPU's product, and adds what the
- * device wrote to the capture as its outputs. A wrong product is a result; -1 is a failure to tell. */
+ * device wrote to the capture as its outputs. A wrong product is a result; -1 is a failure to tell.
+ */
 int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
                      rkre_device *device, rkre_finding_sink *sink, void *context, rkre_check *check,
                      rkre_error *err);
 
-/* For the two above: ends the capture's job with `c`, all slices, as what it wrote. NULL is zeros. */
+/* For the two above: ends the capture's job with `c`, all slices, as what it wrote. NULL is zeros.
+ */
 int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
                            rkre_error *err);
 
