@@ -132,7 +132,8 @@ static void show_finding(void *context, const rkre_finding *finding)
         MAX_SHOWN = 10
     };
     unsigned *count = context;
-    if (++*count > MAX_SHOWN)
+    /* The report has its own word on saturation. */
+    if (strcmp(finding->rule, "int4-saturation") == 0 || ++*count > MAX_SHOWN)
         return;
     rkre_text line = {0};
     rkre_finding_line(finding, &line);

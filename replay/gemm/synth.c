@@ -232,19 +232,20 @@ int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
         add_records(synth, capture, err) < 0 ||
         add_operand(synth, RKRE_GEMM_A, operands->a, capture, err) < 0 ||
         add_operand(synth, RKRE_GEMM_B, operands->b, capture, err) < 0 ||
-        add_operand(synth, RKRE_GEMM_C, NULL, capture, err) < 0)
+        add_operand(synth, RKRE_GEMM_C, NULL, capture, err) < 0 ||
+        add_submit(synth, capture, err) < 0)
         return -1;
-    return add_submit(synth, capture, err);
+    return add_sync(capture, BUFFER_C, rkre_layout_size(&synth->plan.layout, RKRE_GEMM_C),
+                    RKRE_SYNC_FROM_DEVICE, err);
 }
 
 int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
                            rkre_error *err)
 {
     uint64_t size = rkre_layout_size(&synth->plan.layout, RKRE_GEMM_C);
-    if (rkre_capture_add_data(capture, BUFFER_C, 0, c, size, true, err) < 0 ||
-        !rkre_capture_add(capture, RKRE_EVENT_OUTPUTS, err))
+    if (rkre_capture_add_data(capture, BUFFER_C, 0, c, size, true, err) < 0)
         return -1;
-    return add_sync(capture, BUFFER_C, size, RKRE_SYNC_FROM_DEVICE, err);
+    return rkre_capture_add(capture, RKRE_EVENT_OUTPUTS, err) ? 0 : -1;
 }
 
 static int expect_slice(const rkre_layout *layout, const rkre_operands *operands, uint32_t slice,
