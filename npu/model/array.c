@@ -110,7 +110,8 @@ static void gather_panel(rkre_array *array, size_t panel, size_t first_pixel, si
         uint8_t bytes[RKRE_PANEL * RKRE_RUN_BYTES];
         widened wide;
         size_t channel = run / conv->taps * conv->group_channels;
-        size_t size = rkre_conv_bytes(conv, run_channels(conv, channel));
+        size_t size = rkre_ceil_div(
+            RKRE_MIN(conv->group_channels, conv->real_channels - channel) * conv->bits, 8);
         rkre_window tap = rkre_cna_tap(conv, run % conv->taps);
         memset(bytes, 0, RKRE_PANEL * run_bytes);
         for (size_t p = 0; p < count; p++)

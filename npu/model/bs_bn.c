@@ -34,7 +34,8 @@ static int check_stage(rkre_exec *job, const stage_settings *set, const rkre_cha
 static int open_stage(rkre_exec *job, const stage_settings *set, bool real, int64_t also_wanted,
                       rkre_channel_stage *stage)
 {
-    bool on = rkre_exec_has(job, set->bypass) && !*set->bypass;
+    /* allbilly's DPU-only tasks never set these stages up, and they pass values through. */
+    bool on = rkre_exec_written(job, set->bypass) && !*set->bypass;
     *stage = (rkre_channel_stage){
         .adds = on && !*set->alu_bypass,
         .multiplies = on && !*set->mul_bypass,

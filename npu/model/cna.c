@@ -2,9 +2,14 @@
 
 #include <inttypes.h>
 
+#include "npu/model/dcomp.h"
+
 enum {
     ATOMS_PER_ENTRY = 4,
     ROWS_PER_FETCH = 4,
+    /* ARGB_IN for images of one to four channels */
+    IMAGE_OF_ONE = 8,
+    IMAGE_OF_FOUR = 11,
     /* Sums of this many int8 products still fit 32 bits. */
     MAX_KERNEL_ELEMENTS = (1 << 17) - 1,
 };
@@ -40,13 +45,27 @@ static int check_modes(rkre_exec *job)
     for (size_t i = 0; i < RKRE_COUNT(counts); i++)
         if (*counts[i] <= 0)
             return rkre_refuse(job, counts[i], "not modelled");
-    if (set->feature_address % job->model->soc->atom_bytes)
+    if (!set->image_format && set->feature_address % job->model->soc->atom_bytes)
         return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
     if (rkre_exec_has(job, &set->cvt_bypass) && !set->cvt_bypass)
         return rkre_refuse(job, &set->cvt_bypass, "the input converter is not modelled");
     if (rkre_exec_has(job, &set->data_sign) && !set->data_sign && set->cna_in_type == RKRE_INT8)
         return rkre_refuse(job, &set->data_sign, "unsigned input is not modelled");
     return rkre_exec_expect(job, &set->cna_proc_type, set->cna_in_type);
+}
+
+static int check_image(rkre_exec *job, const rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    if (!conv->is_image)
+        return rkre_exec_expect(job, &set->unaligned, 0);
+    if (set->image_format < IMAGE_OF_ONE || set->image_format > IMAGE_OF_FOUR || conv->depthwise ||
+        (conv->type != RKRE_INT8 && conv->type != RKRE_FP16))
+        return rkre_refuse(job, &set->image_format, "not modelled");
+    if (rkre_exec_expect(job, &set->unaligned, 1) < 0 ||
+        rkre_exec_expect(job, &set->group_line_off, 1) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->real_channels, set->image_format - IMAGE_OF_ONE + 1);
 }
 
 static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
@@ -56,8 +75,10 @@ static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
                     set->real_channels > set->in_channels - (int64_t)conv->group_channels;
     if (!last_run && rkre_exec_expect(job, &set->real_channels, set->in_channels) < 0)
         return -1;
-    if (rkre_exec_expect(job, &set->dma_width, set->in_width) < 0 ||
-        rkre_exec_expect(job, &set->dma_height, set->in_height) < 0 ||
+    /* A row may be padded to more pixels than are fetched. */
+    if (set->dma_width > set->in_width && rkre_exec_expect(job, &set->dma_width, set->in_width) < 0)
+        return -1;
+    if (rkre_exec_expect(job, &set->dma_height, set->in_height) < 0 ||
         rkre_exec_expect(job, &set->dma_channels, set->in_channels) < 0 ||
         rkre_exec_expect(job, &set->cna_out_width, set->core_width) < 0)
         return -1;
@@ -90,17 +111,15 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
     return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes * (int64_t)conv->kernels);
 }
 
-/* A direct convolution pads with the low bits of the value. In a depthwise one, odd and even int8
- * channels take different bytes of it. */
-static void fill_padding(rkre_conv *conv, uint32_t value)
+/* Repeats the low `period` bits of the value. */
+static void fill_padding(uint8_t padding[RKRE_RUN_BYTES], uint32_t value, unsigned period)
 {
-    unsigned period = conv->depthwise ? 16 : conv->bits;
     if (period < 32)
         value &= (1U << period) - 1;
     for (; period < 32; period *= 2)
         value |= value << period;
-    for (size_t i = 0; i < sizeof conv->padding; i += sizeof value)
-        memcpy(conv->padding + i, &value, sizeof value);
+    for (size_t i = 0; i < RKRE_RUN_BYTES; i += sizeof value)
+        memcpy(padding + i, &value, sizeof value);
 }
 
 int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
@@ -113,6 +132,7 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
         .type = (rkre_dtype)set->cna_in_type,
         .bits = rkre_dtype_bits((rkre_dtype)set->cna_in_type),
         .depthwise = set->cna_mode == RKRE_MODE_DEPTHWISE,
+        .is_image = set->image_format != 0,
         .channels = (size_t)set->in_channels,
         .kernels = (size_t)set->core_channels,
         .taps = (size_t)(set->kernel_width * set->kernel_height),
@@ -121,8 +141,15 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
     };
     if (conv->depthwise)
         conv->kernels = conv->channels;
-    fill_padding(conv, (uint32_t)set->pad_value);
-    if (choose_groups(job, conv) < 0 || check_input_sizes(job, conv) < 0)
+    conv->real_channels = RKRE_MIN((size_t)set->real_channels, conv->channels);
+    conv->pixel_bytes =
+        rkre_conv_bytes(conv, conv->is_image ? conv->real_channels : conv->channels);
+    /* In Mesa's board output for int8 depthwise, the odd channels among the first 32 of a group
+     * take the value's second byte. */
+    fill_padding(conv->padding[0], (uint32_t)set->pad_value, conv->depthwise ? 16 : conv->bits);
+    fill_padding(conv->padding[1], (uint32_t)set->pad_value, conv->bits);
+    if (choose_groups(job, conv) < 0 || check_image(job, conv) < 0 ||
+        check_input_sizes(job, conv) < 0)
         return -1;
     return check_weight_sizes(job, conv);
 }
@@ -141,11 +168,17 @@ static int64_t row_start(const rkre_exec *job, int64_t y, int64_t *surface_step)
 
 static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *row)
 {
+    int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
+    if (conv->is_image) { /* its line stride counts pixels */
+        rkre_dma_read(port, y * conv->set->line_stride * pixel_bytes, row,
+                      (size_t)(conv->set->dma_width * pixel_bytes));
+        return;
+    }
     int64_t atom = port->job->model->soc->atom_bytes, surface_step;
     int64_t start = row_start(port->job, y, &surface_step);
-    int64_t pixel_bytes = (int64_t)rkre_conv_bytes(conv, conv->channels);
+
     for (int64_t s = 0; s < pixel_bytes / atom; s++) {
-        for (int64_t x = 0; x < conv->set->in_width; x++) {
+        for (int64_t x = 0; x < conv->set->dma_width; x++) {
             int64_t offset = (start + s * surface_step + x) * atom;
             uint8_t *place = row + x * pixel_bytes + s * atom;
             if (atom == RKRE_ATOM) /* a constant size is a single move */
@@ -156,13 +189,16 @@ static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t 
     }
 }
 
-/* Rows take whole entries, and those that pass the data banks are lost. */
+/* Rows take whole entries, and those that pass the data banks are lost. How much room the rows of
+ * an image take is unmeasured; it cannot be less than their bytes. */
 static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
 {
     const rkre_settings *set = &job->set;
     const rkre_soc *soc = job->model->soc;
     size_t room = (size_t)RKRE_MIN(set->data_banks, soc->cbuf_banks) * soc->cbuf_bank_bytes;
     conv->row_bytes = (size_t)set->row_entries * ATOMS_PER_ENTRY * soc->atom_bytes;
+    if (conv->is_image)
+        conv->row_bytes = row_size;
     conv->rows_held = 0;
     if (set->fc_data_banks) {
         rkre_warn(job, &set->fc_data_banks, "anything but 0 spoils the features");
@@ -182,7 +218,7 @@ static int fetch_features(rkre_exec *job, rkre_conv *conv)
 {
     const rkre_settings *set = &job->set;
     rkre_core_state *core = job->core;
-    size_t row_size = rkre_conv_bytes(conv, (size_t)set->in_width * conv->channels);
+    size_t row_size = (size_t)set->in_width * conv->pixel_bytes;
     count_rows(job, conv, row_size);
     conv->features = core->cbuf;
     if (conv->rows_held < (size_t)set->in_height)
@@ -249,7 +285,9 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
         return rkre_exec_status(job);
     }
     rkre_dma port = rkre_dma_open(job, &set->weight_address, RKRE_ATOM);
-    if (!(conv->weights = rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS)))
+    conv->weights = set->compression ? rkre_dcomp_expand(job, size)
+                                     : rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS);
+    if (!conv->weights)
         return -1;
     keep_weights(job->core, start, room, conv->weights, size);
     return 0;

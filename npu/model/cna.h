@@ -15,16 +15,19 @@ typedef struct rkre_conv {
     unsigned bits;
     bool depthwise;
     size_t channels, kernels, taps;
+    size_t real_channels;  /* the rest read as 0 */
+    bool is_image;         /* pixels of up to four channels lie in memory with no gaps */
     size_t group_kernels;  /* per group of weights; channels, if depthwise */
     size_t group_channels; /* per run */
     size_t out_width, out_pixels;
 
     const rkre_settings *set;
     const uint8_t *features; /* rows of pixels of channels */
-    size_t row_bytes;
+    size_t pixel_bytes, row_bytes;
     size_t rows_held; /* later rows did not fit, and read as `spoiled` */
     const uint8_t *weights;
-    uint8_t padding[RKRE_RUN_BYTES], spoiled[RKRE_RUN_BYTES];
+    uint8_t padding[2][RKRE_RUN_BYTES]; /* for even and odd runs */
+    uint8_t spoiled[RKRE_RUN_BYTES];
 } rkre_conv;
 
 /* Reads and checks the geometry. */
@@ -62,12 +65,12 @@ static inline const uint8_t *rkre_cna_run(const rkre_conv *conv, rkre_window win
                                           rkre_window tap, size_t channel)
 {
     int64_t x = window.x + tap.x, y = window.y + tap.y;
-    if (x < 0 || y < 0 || x >= conv->set->in_width || y >= conv->set->in_height)
-        return conv->padding;
+    if (x < 0 || y < 0 || x >= conv->set->dma_width || y >= conv->set->in_height)
+        return conv->padding[channel / RKRE_RUN % 2];
     if ((size_t)y >= conv->rows_held)
         return conv->spoiled;
-    return conv->features + (size_t)y * conv->row_bytes +
-           rkre_conv_bytes(conv, (size_t)x * conv->channels + channel);
+    return conv->features + (size_t)y * conv->row_bytes + (size_t)x * conv->pixel_bytes +
+           rkre_conv_bytes(conv, channel);
 }
 
 #endif

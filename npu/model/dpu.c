@@ -80,7 +80,7 @@ static int open_stages(rkre_exec *job, rkre_dpu *dpu)
     if (dpu->adds_zero_point && set->dpu_flying)
         return rkre_refuse(job, &set->zero_point_bypass, "not modelled in a DPU-only task");
     int64_t reads = dpu->adds_zero_point && set->zero_point_src ? RKRE_READS_ZERO_POINT : 0;
-    dpu->looks_up = rkre_exec_has(job, &set->lut_bypass) && !set->ew_bypass && !set->lut_bypass;
+    dpu->looks_up = rkre_exec_written(job, &set->lut_bypass) && !set->ew_bypass && !set->lut_bypass;
     if (rkre_rdma_open(job, dpu->real, &dpu->rdma) < 0 ||
         rkre_bs_open(job, dpu->real, reads, &dpu->bs) < 0 ||
         rkre_bn_open(job, dpu->real, &dpu->bn) < 0 ||

@@ -21,7 +21,8 @@ static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
                          job->enable);
     if (set->operand_disabled)
         return rkre_hang(job, &set->operand_disabled, "EW waits for an operand that is not read");
-    if (rkre_exec_expect(job, &set->operand_mode, set->ew_data_mode) < 0)
+    if (rkre_exec_expect(job, &set->ew_op_src, !stage->per_pixel) < 0 ||
+        rkre_exec_expect(job, &set->operand_mode, set->ew_data_mode) < 0)
         return -1;
     return rkre_exec_expect(job, &set->operand_size, set->ew_data_size);
 }
@@ -38,30 +39,36 @@ static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
         rkre_warn(job, &set->ew_cvt_bypass, "the ALU needs its fp16 operand converted");
         stage->spoiled = true;
     }
-    if (!set->ew_cvt_bypass && (rkre_exec_expect(job, &set->ew_cvt_scale, 1) < 0 ||
-                                rkre_exec_expect(job, &set->ew_cvt_offset, 0) < 0 ||
-                                rkre_exec_expect(job, &set->ew_cvt_shift, 0) < 0))
+    if (!set->ew_cvt_bypass &&
+        ((set->ew_cvt_scale && rkre_exec_expect(job, &set->ew_cvt_scale, 1) < 0) ||
+         rkre_exec_expect(job, &set->ew_cvt_offset, 0) < 0 ||
+         rkre_exec_expect(job, &set->ew_cvt_shift, 0) < 0))
         return -1;
     if (rkre_exec_expect(job, &set->ew_shift, 0) < 0)
         return -1;
     return rkre_exec_expect(job, &set->ew_shift_negative, 0);
 }
 
-static void read_constants(const rkre_settings *set, bool real, rkre_ew_stage *stage)
+static double operand_of_word(const rkre_ew_stage *stage, int64_t bits)
+{
+    bool real = stage->tail.real, narrow = real && stage->set->ew_data_size == SIZE_16_BITS;
+    return narrow ? rkre_operand16(bits, real) : rkre_operand32(bits, real);
+}
+
+static void read_constants(const rkre_settings *set, rkre_ew_stage *stage)
 {
     const int64_t bits[] = {set->ew_operand_0, set->ew_operand_1, set->ew_operand_2,
                             set->ew_operand_3, set->ew_operand_4, set->ew_operand_5,
                             set->ew_operand_6, set->ew_operand_7};
-    bool narrow = real && set->ew_data_size == SIZE_16_BITS;
+
     for (size_t i = 0; i < RKRE_COUNT(bits); i++)
-        stage->constants[i] =
-            narrow ? rkre_operand16(bits[i], real) : rkre_operand32(bits[i], real);
+        stage->constants[i] = operand_of_word(stage, bits[i]);
 }
 
 int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage *stage)
 {
     const rkre_settings *set = &job->set;
-    bool on = rkre_exec_has(job, &set->ew_bypass) && !set->ew_bypass;
+    bool on = rkre_exec_written(job, &set->ew_bypass) && !set->ew_bypass;
     /* The vendor's LUT tasks leave the operation on, with every field of it 0. */
     bool lut_only = !set->lut_bypass && !set->ew_op_src && !set->ew_multiplies &&
                     set->ew_alu_algo == RKRE_ALU_MAX;
@@ -71,7 +78,9 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
         .tail = rkre_stage_tail_of(real, set->ew_shift, set->ew_shift_negative,
                                    on && !set->ew_relu_bypass, set->ew_relux_en, set->ew_ceiling),
     };
-    stage->reads_memory = stage->operates && set->ew_op_src;
+    /* An operand for each pixel takes the place of the one in the registers. */
+    stage->per_pixel = set->ew_data_mode == RKRE_ONE_PER_PIXEL;
+    stage->reads_memory = stage->operates && (set->ew_op_src || stage->per_pixel);
     if (check_source(job, stage) < 0)
         return -1;
     if (!stage->operates)
@@ -83,7 +92,7 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
         rkre_warn(job, &set->main_address, "the operand is also the output, which spoils it");
         stage->spoiled = true;
     }
-    read_constants(set, real, stage);
+    read_constants(set, stage);
     return real ? check_reals(job, stage) : 0;
 }
 
@@ -139,7 +148,11 @@ void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
     if (!stage->operates)
         return;
     line->spoiled |= stage->spoiled;
-    if (stage->reads_memory) {
+    if (stage->per_pixel) {
+        for (size_t i = 0; i < line->count; i++)
+            operands[i] =
+                operand_of_word(stage, rkre_rdma_pixel_operand(rdma, line->first_pixel + i));
+    } else if (stage->reads_memory) {
         rkre_rdma_operand(rdma, line->channel, line->first_pixel, line->count, operands);
     } else {
         for (size_t i = 0; i < line->count; i++)

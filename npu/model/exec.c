@@ -42,6 +42,12 @@ bool rkre_exec_has(const rkre_exec *job, const int64_t *setting)
     return field_of(job, setting) != NULL;
 }
 
+bool rkre_exec_written(const rkre_exec *job, const int64_t *setting)
+{
+    const rkre_field *field = field_of(job, setting);
+    return field && rkre_regfile_stamp(&job->core->regs, field->offset);
+}
+
 int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected)
 {
     const rkre_field *field = field_of(job, setting);

@@ -86,6 +86,8 @@ static inline bool rkre_exec_enables(const rkre_exec *job, rkre_block block)
 
 /* Whether this SoC has the field. */
 bool rkre_exec_has(const rkre_exec *job, const int64_t *setting);
+/* Whether a regcmd has written the field, in the group that runs, since the last reset. */
+bool rkre_exec_written(const rkre_exec *job, const int64_t *setting);
 /* Refuses the task unless the field holds `expected`, as far as its bits can. What a board does
  * when blocks disagree has not been measured. */
 int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected);

@@ -35,6 +35,7 @@ static const char *const inert_names[] = {
     "CNA_CVT_CON2",
     "CNA_CVT_CON3",
     "CNA_CVT_CON4",
+    "CNA_CVT_CON5",
     "PPU_DATA_FORMAT.INDEX_ADD",
 };
 

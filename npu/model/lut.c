@@ -73,7 +73,8 @@ static double look_up(const rkre_lut_table *table, double input)
     double position = (inside - table->start) * table->per_step;
     size_t index = RKRE_MIN((size_t)position, LAST - 1);
     double rise = table->entry[index + 1] - table->entry[index];
-    double value = table->entry[index] + rkre_round_even(rise * (position - (double)index));
+    /* Rounding down is what lets rocket-userspace's LeakyReLU test pass, as it does on a board. */
+    double value = table->entry[index] + floor(rise * (position - (double)index));
     if (input == inside)
         return value;
     double change = (input - inside) * (input < inside ? table->slope_below : table->slope_above);

@@ -117,11 +117,10 @@ static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
 /* A block whose size was never written in the group that runs has nothing to count down. */
 static int check_programmed(rkre_exec *job, const int64_t *size)
 {
-    const rkre_field *field = job->model->fields.bound[size - job->set.all];
-    if (!field)
+    if (!rkre_exec_has(job, size))
         return rkre_refuse(job, NULL, "enable bitmap 0x%x: not modelled on the %s", job->enable,
                            job->model->soc->title);
-    if (rkre_regfile_stamp(&job->core->regs, field->offset))
+    if (rkre_exec_written(job, size))
         return 0;
     return rkre_hang(job, size,
                      "never written in this register group; a task inherits from two tasks back");

@@ -3,10 +3,7 @@
 #include "npu/model/number.h"
 
 enum {
-    /* ERDMA_DATA_MODE */
-    ONE_PER_CHANNEL = 0,
-    WHOLE_CUBE = 1,
-    ONE_PER_PIXEL = 2,
+
     /* COMB_USE */
     MAIN_READER_HELPS = 1,
     BOTH_READ_OPERAND = 5,
@@ -49,7 +46,7 @@ static int check_main_reader(rkre_exec *job)
         return rkre_hang(job, &set->operand_disabled, "nothing takes what the main reader fetches");
     if (rkre_exec_expect(job, &set->rdma_combine, BOTH_READ_OPERAND) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->operand_mode, WHOLE_CUBE);
+    return rkre_exec_expect(job, &set->operand_mode, RKRE_WHOLE_CUBE);
 }
 
 static int choose_operand_type(rkre_exec *job, bool real, rkre_rdma *rdma)
@@ -60,7 +57,7 @@ static int choose_operand_type(rkre_exec *job, bool real, rkre_rdma *rdma)
     rdma->operand_type = types[real][set->operand_size & 3];
     if (rdma->operand_type == RKRE_INT4)
         return rkre_refuse(job, &set->operand_size, "not modelled for this precision");
-    if (set->operand_mode > ONE_PER_PIXEL)
+    if (set->operand_mode > RKRE_ONE_PER_PIXEL)
         return rkre_refuse(job, &set->operand_mode, "not modelled");
     return 0;
 }
@@ -161,6 +158,13 @@ void rkre_rdma_main(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t 
     rkre_lane_load(rdma->main_type, rdma->main_cache.atoms, channel % lanes, count, values);
 }
 
+uint32_t rkre_rdma_pixel_operand(rkre_rdma *rdma, size_t pixel)
+{
+    uint32_t bits;
+    rkre_dma_read(&rdma->operand.port, (int64_t)(pixel * sizeof bits), &bits, sizeof bits);
+    return bits;
+}
+
 static double read_element(rkre_rdma *rdma, size_t index)
 {
     uint8_t bytes[sizeof(uint32_t)];
@@ -172,10 +176,10 @@ static double read_element(rkre_rdma *rdma, size_t index)
 void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
                        double *values)
 {
-    int64_t mode = rdma->job->set.operand_mode;
-    if (mode != WHOLE_CUBE) {
+    if (rdma->job->set.operand_mode == RKRE_ONE_PER_CHANNEL) {
+        double operand = read_element(rdma, channel);
         for (size_t i = 0; i < count; i++)
-            values[i] = read_element(rdma, mode == ONE_PER_CHANNEL ? channel : first_pixel + i);
+            values[i] = operand;
         return;
     }
     size_t lanes = lanes_of(rdma->operand_type), surface = channel / lanes;

@@ -12,6 +12,13 @@ enum {
     RKRE_READS_SHIFT = 8,
 };
 
+/* ERDMA_DATA_MODE and EW_DATA_MODE. */
+enum {
+    RKRE_ONE_PER_CHANNEL,
+    RKRE_WHOLE_CUBE,
+    RKRE_ONE_PER_PIXEL,
+};
+
 /* A cube in memory. Steps are in atoms. */
 typedef struct rkre_cube_reader {
     rkre_dma port;
@@ -39,6 +46,8 @@ int rkre_rdma_open(rkre_exec *job, bool real, rkre_rdma *rdma);
 int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64_t wanted);
 /* The bits of one per-channel operand: `kind` is one of those in `reads`. */
 uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, size_t channel);
+/* Each is a word of 32 bits, whatever its size. */
+uint32_t rkre_rdma_pixel_operand(rkre_rdma *rdma, size_t pixel);
 void rkre_rdma_main(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
                     double *values);
 void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,

@@ -45,7 +45,7 @@ typedef struct rkre_channel_stage {
 
 typedef struct rkre_ew_stage {
     const rkre_settings *set;
-    bool operates, reads_memory, spoiled;
+    bool operates, reads_memory, per_pixel, spoiled;
     double constants[8];
     rkre_stage_tail tail;
 } rkre_ew_stage;
