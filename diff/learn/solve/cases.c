@@ -1,0 +1,405 @@
+/* The search by cases. Expressions that fit some region of the rows are pieces; a few pieces that
+ * cover all rows are then put together with select, min or max. */
+#include <stdlib.h>
+
+#include "core/util.h"
+#include "diff/learn/solve/solver.h"
+
+enum {
+    MAX_PIECES = 64,
+    MAX_CHOSEN = 8,
+    MAX_TRIED = 2048,
+    LEAST_REGION = 3,
+    REGION_EVIDENCE_ROWS = 128,
+    REGION_CREDIT = 12, /* bits: a piece need not stand alone, as the whole is judged too */
+    QUANTILE_ROWS = 256,
+    POPULAR_PROBES = 16,
+};
+
+typedef struct piece {
+    rkre_expr expr;
+    int cost;
+    rkre_rows cover; /* all the problem's rows that it fits */
+} piece;
+
+typedef struct quilt {
+    rkre_solver *solver;
+    const rkre_problem *problem;
+    int effort;
+    piece pieces[MAX_PIECES];
+    size_t piece_count;
+    uint64_t tried[MAX_TRIED]; /* hashes of the regions searched */
+    size_t tried_count;
+    rkre_rows open;   /* rows that no chosen piece covers */
+    rkre_rows region; /* the one being searched */
+    const piece *chosen[MAX_CHOSEN];
+    size_t chosen_count;
+} quilt;
+
+static void add_piece(quilt *q, const rkre_expr *expr)
+{
+    const rkre_table *table = q->solver->table;
+    for (size_t i = 0; i < q->piece_count; i++)
+        if (rkre_expr_equal(expr, &q->pieces[i].expr))
+            return;
+    if (q->piece_count == MAX_PIECES)
+        return;
+    piece *p = &q->pieces[q->piece_count++];
+    rkre_expr_copy(&p->expr, expr);
+    p->cost = rkre_expr_cost(expr, table);
+    p->cover = rkre_solver_rows(q->solver);
+    RKRE_EACH_ROW (row, q->problem->rows)
+        if (rkre_expr_eval(expr, table, row) == q->problem->target[row])
+            rkre_rows_add(p->cover, row);
+}
+
+static bool is_worth_searching(quilt *q)
+{
+    if (rkre_rows_count(q->region) < LEAST_REGION || q->tried_count == MAX_TRIED)
+        return false;
+    for (size_t i = 0; i < q->piece_count; i++)
+        if (rkre_rows_within(q->region, q->pieces[i].cover))
+            return false;
+    uint64_t hash = rkre_rows_hash(q->region);
+    for (size_t i = 0; i < q->tried_count; i++)
+        if (q->tried[i] == hash)
+            return false;
+    q->tried[q->tried_count++] = hash;
+    return true;
+}
+
+static void search_region(quilt *q, int effort)
+{
+    if (!is_worth_searching(q))
+        return;
+    const int64_t *target = q->problem->target;
+    rkre_answer answer;
+    rkre_answer_clear(&answer);
+    rkre_expr_number(&answer.best, target[rkre_rows_next(q->region, 0)]);
+    if (rkre_expr_miss(&answer.best, q->solver->table, target, q->region) == RKRE_NO_ROW) {
+        add_piece(q, &answer.best);
+        return;
+    }
+    rkre_answer_clear(&answer);
+    int evidence = rkre_evidence_bits(q->solver, target, q->region, REGION_EVIDENCE_ROWS);
+    rkre_problem part = {target, q->region, evidence + REGION_CREDIT};
+    if (!rkre_solve_whole(q->solver, &part, effort, &answer))
+        return;
+    add_piece(q, &answer.best);
+    /* What the region cannot tell apart, the other rows may. */
+    for (size_t i = 0; i < answer.rival_count && q->piece_count < MAX_PIECES / 2; i++)
+        add_piece(q, &answer.rivals[i]);
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static size_t sorted_sample(rkre_rows rows, const int64_t *values, int64_t *sample)
+{
+    size_t count = 0;
+    RKRE_EACH_ROW (row, rows) {
+        sample[count++] = values[row];
+        if (count == QUANTILE_ROWS)
+            break;
+    }
+    qsort(sample, count, sizeof *sample, compare_values);
+    return count;
+}
+
+static void add_commonest_value(quilt *q)
+{
+    int64_t sample[QUANTILE_ROWS];
+    size_t count = sorted_sample(q->open, q->problem->target, sample), best = 0, longest = 0;
+    for (size_t i = 0, run = 0; i < count; i++) {
+        run = i && sample[i] == sample[i - 1] ? run + 1 : 1;
+        if (run > longest) {
+            longest = run;
+            best = i;
+        }
+    }
+    if (longest < 2 && count > 1)
+        return;
+    rkre_expr number;
+    rkre_expr_number(&number, count ? sample[best] : 0);
+    add_piece(q, &number);
+}
+
+/* The entry that fits most of some open rows, wherever they lie. Regions miss the pieces of
+ * conditions such as x % 4 == 0. */
+static void add_popular_entry(quilt *q)
+{
+    rkre_bank *bank = q->solver->bank;
+    size_t count = rkre_bank_reach(bank, rkre_effort_entries(q->effort), RKRE_COST_NONE);
+    const int64_t *columns[POPULAR_PROBES];
+    int64_t values[POPULAR_PROBES];
+    size_t probes = 0, best = 0, most = 1;
+    RKRE_EACH_ROW (row, q->open) {
+        values[probes] = q->problem->target[row];
+        columns[probes] = rkre_bank_column(bank, row, count);
+        if (++probes == POPULAR_PROBES)
+            break;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t hits = 0;
+        for (size_t p = 0; p < probes; p++)
+            hits += columns[p][i] == values[p];
+        /* A dearer entry must do clearly better, or it fits by chance. */
+        if (hits > most + (best > 0)) {
+            most = hits;
+            best = i;
+        }
+    }
+    q->solver->work += 4 * count;
+    if (most < 2)
+        return;
+    rkre_expr expr;
+    rkre_bank_expr(bank, best, &expr);
+    add_piece(q, &expr);
+}
+
+/* The rows at either end of a variable lie on one side of any threshold that is not near it. */
+static void search_ends(quilt *q, const int64_t *values)
+{
+    int64_t sample[QUANTILE_ROWS];
+    size_t count = sorted_sample(q->open, values, sample), part = RKRE_MAX(count / 4, 6);
+    for (size_t end = 0; end < 2 && count > part; end++) {
+        rkre_rows_clear(q->region);
+        RKRE_EACH_ROW (row, q->open)
+            if (end ? values[row] >= sample[count - part] : values[row] <= sample[part - 1])
+                rkre_rows_add(q->region, row);
+        search_region(q, q->effort);
+    }
+}
+
+static void search_tests(quilt *q, bool cases)
+{
+    const rkre_solver *solver = q->solver;
+    for (size_t i = 0; i < solver->test_count; i++)
+        if (solver->tests[i].is_case == cases) {
+            rkre_rows_intersect(q->region, q->open, solver->tests[i].rows);
+            search_region(q, q->effort);
+        }
+}
+
+static bool is_label_case(const rkre_solver *solver, const rkre_test *test)
+{
+    return test->is_case &&
+           solver->table->variables[test->expr.values[0]].kind == RKRE_VARIABLE_LABEL;
+}
+
+static void search_case_pairs(quilt *q)
+{
+    const rkre_solver *solver = q->solver;
+    for (size_t i = 0; i < solver->test_count; i++)
+        for (size_t j = 0; j < i && is_label_case(solver, &solver->tests[i]); j++) {
+            if (!is_label_case(solver, &solver->tests[j]))
+                continue;
+            rkre_rows_intersect(q->region, solver->tests[i].rows, solver->tests[j].rows);
+            rkre_rows_intersect(q->region, q->region, q->open);
+            search_region(q, q->effort);
+        }
+}
+
+static const piece *widest_piece(const quilt *q, size_t *gain)
+{
+    const piece *best = NULL;
+    *gain = 0;
+    for (const piece *p = q->pieces; p < q->pieces + q->piece_count; p++) {
+        size_t covered = rkre_rows_count_shared(p->cover, q->open);
+        if (covered > *gain || (best && covered == *gain && p->cost < best->cost)) {
+            best = p;
+            *gain = covered;
+        }
+    }
+    return best;
+}
+
+static bool covers_much(const quilt *q)
+{
+    size_t gain;
+    widest_piece(q, &gain);
+    return 3 * gain >= rkre_rows_count(q->open);
+}
+
+static void explore(quilt *q)
+{
+    const rkre_table *table = q->solver->table;
+    bool first = q->chosen_count == 0;
+    add_commonest_value(q);
+    add_popular_entry(q);
+    if (!first) {
+        rkre_rows_copy(q->region, q->open);
+        search_region(q, q->effort + 1);
+    }
+    search_tests(q, true);
+    if (first || !covers_much(q))
+        search_case_pairs(q);
+    bool few_rows = rkre_rows_count(q->open) < QUANTILE_ROWS;
+    if (covers_much(q) && !(first && few_rows))
+        return;
+    search_tests(q, false);
+    search_ends(q, q->problem->target);
+    for (size_t v = 0; v < table->variable_count; v++)
+        if (q->solver->variables >> v & 1 && table->variables[v].kind != RKRE_VARIABLE_FIELD)
+            search_ends(q, table->variables[v].values);
+}
+
+static bool choose_pieces(quilt *q, bool exploring)
+{
+    q->chosen_count = 0;
+    rkre_rows_copy(q->open, q->problem->rows);
+    for (size_t open; (open = rkre_rows_count(q->open)) > 0;) {
+        if (q->chosen_count == MAX_CHOSEN)
+            return false;
+        if (exploring)
+            explore(q);
+        size_t gain;
+        const piece *p = widest_piece(q, &gain);
+        if (!p || gain * 2 * (MAX_CHOSEN - q->chosen_count) < open)
+            return false;
+        q->chosen[q->chosen_count++] = p;
+        rkre_rows_subtract(q->open, q->open, p->cover);
+    }
+    return true;
+}
+
+/* Those of `rows` that no chosen piece covers but the one at `index`. */
+static void own_rows(const quilt *q, size_t index, rkre_rows rows, rkre_rows own)
+{
+    rkre_rows_copy(own, rows);
+    for (size_t i = 0; i < q->chosen_count; i++)
+        if (i != index)
+            rkre_rows_subtract(own, own, q->chosen[i]->cover);
+}
+
+static void drop_piece(quilt *q, size_t index)
+{
+    for (q->chosen_count--; index < q->chosen_count; index++)
+        q->chosen[index] = q->chosen[index + 1];
+}
+
+/* Drops the pieces that the others make needless on `rows`, and swaps in cheaper ones. */
+static void trim_pieces(quilt *q, rkre_rows rows)
+{
+    for (size_t i = q->chosen_count; i-- > 0;) {
+        own_rows(q, i, rows, q->region);
+        if (!rkre_rows_count(q->region) && q->chosen_count > 1)
+            drop_piece(q, i);
+    }
+    for (size_t i = 0; i < q->chosen_count; i++) {
+        own_rows(q, i, rows, q->region);
+        for (const piece *p = q->pieces; p < q->pieces + q->piece_count; p++)
+            if (p->cost < q->chosen[i]->cost && rkre_rows_within(q->region, p->cover))
+                q->chosen[i] = p;
+    }
+}
+
+static bool try_envelope(const quilt *q, rkre_operator op, rkre_rows rows, rkre_expr *expr)
+{
+    rkre_expr_copy(expr, &q->chosen[0]->expr);
+    for (size_t i = 1; i < q->chosen_count; i++)
+        rkre_expr_with(expr, op, &q->chosen[i]->expr);
+    return expr->count <= RKRE_EXPR_TERMS &&
+           rkre_expr_miss(expr, q->solver->table, q->problem->target, rows) == RKRE_NO_ROW;
+}
+
+/* The chosen piece whose rows are simplest to tell from the rest, or -1. */
+static int easiest_piece(quilt *q, rkre_rows rows, rkre_expr *condition)
+{
+    const rkre_table *table = q->solver->table;
+    int easiest = -1, least = RKRE_COST_NONE;
+    for (size_t i = 0; i < q->chosen_count; i++) {
+        own_rows(q, i, rows, q->region);
+        rkre_rows_subtract(q->open, rows, q->chosen[i]->cover);
+        rkre_expr found;
+        if (!rkre_solve_condition(q->solver, q->region, q->open, q->effort + 1, &found) ||
+            rkre_expr_cost(&found, table) >= least)
+            continue;
+        least = rkre_expr_cost(&found, table);
+        rkre_expr_copy(condition, &found);
+        easiest = (int)i;
+    }
+    return easiest;
+}
+
+static bool is_number(const rkre_expr *expr, int64_t value)
+{
+    return expr->count == 1 && expr->ops[0] == RKRE_TERM_NUMBER && expr->values[0] == value;
+}
+
+/* A condition is already 1 or 0. */
+static bool try_condition_alone(quilt *q, rkre_rows rows, rkre_expr *expr)
+{
+    if (q->chosen_count != 2)
+        return false;
+    size_t one = is_number(&q->chosen[1]->expr, 1);
+    if (!is_number(&q->chosen[one]->expr, 1) || !is_number(&q->chosen[!one]->expr, 0))
+        return false;
+    rkre_rows_intersect(q->region, rows, q->chosen[one]->cover);
+    rkre_rows_subtract(q->open, rows, q->region);
+    return rkre_solve_condition(q->solver, q->region, q->open, q->effort + 1, expr);
+}
+
+/* Uses up the chosen pieces, and `rows`. */
+static bool assemble(quilt *q, rkre_rows rows, rkre_expr *expr)
+{
+    trim_pieces(q, rows);
+    if (try_condition_alone(q, rows, expr) || try_envelope(q, RKRE_TERM_MIN, rows, expr) ||
+        try_envelope(q, RKRE_TERM_MAX, rows, expr))
+        return true;
+    int index = q->chosen_count > 1 ? easiest_piece(q, rows, expr) : -1;
+    if (index < 0)
+        return false;
+    rkre_rows_clear(q->region);
+    RKRE_EACH_ROW (row, rows)
+        if (rkre_expr_eval(expr, q->solver->table, row))
+            rkre_rows_add(q->region, row);
+    rkre_rows_subtract(rows, rows, q->region);
+    rkre_expr_append(expr, &q->chosen[index]->expr);
+    drop_piece(q, (size_t)index);
+    rkre_expr rest;
+    if (!assemble(q, rows, &rest))
+        return false;
+    rkre_expr_with(expr, RKRE_TERM_SELECT, &rest);
+    return expr->count <= RKRE_EXPR_TERMS;
+}
+
+static bool improve_answer(quilt *q, rkre_rows rows, rkre_answer *answer)
+{
+    const rkre_problem *problem = q->problem;
+    const rkre_table *table = q->solver->table;
+    rkre_rows_copy(rows, problem->rows);
+    trim_pieces(q, rows);
+    int least = 0;
+    for (size_t i = 0; i < q->chosen_count; i++)
+        least += q->chosen[i]->cost;
+    rkre_expr expr;
+    if (least >= RKRE_MIN(answer->cost, 2 * problem->evidence) || !assemble(q, rows, &expr))
+        return false;
+    int cost = rkre_expr_cost(&expr, table);
+    if (cost >= answer->cost || !rkre_is_believable(q->solver, &expr, problem->evidence) ||
+        rkre_expr_miss(&expr, table, problem->target, problem->rows) != RKRE_NO_ROW)
+        return false;
+    rkre_expr_copy(&answer->best, &expr);
+    answer->cost = cost;
+    answer->rival_count = 0;
+    return true;
+}
+
+bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
+                         rkre_answer *answer)
+{
+    size_t mark = solver->spare_top;
+    quilt q = {solver, problem, effort, .open = rkre_solver_rows(solver),
+               .region = rkre_solver_rows(solver)};
+    rkre_rows rows = rkre_solver_rows(solver);
+    bool improved = choose_pieces(&q, true) && improve_answer(&q, rows, answer);
+    /* Pieces found late may cover more than those that were chosen early. */
+    if (choose_pieces(&q, false) && improve_answer(&q, rows, answer))
+        improved = true;
+    solver->spare_top = mark;
+    return improved;
+}
