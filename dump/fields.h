@@ -117,6 +117,8 @@
     X(main_address, "DPU_RDMA_RDMA_SRC_BASE_ADDR.SRC_BASE_ADDR")                                   \
     X(bs_use, "DPU_RDMA_RDMA_BRDMA_CFG.BRDMA_DATA_USE")                                            \
     X(bs_address, "DPU_RDMA_RDMA_BS_BASE_ADDR.BS_BASE_ADDR")                                       \
+    X(bs_group_use, "DPU_RDMA_RDMA_BRDMA_CFG.BRDMA_GROUP_USE")                                     \
+    X(bs_second_address, "DPU_RDMA_RDMA_BS_BASE_ADDR1.BS_BASE_ADDR1")                              \
     X(bn_use, "DPU_RDMA_RDMA_NRDMA_CFG.NRDMA_DATA_USE")                                            \
     X(bn_address, "DPU_RDMA_RDMA_BN_BASE_ADDR.BN_BASE_ADDR")                                       \
     X(ew_mode, "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DATA_MODE")                                          \

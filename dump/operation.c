@@ -209,6 +209,9 @@ static void describe_features(const view *v)
     if (!input)
         return;
     set_sizes(v, input, f->in_width, f->in_height, f->in_channels);
+    /* The RK3576 keeps the rows that tiles share, and fetches only the new ones. */
+    if (v->soc->id == RKRE_RK3576 && bits(v, f->data_reuse))
+        input->height = size(v, f->dma_height);
     if (!f->line_stride || !f->surface_stride || bits(v, f->fc_skip))
         return;
     input->line_stride = stride(v, f->line_stride, atom);
@@ -377,8 +380,8 @@ static void describe_output(const view *v, uint32_t group)
     uint32_t lanes = OUTPUT_ATOM * 8 / rkre_dtype_bits(output->dtype);
     if (!group && v->soc->id == RKRE_RK3568)
         return;
-    if (!group)
-        group = v->soc->id == RKRE_RK3588 ? lanes * (bits(v, f->size_e_0) % 8 + 1) : lanes;
+    if (!group || (v->soc->id == RKRE_RK3576 && f->size_e_0))
+        group = lanes * (bits(v, f->size_e_0) % 16 + 1);
     /* The RK3566/8's atoms of narrow outputs have not been seen. */
     if (v->soc->id == RKRE_RK3568 && rkre_dtype_bits(output->dtype) < 32)
         return;
@@ -401,7 +404,12 @@ static void describe_dpu(const view *v, uint32_t group)
     if (runs(v, RKRE_BLOCK_DPU_RDMA)) {
         if (!runs(v, RKRE_BLOCK_CNA) && !bits(v, f->main_disable))
             describe_main_input(v);
-        describe_stage(v, RKRE_OPERAND_BS, f->bs_use, f->bs_address);
+        /* The RK3576 has one address for per-channel operands and another for shared ones. */
+        if (bits(v, f->bs_group_use))
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_group_use, f->bs_address);
+        else
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_use,
+                           f->bs_second_address ? f->bs_second_address : f->bs_address);
         describe_stage(v, RKRE_OPERAND_BN, f->bn_use, f->bn_address);
         describe_ew(v);
     }

@@ -6,6 +6,7 @@ enum {
     DEPTHWISE_MODE = 3,
     GATES_NEEDED = 1 << 11 | 1 << 23 | 1 << 24,
     INT4_LARGEST_PRODUCT = 64,
+    RK3576_MOST_ENTRIES = 6144,
 };
 
 static void check_precisions(rkre_linter *l)
@@ -89,6 +90,12 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
                          "is %llu, but a row of %llu bytes takes %llu", entries, row, least);
 
     unsigned long long stored = RKRE_MAX(entries, least) * ENTRY_BYTES;
+    if (l->soc->id == RKRE_RK3576 && stored / ENTRY_BYTES * input->height > RK3576_MOST_ENTRIES)
+        rkre_lint_report(l, RULE_CBUF_OVERFLOW, f->in_height,
+                         "%u rows of %llu entries pass the %d that features can have",
+                         input->height, stored / ENTRY_BYTES, RK3576_MOST_ENTRIES);
+    if (l->soc->id != RKRE_RK3588)
+        return;
     unsigned long long room =
         (unsigned long long)lint_bits(l, f->data_bank) * l->soc->cbuf_bank_bytes;
     if (room && stored * input->height > room)
@@ -160,10 +167,9 @@ void rkre_lint_convolution(rkre_linter *l)
     const rkre_operand *weights = &l->op.operands[RKRE_OPERAND_WEIGHTS];
     check_precisions(l);
     check_modes(l);
-    if (f->data_bank && f->weight_bank) {
+    if (f->data_bank && f->weight_bank)
         check_banks(l);
-        check_capacity(l, input);
-    }
+    check_capacity(l, input);
     check_groups(l, weights);
     check_surface_stride(l, input);
     check_pad_value(l, input);

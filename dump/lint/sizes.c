@@ -73,7 +73,8 @@ static bool check_input(rkre_linter *l)
     if (!fits || lint_bits(l, f->argb_in))
         return fits;
     fits &= same(l, f->dma_width, f->in_width);
-    fits &= same(l, f->dma_height, f->in_height);
+    if (l->soc->id != RKRE_RK3576 || !lint_bits(l, f->data_reuse))
+        fits &= same(l, f->dma_height, f->in_height);
     fits &= same(l, f->dma_channels, f->in_channels);
     if (f->in_channels_real && lint_value(l, f->in_channels_real) > lint_value(l, f->in_channels))
         fits &= same(l, f->in_channels_real, f->in_channels);

@@ -8,6 +8,7 @@
 
 enum {
     RK3588 = 1 << RKRE_RK3588,
+    RK3576 = 1 << RKRE_RK3576,
     ANY_SOC = (1 << RKRE_SOC_COUNT) - 1,
     RKNPU = 1 << RKRE_DRIVER_RKNPU,
     ROCKET = 1 << RKRE_DRIVER_ROCKET,
@@ -269,7 +270,7 @@ const rkre_rule rkre_rule_table[RULE_COUNT] = {
         .source = "rockchip-npu-notes",
     },
     [RULE_CBUF_OVERFLOW] = {
-        "cbuf-overflow", RKRE_ERROR, WRONG, RK3588, ANY_DRIVER,
+        "cbuf-overflow", RKRE_ERROR, WRONG, RK3588 | RK3576, ANY_DRIVER,
         .registers = "CNA_CBUF_CON0 CNA_CBUF_CON1",
         .summary = "The features, with each row rounded up to 64 bytes, fit the data banks.",
         .effect = "The result is wrong from the first row that does not fit, with no error.",
