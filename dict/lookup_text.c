@@ -69,7 +69,7 @@ static void add_field(const rkre_lookup *lookup, const rkre_field *field, rkre_t
     }
     wrap(&line, MARGIN, text);
     bool guess = field->inferred || rkre_evidence_is_weak(field->evidence, field->evidence_count);
-    add_paragraph(guess ? "Inferred: " : "", field->meaning, FIELD_MARGIN, text);
+    add_paragraph(guess ? "Unproven: " : "", field->meaning, FIELD_MARGIN, text);
     add_paragraph("Disputed: ", field->dispute, FIELD_MARGIN, text);
 }
 
