@@ -4,7 +4,8 @@
 
 enum {
     WORK_PER_WORD = 256,
-    POINTER_CORE_SHIFT = 28, /* where the driver puts the core's number in a pointer */
+    TARGET_NO_BLOCK = 0x0001, /* allbilly's programs end their chains with it */
+    POINTER_CORE_SHIFT = 28,  /* where the driver puts the core's number in a pointer */
 };
 
 /* The pairs of interrupt bits, for group 0. */
@@ -71,7 +72,7 @@ static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t
 static int obey(rkre_exec *job, fetch *next, uint64_t word)
 {
     uint16_t target = rkre_word_target(word), offset = rkre_word_offset(word);
-    if (word == 0)
+    if (word == 0 || word == rkre_word(TARGET_NO_BLOCK, 0, 0))
         return 0;
     if (target == RKRE_TARGET_MARKER) {
         next->marked = true;
