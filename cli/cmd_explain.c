@@ -1,0 +1,139 @@
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "core/file.h"
+#include "dump/explain.h"
+
+static void add_json(const rkre_explanation *item, rkre_text *text)
+{
+    rkre_text_printf(text, "{\"kind\":\"%s\",\"line\":%llu,\"count\":%llu,\"message\":", item->kind,
+                     (unsigned long long)item->line, (unsigned long long)item->count);
+    rkre_text_json(text, rkre_text_string(&item->quote));
+    rkre_text_printf(text, "%s,\"summary\":", rkre_text_string(&item->members));
+    rkre_text_json(text, rkre_text_string(&item->summary));
+    rkre_text_puts(text, ",\"notes\":[");
+    for (size_t i = 0; i < item->note_count; i++) {
+        rkre_text_printf(text, "%s{\"label\":\"%s\",\"text\":", i ? "," : "", item->notes[i].label);
+        rkre_text_json(text, rkre_text_string(&item->notes[i].text));
+        rkre_text_puts(text, "}");
+    }
+    rkre_text_puts(text, "]}\n");
+}
+
+static void add_text(const rkre_explanation *item, rkre_text *text)
+{
+    rkre_text_printf(text, "line %llu", (unsigned long long)item->line);
+    if (item->count > 1)
+        rkre_text_printf(text, " (%llu times)", (unsigned long long)item->count);
+    rkre_text_puts(text, cli_colour() ? ": \033[1m" : ": ");
+    rkre_text_safe(text, rkre_text_string(&item->summary));
+    rkre_text_printf(text, "%s [%s]\n", cli_colour() ? "\033[0m" : "", item->kind);
+    /* Whole lines, so that they can be searched; the terminal wraps them. */
+    for (size_t i = 0; i < item->note_count; i++) {
+        const char *label = item->notes[i].label;
+        bool same = i && strcmp(label, item->notes[i - 1].label) == 0;
+        rkre_text_printf(text, "  %s%-*s", same ? "" : label, same ? 9 : 9 - (int)strlen(label),
+                         same ? "" : ":");
+        rkre_text_safe(text, rkre_text_string(&item->notes[i].text));
+        rkre_text_puts(text, "\n");
+    }
+}
+
+static int print_all(const cli_args *args, const rkre_explained *explained, rkre_error *err)
+{
+    rkre_text text = {0};
+    bool json = cli_flag(args, "json");
+    for (size_t i = 0; i < explained->count; i++) {
+        rkre_text_puts(&text, i && !json ? "\n" : "");
+        (json ? add_json : add_text)(&explained->items[i], &text);
+    }
+    int status = cli_print(&text, err);
+    rkre_text_free(&text);
+    if (!explained->count)
+        cli_note("found no message or failed submit that explain knows");
+    if (explained->left_out)
+        cli_note("left out %llu more messages", (unsigned long long)explained->left_out);
+    return status;
+}
+
+/* Looks only at a regular file, since a pipe would lose what was read. */
+static bool is_capture_file(const char *path)
+{
+    char start[16];
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (!file)
+        return false;
+    size_t length = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return rkre_reader_recognizes(start, length);
+}
+
+static int read_log(const cli_args *args, const char *path, const rkre_soc *soc,
+                    rkre_explained *explained, rkre_error *err)
+{
+    rkre_text log = {0};
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+        cli_note("paste the log, then press Ctrl-D");
+    int status = rkre_file_read(path, RKRE_EXPLAIN_MAX_LOG, &log, err);
+    if (status == 0)
+        status = rkre_explain_log(rkre_text_string(&log), log.length, soc, cli_value(args, "dict"),
+                                  explained, err);
+    rkre_text_free(&log);
+    return status;
+}
+
+static int explain(const cli_args *args, cli_input *input, rkre_explained *explained,
+                   rkre_error *err)
+{
+    const char *path = args->operand_count ? args->operands[0] : "-";
+    const char *capture = args->operand_count > 1 ? args->operands[1] : cli_value(args, "capture");
+    if (capture && cli_input_open(args, capture, input, err) < 0)
+        return -1;
+    const rkre_soc *soc = capture ? rkre_dict_soc(input->dict) : cli_soc(args, err);
+    bool is_capture = is_capture_file(path);
+    if (!soc || (!is_capture && read_log(args, path, soc, explained, err) < 0))
+        return -1;
+    if (is_capture && capture)
+        return rkre_fail(err, "%s: this is a capture, where the log should be", path);
+    if (is_capture && (cli_input_open(args, path, input, err) < 0 ||
+                       rkre_explain_failures(input->reader, explained, err) < 0))
+        return -1;
+    if (input->reader && rkre_explain_locate(input->reader, input->dict, explained, err) < 0)
+        return -1;
+    return print_all(args, explained, err);
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    cli_input input = {0};
+    rkre_explained explained = {0};
+    int status = explain(args, &input, &explained, err);
+    rkre_explained_clear(&explained);
+    cli_input_close(&input);
+    return status;
+}
+
+static const cli_option options[] = {
+    {"capture", 'c', "FILE", "a capture of the failing program, to find the task in"},
+    {0},
+};
+
+const cli_command cmd_explain = {
+    .name = "explain",
+    .summary = "explain pasted runtime or kernel errors",
+    .usage = "[LOG [CAPTURE]]",
+    .description =
+        "Reads a log of librknnrt, the toolkit, rknpu or rocket from LOG or standard input,\n"
+        "with any timestamps and colours, and explains each distinct message once. With a\n"
+        "capture it names the task that a timeout or a page fault points at, and what lint\n"
+        "finds there. Given a capture alone, it explains the submits that failed in it.",
+    .example = "dmesg | rkre explain\n"
+               "rkre explain run.log --capture job.jsonl",
+    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .options = {options},
+    .max_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,256 @@
+/* Follows a message about a job into a capture. */
+#include <errno.h>
+#include <string.h>
+
+#include "dump/explain/message.h"
+#include "dump/lint.h"
+#include "dump/operation.h"
+
+enum {
+    MAX_FINDINGS = 6
+};
+
+/* The task that a clue points at. */
+typedef struct place {
+    int score; /* how well the submit fits; 0 when none does */
+    uint32_t submit, core;
+    int64_t task;
+    bool finished; /* the counter is past the last task */
+} place;
+
+typedef struct search {
+    rkre_explanation *out;
+    place found;
+    unsigned findings;
+} search;
+
+static void explain_failure(rkre_explanation *out, const rkre_done *done)
+{
+    out->clue.submit = done->submit;
+    rkre_text_printf(&out->quote, "submit %u: errno %d (%s)", done->submit, done->error,
+                     strerror(done->error));
+    rkre_explain_int(out, "errno", done->error);
+    if (done->error != ETIMEDOUT) {
+        out->kind = "submit-failed";
+        rkre_text_puts(&out->summary, "The driver did not complete the submit.");
+        out->clue.counter = 0;
+        return;
+    }
+    rkre_explain_int(out, "task_counter", out->clue.counter = done->task_counter);
+    rkre_text_printf(&out->summary, "The job timed out after %u tasks had finished.",
+                     done->task_counter);
+}
+
+int rkre_explain_failures(rkre_reader *reader, rkre_explained *explained, rkre_error *err)
+{
+    const rkre_event *event;
+    int more;
+    if (rkre_reader_rewind(reader, err) < 0)
+        return -1;
+    while ((more = rkre_reader_next(reader, &event, err)) > 0) {
+        if (event->kind != RKRE_EVENT_DONE || !event->done.error)
+            continue;
+        if (explained->count >= RKRE_EXPLAIN_MAX_MESSAGES) {
+            explained->left_out++;
+            continue;
+        }
+        rkre_explanation *out = rkre_explained_add(explained, "timeout", event->line);
+        if (out)
+            explain_failure(out, &event->done);
+        if (!out || rkre_explanation_failed(out))
+            return rkre_fail_memory(err);
+    }
+    return more;
+}
+
+/* The runtime prints the submit's own start and count, or those of a core's range. */
+static place match_range(const rkre_clue *clue, const rkre_submit *submit, const rkre_range *range)
+{
+    place at = {.submit = submit->id, .core = range->core};
+    bool start = clue->task_start < 0 || clue->task_start == range->slot.start;
+    bool number = clue->task_number < 0 || clue->task_number == range->slot.count ||
+                  clue->task_number == submit->task_number;
+    if (!start || !number || !range->slot.count ||
+        (clue->submit >= 0 && clue->submit != submit->id))
+        return at;
+    at.finished = clue->counter >= range->slot.count;
+    at.task = range->slot.start + RKRE_MIN(clue->counter, (int64_t)range->slot.count - 1);
+    at.score = 1 + (clue->core == range->core) + 2 * !at.finished;
+    return at;
+}
+
+/* Of the submits that fit, one that the capture records as failed wins, and then the latest. */
+static int find_by_counter(rkre_reader *reader, search *s, rkre_error *err)
+{
+    enum {
+        FAILED = 8,
+        REMEMBERED = 64 /* submits that may be in flight at once */
+    };
+    place recent[REMEMBERED] = {0};
+    const rkre_event *event;
+    int more;
+    while ((more = rkre_reader_next(reader, &event, err)) > 0) {
+        place best = {0};
+        if (event->kind == RKRE_EVENT_SUBMIT) {
+            rkre_range ranges[RKRE_MAX_CORES];
+            size_t cores =
+                rkre_submit_ranges(&event->submit, rkre_reader_header(reader)->soc, ranges);
+            for (size_t i = 0; i < cores; i++) {
+                place at = match_range(&s->out->clue, &event->submit, &ranges[i]);
+                best = at.score > best.score ? at : best;
+            }
+            recent[event->submit.id % REMEMBERED] = best;
+        } else if (event->kind == RKRE_EVENT_DONE && event->done.error) {
+            best = recent[event->done.submit % REMEMBERED];
+            best.score = best.score && best.submit == event->done.submit ? best.score + FAILED : 0;
+        }
+        /* After a first failure, later ones are often its consequence. */
+        if (best.score &&
+            (best.score > s->found.score || (best.score == s->found.score && best.score < FAILED)))
+            s->found = best;
+    }
+    return more;
+}
+
+static const char *operand_at(const rkre_operation *op, int64_t address)
+{
+    for (size_t role = 0; role < RKRE_OPERAND_COUNT; role++) {
+        const rkre_operand *operand = &op->operands[role];
+        int64_t offset = address - (int64_t)operand->address;
+        if (operand->used && offset >= operand->first && offset < RKRE_MAX(operand->end, 1))
+            return rkre_operand_name(role);
+    }
+    return NULL;
+}
+
+static void add_task(search *s, const rkre_step *step, const rkre_operation *op,
+                     const char *operand)
+{
+    rkre_explain_int(s->out, "submit", step->submit->id);
+    rkre_explain_int(s->out, "task", step->task->index);
+    rkre_text *text = rkre_explain_note(s->out, "capture");
+    if (operand)
+        rkre_text_printf(text, "That address is in the %s of", operand);
+    else
+        rkre_text_puts(text, s->found.finished ? "Every task finished; the last is"
+                                               : "The counter points at");
+    rkre_text_printf(text, " task %u of submit %u, on core %u: ", step->task->index,
+                     step->submit->id, step->core);
+    rkre_operation_summary(op, text);
+    rkre_text_puts(text, ".");
+}
+
+/* Describes the task found, or finds the first that touches the clue's address outside a buffer. */
+static bool walk_submit(search *s, rkre_walker *walker, const rkre_describer *describer,
+                        const rkre_memory *memory, const rkre_submit *submit)
+{
+    int64_t address = s->out->clue.address;
+    bool unmapped = address >= 0 && !rkre_memory_find(memory, submit->domain, (uint64_t)address);
+    rkre_walker_start(walker, submit);
+    for (const rkre_step *step; (step = rkre_walker_next(walker));) {
+        bool chosen = s->found.score && submit->id == s->found.submit &&
+                      step->core == s->found.core && step->task->index == s->found.task;
+        if (!chosen && !unmapped)
+            continue;
+        rkre_operation op;
+        rkre_describe(describer, step, &op);
+        const char *operand = unmapped ? operand_at(&op, address) : NULL;
+        if (operand)
+            s->found = (place){
+                .score = 1, .submit = submit->id, .core = step->core, .task = step->task->index};
+        if (chosen || operand) {
+            add_task(s, step, &op, operand);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* 1 when the task is in the capture. */
+static int describe_task(rkre_reader *reader, const rkre_dict *dict, search *s, rkre_error *err)
+{
+    rkre_walker *walker = rkre_walker_create(dict, err);
+    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
+    const rkre_event *event;
+    int more = describer && rkre_reader_rewind(reader, err) == 0 ? 1 : -1;
+    while (more > 0 && (more = rkre_reader_next(reader, &event, err)) > 0)
+        if (event->kind == RKRE_EVENT_SUBMIT &&
+            walk_submit(s, walker, describer, rkre_reader_memory(reader), &event->submit))
+            break;
+    rkre_describer_destroy(describer);
+    rkre_walker_destroy(walker);
+    return more;
+}
+
+/* What stops a task can lie in the submit, in the task, or in the link that leads to it. */
+static void take_finding(void *context, const rkre_finding *finding)
+{
+    search *s = context;
+    bool near =
+        finding->task < 0 || (finding->core == s->found.core && finding->task <= s->found.task &&
+                              finding->task + 1 >= s->found.task);
+    bool stops = finding->outcome != RKRE_OUTCOME_WRONG || finding->severity == RKRE_ERROR;
+    bool whole_soc = strcmp(finding->rule, "wrong-soc") == 0;
+    if (((finding->submit != s->found.submit || !near) && !whole_soc) || !stops ||
+        s->findings++ >= MAX_FINDINGS)
+        return;
+    rkre_text *text = rkre_explain_note(s->out, "lint");
+    rkre_finding_line(finding, text);
+    rkre_text_printf(text, ". %s", finding->fix);
+}
+
+/* With a capture, lint's verdict replaces the list of things to check. */
+static void drop_guesses(rkre_explanation *out)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < out->note_count; i++) {
+        if (strcmp(out->notes[i].label, "check") == 0 || strcmp(out->notes[i].label, "next") == 0)
+            rkre_text_free(&out->notes[i].text);
+        else
+            out->notes[kept++] = out->notes[i];
+    }
+    out->note_count = kept;
+}
+
+static int locate(rkre_reader *reader, const rkre_dict *dict, rkre_explanation *out,
+                  rkre_error *err)
+{
+    search s = {.out = out};
+    if (rkre_reader_rewind(reader, err) < 0 ||
+        (out->clue.address < 0 && find_by_counter(reader, &s, err) < 0))
+        return -1;
+    int present = describe_task(reader, dict, &s, err);
+    if (present < 0)
+        return -1;
+    if (!present && out->clue.submit < 0) {
+        EXPLAIN_NOTE(out, "capture", "No task in the capture fits this message.");
+        return 0;
+    }
+    if (!present)
+        s.found = (place){.submit = (uint32_t)out->clue.submit, .task = -1};
+    if (rkre_lint(reader, dict, take_finding, &s, err) < 0)
+        return -1;
+    drop_guesses(out);
+    if (!s.findings)
+        EXPLAIN_NOTE(out, "lint",
+                     "Nothing that stops a job was found there. rkre minimize can shrink the "
+                     "capture on a board.");
+    return 0;
+}
+
+int rkre_explain_locate(rkre_reader *reader, const rkre_dict *dict, rkre_explained *explained,
+                        rkre_error *err)
+{
+    size_t located = 0;
+    for (size_t i = 0; i < explained->count && located < RKRE_EXPLAIN_MAX_LOCATED; i++) {
+        rkre_explanation *out = &explained->items[i];
+        if (out->clue.counter < 0 && out->clue.address < 0)
+            continue;
+        located++;
+        if (locate(reader, dict, out, err) < 0)
+            return -1;
+        if (rkre_explanation_failed(out))
+            return rkre_fail_memory(err);
+    }
+    return 0;
+}
