@@ -1,0 +1,229 @@
+#include "shim/recorder/identity.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/abi.h"
+#include "shim/common/next.h"
+#include "shim/recorder/settings.h"
+#include "shim/recorder/system.h"
+
+static const struct chip {
+    const char *compatible, *name;
+    uint32_t hw_version, cores;
+    bool known_soc;
+} chips[] = {
+    {"rk3588", "rk3588", 0x46495245, 3, true}, {"rk3583", "rk3588", 0x46495245, 3, true},
+    {"rk3576", "rk3576", 0x46495247, 2, true}, {"rk3568", "rk3568", 0, 1, true},
+    {"rk3566", "rk3568", 0, 1, true},          {"rk3562", "rk3562", 0, 1, false},
+    {"rv1106", "rv1106", 0, 1, false},         {"rv1103", "rv1103", 0, 1, false},
+};
+
+enum {
+    CHIP_COUNT = sizeof chips / sizeof *chips
+};
+
+static const struct chip *chip_named_in(const char *text, size_t length)
+{
+    for (size_t i = 0; i < CHIP_COUNT; i++)
+        if (memmem(text, length, chips[i].compatible, strlen(chips[i].compatible)))
+            return &chips[i];
+    return NULL;
+}
+
+/* Through libc, so that a stand-in for the board can answer. */
+static const struct chip *chip_of_board(void)
+{
+    const struct chip *told = chip_named_in(settings.soc, strlen(settings.soc));
+    int fd = told ? -1 : open("/proc/device-tree/compatible", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return told;
+    char text[512];
+    ssize_t length = read(fd, text, sizeof text);
+    RKRE_NEXT(close)(fd);
+    return length > 0 ? chip_named_in(text, (size_t)length) : NULL;
+}
+
+static const struct chip *chip_of_version(uint32_t hw_version)
+{
+    for (size_t i = 0; i < CHIP_COUNT; i++)
+        if (chips[i].hw_version == hw_version)
+            return &chips[i];
+    return NULL;
+}
+
+static void set_chip(struct identity *identity, const struct chip *chip)
+{
+    identity->cores = chip ? chip->cores : 1;
+    identity->known_soc = chip && chip->known_soc;
+    strncpy(identity->chip, chip ? chip->name : "", sizeof identity->chip - 1);
+}
+
+static bool ask(int fd, enum file_kind kind, uint32_t code, uint32_t *value)
+{
+    struct rkre_rknpu_action action = {.code = code};
+    uint32_t request = kind == FILE_RKNPU
+                           ? RKRE_IOWR('d', RKRE_DRM_COMMAND_BASE + RKRE_RKNPU_ACTION, action)
+                           : RKRE_IOWR('r', RKRE_RKNPU_ACTION, action);
+    if (sys_ioctl(fd, request, &action) < 0)
+        return false;
+    *value = action.value;
+    return true;
+}
+
+static void identify_rknpu_chip(int fd, struct identity *identity)
+{
+    uint32_t hw_version = 0;
+    bool answered = ask(fd, identity->kind, RKRE_ACTION_GET_HW_VERSION, &hw_version);
+    /* Several chips answer 0, so there the board's word comes first. */
+    const struct chip *chip = hw_version ? chip_of_version(hw_version) : NULL;
+    if (!chip)
+        chip = chip_of_board();
+    if (!chip && answered)
+        chip = chip_of_version(hw_version);
+    set_chip(identity, chip);
+}
+
+/* Every DRM driver has its own meaning for the same numbers. Only VERSION is safe to send. */
+static void identify_drm(int fd, struct identity *identity)
+{
+    char name[16] = "";
+    struct rkre_drm_version version = {.name_length = sizeof name - 1, .name = name};
+    if (sys_ioctl(fd, RKRE_IOWR('d', RKRE_DRM_VERSION, version), &version) < 0)
+        return;
+    identity->version = (uint32_t)(version.major * 10000 + version.minor * 100 + version.patch);
+    if (!strcmp(name, "rknpu")) {
+        identity->kind = FILE_RKNPU;
+        identify_rknpu_chip(fd, identity);
+    } else if (!strcmp(name, "rocket")) {
+        const struct chip *chip = chip_of_board();
+        identity->kind = FILE_ROCKET;
+        set_chip(identity, chip ? chip : &chips[0]);
+    }
+}
+
+static void identify_misc(int fd, struct identity *identity)
+{
+    if (!ask(fd, FILE_RKNPU_MISC, RKRE_ACTION_GET_DRV_VERSION, &identity->version))
+        return;
+    identity->kind = FILE_RKNPU_MISC;
+    identify_rknpu_chip(fd, identity);
+}
+
+static bool is_misc_request(uint32_t request)
+{
+    return RKRE_IOC_TYPE(request) == 'r' && RKRE_IOC_DIRECTION(request) == 3 &&
+           RKRE_IOC_NUMBER(request) <= RKRE_RKNPU_MEM_SYNC;
+}
+
+static bool is_heap_request(uint32_t request)
+{
+    return request == RKRE_HEAP_ALLOC || request == RKRE_RK_HEAP_ALLOC;
+}
+
+static bool is_dmabuf_request(uint32_t request)
+{
+    return request == RKRE_DMABUF_SYNC || request == RKRE_DMABUF_SYNC_PARTIAL;
+}
+
+bool identity_may_concern_us(uint32_t request)
+{
+    return RKRE_IOC_TYPE(request) == 'd' || is_misc_request(request) || is_heap_request(request) ||
+           is_dmabuf_request(request);
+}
+
+void identity_of_file(int fd, uint32_t request, struct identity *identity)
+{
+    *identity = (struct identity){.kind = FILE_OTHER};
+    if (RKRE_IOC_TYPE(request) == 'd')
+        identify_drm(fd, identity);
+    else if (is_misc_request(request))
+        identify_misc(fd, identity);
+    else if (is_heap_request(request))
+        identity->kind = FILE_HEAP;
+    else if (is_dmabuf_request(request))
+        identity->kind = FILE_DMABUF;
+}
+
+static const char *segment_start(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
+{
+    return (const char *)(object->dlpi_addr + segment->p_vaddr);
+}
+
+static void find_build_id(const char *notes, size_t size, struct runtime *runtime)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+        ElfW(Nhdr) note;
+        memcpy(&note, notes + at, sizeof note);
+        size_t body = at + sizeof note + ((note.n_namesz + 3) & ~3U);
+        at = body + ((note.n_descsz + 3) & ~3U);
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > sizeof runtime->build_id || at > size)
+            continue;
+        memcpy(runtime->build_id, notes + body, note.n_descsz);
+        runtime->build_id_size = note.n_descsz;
+    }
+}
+
+/* The text that the runtime logs when it starts: "librknnrt version: 1.6.0 (…)". */
+static void find_version(const char *start, size_t size, struct runtime *runtime)
+{
+    static const char *const marks[] = {"librknnrt version: ", "librknnmrt version: "};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks && !*runtime->version; i++) {
+        const char *at = memmem(start, size, marks[i], strlen(marks[i]));
+        if (!at)
+            continue;
+        at += strlen(marks[i]);
+        for (size_t n = 0; n < sizeof runtime->version - 1 && at < start + size && *at > ' '; n++)
+            runtime->version[n] = *at++;
+    }
+}
+
+/* Users rename libraries, so the name that it was built with counts first. */
+static const char *object_name(const struct dl_phdr_info *object)
+{
+    uintptr_t strings = 0, name = 0;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        if (object->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (const void *)segment_start(object, &object->dlpi_phdr[i]);
+        for (; entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB)
+                strings = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_SONAME)
+                name = entry->d_un.d_val;
+        }
+    }
+    /* glibc relocates the entry in place, where it can write to it. */
+    if (strings && name)
+        return (const char *)(strings < object->dlpi_addr ? object->dlpi_addr : 0) + strings + name;
+    const char *slash = strrchr(object->dlpi_name, '/');
+    return slash ? slash + 1 : object->dlpi_name;
+}
+
+static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    const char *name = object_name(object);
+    if (strncmp(name, "librknn", 7) != 0 && strncmp(name, "librkllm", 8) != 0)
+        return 0;
+    struct runtime *runtime = context;
+    *runtime = (struct runtime){0};
+    strncpy(runtime->library, name, sizeof runtime->library - 1);
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE)
+            find_build_id(segment_start(object, segment), segment->p_memsz, runtime);
+        else if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R)
+            find_version(segment_start(object, segment), segment->p_filesz, runtime);
+    }
+    return *runtime->version != 0;
+}
+
+bool identity_of_runtime(struct runtime *runtime)
+{
+    *runtime = (struct runtime){0};
+    dl_iterate_phdr(visit_object, runtime);
+    return *runtime->library != 0;
+}
