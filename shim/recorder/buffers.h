@@ -21,7 +21,7 @@ struct buffer {
     bool live;    /* it has an address, and has not been freed */
     bool foreign; /* its memory is a dma-buf that another driver made */
     bool flags_unknown;
-    bool cached;  /* the CPU's writes need a sync, so syncs tell where to look for them */
+    bool cached; /* the CPU's writes need a sync, so syncs tell where to look for them */
 
     uint64_t keys[KEY_COUNT];
     bool has_key[KEY_COUNT], offset_asked;

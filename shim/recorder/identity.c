@@ -175,7 +175,7 @@ static void find_version(const char *start, size_t size, struct runtime *runtime
         if (!at)
             continue;
         at += strlen(marks[i]);
-        for (size_t n = 0; n < sizeof runtime->version - 1 && at < start + size && *at > ' '; n++)
+        for (size_t n = 0; n < sizeof runtime->version - 1 && at<start + size && * at> ' '; n++)
             runtime->version[n] = *at++;
     }
 }

@@ -101,7 +101,8 @@ static void identify(struct file *file, uint32_t number)
 }
 
 /* The file of `fd` with one more user, or NULL when the call is none of our business. Descriptors
- * may be inherited or received, so a file is identified by its first request and not when opened. */
+ * may be inherited or received, so a file is identified by its first request and not when opened.
+ */
 static struct file *hold_file(int fd, uint32_t number)
 {
     bool may_be_ours = identity_may_concern_us(number);

@@ -121,7 +121,8 @@ void rknpu_adopt(struct file *file, uint32_t domain)
             driver_ask(file->fd, rknpu_request(file, RKRE_RKNPU_MEM_CREATE, old_size), &made) < 0)
             continue;
         gap = 0;
-        /* No request tells a buffer's domain. The submit's is taken, unless that place is in use. */
+        /* No request tells a buffer's domain. The submit's is taken, unless that place is in use.
+         */
         if (table_get(&file->handles, handle) || buffers_at(domain, made.dma_addr) ||
             buffers_at(domain, made.dma_addr + made.size - 1))
             continue;

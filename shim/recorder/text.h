@@ -1,4 +1,5 @@
-/* JSON without stdio. A zeroed text is empty; out of memory, it sets `failed` and drops the rest. */
+/* JSON without stdio. A zeroed text is empty; out of memory, it sets `failed` and drops the rest.
+ */
 #ifndef RKRE_SHIM_RECORDER_TEXT_H
 #define RKRE_SHIM_RECORDER_TEXT_H
 

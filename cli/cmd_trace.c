@@ -1,0 +1,230 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/virtual.h"
+#include "core/util.h"
+#include "core/writer.h"
+
+static const cli_option options[] = {
+    {"output", 'o', "OUT", "the capture; buffer contents go to OUT.data"},
+    {"virtual", 0, NULL, "use the virtual NPU and not this machine's"},
+    {"label", 0, "NAME=INT", "a label for `rkre learn`; may be repeated"},
+    {"keep", 0, "WHAT", "buffers (the default), words, or unsynced: buffers, searched in full"},
+    {"submits", 0, "FIRST-LAST", "keep only these submits, counted from 0; also N and FIRST-"},
+    {"max-size", 0, "SIZE", "a cap on both files together, such as 500M"},
+    {"sync", 0, NULL, "put each submit on the disk before the driver sees it"},
+    {0},
+};
+
+/* The recorder's settings. Each is always given, so that none is inherited by accident. */
+enum {
+    OUTPUT,
+    LABELS,
+    KEEP,
+    SUBMITS,
+    MAX_SIZE,
+    SYNC,
+    SESSION,
+    SOC,
+    VARIABLES,
+};
+
+enum {
+    SMALLEST_CAP = 4096
+};
+
+static int read_label(const char *given, rkre_header *header, rkre_error *err)
+{
+    char name[sizeof header->labels->name] = "";
+    size_t length =
+        strspn(given, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    int64_t value;
+    if (!length || (*given >= '0' && *given <= '9') || given[length] != '=' ||
+        !rkre_parse_int(given + length + 1, &value))
+        return rkre_fail(err, "--label: \"%s\" is not NAME=INT, such as m=64", given);
+    if (length >= sizeof name)
+        return rkre_fail(err, "--label: the name in \"%s\" has over %zu letters", given,
+                         sizeof name - 1);
+    return rkre_header_set_label(header, memcpy(name, given, length), value, err);
+}
+
+static int set_labels(const cli_args *args, rkre_header *header, rkre_text *to, rkre_error *err)
+{
+    for (size_t i = 0; cli_nth(args, "label", i); i++)
+        if (read_label(cli_nth(args, "label", i), header, err) < 0)
+            return -1;
+    rkre_text_puts(to, "RKRE_LABELS=");
+    for (size_t i = 0; i < header->label_count; i++)
+        rkre_text_printf(to, "%s%s=%" PRId64, i ? "," : "", header->labels[i].name,
+                         header->labels[i].value);
+    return 0;
+}
+
+/* Up to 18 digits, which cannot overflow. Returns what follows them. */
+static const char *read_digits(const char *text, uint64_t *value)
+{
+    size_t length = strspn(text, "0123456789");
+    if (!length || length > 18)
+        return text;
+    *value = strtoull(text, NULL, 10);
+    return text + length;
+}
+
+static int set_submits(const char *range, rkre_text *to, rkre_error *err)
+{
+    rkre_text_printf(to, "RKRE_SUBMITS=%s", range ? range : "");
+    if (!range)
+        return 0;
+    uint64_t first = 0, last = UINT64_MAX;
+    const char *rest = read_digits(range, &first);
+    if (*rest == '-')
+        rest = read_digits(rest + 1, &last);
+    if (*rest || !strpbrk(range, "0123456789") || first > last)
+        return rkre_fail(err, "--submits: \"%s\" is not like 10-20, 10- or 10", range);
+    return 0;
+}
+
+static int set_cap(const char *size, rkre_text *to, rkre_error *err)
+{
+    static const char units[] = "KMGTkmgt";
+    rkre_text_puts(to, "RKRE_MAX_SIZE=");
+    if (!size)
+        return 0;
+    uint64_t bytes = 0;
+    const char *rest = read_digits(size, &bytes), *unit = *rest ? strchr(units, *rest) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)((unit - units) % 4 + 1) : 0;
+    rest += unit != NULL;
+    if (!strcmp(rest, "B") || (unit && !strcmp(rest, "iB")))
+        rest = "";
+    if (*rest || bytes > (uint64_t)INT64_MAX >> shift || bytes << shift < SMALLEST_CAP)
+        return rkre_fail(err, "--max-size: \"%s\" is not a size of 4K or more, such as 500M", size);
+    rkre_text_int(to, (int64_t)(bytes << shift));
+    return 0;
+}
+
+/* Absolute, as the program may start others in another folder. */
+static int set_output(const char *path, rkre_text *to, rkre_error *err)
+{
+    char folder[PATH_MAX] = "";
+    if (!strcmp(path, "-"))
+        return rkre_fail(err, "-o: standard output is the program's; name a file");
+    if (*path != '/' && !getcwd(folder, sizeof folder))
+        return rkre_fail_errno(err, "%s: the current folder", path);
+    rkre_text_printf(to, "RKRE_OUTPUT=%s%s%s", folder, *folder ? "/" : "", path);
+    return 0;
+}
+
+static int set_variables(const cli_args *args, const char *path, rkre_header *header,
+                         rkre_text *variables, rkre_error *err)
+{
+    static const char *const choices[] = {"buffers", "words", "unsynced", NULL};
+    int keep = cli_choice(args, "keep", choices, err);
+    if (keep < 0 || !(header->soc = cli_soc(args, err)) ||
+        set_output(path, &variables[OUTPUT], err) < 0 ||
+        set_labels(args, header, &variables[LABELS], err) < 0 ||
+        set_submits(cli_value(args, "submits"), &variables[SUBMITS], err) < 0 ||
+        set_cap(cli_value(args, "max-size"), &variables[MAX_SIZE], err) < 0)
+        return -1;
+    uint64_t seed = rkre_now_ns() << 20 ^ (uint64_t)getpid();
+    rkre_text_printf(&variables[KEEP], "RKRE_KEEP=%s", choices[keep]);
+    rkre_text_printf(&variables[SYNC], "RKRE_SYNC=%d", cli_flag(args, "sync"));
+    rkre_text_printf(&variables[SESSION], "RKRE_SESSION=%016" PRIx64, rkre_random(&seed));
+    rkre_text_printf(&variables[SOC], "RKRE_SOC=%s",
+                     cli_flag(args, "soc") ? header->soc->name : "");
+    for (size_t i = 0; i < VARIABLES; i++)
+        if (variables[i].failed)
+            return rkre_fail_memory(err);
+    return 0;
+}
+
+/* Finds out now, and not after the program has run. Says whether the file is new. */
+static int check_output(const char *path, bool *created, rkre_error *err)
+{
+    struct stat status;
+    *created = stat(path, &status) < 0;
+    /* Opening a pipe and closing it would end its reader. */
+    if (!*created && S_ISFIFO(status.st_mode))
+        return access(path, W_OK) < 0 ? rkre_fail_errno(err, "%s", path) : 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int result = fd < 0 || write(fd, "", 0) < 0 ? rkre_fail_errno(err, "%s", path) : 0;
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
+/* Whether some process wrote its header, which has the session's name near its start. */
+static bool was_recorded(const char *path, const char *session)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || access(path, R_OK) < 0)
+        return true;
+    char start[128] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool recorded = fd < 0 || read(fd, start, sizeof start - 1) < 0 || strstr(start, session);
+    if (fd >= 0)
+        close(fd);
+    return recorded;
+}
+
+static int record(const cli_args *args, const char *path, rkre_capture *empty,
+                  const rkre_text *variables, rkre_error *err)
+{
+    const char *environment[VARIABLES + 1] = {0};
+    for (size_t i = 0; i < VARIABLES; i++)
+        environment[i] = rkre_text_string(&variables[i]);
+    rkre_launch launch = {
+        .argv = (const char *const *)args->operands,
+        .preloads = (const char *const[]){"librkre-trace.so", NULL},
+        .environment = environment,
+    };
+    bool created, virtual_npu = cli_flag(args, "virtual");
+    if (check_output(path, &created, err) < 0)
+        return -1;
+    int status = cli_run_program(args, &launch, virtual_npu, err);
+    if (status < 0 && created)
+        unlink(path);
+    if (status < 0 || was_recorded(path, strchr(environment[SESSION], '=') + 1))
+        return status;
+    if (rkre_capture_save(empty, path, err) < 0)
+        return -1;
+    cli_note("%s: the capture is empty, as the program used no NPU%s", path,
+             virtual_npu ? "" : "; with no board, add --virtual");
+    return status;
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    rkre_text variables[VARIABLES] = {0};
+    rkre_capture empty = {.header = {.source = "trace"}};
+    const char *path = cli_required(args, "output", err);
+    int status = path ? set_variables(args, path, &empty.header, variables, err) : -1;
+    if (status == 0)
+        status = record(args, path, &empty, variables, err);
+    for (size_t i = 0; i < VARIABLES; i++)
+        rkre_text_free(&variables[i]);
+    rkre_capture_clear(&empty);
+    return status;
+}
+
+const cli_command cmd_trace = {
+    .name = "trace",
+    .summary = "record what a program sends to the NPU",
+    .usage = "-o OUT [OPTION]... -- PROGRAM [ARGUMENT]...",
+    .description =
+        "Runs an unmodified program and records every request to the NPU's driver, the tasks\n"
+        "and their words, and the buffers before and after each job. A submit is written before\n"
+        "the driver sees it, so the capture survives a hang or a kill. The first process to use\n"
+        "the NPU writes OUT, and any other OUT.PID. Exits with the program's status.",
+    .example = "rkre trace -o yolo.jsonl -- ./rknn_yolov5_demo yolov5s.rknn bus.jpg\n"
+               "rkre trace -o hang.jsonl --sync --keep words -- ./my_runtime\n"
+               "rkre trace -o m64.jsonl --virtual --label m=64 -- ./matmul_test 64",
+    .common = CLI_SOC | CLI_DICT | CLI_PROGRAM,
+    .options = {options, cli_virtual_options},
+    .min_operands = 1,
+    .max_operands = CLI_MANY,
+    .run = run,
+};
