@@ -2,6 +2,7 @@
  * be spelled in full, so that adding one never breaks a script. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,4 +148,21 @@ int cli_choice(const cli_args *args, const char *name, const char *const *choice
     rkre_error_set(err, "--%s: '%.80s' is not %s", name, text, rkre_text_string(&list));
     rkre_text_free(&list);
     return -1;
+}
+
+int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_error *err)
+{
+    const char *text = cli_value(args, "shard");
+    char part[8], whole[8], rest;
+    *shard = *shards = 1;
+    if (!text)
+        return 0;
+    if (sscanf(text, "%7[0-9]/%7[0-9]%c", part, whole, &rest) == 2) {
+        *shard = (unsigned)strtoul(part, NULL, 10);
+        *shards = (unsigned)strtoul(whole, NULL, 10);
+        *shard = *shard ? *shard : *shards;
+        if (*shards && *shard <= *shards)
+            return 0;
+    }
+    return rkre_fail(err, "--shard: '%.80s' is not I/N, as in 1/4", text);
 }

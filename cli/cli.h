@@ -71,6 +71,9 @@ int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, in
 /* The index of the value in the NULL-terminated `choices`; 0 when absent; -1 on error. */
 int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err);
 
+/* --shard I/N, or 1/1. I counts from 1, and 0 stands for N, so counting from 0 works too. */
+int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_error *err);
+
 /* --soc, or the RK3588. */
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err);
 /* The dictionary of --soc and --dict. */

@@ -61,6 +61,8 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
         .dma_heap = cli_flag(args, "dma-heap"),
         .skip_pages = (uint32_t)pages,
     };
+    if (!(options->soc = cli_soc(args, err)))
+        return -1;
     if (driver == RKRE_DRIVER_ROCKET && (options->dma_heap || cli_flag(args, "driver-version")))
         return rkre_fail(err, "--dma-heap and --driver-version are for rknpu, not rocket");
     return read_version(args, &options->version, err);
@@ -167,8 +169,11 @@ static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_e
 {
     session run = {0};
     rkre_vdriver_options options;
-    rkre_dict *dict = cli_virtual_device(args, &options, err) < 0 ? NULL : cli_dict(args, err);
-    if (!dict)
+    if (cli_virtual_device(args, &options, err) < 0)
+        return -1;
+    bool needs_dict = !options.no_compute || cli_flag(args, "lint") || cli_flag(args, "dict");
+    rkre_dict *dict = needs_dict ? cli_dict(args, err) : NULL;
+    if (needs_dict && !dict)
         return -1;
     options.log = take_log;
     options.context = &run;

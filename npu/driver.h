@@ -22,12 +22,14 @@ typedef struct rkre_vdriver_options {
     bool dma_heap;    /* rknpu is /dev/rknpu, not a DRM device */
     /* Pages left unused where addresses start, so that every buffer lies elsewhere. */
     uint32_t skip_pages;
+    const rkre_soc *soc; /* counts only where there is no dictionary */
 } rkre_vdriver_options;
 
 typedef struct rkre_vdriver rkre_vdriver;
 typedef struct rkre_vfile rkre_vfile;
 
-/* `dict` must outlive the driver, and the driver its files. */
+/* `dict` must outlive the driver, and the driver its files. A driver that does not compute needs no
+ * dictionary, which is how a new chip's first captures are made. */
 rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_options *options,
                                   rkre_error *err);
 void rkre_vdriver_destroy(rkre_vdriver *driver);

@@ -27,7 +27,7 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
         (void)rkre_fail_memory(err);
         return NULL;
     }
-    driver->soc = rkre_dict_soc(dict);
+    driver->soc = dict ? rkre_dict_soc(dict) : options->soc;
     driver->options = *options;
     if (!options->version)
         driver->options.version = RKRE_VVERSION_NEWEST;

@@ -51,6 +51,9 @@ void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *k
     }
     domain_bus domain = {driver, space};
     rkre_model_kick(driver->model, &(rkre_bus){map_address, &domain}, kick, result);
+    if (result->end == RKRE_KICK_DONE && *result->reason)
+        rkre_vlog(driver, "submit %u would give wrong data (model) on core %u: %s",
+                  driver->submits - 1, kick->core, result->reason);
     if (result->end == RKRE_KICK_DONE)
         judge_interrupt(int_mask, result);
     if (result->end != RKRE_KICK_DONE)

@@ -39,7 +39,7 @@ static void deliver_fd(const rkre_client_call *call)
 static int device_ioctl(const rkre_wire_node *node, rkre_client_call *call)
 {
     uint32_t request = call->request.request;
-    if (!call->payload && call->request.payload_size)
+    if (!rkre_client_readable(call->payload, call->request.payload_size))
         return -EFAULT;
     if (node->node <= RKRE_NODE_ACCEL && rkre_wire_is(request, 'd', RKRE_DRM_VERSION))
         return get_version(call);

@@ -11,15 +11,17 @@ typedef struct payload {
     uint64_t size, room;
 } payload;
 
-/* Appends the first `size` bytes of each of `count` items, and gives their place; 0 for NULL. */
+/* Appends the first `size` bytes of each of `count` items, and gives their place. It is 0 for what
+ * cannot be read, which the driver then answers as the kernel would. */
 static uint64_t append(payload *out, uint64_t pointer, uint32_t count, uint32_t stride,
                        uint32_t size)
 {
     uint64_t place = out->size;
-    if (!pointer || stride < size)
+    const uint8_t *items = (const uint8_t *)(uintptr_t)pointer;
+    if (!count || count > RKRE_WIRE_MAX_TASKS || stride < size || place > RKRE_WIRE_MAX_PAYLOAD ||
+        !rkre_client_readable(items, (uint64_t)(count - 1) * stride + size))
         return 0;
     out->size += (uint64_t)count * size;
-    const uint8_t *items = (const uint8_t *)(uintptr_t)pointer;
     for (size_t i = 0; out->size <= out->room && i < count; i++)
         memcpy(out->bytes + place + i * size, items + i * stride, size);
     return place;

@@ -1,0 +1,192 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/rig.h"
+
+enum {
+    MAX_INPUTS = 64
+};
+
+static int read_layout(const cli_args *args, const char *name, bool *native, rkre_error *err)
+{
+    const char *given = cli_flag(args, name) ? name : "layout";
+    int choice = cli_choice(args, given, (const char *const[]){"normal", "native", NULL}, err);
+    *native = choice == 1;
+    return choice;
+}
+
+static int read_size(const cli_args *args, const char *name, uint32_t *size, rkre_error *err)
+{
+    int64_t value = 0;
+    if (!cli_required(args, name, err) || cli_int(args, name, 1, RKRE_MAX_SIDE, &value, err) < 0)
+        return -1;
+    *size = (uint32_t)value;
+    return 0;
+}
+
+static int read_shape(const cli_args *args, rkre_matmul *matmul, rkre_error *err)
+{
+    const char *dtype = cli_value(args, "dtype");
+    if (cli_flag(args, "input") || cli_flag(args, "tensors") || cli_flag(args, "nhwc"))
+        return rkre_fail(err, "--input, --nhwc and --tensors go with --model");
+    if (rkre_dtype_parse(dtype ? dtype : "fp16", &matmul->dtype, err) < 0)
+        return rkre_fail_in(err, "--dtype");
+    bool read = read_layout(args, "ac-layout", &matmul->ac_native, err) >= 0 &&
+                read_layout(args, "b-layout", &matmul->b_native, err) >= 0 &&
+                read_size(args, "m", &matmul->m, err) == 0 &&
+                read_size(args, "k", &matmul->k, err) == 0 &&
+                read_size(args, "n", &matmul->n, err) == 0 && cli_required(args, "output", err);
+    return read ? 0 : -1;
+}
+
+static int run_matmul(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
+                      rkre_text *subject, rkre_probe_result *result, rkre_error *err)
+{
+    rkre_matmul matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
+    if (read_shape(args, &matmul, err) < 0)
+        return -1;
+    rkre_text_printf(subject, "%s %ux%ux%u", rkre_dtype_name(matmul.dtype), matmul.m, matmul.k,
+                     matmul.n);
+    return rkre_rig_matmul(rig, &matmul, cli_value(args, "output"), result, err);
+}
+
+static int run_model(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
+                     rkre_text *subject, rkre_probe_result *result, rkre_error *err)
+{
+    const char *inputs[MAX_INPUTS + 1] = {0};
+    for (size_t i = 0; i < MAX_INPUTS; i++)
+        inputs[i] = cli_nth(args, "input", i);
+    if (cli_nth(args, "input", MAX_INPUTS))
+        return rkre_fail(err, "--input: at most %d", MAX_INPUTS);
+    if (cli_flag(args, "m") || cli_flag(args, "k") || cli_flag(args, "n"))
+        return rkre_fail(err, "give a shape or --model, not both");
+    if (!cli_flag(args, "tensors") && !cli_required(args, "output", err))
+        return -1;
+    rkre_inference inference = {
+        .model = cli_value(args, "model"),
+        .inputs = inputs,
+        .nhwc = cli_flag(args, "nhwc"),
+        .tensors = cli_value(args, "tensors"),
+        .core_mask = core_mask,
+        .seed = setup->seed,
+    };
+    rkre_text_puts(subject, inference.model);
+    return rkre_rig_model(rig, &inference, cli_value(args, "output"), result, err);
+}
+
+static void describe(const rkre_probe_result *result, const char *oracle, rkre_text *text)
+{
+    if (result->end == RKRE_PROBE_FAILED)
+        rkre_text_printf(text, "; the job failed (oracle: %s): ", oracle);
+    else if (result->end == RKRE_PROBE_WRONG)
+        rkre_text_printf(
+            text, "; %" PRIu64 " of %" PRIu64 " results differ from the CPU's (oracle: %s): ",
+            result->wrong, result->checked, oracle);
+    else if (result->checked)
+        rkre_text_printf(text, "; %" PRIu64 " of %" PRIu64 " results match the CPU's (oracle: %s)",
+                         result->checked, result->checked, oracle);
+    else
+        rkre_text_puts(text, "; the result was not checked");
+    rkre_text_safe(text, result->detail);
+}
+
+static int report(const cli_args *args, const char *subject, const rkre_probe_result *result,
+                  const char *oracle, rkre_error *err)
+{
+    const char *output = cli_value(args, "output");
+    rkre_text text = {0};
+    if (cli_flag(args, "json")) {
+        rkre_text_puts(&text, "{\"capture\":");
+        if (output)
+            rkre_text_json(&text, output);
+        rkre_text_puts(&text, output ? "," : "null,");
+        rkre_probe_result_json(result, oracle, &text);
+        rkre_text_puts(&text, "}");
+    } else {
+        rkre_text_safe(&text, subject);
+        rkre_text_puts(&text, output ? ": recorded in " : ": ran");
+        rkre_text_safe(&text, output ? output : "");
+        describe(result, oracle, &text);
+    }
+    rkre_text_puts(&text, "\n");
+    int status = cli_print(&text, err);
+    rkre_text_free(&text);
+    if (status < 0)
+        return -1;
+    return result->end != RKRE_PROBE_RECORDED && cli_flag(args, "check") ? CLI_FINDINGS : CLI_OK;
+}
+
+static int probe(const cli_args *args, const cli_rig *setup, rkre_rig *rig, rkre_error *err)
+{
+    static const char *const verbs[RKRE_PROBE_END_COUNT] = {
+        [RKRE_PROBE_REFUSED] = "refused",
+        [RKRE_PROBE_CRASHED] = "crashed on",
+        [RKRE_PROBE_TIMED_OUT] = "stalled on",
+    };
+    int64_t core_mask = 0;
+    if (cli_int(args, "core-mask", 0, UINT16_MAX, &core_mask, err) < 0)
+        return -1;
+    rkre_probe_result result;
+    rkre_text subject = {0};
+    int status = (cli_flag(args, "model") ? run_model : run_matmul)(
+        args, setup, rig, (uint32_t)core_mask, &subject, &result, err);
+    if (status == 0 && verbs[result.end])
+        status = rkre_fail(err, "%s %s %s: %s", setup->options.runtime, verbs[result.end],
+                           rkre_text_string(&subject), result.detail);
+    if (status == 0)
+        status = report(args, rkre_text_string(&subject), &result, setup->oracle, err);
+    rkre_text_free(&subject);
+    return status;
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    cli_rig setup;
+    const char *output = cli_value(args, "output");
+    if (output && strcmp(output, "-") == 0)
+        return rkre_fail(err, "-o: the recorder writes a file, not standard output");
+    if (!cli_required(args, "runtime", err) ||
+        cli_rig_read(args, !cli_flag(args, "no-compute"), false, &setup, err) < 0)
+        return -1;
+    rkre_rig *rig = rkre_rig_create(&setup.options, err);
+    int status = rig ? probe(args, &setup, rig, err) : -1;
+    rkre_rig_destroy(rig);
+    rkre_dict_free(setup.dict);
+    return status;
+}
+
+static const cli_option options[] = {
+    {"output", 'o', "OUT", "the capture to write"},
+    {"dtype", 0, "T", "fp16 (the default), int8 or int4"},
+    {"layout", 0, "L", "normal (row-major, the default) or native"},
+    {"ac-layout", 0, "L", "the same for A and C alone"},
+    {"b-layout", 0, "L", "the same for B alone"},
+    {"m", 'm', "M", "rows of A and C"},
+    {"k", 'k', "K", "columns of A, rows of B"},
+    {"n", 'n', "N", "columns of B and C"},
+    {"core-mask", 0, "MASK", "the cores to ask the runtime for"},
+    {"no-compute", 0, NULL, "complete jobs without executing them"},
+    {"check", 0, NULL, "exit with 1 if the job fails or the product is wrong"},
+    {"model", 0, "FILE", "run this .rknn model in place of a matmul"},
+    {"input", 0, "FILE", "the model's next input, as .npy; random if left out"},
+    {"nhwc", 0, NULL, "input images are NHWC, not NCHW"},
+    {"tensors", 0, "DIR", "write the model's inputN.npy and outputN.npy here"},
+    {0},
+};
+
+const cli_command cmd_probe = {
+    .name = "probe",
+    .summary = "record one matmul or model of the vendor's runtime",
+    .usage = "--runtime LIB [--dtype T] [--layout L] -m M -k K -n N -o OUT\n"
+             "--runtime LIB --model FILE [--input FILE]... [--tensors DIR] [-o OUT]",
+    .description =
+        "Loads your librknnrt, has it multiply seeded random matrices on the virtual NPU, and\n"
+        "records that, labelled with the shape. It compares the product with the CPU's and\n"
+        "says so. The vendor's own programs are sometimes wrong, so a wrong product is still\n"
+        "status 0 without --check. A shape that the runtime refuses or crashes on is an error.",
+    .example = "rkre probe --runtime librknnrt.so --dtype int8 -m 4 -k 32 -n 32 -o small.jsonl\n"
+               "rkre probe --runtime librknnrt.so --model conv.rknn --input x.npy --tensors out",
+    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .options = {options, cli_rig_options},
+    .run = run,
+};

@@ -1,0 +1,82 @@
+#include "cli/rig.h"
+
+#include <string.h>
+
+#include "cli/virtual.h"
+#include "replay/device.h"
+
+enum {
+    DEFAULT_TIMEOUT_S = 600,
+    MAX_TIMEOUT_S = 1 << 24,
+};
+
+const cli_option cli_rig_options[] = {
+    {"runtime", 0, "LIB", "your librknnrt.so"},
+    {"fill", 0, "HOW", "operands: random (the default), index or zero"},
+    {"seed", 0, "N", "of everything random; 1 by default"},
+    {"keep", 0, "WHAT", "words, or buffers too"},
+    {"device", 0, "PATH", "virtual (the default), or a board's node, or auto"},
+    {"driver-version", 0, "X.Y.Z", "the version that the virtual rknpu reports"},
+    {"dma-heap", 0, NULL, "the virtual rknpu is /dev/rknpu"},
+    {"strict-cache", 0, NULL, "the virtual NPU sees only what was synced"},
+    {"skip-pages", 0, "N", "move every buffer of the virtual NPU by N pages"},
+    {"timeout", 0, "SECONDS", "give up on a shape; 600 by default, 0 for never"},
+    {"verbose", 'v', NULL, "show what the runtime prints"},
+    {0},
+};
+
+/* The runtime finds the node by itself. The path says that hardware is meant, and which. */
+static int use_board(const cli_args *args, const char *path, cli_rig *rig, rkre_error *err)
+{
+    static const char *const virtual_only[] = {"no-compute", "driver",       "driver-version",
+                                               "dma-heap",   "strict-cache", "skip-pages"};
+    for (size_t i = 0; i < sizeof virtual_only / sizeof *virtual_only; i++)
+        if (cli_flag(args, virtual_only[i]))
+            return rkre_fail(err, "--%s is for the virtual NPU, not %s", virtual_only[i], path);
+    rkre_device_options wanted = {.path = path, .dict_folder = cli_value(args, "dict")};
+    if (cli_flag(args, "soc"))
+        wanted.soc = rig->options.device.soc;
+    rkre_device *device = rkre_device_open(&wanted, err);
+    if (!device)
+        return -1;
+    const rkre_device_info *about = rkre_device_about(device);
+    rig->oracle = strcmp(about->oracle, "silicon") == 0 ? "silicon" : "model";
+    rig->options.device.soc = about->soc;
+    rig->options.device.driver = about->driver;
+    rig->options.device.no_compute = false;
+    rig->options.on_board = true;
+    rkre_device_close(device);
+    return 0;
+}
+
+int cli_rig_read(const cli_args *args, bool computes, bool words_only, cli_rig *rig,
+                 rkre_error *err)
+{
+    int64_t seed = 1, timeout = DEFAULT_TIMEOUT_S;
+    int fill, keep;
+    *rig = (cli_rig){.oracle = "model"};
+    if ((fill = cli_choice(args, "fill", rkre_fill_names, err)) < 0 ||
+        (keep = cli_choice(args, "keep", (const char *const[]){"words", "buffers", NULL}, err)) <
+            0 ||
+        cli_int(args, "seed", 0, INT64_MAX, &seed, err) < 0 ||
+        cli_int(args, "timeout", 0, MAX_TIMEOUT_S, &timeout, err) < 0 ||
+        cli_virtual_device(args, &rig->options.device, err) < 0)
+        return -1;
+    rig->fill = (rkre_fill)fill;
+    rig->seed = (uint64_t)seed;
+    rkre_rig_options *options = &rig->options;
+    options->runtime = cli_value(args, "runtime");
+    options->words_only =
+        cli_flag(args, "keep") ? keep == 0 : words_only && fill != RKRE_FILL_INDEX;
+    options->verbose = cli_flag(args, "verbose");
+    options->timeout_s = (unsigned)timeout;
+    options->device.no_compute = !computes;
+
+    const char *path = cli_value(args, "device");
+    if (path && strcmp(path, "virtual") != 0)
+        return use_board(args, path, rig, err);
+    if (!computes && !cli_flag(args, "dict"))
+        return 0;
+    options->dict = rig->dict = cli_dict(args, err);
+    return rig->dict ? 0 : -1;
+}

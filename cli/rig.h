@@ -1,0 +1,22 @@
+/* What `probe` and `sweep` share: the runtime, the device, and what is kept. */
+#ifndef RKRE_CLI_RIG_H
+#define RKRE_CLI_RIG_H
+
+#include "cli/cli.h"
+#include "fuzz/probe.h"
+
+extern const cli_option cli_rig_options[];
+
+typedef struct cli_rig {
+    rkre_rig_options options;
+    rkre_dict *dict;    /* the caller's to free; NULL when nothing needs it */
+    const char *oracle; /* "model" or "silicon" */
+    rkre_fill fill;
+    uint64_t seed;
+} cli_rig;
+
+/* `computes` and `words_only` are the command's own defaults. */
+int cli_rig_read(const cli_args *args, bool computes, bool words_only, cli_rig *rig,
+                 rkre_error *err);
+
+#endif

@@ -1,0 +1,91 @@
+/* Records the vendor's runtime, or any command, on a device. One probe process serves request after
+ * request, and is started again after a crash. */
+#ifndef RKRE_FUZZ_PROBE_H
+#define RKRE_FUZZ_PROBE_H
+
+#include "core/dtype.h"
+#include "core/text.h"
+#include "npu/driver.h"
+
+typedef struct rkre_rig_options {
+    const char *runtime;         /* librknnrt; NULL when only commands are run */
+    bool on_board;               /* the machine's own NPU, not a virtual one */
+    const rkre_dict *dict;       /* of the virtual NPU; see rkre_vdriver_create */
+    rkre_vdriver_options device; /* its callbacks are the rig's */
+    bool words_only;
+    bool verbose;       /* the program's output goes to our standard error */
+    unsigned timeout_s; /* of one request; 0 for none */
+} rkre_rig_options;
+
+typedef enum rkre_probe_end {
+    RKRE_PROBE_RECORDED,
+    RKRE_PROBE_WRONG,   /* recorded, and the product is not the CPU's */
+    RKRE_PROBE_FAILED,  /* recorded, and the job or the command failed */
+    RKRE_PROBE_REFUSED, /* from here on there is no whole capture */
+    RKRE_PROBE_CRASHED,
+    RKRE_PROBE_TIMED_OUT,
+    RKRE_PROBE_END_COUNT,
+} rkre_probe_end;
+
+typedef struct rkre_probe_result {
+    rkre_probe_end end;
+    char detail[512];        /* why, unless recorded */
+    uint64_t checked, wrong; /* elements of C that were compared with the CPU's */
+} rkre_probe_result;
+
+/* "recorded", "wrong", "failed", "refused", "crashed" or "timeout". */
+const char *rkre_probe_end_name(rkre_probe_end end);
+/* Appends the members "result" and, where they apply, "detail", "checked", "wrong" and "oracle". */
+void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text);
+
+typedef struct rkre_rig rkre_rig;
+
+/* What the options point to must outlive the rig. One caller at a time. */
+rkre_rig *rkre_rig_create(const rkre_rig_options *options, rkre_error *err);
+void rkre_rig_destroy(rkre_rig *rig);
+
+typedef enum rkre_fill {
+    RKRE_FILL_RANDOM, /* and C is checked, if the device computes */
+    RKRE_FILL_INDEX,  /* one job for each digit of the number of B's elements, counted from 1 */
+    RKRE_FILL_ZERO,
+} rkre_fill;
+
+extern const char *const rkre_fill_names[4]; /* ends with NULL */
+
+typedef struct rkre_matmul {
+    uint32_t m, k, n;
+    rkre_dtype dtype; /* fp16, int8 or int4 */
+    bool ac_native, b_native;
+    uint32_t core_mask; /* 0 leaves the choice to the driver */
+    rkre_fill fill;
+    uint64_t seed;
+} rkre_matmul;
+
+enum {
+    RKRE_MATMUL_LABELS = 8,
+    RKRE_MAX_SIDE = 1 << 24, /* of M, K and N */
+};
+
+void rkre_matmul_labels(const rkre_matmul *matmul, rkre_label labels[RKRE_MATMUL_LABELS]);
+
+/* A .rknn model. Tensors are .npy files, with images in NCHW order as in ONNX. */
+typedef struct rkre_inference {
+    const char *model;
+    const char *const *inputs; /* NULL-terminated; those left out are seeded random numbers */
+    bool nhwc;                 /* the input files have their channels last */
+    const char *tensors;       /* a folder for inputN.npy and outputN.npy, or NULL */
+    uint32_t core_mask;
+    uint64_t seed;
+} rkre_inference;
+
+/* Each records to `capture`, which may be NULL. What the runtime or the command does is a result;
+ * -1 means that nothing could be tried, or recorded. */
+int rkre_rig_matmul(rkre_rig *rig, const rkre_matmul *matmul, const char *capture,
+                    rkre_probe_result *result, rkre_error *err);
+int rkre_rig_model(rkre_rig *rig, const rkre_inference *inference, const char *capture,
+                   rkre_probe_result *result, rkre_error *err);
+int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *labels,
+                     size_t label_count, const char *capture, rkre_probe_result *result,
+                     rkre_error *err);
+
+#endif

@@ -1,0 +1,144 @@
+/* Talks to the probe process, and turns its death or silence into a result. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "fuzz/probe/rig.h"
+
+static int stop_probe(rkre_rig *rig)
+{
+    /* One that has died already keeps its status. */
+    kill(rig->probe, SIGKILL);
+    close(rig->channel);
+    int status = rkre_launch_wait(rig->probe);
+    rig->probe = 0;
+    return status;
+}
+
+bool rkre_exchange_break(rkre_exchange *exchange)
+{
+    if (exchange->rig->probe)
+        stop_probe(exchange->rig);
+    exchange->over = exchange->broken = true;
+    return false;
+}
+
+static bool transfer(rkre_exchange *exchange, char *bytes, size_t size, bool sending)
+{
+    for (size_t done = 0; !exchange->over && done < size;) {
+        int channel = exchange->rig->channel;
+        ssize_t count = sending ? send(channel, bytes + done, size - done, MSG_NOSIGNAL)
+                                : recv(channel, bytes + done, size - done, 0);
+        if (count > 0 || (count < 0 && errno == EINTR)) {
+            done += count > 0 ? (size_t)count : 0;
+            continue;
+        }
+        bool timed_out = count < 0 && errno == EAGAIN;
+        int status = stop_probe(exchange->rig);
+        rkre_rig_conclude_death(exchange->rig, exchange->result, status, timed_out);
+        exchange->over = true;
+    }
+    return !exchange->over;
+}
+
+bool rkre_exchange_send(rkre_exchange *exchange, const void *bytes, size_t size)
+{
+    return transfer(exchange, (char *)bytes, size, true);
+}
+
+bool rkre_exchange_receive(rkre_exchange *exchange, void *bytes, size_t size)
+{
+    return transfer(exchange, bytes, size, false);
+}
+
+bool rkre_exchange_report(rkre_exchange *exchange)
+{
+    rkre_probe_report *report = &exchange->report;
+    if (!rkre_exchange_receive(exchange, report, sizeof *report))
+        return false;
+    report->text[sizeof report->text - 1] = '\0';
+    switch (report->failure) {
+    case RKRE_PROBE_NO_FAILURE:
+        return true;
+    case RKRE_PROBE_CANNOT_LOAD:
+        rkre_error_set(exchange->err, "%s: %s", exchange->rig->options.runtime, report->text);
+        return rkre_exchange_break(exchange);
+    case RKRE_PROBE_CANNOT_RECORD:
+        rkre_error_set(exchange->err, "%s: cannot write: %s", exchange->request.capture,
+                       strerror(report->code));
+        return rkre_exchange_break(exchange);
+    default:
+        rkre_rig_conclude(exchange->rig, exchange->result,
+                          report->failure == RKRE_PROBE_RUN_FAILED ? RKRE_PROBE_FAILED
+                                                                   : RKRE_PROBE_REFUSED,
+                          "%s returned %d", report->text, report->code);
+        exchange->over = true;
+        return false;
+    }
+}
+
+static int start_probe(rkre_rig *rig, rkre_error *err)
+{
+    char program[PATH_MAX];
+    int ends[2];
+    if (rkre_launch_guest_file(rig->runtime.arch, "rkre-probe", program, err) < 0)
+        return rkre_fail_in(err, "%s", rig->options.runtime);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return rkre_fail_errno(err, "cannot start the probe");
+    struct timeval timeout = {.tv_sec = rig->options.timeout_s};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    rkre_launch launch = {
+        .argv = (const char *const[]){program, rig->runtime.path, NULL},
+        .environment = (const char *const[]){"RKRE_OUTPUT=", NULL},
+        .fds[RKRE_PROBE_FD] = ends[1],
+    };
+    pid_t probe = rkre_rig_start(rig, launch, err);
+    close(ends[1]);
+    if (probe < 0) {
+        close(ends[0]);
+        return -1;
+    }
+    rig->probe = probe;
+    rig->channel = ends[0];
+    return 0;
+}
+
+/* A probe that dies before any request says nothing about that request. */
+static bool have_probe(rkre_exchange *exchange)
+{
+    rkre_rig *rig = exchange->rig;
+    if (rig->probe)
+        return true;
+    if (start_probe(rig, exchange->err) < 0)
+        return rkre_exchange_break(exchange);
+    if (rkre_exchange_report(exchange))
+        return true;
+    if (!exchange->broken)
+        rkre_error_set(exchange->err, "%s: cannot be loaded: %s", rig->options.runtime,
+                       exchange->result->detail);
+    return rkre_exchange_break(exchange);
+}
+
+bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
+{
+    rkre_probe_request *request = &exchange->request;
+    *exchange->result = (rkre_probe_result){0};
+    request->words_only = exchange->rig->options.words_only;
+    if (snprintf(request->capture, sizeof request->capture, "%s", capture ? capture : "") >=
+        (int)sizeof request->capture) {
+        rkre_error_set(exchange->err, "%.200s: the path is too long", capture);
+        return rkre_exchange_break(exchange);
+    }
+    rkre_rig_clear_messages(exchange->rig);
+    return have_probe(exchange) && rkre_exchange_send(exchange, request, sizeof *request) &&
+           rkre_exchange_report(exchange);
+}
+
+int rkre_exchange_end(rkre_exchange *exchange)
+{
+    rkre_exchange_report(exchange);
+    return exchange->broken ? -1 : 0;
+}

@@ -1,0 +1,232 @@
+/* The device, the programs on it, and what they have to say. */
+#include "fuzz/probe/rig.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/util.h"
+
+enum {
+    TAIL_BYTES = 2048,
+    LONGEST_NAP_US = 20000,
+};
+
+const char *rkre_probe_end_name(rkre_probe_end end)
+{
+    static const char *const names[] = {"recorded", "wrong",   "failed",
+                                        "refused",  "crashed", "timeout"};
+    return names[end];
+}
+
+void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text)
+{
+    rkre_text_printf(text, "\"result\":\"%s\"", rkre_probe_end_name(result->end));
+    if (*result->detail) {
+        rkre_text_puts(text, ",\"detail\":");
+        rkre_text_json(text, result->detail);
+    }
+    if (result->checked)
+        rkre_text_printf(text, ",\"checked\":%" PRIu64 ",\"wrong\":%" PRIu64, result->checked,
+                         result->wrong);
+    if (oracle && (result->checked || result->end == RKRE_PROBE_FAILED))
+        rkre_text_printf(text, ",\"oracle\":\"%s\"", oracle);
+}
+
+void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text)
+{
+    for (size_t i = 0; i < count; i++)
+        rkre_text_printf(text, "%s%s=%" PRId64, i ? "," : "", labels[i].name, labels[i].value);
+}
+
+static void take_complaint(void *context, const char *line)
+{
+    rkre_rig *rig = context;
+    pthread_mutex_lock(&rig->lock);
+    if (!*rig->complaint)
+        snprintf(rig->complaint, sizeof rig->complaint, "%s", line);
+    pthread_mutex_unlock(&rig->lock);
+}
+
+static int set_up(rkre_rig *rig, rkre_error *err)
+{
+    rkre_rig_options *options = &rig->options;
+    if (options->runtime && rkre_program_library(options->runtime, &rig->runtime, err) < 0)
+        return -1;
+    if ((rig->output = rkre_file_scratch(err)) < 0)
+        return -1;
+    rig->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (rig->input < 0 || fcntl(rig->output, F_SETFL, O_APPEND) != 0)
+        return rkre_fail_errno(err, "/dev/null");
+    if (options->on_board)
+        return 0;
+    options->device.log = take_complaint;
+    options->device.context = rig;
+    rig->driver = rkre_vdriver_create(options->dict, &options->device, err);
+    rig->server = rig->driver ? rkre_vserver_start(rig->driver, err) : NULL;
+    return rig->server ? 0 : -1;
+}
+
+rkre_rig *rkre_rig_create(const rkre_rig_options *options, rkre_error *err)
+{
+    rkre_rig *rig = calloc(1, sizeof *rig);
+    if (!rig) {
+        (void)rkre_fail_memory(err);
+        return NULL;
+    }
+    rig->options = *options;
+    rig->input = rig->output = -1;
+    pthread_mutex_init(&rig->lock, NULL);
+    if (set_up(rig, err) == 0)
+        return rig;
+    rkre_rig_destroy(rig);
+    return NULL;
+}
+
+void rkre_rig_destroy(rkre_rig *rig)
+{
+    if (!rig)
+        return;
+    if (rig->probe) {
+        close(rig->channel);
+        rkre_launch_wait(rig->probe);
+    }
+    rkre_vserver_stop(rig->server);
+    rkre_vdriver_destroy(rig->driver);
+    if (rig->input >= 0)
+        close(rig->input);
+    if (rig->output >= 0)
+        close(rig->output);
+    pthread_mutex_destroy(&rig->lock);
+    free(rig);
+}
+
+pid_t rkre_rig_start(rkre_rig *rig, rkre_launch launch, rkre_error *err)
+{
+    launch.preloads = (const char *const[]){"librkre-trace.so", NULL};
+    launch.virtual_root = rig->server ? rkre_vserver_root(rig->server) : NULL;
+    launch.fds[0] = rig->input;
+    launch.fds[1] = launch.fds[2] = rig->options.verbose ? STDERR_FILENO : rig->output;
+    launch.own_group = true;
+    return rkre_launch_start(&launch, err);
+}
+
+void rkre_rig_clear_messages(rkre_rig *rig)
+{
+    pthread_mutex_lock(&rig->lock);
+    *rig->complaint = '\0';
+    pthread_mutex_unlock(&rig->lock);
+    if (lseek(rig->output, 0, SEEK_END) > 0 && ftruncate(rig->output, 0) != 0)
+        return;
+}
+
+/* Without the runtime's "E RKNN: [12:00:00.000] ", whose time would differ from run to run. */
+static const char *message_of(const char *line)
+{
+    const char *stamp = strstr(line, " RKNN: [");
+    const char *end = stamp ? strstr(stamp, "] ") : NULL;
+    return end ? end + 2 : line;
+}
+
+/* The runtime's first error says why, and later ones only that. Of others we take the last line. */
+static const char *last_words(const rkre_rig *rig, char tail[TAIL_BYTES])
+{
+    off_t size = lseek(rig->output, 0, SEEK_END);
+    ssize_t count = pread(rig->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
+    tail[RKRE_MAX(count, 0)] = '\0';
+    const char *words = "";
+    for (char *rest, *line = strtok_r(tail, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        if (strstr(line, "E RKNN: ") == line)
+            return message_of(line);
+        if (strstr(line, "qemu: ") != line)
+            words = message_of(line);
+    }
+    return words;
+}
+
+void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
+                       const char *format, ...)
+{
+    char tail[TAIL_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result->detail, sizeof result->detail, format, arguments);
+    va_end(arguments);
+    result->end = end;
+    size_t length = strlen(result->detail);
+    pthread_mutex_lock(&rig->lock);
+    const char *words = *rig->complaint ? rig->complaint : last_words(rig, tail);
+    if (*words)
+        snprintf(result->detail + length, sizeof result->detail - length, ": %s", words);
+    pthread_mutex_unlock(&rig->lock);
+}
+
+void rkre_rig_conclude_death(rkre_rig *rig, rkre_probe_result *result, int status, bool timed_out)
+{
+    if (timed_out)
+        rkre_rig_conclude(rig, result, RKRE_PROBE_TIMED_OUT, "no answer in %u s",
+                          rig->options.timeout_s);
+    else if (status > 128 && status < 128 + NSIG)
+        rkre_rig_conclude(rig, result, RKRE_PROBE_CRASHED, "signal %d (%s)", status - 128,
+                          strsignal(status - 128));
+    else
+        rkre_rig_conclude(rig, result, RKRE_PROBE_CRASHED, "exit status %d", status);
+}
+
+/* False when the time ran out first. */
+static bool ends_in_time(pid_t process, unsigned timeout_s)
+{
+    uint64_t start = rkre_now_ns();
+    while (timeout_s) {
+        siginfo_t ended = {0};
+        if (waitid(P_PID, (id_t)process, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid)
+            break;
+        uint64_t waited_us = (rkre_now_ns() - start) / 1000;
+        if (waited_us / 1000000 >= timeout_s)
+            return false;
+        usleep((useconds_t)RKRE_MIN(100 + waited_us / 16, LONGEST_NAP_US));
+    }
+    return true;
+}
+
+static void finish_command(rkre_rig *rig, pid_t process, rkre_probe_result *result)
+{
+    bool timed_out = !ends_in_time(process, rig->options.timeout_s);
+    if (timed_out)
+        kill(-process, SIGKILL);
+    int status = rkre_launch_wait(process);
+    if (status > 128)
+        rkre_rig_conclude_death(rig, result, status, timed_out);
+    else if (status)
+        rkre_rig_conclude(rig, result, RKRE_PROBE_FAILED, "exit status %d", status);
+}
+
+int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *labels,
+                     size_t label_count, const char *capture, rkre_probe_result *result,
+                     rkre_error *err)
+{
+    rkre_text output = {0}, named = {0};
+    rkre_text_printf(&output, "RKRE_OUTPUT=%s", capture ? capture : "");
+    rkre_text_puts(&named, "RKRE_LABELS=");
+    rkre_labels_text(labels, label_count, &named);
+    const char *keep = rig->options.words_only ? "RKRE_KEEP=words" : "RKRE_KEEP=";
+    const char *environment[] = {output.bytes, named.bytes, keep, "RKRE_SESSION=", NULL};
+    *result = (rkre_probe_result){0};
+    rkre_rig_clear_messages(rig);
+    pid_t process =
+        output.failed || named.failed
+            ? rkre_fail_memory(err)
+            : rkre_rig_start(rig, (rkre_launch){.argv = argv, .environment = environment}, err);
+    rkre_text_free(&output);
+    rkre_text_free(&named);
+    if (process < 0)
+        return -1;
+    finish_command(rig, process, result);
+    return 0;
+}

@@ -1,0 +1,57 @@
+/* The rig's side of core/probe_wire.h. */
+#ifndef RKRE_FUZZ_PROBE_RIG_H
+#define RKRE_FUZZ_PROBE_RIG_H
+
+#include <pthread.h>
+
+#include "core/launch.h"
+#include "core/probe_wire.h"
+#include "fuzz/probe.h"
+#include "npu/server.h"
+
+struct rkre_rig {
+    rkre_rig_options options;
+    rkre_program runtime;
+    rkre_vdriver *driver;
+    rkre_vserver *server;
+    int input, output; /* of the programs: nothing, and a file that keeps their last words */
+    pid_t probe;       /* 0 while none runs */
+    int channel;
+    pthread_mutex_t lock;
+    char complaint[384]; /* the virtual driver's first in this request */
+};
+
+/* One request. After a step fails, the later ones do nothing and give false. */
+typedef struct rkre_exchange {
+    rkre_rig *rig;
+    rkre_probe_request request;
+    rkre_probe_report report; /* the latest */
+    rkre_probe_result *result;
+    rkre_error *err;
+    bool over, broken; /* broken: with a message in `err` */
+} rkre_exchange;
+
+/* Sends the request, with `capture` filled in, and takes the first report. */
+bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture);
+bool rkre_exchange_send(rkre_exchange *exchange, const void *bytes, size_t size);
+bool rkre_exchange_receive(rkre_exchange *exchange, void *bytes, size_t size);
+bool rkre_exchange_report(rkre_exchange *exchange);
+/* Gives up in the middle, for the reason in `err`. */
+bool rkre_exchange_break(rkre_exchange *exchange);
+/* Takes the last report. Returns 0 or -1. */
+int rkre_exchange_end(rkre_exchange *exchange);
+
+/* Forgets what programs and the driver have said so far. */
+void rkre_rig_clear_messages(rkre_rig *rig);
+/* Sets the result, and adds the driver's complaint or else the program's last line. */
+void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
+                       const char *format, ...) RKRE_PRINTF(4, 5);
+/* The same for a program that ended by itself, with a shell's `status`, or ran out of time. */
+void rkre_rig_conclude_death(rkre_rig *rig, rkre_probe_result *result, int status, bool timed_out);
+/* Starts a program under the recorder, in a process group of its own. */
+pid_t rkre_rig_start(rkre_rig *rig, rkre_launch launch, rkre_error *err);
+
+/* "m=4,k=32". */
+void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text);
+
+#endif

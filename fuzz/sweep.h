@@ -1,0 +1,50 @@
+/* Records a capture for each point of a plan, into one folder, and can be stopped and resumed. */
+#ifndef RKRE_FUZZ_SWEEP_H
+#define RKRE_FUZZ_SWEEP_H
+
+#include <stdatomic.h>
+
+#include "fuzz/sweep/plan.h"
+
+typedef struct rkre_sweep_totals {
+    size_t planned;  /* points of this shard so far */
+    size_t resumed;  /* of them, done before this run */
+    size_t finished; /* with those */
+    size_t ends[RKRE_PROBE_END_COUNT];
+} rkre_sweep_totals;
+
+/* Lasts for the call of `observe`. */
+typedef struct rkre_sweep_step {
+    const char *name;
+    const char *entry; /* its line of the journal */
+    const rkre_probe_result *result;
+    const rkre_sweep_totals *totals;
+} rkre_sweep_step;
+
+typedef struct rkre_sweep_options {
+    const char *folder;
+    rkre_rig_options rig;
+    const char *oracle;
+    const char *const *command; /* with {variable} in it; NULL for a plan of matmuls */
+    rkre_fill fill;
+    uint64_t seed;
+    unsigned jobs;
+    unsigned shard, shards; /* counted from 1 */
+    /* Once it is set, no further point is started. May be NULL. */
+    const atomic_int *stop;
+    /* Called for each point that ends, by one thread at a time. May be NULL. */
+    void (*observe)(void *context, const rkre_sweep_step *step);
+    void *context;
+} rkre_sweep_options;
+
+typedef struct rkre_sweep rkre_sweep;
+
+/* The plan, and what the options point to, must outlive the sweep. */
+rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *plan,
+                            rkre_error *err);
+void rkre_sweep_close(rkre_sweep *sweep);
+/* Tries the points that the plan has gained since the last call, unless a journal has them. */
+int rkre_sweep_run(rkre_sweep *sweep, rkre_error *err);
+const rkre_sweep_totals *rkre_sweep_totals_of(const rkre_sweep *sweep);
+
+#endif

@@ -1,0 +1,358 @@
+/* Each worker has a thread, a device and a probe of its own. It records into a hidden folder and
+ * moves a capture out once it is whole, so the sweep's folder never holds half of one. */
+#include "fuzz/sweep.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "core/file.h"
+#include "core/members.h"
+#include "core/program.h"
+#include "core/util.h"
+#include "fuzz/sweep/journal.h"
+
+#define MAX_RUNTIME_BYTES ((size_t)1 << 28)
+
+typedef struct worker {
+    rkre_sweep *sweep;
+    rkre_rig *rig;
+    pthread_t thread;
+    char scratch[PATH_MAX];
+    rkre_error err;
+} worker;
+
+struct rkre_sweep {
+    rkre_sweep_options options;
+    rkre_sweep_plan *plan;
+    char folder[PATH_MAX], stem[32];
+    worker *workers;
+    size_t considered; /* points of the plan */
+
+    pthread_mutex_t lock; /* for the rest */
+    rkre_sweep_journal journal;
+    rkre_sweep_totals totals;
+    size_t *queue; /* indices of points */
+    size_t queue_count, queue_capacity, queue_next;
+    const worker *failed;
+};
+
+static bool leaves_capture(uint64_t end)
+{
+    return end < RKRE_PROBE_REFUSED;
+}
+
+/* Moves every file of the worker's folder to the sweep's, or removes them. */
+static int empty_scratch(worker *self, bool keep)
+{
+    DIR *entries = opendir(self->scratch);
+    int status = entries ? 0 : rkre_fail_errno(&self->err, "%s", self->scratch);
+    for (const struct dirent *entry; status == 0 && (entry = readdir(entries));) {
+        char above[sizeof entry->d_name + 3];
+        snprintf(above, sizeof above, "../%s", entry->d_name);
+        if (entry->d_name[0] == '.')
+            continue;
+        if (!keep)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+        else if (renameat(dirfd(entries), entry->d_name, dirfd(entries), above) != 0)
+            status = rkre_fail_errno(&self->err, "%s/%s", self->sweep->folder, entry->d_name);
+    }
+    if (entries)
+        closedir(entries);
+    return status;
+}
+
+static int run_command(worker *self, const rkre_point *point, const char *capture,
+                       rkre_probe_result *result)
+{
+    const rkre_sweep *sweep = self->sweep;
+    rkre_label labels[RKRE_SWEEP_MAX_VARIABLES];
+    rkre_text words = {0};
+    size_t count = 0;
+    for (; sweep->options.command[count]; count++) {
+        rkre_point_expand(sweep->plan, point, sweep->options.command[count], &words);
+        rkre_text_add(&words, "", 1);
+    }
+    const char **argv = words.failed ? NULL : calloc(count + 1, sizeof *argv);
+    for (size_t i = 0; argv && i < count; i++)
+        argv[i] = i ? argv[i - 1] + strlen(argv[i - 1]) + 1 : words.bytes;
+    int status = argv ? rkre_rig_command(self->rig, argv, labels,
+                                         rkre_point_labels(sweep->plan, point, labels), capture,
+                                         result, &self->err)
+                      : rkre_fail_memory(&self->err);
+    free(argv);
+    rkre_text_free(&words);
+    return status;
+}
+
+static int record(worker *self, const rkre_point *point, const char *name,
+                  rkre_probe_result *result)
+{
+    const rkre_sweep_options *options = &self->sweep->options;
+    char capture[sizeof self->scratch + RKRE_SWEEP_NAME_SIZE + 8];
+    snprintf(capture, sizeof capture, "%s/%s.jsonl", self->scratch, name);
+    if (options->command)
+        return run_command(self, point, capture, result);
+    rkre_matmul matmul = rkre_point_matmul(point);
+    matmul.fill = options->fill;
+    matmul.seed = options->seed;
+    return rkre_rig_matmul(self->rig, &matmul, capture, result, &self->err);
+}
+
+/* Under the lock. With no `result`, says that the point is being started. */
+static int write_entry(rkre_sweep *sweep, const rkre_point *point, const char *name,
+                       const rkre_probe_result *result, rkre_error *err)
+{
+    rkre_label labels[RKRE_SWEEP_MAX_VARIABLES];
+    rkre_text line = {0};
+    size_t count = rkre_point_labels(sweep->plan, point, labels);
+    rkre_text_printf(&line, "{\"name\":\"%s\",\"labels\":{", name);
+    for (size_t i = 0; i < count; i++)
+        rkre_text_printf(&line, "%s\"%s\":%" PRId64, i ? "," : "", labels[i].name, labels[i].value);
+    rkre_text_puts(&line, result ? "}," : "},\"result\":\"started\"");
+    if (result)
+        rkre_probe_result_json(result, sweep->options.oracle, &line);
+    rkre_text_puts(&line, "}\n");
+    int status = rkre_sweep_journal_add(&sweep->journal, &line, !result, err);
+    if (status == 0 && result) {
+        sweep->totals.finished++;
+        sweep->totals.ends[result->end]++;
+        rkre_sweep_step step = {name, line.bytes, result, &sweep->totals};
+        if (sweep->options.observe)
+            sweep->options.observe(sweep->options.context, &step);
+    }
+    rkre_text_free(&line);
+    return status;
+}
+
+static int note(worker *self, const rkre_point *point, const char *name,
+                const rkre_probe_result *result)
+{
+    pthread_mutex_lock(&self->sweep->lock);
+    int status = write_entry(self->sweep, point, name, result, &self->err);
+    pthread_mutex_unlock(&self->sweep->lock);
+    return status;
+}
+
+/* A point can take a board down. It is noted first, so that it is blamed and not tried again. */
+static int try_point(worker *self, const rkre_point *point)
+{
+    char name[RKRE_SWEEP_NAME_SIZE];
+    rkre_probe_result result;
+    rkre_point_name(self->sweep->plan, point, name);
+    if (self->sweep->options.rig.on_board && note(self, point, name, NULL) < 0)
+        return -1;
+    if (record(self, point, name, &result) < 0 ||
+        empty_scratch(self, leaves_capture(result.end)) < 0)
+        return -1;
+    return note(self, point, name, &result);
+}
+
+static const rkre_point *next_point(rkre_sweep *sweep)
+{
+    const rkre_point *point = NULL;
+    pthread_mutex_lock(&sweep->lock);
+    bool stopped = sweep->failed || (sweep->options.stop && *sweep->options.stop);
+    if (!stopped && sweep->queue_next < sweep->queue_count)
+        point = &sweep->plan->points[sweep->queue[sweep->queue_next++]];
+    pthread_mutex_unlock(&sweep->lock);
+    return point;
+}
+
+static int prepare_worker(worker *self)
+{
+    if (self->rig)
+        return 0;
+    if (rkre_file_make_folder(self->scratch, &self->err) < 0 || empty_scratch(self, false) < 0)
+        return -1;
+    self->rig = rkre_rig_create(&self->sweep->options.rig, &self->err);
+    return self->rig ? 0 : -1;
+}
+
+static void *work(void *context)
+{
+    worker *self = context;
+    rkre_sweep *sweep = self->sweep;
+    for (const rkre_point *point; (point = next_point(sweep));) {
+        if (prepare_worker(self) == 0 && try_point(self, point) == 0)
+            continue;
+        pthread_mutex_lock(&sweep->lock);
+        sweep->failed = self;
+        pthread_mutex_unlock(&sweep->lock);
+    }
+    return NULL;
+}
+
+/* A command may leave no capture; a matmul whose capture is gone is recorded again. */
+static bool is_done(const rkre_sweep *sweep, const char *name, uint64_t end)
+{
+    char capture[sizeof sweep->folder + RKRE_SWEEP_NAME_SIZE + 8];
+    snprintf(capture, sizeof capture, "%s/%s.jsonl", sweep->folder, name);
+    return !leaves_capture(end) || sweep->options.command || access(capture, F_OK) == 0;
+}
+
+static int consider(rkre_sweep *sweep, size_t index, rkre_error *err)
+{
+    const rkre_point *point = &sweep->plan->points[index];
+    char name[RKRE_SWEEP_NAME_SIZE];
+    rkre_point_name(sweep->plan, point, name);
+    const uint64_t *end = rkre_map_get(&sweep->journal.ends, rkre_point_hash(name));
+    sweep->totals.planned++;
+    if (end && *end == RKRE_SWEEP_IN_FLIGHT) {
+        rkre_probe_result lost = {RKRE_PROBE_CRASHED,
+                                  .detail = "the sweep or the board died while it ran"};
+        return write_entry(sweep, point, name, &lost, err);
+    }
+    if (end && is_done(sweep, name, *end)) {
+        sweep->totals.resumed++;
+        sweep->totals.finished++;
+        sweep->totals.ends[*end]++;
+        return 0;
+    }
+    if (!RKRE_RESERVE(sweep->queue, sweep->queue_capacity, sweep->queue_count + 1))
+        return rkre_fail_memory(err);
+    sweep->queue[sweep->queue_count++] = index;
+    return 0;
+}
+
+int rkre_sweep_run(rkre_sweep *sweep, rkre_error *err)
+{
+    const rkre_sweep_options *options = &sweep->options;
+    for (; sweep->considered < sweep->plan->point_count; sweep->considered++)
+        if (sweep->considered % options->shards == options->shard - 1 &&
+            consider(sweep, sweep->considered, err) < 0)
+            return -1;
+    /* We are the first worker, so the sweep goes on even if no thread can be had. */
+    unsigned started = 1;
+    while (started < options->jobs && pthread_create(&sweep->workers[started].thread, NULL, work,
+                                                     &sweep->workers[started]) == 0)
+        started++;
+    work(&sweep->workers[0]);
+    while (--started)
+        pthread_join(sweep->workers[started].thread, NULL);
+    return sweep->failed ? rkre_fail(err, "%s", sweep->failed->err.text) : 0;
+}
+
+const rkre_sweep_totals *rkre_sweep_totals_of(const rkre_sweep *sweep)
+{
+    return &sweep->totals;
+}
+
+/* The runtime goes by its contents, since each board of a sharded sweep may keep it elsewhere. */
+static int describe_subject(const rkre_sweep_options *options, rkre_text *text, rkre_error *err)
+{
+    if (options->command) {
+        rkre_text_puts(text, "\"command\":[");
+        for (const char *const *word = options->command; *word; word++) {
+            rkre_text_json(text, *word);
+            rkre_text_puts(text, word[1] ? "," : "]");
+        }
+        return 0;
+    }
+    rkre_text runtime = {0};
+    int status = rkre_file_read(options->rig.runtime, MAX_RUNTIME_BYTES, &runtime, err);
+    rkre_text_printf(text, "\"runtime\":\"%016" PRIx64 "\",\"fill\":\"%s\"",
+                     (uint64_t)XXH3_64bits(runtime.bytes, runtime.length),
+                     rkre_fill_names[options->fill]);
+    rkre_text_free(&runtime);
+    return status;
+}
+
+/* All that makes a point's capture what it is, besides the point. */
+static int describe_settings(const rkre_sweep_options *options, rkre_text *text, rkre_error *err)
+{
+    const rkre_vdriver_options *device = &options->rig.device;
+    rkre_text_puts(text, "{");
+    if (describe_subject(options, text, err) < 0)
+        return -1;
+    rkre_text_printf(text,
+                     ",\"soc\":\"%s\",\"driver\":\"%s\",\"oracle\":\"%s\",\"compute\":%s,"
+                     "\"keep\":\"%s\",\"skip_pages\":%u}",
+                     device->soc->name, rkre_driver_names[device->driver], options->oracle,
+                     device->no_compute ? "false" : "true",
+                     options->rig.words_only ? "words" : "buffers", device->skip_pages);
+    return text->failed ? rkre_fail_memory(err) : 0;
+}
+
+static int open_folder(rkre_sweep *sweep, const char *settings, rkre_error *err)
+{
+    const rkre_sweep_options *options = &sweep->options;
+    char file[sizeof sweep->stem + 8];
+    if (rkre_file_make_folder(options->folder, err) < 0)
+        return -1;
+    if (!realpath(options->folder, sweep->folder))
+        return rkre_fail_errno(err, "%s", options->folder);
+    if (options->shards > 1)
+        snprintf(sweep->stem, sizeof sweep->stem, "sweep-%uof%u", options->shard, options->shards);
+    snprintf(file, sizeof file, "%s.journal", sweep->stem);
+    for (unsigned i = 0; i < options->jobs; i++) {
+        worker *each = &sweep->workers[i];
+        each->sweep = sweep;
+        if (snprintf(each->scratch, sizeof each->scratch, "%s/.%s-%u", sweep->folder, sweep->stem,
+                     i) >= (int)sizeof each->scratch)
+            return rkre_fail(err, "%.200s: the path is too long", options->folder);
+    }
+    return rkre_sweep_journal_open(&sweep->journal, options->folder, file, settings, err);
+}
+
+static int set_up(rkre_sweep *sweep, rkre_error *err)
+{
+    rkre_program runtime;
+    const char *library = sweep->options.rig.runtime;
+    if (library && rkre_program_library(library, &runtime, err) < 0)
+        return -1;
+    if (!(sweep->workers = calloc(sweep->options.jobs, sizeof *sweep->workers)))
+        return rkre_fail_memory(err);
+    rkre_text settings = {0};
+    int status = describe_settings(&sweep->options, &settings, err);
+    if (status == 0)
+        status = open_folder(sweep, settings.bytes, err);
+    rkre_text_free(&settings);
+    return status;
+}
+
+rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *plan,
+                            rkre_error *err)
+{
+    rkre_sweep *sweep = calloc(1, sizeof *sweep);
+    if (!sweep) {
+        (void)rkre_fail_memory(err);
+        return NULL;
+    }
+    sweep->options = *options;
+    sweep->plan = plan;
+    sweep->journal.fd = -1;
+    strcpy(sweep->stem, "sweep");
+    pthread_mutex_init(&sweep->lock, NULL);
+    if (options->jobs > 1)
+        sweep->options.rig.device.model.threads = 1;
+    if (set_up(sweep, err) == 0)
+        return sweep;
+    rkre_sweep_close(sweep);
+    return NULL;
+}
+
+void rkre_sweep_close(rkre_sweep *sweep)
+{
+    if (!sweep)
+        return;
+    for (unsigned i = 0; sweep->workers && i < sweep->options.jobs; i++) {
+        worker *each = &sweep->workers[i];
+        if (!each->rig)
+            continue;
+        rkre_rig_destroy(each->rig);
+        empty_scratch(each, false);
+        rmdir(each->scratch);
+    }
+    rkre_sweep_journal_close(&sweep->journal);
+    pthread_mutex_destroy(&sweep->lock);
+    free(sweep->workers);
+    free(sweep->queue);
+    free(sweep);
+}
