@@ -133,37 +133,43 @@ static const char *message_of(const char *line)
     return end ? end + 2 : line;
 }
 
-/* The runtime's first error says why, and later ones only that. Of others we take the last line. */
-static const char *last_words(const rkre_rig *rig, char tail[TAIL_BYTES])
+static void add_words(rkre_probe_result *result, const char *words)
 {
+    size_t length = strlen(result->detail);
+    if (*words && !strstr(result->detail, words))
+        snprintf(result->detail + length, sizeof result->detail - length, ": %s", words);
+}
+
+/* Every error of the runtime's; of another program, the last line. */
+static void add_last_words(const rkre_rig *rig, rkre_probe_result *result)
+{
+    char tail[TAIL_BYTES], *rest = tail;
     off_t size = lseek(rig->output, 0, SEEK_END);
     ssize_t count = pread(rig->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
     tail[RKRE_MAX(count, 0)] = '\0';
-    const char *words = "";
-    for (char *rest, *line = strtok_r(tail, "\n", &rest); line;
-         line = strtok_r(NULL, "\n", &rest)) {
+    const char *last = "";
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        if (*line && strstr(line, "qemu: ") != line)
+            last = message_of(line);
         if (strstr(line, "E RKNN: ") == line)
-            return message_of(line);
-        if (strstr(line, "qemu: ") != line)
-            words = message_of(line);
+            add_words(result, last);
     }
-    return words;
+    add_words(result, last);
 }
 
 void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
                        const char *format, ...)
 {
-    char tail[TAIL_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(result->detail, sizeof result->detail, format, arguments);
     va_end(arguments);
     result->end = end;
-    size_t length = strlen(result->detail);
     pthread_mutex_lock(&rig->lock);
-    const char *words = *rig->complaint ? rig->complaint : last_words(rig, tail);
-    if (*words)
-        snprintf(result->detail + length, sizeof result->detail - length, ": %s", words);
+    if (*rig->complaint)
+        add_words(result, rig->complaint);
+    else
+        add_last_words(rig, result);
     pthread_mutex_unlock(&rig->lock);
 }
 
