@@ -101,7 +101,9 @@ static int prepare(product *job, const rkre_probe_tensor *tensors, rkre_error *e
 static void store(const blocking *layout, uint8_t *bytes, uint64_t index, unsigned bits)
 {
     if (layout->type == RKRE_INT4) {
-        unsigned shift = index % 2 * 4;
+        /* The runtime's packer takes the even element from the high nibble. The NPU counts from the
+         * low one, which changes no sum as long as A and B agree. */
+        unsigned shift = index % 2 ? 0 : 4;
         bytes[index / 2] = (uint8_t)((bytes[index / 2] & ~(0xfU << shift)) | (bits & 0xf) << shift);
     } else if (layout->type == RKRE_INT8) {
         bytes[index] = (uint8_t)bits;
