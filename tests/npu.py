@@ -6,6 +6,7 @@ import subprocess
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from support import BUILD
 
 MEMORY_BYTES = 1 << 32
@@ -115,3 +116,9 @@ def to_weights(kernels, group, run):
     count, channels, height, width = kernels.shape
     blocks = kernels.reshape(count // group, group, channels // run, run, height, width)
     return blocks.transpose(0, 2, 4, 5, 1, 3).copy()
+
+
+@pytest.fixture(name="npu", scope="module")
+def npu_fixture():
+    with Npu() as npu:
+        yield npu

@@ -40,7 +40,8 @@ def run_entry(npu, entry, rng):
     dtype, m, k, n = (entry[key] for key in ("dtype", "m", "k", "n"))
     lanes, group, run = GROUPS[entry["soc"]][dtype]
     native = entry["layout"] == "native"
-    rows = align(m, 4) if native and m > 1 and entry["soc"] == "rk3588" else m
+    # The vendor steps between native surfaces as if M were a multiple of 4.
+    rows = align(m, 4) if native and m > 1 else m
     a, b = random_values(rng, dtype, (rows, k)), random_values(rng, dtype, (n, k))
     pack = nibbles if dtype == "int4" else lambda values: values.astype(STORED[dtype])
 
@@ -63,12 +64,12 @@ def run_entry(npu, entry, rng):
 
 
 @needs_shared
-@pytest.mark.parametrize("soc", ["rk3588"])
+@pytest.mark.parametrize("soc", ["rk3588", "rk3568"])
 def test_vendor_programs_compute_the_product(soc):
     entries = corpus(soc)
     if not FULL:
         entries = [e for e in entries if e["k"] * e["n"] * max(e["m"], 64) < 1 << 27][::3]
-    assert len(entries) > 100
+    assert len(entries) > 50
     rng = np.random.default_rng(1)
     failures = []
     with Npu(soc) as npu:

@@ -19,14 +19,13 @@ static int choose_groups(rkre_exec *job, rkre_conv *conv)
 {
     const rkre_settings *set = &job->set;
     size_t lanes = job->model->soc->atom_bytes * 8 / conv->bits;
-    bool small = job->model->soc->id == RKRE_RK3568;
+
     bool usual = conv->type == RKRE_INT8 || conv->type == RKRE_FP16;
-    if (conv->type == RKRE_INT32 || conv->type == RKRE_FP32 || (small && !usual))
-        return rkre_refuse(job, &set->cna_in_type, "%s input is not modelled on the %s",
-                           rkre_dtype_name(conv->type), job->model->soc->title);
-    if (conv->depthwise && (small || !usual))
-        return rkre_refuse(job, &set->cna_mode, "depthwise %s is not modelled on the %s",
-                           rkre_dtype_name(conv->type), job->model->soc->title);
+    if (conv->type == RKRE_INT32 || conv->type == RKRE_FP32)
+        return rkre_refuse(job, &set->cna_in_type, "only the DPU has this type");
+    if (conv->depthwise && !usual)
+        return rkre_refuse(job, &set->cna_mode, "depthwise %s is not modelled",
+                           rkre_dtype_name(conv->type));
     conv->group_channels = RKRE_MIN(ATOMS_PER_ENTRY * lanes, RKRE_RUN);
     conv->group_kernels = (conv->depthwise || conv->type == RKRE_TF32 ? 4 : 2) * lanes;
     if (conv->channels == 0 || conv->channels % lanes)
@@ -47,9 +46,9 @@ static int check_modes(rkre_exec *job)
             return rkre_refuse(job, counts[i], "not modelled");
     if (!set->image_format && set->feature_address % job->model->soc->atom_bytes)
         return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
-    if (rkre_exec_has(job, &set->cvt_bypass) && !set->cvt_bypass)
+    if (!set->cvt_bypass)
         return rkre_refuse(job, &set->cvt_bypass, "the input converter is not modelled");
-    if (rkre_exec_has(job, &set->data_sign) && !set->data_sign && set->cna_in_type == RKRE_INT8)
+    if (!set->data_sign && set->cna_in_type == RKRE_INT8)
         return rkre_refuse(job, &set->data_sign, "unsigned input is not modelled");
     return rkre_exec_expect(job, &set->cna_proc_type, set->cna_in_type);
 }
@@ -102,9 +101,10 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
             return 0;
         return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes);
     }
-    /* The CORE may round the kernels up to a whole group. */
-    int64_t whole = (int64_t)rkre_align((uint64_t)set->kernels, conv->group_kernels);
-    if (set->core_channels == whole)
+    /* The CORE may round the kernels up to a whole group, or to 32. */
+    uint64_t given = (uint64_t)set->kernels;
+    if (conv->kernels == rkre_align(given, conv->group_kernels) ||
+        conv->kernels == rkre_align(given, 32))
         conv->kernels = (size_t)set->kernels;
     if (rkre_exec_expect(job, &set->kernels, (int64_t)conv->kernels) < 0)
         return -1;
@@ -158,11 +158,9 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
 static int64_t row_start(const rkre_exec *job, int64_t y, int64_t *surface_step)
 {
     const rkre_settings *set = &job->set;
-    *surface_step = set->surface_stride;
-    if (job->model->soc->id == RKRE_RK3568)
-        return y * set->line_stride;
+
     int64_t rows = set->group_line_off ? 1 : ROWS_PER_FETCH;
-    *surface_step += rows * set->in_width;
+    *surface_step = set->surface_stride + rows * set->in_width;
     return y / rows * set->line_stride + y % rows * set->in_width;
 }
 

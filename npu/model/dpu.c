@@ -227,7 +227,7 @@ int rkre_dpu_run_alone(rkre_exec *job)
 {
     rkre_dpu dpu;
     rkre_dtype type = (rkre_dtype)job->set.dpu_in_type;
-    if (rkre_dpu_open(job, type, RKRE_ATOM * 8 / rkre_dtype_bits(type), &dpu) < 0)
+    if (rkre_dpu_open(job, type, rkre_lanes(type), &dpu) < 0)
         return -1;
     if (job->set.dpu_width >= UNSAFE_WIDTH)
         rkre_warn(job, &job->set.dpu_width, "the end of so wide a row is wrong");

@@ -14,6 +14,7 @@ enum {
     RKRE_ATOM = 16,  /* bytes, in the DPU and the PPU */
     RKRE_LINE = 128, /* the most pixels that pass from block to block at once */
     RKRE_LUT_ENTRIES = 513,
+    RKRE_OUTPUT_TO_MEMORY = 2, /* OUTPUT_MODE */
     /* One value through the DPU or the PPU takes as long as about this many multiply-adds. */
     RKRE_WORK_PER_VALUE = 256,
 };
@@ -144,5 +145,7 @@ int rkre_pc_run(rkre_exec *job);
 int rkre_core_run(rkre_exec *job);
 int rkre_dpu_run_alone(rkre_exec *job);
 int rkre_ppu_run(rkre_exec *job);
+/* Changes the settings of an RK3566/8 task into those that do the same on the RK3588. */
+int rkre_rk3568_restate(rkre_exec *job);
 
 #endif

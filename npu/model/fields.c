@@ -88,7 +88,7 @@ int rkre_model_fields_bind(rkre_model_fields *fields, const rkre_dict *dict, rkr
         const rkre_field *field = fields->bound[i] = rkre_dict_field(dict, bound_names[i], NULL);
         if (field)
             known[field->reg->index] |= field->mask;
-        else if (!fields->missing)
+        else if (!fields->missing && i < RKRE_SETTING_cbuf_width)
             fields->missing = bound_names[i];
     }
     for (size_t i = 0; i < RKRE_COUNT(inert_names); i++)

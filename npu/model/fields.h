@@ -30,7 +30,7 @@ typedef struct rkre_unknown_bits {
 
 typedef struct rkre_model_fields {
     const rkre_field *bound[RKRE_SETTING_COUNT];
-    const char *missing; /* the first name that the dictionary lacks */
+    const char *missing; /* the first of the RK3588's names that the dictionary lacks */
     const rkre_register *pointer[RKRE_BLOCK_COUNT];
     rkre_unknown_bits *unknown;
     size_t unknown_count;

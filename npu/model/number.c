@@ -1,7 +1,5 @@
 #include "npu/model/number.h"
 
-#include "npu/model/exec.h"
-
 enum {
     FP16_NAN = 0x7c01 /* the one that a board writes, in ork-driver's capture */
 };

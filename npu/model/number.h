@@ -8,11 +8,16 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "npu/model/exec.h"
 
 static inline bool rkre_is_real(rkre_dtype type)
 {
     return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32 || type == RKRE_TF32;
+}
+
+static inline size_t rkre_lanes(rkre_dtype type)
+{
+    return RKRE_ATOM * 8 / rkre_dtype_bits(type);
 }
 
 /* NaN gives `low`. */

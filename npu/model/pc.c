@@ -58,8 +58,10 @@ static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t
 {
     const rkre_register *reg = rkre_dict_at(job->model->dict, offset);
     if (!reg && value)
-        return rkre_refuse(job, NULL, "register 0x%04x = 0x%x is not in the dictionary", offset,
-                           value);
+        return rkre_refuse(job, NULL,
+                           "register 0x%04x = 0x%x is not in the %s's dictionary; the program may "
+                           "be for another SoC",
+                           offset, value, job->model->soc->title);
     if (!reg)
         return 0;
     if (reg == job->model->fields.pointer[offset >> 12] && write_pointer(job, next, reg, value) < 0)
@@ -118,13 +120,23 @@ static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
 /* A block whose size was never written in the group that runs has nothing to count down. */
 static int check_programmed(rkre_exec *job, const int64_t *size)
 {
-    if (!rkre_exec_has(job, size))
-        return rkre_refuse(job, NULL, "enable bitmap 0x%x: not modelled on the %s", job->enable,
-                           job->model->soc->title);
+
     if (rkre_exec_written(job, size))
         return 0;
     return rkre_hang(job, size,
                      "never written in this register group; a task inherits from two tasks back");
+}
+
+static int start_rk3568(rkre_exec *job, uint32_t convolution)
+{
+    if (job->enable != convolution)
+        return rkre_refuse(
+            job, NULL, "enable bitmap 0x%x: only GEMM (0x%x) is modelled on the %s%s", job->enable,
+            convolution, job->model->soc->title,
+            rkre_exec_enables(job, RKRE_BLOCK_MAC) ? "" : "; this may be an RK3588 program");
+    if (check_programmed(job, &job->set.in_channels) < 0 || rkre_rk3568_restate(job) < 0)
+        return -1;
+    return rkre_core_run(job);
 }
 
 static int start_blocks(rkre_exec *job)
@@ -135,7 +147,7 @@ static int start_blocks(rkre_exec *job)
     uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
     uint32_t pooling = blocks(RKRE_BLOCK_PPU, RKRE_BLOCK_PPU_RDMA);
     if (job->model->soc->id == RKRE_RK3568)
-        convolution |= rkre_block_enable(RKRE_BLOCK_MAC);
+        return start_rk3568(job, convolution | rkre_block_enable(RKRE_BLOCK_MAC));
 
     if (job->enable == convolution || job->enable == (convolution | alone))
         return check_programmed(job, &set->in_channels) < 0 ? -1 : rkre_core_run(job);

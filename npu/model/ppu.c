@@ -62,7 +62,7 @@ static ppu open_ppu(rkre_exec *job)
         .in = rkre_dma_open(job, &set->source_address, RKRE_ATOM),
         .out = rkre_dma_open(job, &set->pool_address, RKRE_ATOM),
         .type = type,
-        .lanes = RKRE_ATOM * 8 / rkre_dtype_bits(type),
+        .lanes = (unsigned)rkre_lanes(type),
         .padding = (double)(((set->pool_pad_value & (2 * sign - 1)) ^ sign) - sign),
         .reciprocal = (double)(set->reciprocal_width * set->reciprocal_height) * 0x1p-32,
         .spoiled = set->source_size == 0,

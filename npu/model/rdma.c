@@ -81,7 +81,15 @@ int rkre_rdma_open(rkre_exec *job, bool real, rkre_rdma *rdma)
     rdma->main_cache.surface = rdma->operand_cache.surface = SIZE_MAX;
     rdma->main_type = (rkre_dtype)set->rdma_in_type;
     rdma->shares_operand = set->rdma_combine == BOTH_READ_OPERAND;
-    return set->operand_disabled ? 0 : choose_operand_type(job, real, rdma);
+    if (set->operand_disabled)
+        return 0;
+    if (choose_operand_type(job, real, rdma) < 0)
+        return -1;
+    /* Working programs keep the stride and the notch in step, so which one counts is unknown. */
+    if (set->operand_mode != RKRE_WHOLE_CUBE || rdma->shares_operand ||
+        (size_t)set->rdma_channels <= rkre_lanes(rdma->operand_type))
+        return 0;
+    return rkre_exec_expect(job, &set->operand_surface_stride, rdma->operand.surface_step);
 }
 
 int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64_t wanted)
@@ -144,15 +152,10 @@ static bool misses(rkre_atom_cache *cache, size_t surface, size_t first_pixel)
     return true;
 }
 
-static size_t lanes_of(rkre_dtype type)
-{
-    return RKRE_ATOM * 8 / rkre_dtype_bits(type);
-}
-
 void rkre_rdma_main(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
                     double *values)
 {
-    size_t lanes = lanes_of(rdma->main_type), surface = channel / lanes;
+    size_t lanes = rkre_lanes(rdma->main_type), surface = channel / lanes;
     if (misses(&rdma->main_cache, surface, first_pixel))
         read_atoms(&rdma->main, surface, first_pixel, count, rdma->main_cache.atoms);
     rkre_lane_load(rdma->main_type, rdma->main_cache.atoms, channel % lanes, count, values);
@@ -182,7 +185,7 @@ void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size
             values[i] = operand;
         return;
     }
-    size_t lanes = lanes_of(rdma->operand_type), surface = channel / lanes;
+    size_t lanes = rkre_lanes(rdma->operand_type), surface = channel / lanes;
     uint8_t *atoms = rdma->operand_cache.atoms;
     if (misses(&rdma->operand_cache, surface, first_pixel)) {
         if (rdma->shares_operand)

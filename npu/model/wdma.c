@@ -1,8 +1,6 @@
 #include "npu/model/wdma.h"
 
-enum {
-    OUTPUT_TO_MEMORY = 2
-};
+#include "npu/model/number.h"
 
 static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
 {
@@ -36,8 +34,10 @@ static int check_transposed(rkre_exec *job, rkre_wdma *wdma)
     if (set->wdma_width * set->wdma_height * lanes != pixels)
         return rkre_refuse(job, &set->wdma_width, "not modelled, as the cube has other pixels");
     wdma->width = (size_t)set->wdma_width;
+    int64_t surfaces = (set->dpu_channels + lanes - 1) / lanes;
     if (rkre_exec_expect(job, &set->transpose_16_bits, 1) < 0 ||
-        rkre_exec_expect(job, &set->wdma_surfaces, (set->dpu_channels - 1) / lanes) < 0)
+        rkre_exec_expect(job, &set->wdma_surfaces, surfaces - 1) < 0 ||
+        rkre_exec_expect(job, &set->surface_length, surfaces * pixels) < 0)
         return -1;
     return rkre_exec_expect(job, &set->wdma_channels, set->dpu_channels);
 }
@@ -45,6 +45,10 @@ static int check_transposed(rkre_exec *job, rkre_wdma *wdma)
 static int check_cube(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
+    if (rkre_exec_expect(job, &set->transpose_16_bits, 0) < 0 ||
+        rkre_exec_expect(job, &set->wdma_surfaces, 0) < 0 ||
+        rkre_exec_expect(job, &set->surface_length, 0) < 0)
+        return -1;
     /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
     if (set->dpu_flying && set->dpu_channels <= (int64_t)wdma->lanes)
         return 0;
@@ -66,14 +70,15 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     wdma->port = rkre_dma_open(job, &set->out_address, RKRE_ATOM);
-    wdma->lanes = RKRE_ATOM * 8 / rkre_dtype_bits((rkre_dtype)set->out_type);
+    wdma->lanes = rkre_lanes((rkre_dtype)set->out_type);
     wdma->group_atoms = RKRE_MAX(group / wdma->lanes, 1);
     wdma->transposes = set->transpose;
     wdma->width = (size_t)set->dpu_width;
     wdma->pixel_step = RKRE_ATOM;
     wdma->atom_step = set->out_surface_stride * RKRE_ATOM;
     wdma->group_step = set->out_group_stride * RKRE_ATOM;
-    if (rkre_exec_expect(job, &set->output_mode, OUTPUT_TO_MEMORY) < 0 ||
+    if (rkre_exec_expect(job, &set->output_mode, RKRE_OUTPUT_TO_MEMORY) < 0 ||
+        rkre_exec_expect(job, &set->out_unaligned, 0) < 0 ||
         (wdma->transposes ? check_transposed(job, wdma) : check_cube(job, wdma)) < 0)
         return -1;
 
