@@ -72,16 +72,20 @@ static void link_anew(const rkre_header *header, rkre_task *tasks, size_t count)
     }
 }
 
+bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task, uint64_t word)
+{
+    return word && rkre_word_offset(word) == patch->offset &&
+           (patch->submit < 0 || patch->submit == submit) &&
+           (patch->task < 0 || patch->task == task);
+}
+
 static void apply_patches(const rkre_replay_options *options, uint32_t submit, rkre_task *task)
 {
     for (size_t i = 0; i < options->patch_count; i++) {
         const rkre_patch *patch = &options->patches[i];
-        if ((patch->submit >= 0 && patch->submit != submit) ||
-            (patch->task >= 0 && patch->task != task->index))
-            continue;
         for (uint64_t *word = task->words; word < task->words + task->word_count; word++) {
             uint32_t value = (rkre_word_value(*word) & ~patch->mask) | (patch->value & patch->mask);
-            if (*word && rkre_word_offset(*word) == patch->offset)
+            if (rkre_patch_applies(patch, submit, task->index, *word))
                 *word = rkre_word_with_value(*word, value);
         }
     }

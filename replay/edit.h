@@ -10,6 +10,8 @@
 int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,
                      const rkre_replay_options *options, rkre_event *to, rkre_error *err);
 
+bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task, uint64_t word);
+
 static inline bool rkre_is_link(uint64_t word)
 {
     return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == RKRE_OFFSET_LINK;

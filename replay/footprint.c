@@ -75,8 +75,8 @@ bool rkre_operand_each_atom(const rkre_operand *operand, rkre_atom_visitor *visi
             uint32_t count = RKRE_MIN(step, operand->channels - channel);
             uint64_t start =
                 operand->address + rkre_operand_element(operand, 0, y, x, channel) * bits / 8;
-            if (visit(context, pixel, channel, count,
-                      (rkre_span){start, start + (count * bits + 7) / 8}))
+            rkre_atom atom = {pixel, channel, count, {start, start + (count * bits + 7) / 8}};
+            if (visit(context, &atom))
                 return true;
         }
     }

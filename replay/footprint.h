@@ -4,10 +4,6 @@
 
 #include "replay/replay.h"
 
-typedef struct rkre_span {
-    uint64_t start, end;
-} rkre_span;
-
 typedef struct rkre_spans {
     rkre_span *items;
     size_t count, capacity;
@@ -25,9 +21,14 @@ rkre_span rkre_operand_span(const rkre_operand *operand, const rkre_memory *memo
 /* Whether its elements can be visited: their places are known, and they are not absurdly many. */
 bool rkre_operand_is_listable(const rkre_operand *operand);
 
-/* Calls `visit` for each run of adjacent channels of a listable cube, until it returns true. */
-typedef bool rkre_atom_visitor(void *context, uint32_t pixel, uint32_t channel, uint32_t count,
-                               rkre_span bytes);
+/* Channels of one pixel that lie side by side. */
+typedef struct rkre_atom {
+    uint32_t pixel, channel, count;
+    rkre_span bytes;
+} rkre_atom;
+
+/* Calls `visit` for each atom of a listable cube, until it returns true. */
+typedef bool rkre_atom_visitor(void *context, const rkre_atom *atom);
 bool rkre_operand_each_atom(const rkre_operand *operand, rkre_atom_visitor *visit, void *context);
 
 typedef struct rkre_footprint {

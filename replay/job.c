@@ -100,10 +100,9 @@ typedef struct filler {
     uint8_t fill;
 } filler;
 
-static bool fill_atom(void *context, uint32_t pixel, uint32_t channel, uint32_t count,
-                      rkre_span bytes)
+static bool fill_atom(void *context, const rkre_atom *atom)
 {
-    (void)pixel, (void)channel, (void)count;
+    rkre_span bytes = atom->bytes;
     const filler *f = context;
     const rkre_region *region = f->region;
     if (bytes.start >= region->address && bytes.end <= region->address + region->size &&

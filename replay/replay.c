@@ -81,6 +81,8 @@ const uint8_t *rkre_replayer_bytes(rkre_replayer *replayer, const rkre_buffer *b
 static int observe_and_free(rkre_replayer *replayer, rkre_replay_job *job, rkre_error *err)
 {
     const rkre_replay_options *options = replayer->context.options;
+    job->replayed.spans = job->footprint.writes.items;
+    job->replayed.span_count = job->footprint.writes.count;
     int result = options->observe
                      ? options->observe(options->context, replayer, &job->replayed, err)
                      : GO_ON;
@@ -124,12 +126,29 @@ static int adopt_recorded_changes(rkre_replayer *replayer, rkre_error *err)
     return GO_ON;
 }
 
+/* So that a write which the registers do not account for is compared too. */
+static bool add_recorded_changes(const rkre_replayer *replayer, rkre_replay_job *job)
+{
+    for (size_t i = 0; i < replayer->change_count; i++) {
+        const struct change *change = &replayer->changes[i];
+        uint64_t start = change->buffer->address + change->offset;
+        for (size_t output = 0; output < job->replayed.output_count; output++)
+            if (job->outputs[output] == change->buffer &&
+                !rkre_spans_add(&job->footprint.writes, (rkre_span){start, start + change->size}))
+                return false;
+    }
+    rkre_spans_merge(&job->footprint.writes);
+    return true;
+}
+
 static int on_outputs(rkre_replayer *replayer, uint32_t submit, rkre_error *err)
 {
     rkre_replay_job **link = &replayer->waiting;
     while (*link && (*link)->replayed.submit->id != submit)
         link = &(*link)->next;
     rkre_replay_job *job = *link;
+    if (job && !add_recorded_changes(replayer, job))
+        return rkre_fail_memory(err);
     if (job)
         *link = job->next;
     int result = job ? observe_and_free(replayer, job, err) : adopt_recorded_changes(replayer, err);

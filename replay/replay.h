@@ -16,6 +16,11 @@ typedef struct rkre_patch {
     int64_t submit, task; /* -1 for all */
 } rkre_patch;
 
+/* Addresses from `start` up to, not including, `end`. */
+typedef struct rkre_span {
+    uint64_t start, end;
+} rkre_span;
+
 /* The output of one task, at the capture's addresses. */
 typedef struct rkre_written {
     uint32_t task, core;
@@ -37,6 +42,9 @@ typedef struct rkre_replayed {
     size_t output_count;
     const rkre_written *written; /* in the order of the tasks */
     size_t written_count;
+    /* All that the tasks can write, and that the captured job changed in `outputs`; disjoint. */
+    const rkre_span *spans;
+    size_t span_count;
     size_t tasks_run;
     bool partial;           /* some of its tasks were left out */
     bool inputs_missing;    /* the capture has its outputs, but not all that it reads */

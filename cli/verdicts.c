@@ -1,0 +1,193 @@
+#include "cli/verdicts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/util.h"
+
+enum {
+    MOST_SUBMITS_LISTED = 10
+};
+
+static bool passes(const rkre_verdict *verdict)
+{
+    return verdict->kind == RKRE_VERDICT_SAME || verdict->kind == RKRE_VERDICT_RAN;
+}
+
+bool cli_verdicts_pass(const rkre_verdicts *verdicts)
+{
+    for (size_t i = 0; i < verdicts->count; i++)
+        if (!passes(&verdicts->items[i]))
+            return false;
+    return true;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static double value_of(const rkre_mismatch *mismatch, uint32_t bits)
+{
+    return rkre_dtype_load(mismatch->dtype, &bits, 0);
+}
+
+static void draw_map(const rkre_mismatch *mismatch, rkre_text *text)
+{
+    rkre_text_printf(
+        text, "  map of %u x %u, a character for %u x %u: . same, x different, - never written\n",
+        mismatch->rows, mismatch->columns, mismatch->rows_per_cell, mismatch->columns_per_cell);
+    for (uint32_t row = 0; row < RKRE_MAP_ROWS && *mismatch->map[row]; row++)
+        rkre_text_printf(text, "  %6u %s\n", row * mismatch->rows_per_cell, mismatch->map[row]);
+}
+
+static void describe_mismatch(const rkre_mismatch *mismatch, rkre_text *text)
+{
+    if (!mismatch->in_task) {
+        rkre_text_printf(text,
+                         "  first at buf%u+0x%" PRIx64 ", which is no known element of an output\n",
+                         mismatch->buffer, mismatch->offset);
+        return;
+    }
+    rkre_text_printf(text,
+                     "  first in task %u on core %u, row %u, column %u (buf%u+0x%" PRIx64 "): "
+                     "recorded %.9g (0x%x), replayed %.9g (0x%x)\n",
+                     mismatch->task, mismatch->core, mismatch->row, mismatch->column,
+                     mismatch->buffer, mismatch->offset,
+                     value_of(mismatch, mismatch->recorded_bits), mismatch->recorded_bits,
+                     value_of(mismatch, mismatch->replayed_bits), mismatch->replayed_bits);
+    rkre_text_printf(text, "  %" PRIu64 " of that task's %" PRIu64 " %s elements differ",
+                     mismatch->wrong, (uint64_t)mismatch->rows * mismatch->columns,
+                     rkre_dtype_name(mismatch->dtype));
+    if (mismatch->unwritten)
+        rkre_text_printf(text, ", and the replay never wrote %" PRIu64, mismatch->unwritten);
+    rkre_text_puts(text, "\n");
+    if (mismatch->recorded_zeros)
+        rkre_text_puts(
+            text,
+            "  the capture has only zeros there: the recorded job may never have written them\n");
+    draw_map(mismatch, text);
+}
+
+static void describe_failure(const rkre_verdict *verdict, rkre_text *text)
+{
+    rkre_text_printf(text, "submit %u: %s", verdict->submit, rkre_verdict_name(verdict->kind));
+    if (verdict->kind == RKRE_VERDICT_DIFFERENT) {
+        rkre_text_printf(text, ": %" PRIu64 " of %" PRIu64 " bytes%s", verdict->differing,
+                         verdict->compared,
+                         verdict->inputs_missing ? "; the capture lacks some of its inputs" : "");
+    } else if (verdict->kind == RKRE_VERDICT_UNWRITTEN) {
+        rkre_text_printf(text, ": the output of task %" PRId64 " was never written", verdict->task);
+    } else {
+        if (verdict->task >= 0)
+            rkre_text_printf(text, " at task %" PRId64, verdict->task);
+        rkre_text_puts(text, verdict->hung_in_capture ? ", and failed in the capture too: " : ": ");
+        rkre_text_safe(text, verdict->reason);
+    }
+    rkre_text_puts(text, "\n");
+}
+
+static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
+                     const rkre_device_info *device, rkre_text *text)
+{
+    uint64_t tasks = 0, bytes = 0, unchecked = 0, failed = 0;
+    const rkre_verdict *first_failed = NULL;
+    for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
+        tasks += v->tasks;
+        bytes += v->compared;
+        unchecked += v->kind == RKRE_VERDICT_RAN;
+        if (!passes(v) && !failed++)
+            first_failed = v;
+    }
+    size_t count = verdicts->count;
+    if (first_failed)
+        rkre_text_printf(text, "%s: %" PRIu64 " of %zu submit%s failed",
+                         rkre_verdict_name(first_failed->kind), failed, count, plural(count));
+    else
+        rkre_text_printf(text, "%s: %zu submit%s, %" PRIu64 " task%s", bytes ? "same" : "ran",
+                         count, plural(count), tasks, plural(tasks));
+    if (!failed && bytes)
+        rkre_text_printf(text, ", %" PRIu64 " bytes bit for bit", bytes);
+    if (unchecked)
+        rkre_text_printf(text, "; the capture has no outputs to compare for %" PRIu64 " submit%s",
+                         unchecked, plural(unchecked));
+    rkre_text_printf(text, "\noracle: %s, on %s", device->oracle, device->name);
+    if (bytes && strcmp(header->device, "silicon") == 0)
+        rkre_text_puts(text, ", against outputs that the capture has from silicon");
+    rkre_text_puts(text, "\n");
+}
+
+void cli_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
+                       const rkre_device_info *device, rkre_text *text)
+{
+    size_t listed = 0;
+    bool mapped = false;
+    for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
+        /* The job that stopped the replay is always shown. */
+        if (passes(v) || (listed++ >= MOST_SUBMITS_LISTED && !v->reason))
+            continue;
+        describe_failure(v, text);
+        if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
+            describe_mismatch(&verdicts->mismatch, text);
+            mapped = true;
+        }
+    }
+    conclude(verdicts, header, device, text);
+}
+
+static void put_value(rkre_text *text, const char *name, const rkre_mismatch *mismatch,
+                      uint32_t bits)
+{
+    double value = value_of(mismatch, bits);
+    rkre_text_printf(text, isfinite(value) ? ",\"%s\":%.10g" : ",\"%s\":\"%g\"", name, value);
+    rkre_text_printf(text, ",\"%s_bits\":\"0x%x\"", name, bits);
+}
+
+static void put_mismatch(const rkre_mismatch *mismatch, rkre_text *text)
+{
+    rkre_text_printf(text, ",\"first\":{\"buffer\":%u,\"offset\":%" PRIu64, mismatch->buffer,
+                     mismatch->offset);
+    if (mismatch->in_task) {
+        rkre_text_printf(text, ",\"task\":%u,\"core\":%u,\"row\":%u,\"column\":%u,\"dtype\":\"%s\"",
+                         mismatch->task, mismatch->core, mismatch->row, mismatch->column,
+                         rkre_dtype_name(mismatch->dtype));
+        put_value(text, "recorded", mismatch, mismatch->recorded_bits);
+        put_value(text, "replayed", mismatch, mismatch->replayed_bits);
+        rkre_text_printf(text,
+                         ",\"rows\":%u,\"columns\":%u,\"wrong\":%" PRIu64 ",\"unwritten\":%" PRIu64
+                         ",\"cell\":[%u,%u],\"map\":[",
+                         mismatch->rows, mismatch->columns, mismatch->wrong, mismatch->unwritten,
+                         mismatch->rows_per_cell, mismatch->columns_per_cell);
+        for (size_t row = 0; row < RKRE_MAP_ROWS && *mismatch->map[row]; row++)
+            rkre_text_printf(text, "%s\"%s\"", row ? "," : "", mismatch->map[row]);
+        rkre_text_puts(text, "]");
+    }
+    rkre_text_puts(text, "}");
+}
+
+void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *device,
+                       rkre_text *text)
+{
+    bool mapped = false;
+    for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
+        rkre_text_printf(text,
+                         "{\"submit\":%u,\"verdict\":\"%s\",\"oracle\":\"%s\",\"tasks\":%zu,"
+                         "\"compared\":%" PRIu64 ",\"differing\":%" PRIu64,
+                         v->submit, rkre_verdict_name(v->kind), device->oracle, v->tasks,
+                         v->compared, v->differing);
+        if (v->task >= 0)
+            rkre_text_printf(text, ",\"task\":%" PRId64, v->task);
+        if (v->inputs_missing)
+            rkre_text_puts(text, ",\"inputs_missing\":true");
+        if (v->reason) {
+            rkre_text_puts(text, ",\"reason\":");
+            rkre_text_json(text, v->reason);
+        }
+        if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
+            put_mismatch(&verdicts->mismatch, text);
+            mapped = true;
+        }
+        rkre_text_puts(text, "}\n");
+    }
+}

@@ -1,0 +1,23 @@
+/* Reads an operand out of a capture's buffers into a dense array. */
+#ifndef RKRE_DUMP_EXTRACT_H
+#define RKRE_DUMP_EXTRACT_H
+
+#include "core/reader.h"
+#include "dump/operation.h"
+
+/* A GEMM gives A [M][K], B [K][N] and C [M][N]. Otherwise a cube is [height][width][channels],
+ * weights have [kernels] in front, and a per-channel operand is [channels]. */
+typedef struct rkre_tensor {
+    rkre_dtype dtype;
+    unsigned rank;
+    uint64_t shape[4];
+    uint8_t *items; /* the caller's to free */
+} rkre_tensor;
+
+/* `task` is an index, or -1 for the submit's only task or the whole of a GEMM that it runs in
+ * tiles. `submit` is an id, or -1 for the first. 1 on success; 0, with a message, when the task has
+ * no such operand; -1 on error. */
+int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int64_t task,
+                 rkre_operand_role role, rkre_tensor *tensor, rkre_error *err);
+
+#endif
