@@ -9,7 +9,7 @@ typedef struct scan {
     rkre_replayer *replayer;
     const rkre_replayed *replayed;
     const rkre_operand *operand;
-    rkre_comparison *comparison;
+    rkre_byte_tally *comparison;
     rkre_mismatch *mismatch;
     uint64_t address, count;
     uint8_t fill;
@@ -38,7 +38,7 @@ static bool is_all(const uint8_t *bytes, uint64_t size, uint8_t value)
 
 static void compare_span(scan *s, rkre_span span)
 {
-    rkre_comparison *comparison = s->comparison;
+    rkre_byte_tally *comparison = s->comparison;
     rkre_extent recorded;
     const uint8_t *replayed;
     for (uint64_t size; (size = both_sides(s, span, &recorded, &replayed)); span.start += size) {
@@ -62,9 +62,9 @@ static bool compare_atom(void *context, const rkre_atom *atom)
 }
 
 void rkre_compare_outputs(rkre_replayer *replayer, const rkre_replayed *replayed,
-                          rkre_comparison *comparison)
+                          rkre_byte_tally *comparison)
 {
-    *comparison = (rkre_comparison){0};
+    *comparison = (rkre_byte_tally){0};
     scan s = {replayer, replayed, .comparison = comparison};
     /* Tiles interleave in memory, so those that ran are compared element by element. */
     size_t count = replayed->partial ? replayed->written_count : replayed->span_count;

@@ -10,11 +10,11 @@ enum {
     RKRE_MAP_COLUMNS = 64,
 };
 
-typedef struct rkre_comparison {
+typedef struct rkre_byte_tally {
     uint64_t compared, differing; /* bytes */
     uint64_t first;               /* the address of the first that differs */
     bool only_zeros;              /* some output was recorded as zeros and nothing else */
-} rkre_comparison;
+} rkre_byte_tally;
 
 typedef struct rkre_mismatch {
     uint32_t submit;
@@ -37,7 +37,7 @@ typedef struct rkre_mismatch {
 } rkre_mismatch;
 
 void rkre_compare_outputs(rkre_replayer *replayer, const rkre_replayed *replayed,
-                          rkre_comparison *comparison);
+                          rkre_byte_tally *comparison);
 /* `first` is that of a comparison which found a difference. */
 void rkre_find_mismatch(rkre_replayer *replayer, const rkre_replayed *replayed, uint64_t first,
                         rkre_mismatch *mismatch);

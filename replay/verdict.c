@@ -66,7 +66,7 @@ static int observe_results(void *context, rkre_replayer *replayer, const rkre_re
     if (replayed->result.end != RKRE_JOB_DONE)
         return record_failure(verdict, replayed, err);
 
-    rkre_comparison comparison = {0};
+    rkre_byte_tally comparison = {0};
     if (replayed->has_outputs)
         rkre_compare_outputs(replayer, replayed, &comparison);
     verdict->compared = comparison.compared;

@@ -1,0 +1,109 @@
+/* The built-in cases. None goes near a known hazard, since they run on other people's boards. */
+#include <stdio.h>
+
+#include "core/util.h"
+#include "replay/gemm/synth.h"
+#include "replay/selftest/selftest.h"
+
+typedef struct shape {
+    uint32_t m, k, n, cores;
+} shape;
+
+/* One row, a few, padding, several banks, tiles in M, the longest K, tiles in N, several cores. */
+static const shape SHAPES[] = {
+    {1, 32, 64, 1},     {4, 64, 64, 1},     {37, 100, 70, 1},
+    {128, 768, 128, 1}, {200, 2048, 64, 1}, {8, 10240, 128, 1},
+    {4, 32, 16384, 1},  {64, 256, 256, 2},  {64, 256, 384, 3},
+};
+
+static const rkre_dtype TYPES[] = {RKRE_INT8,  RKRE_FP16, RKRE_INT4,
+                                   RKRE_INT16, RKRE_BF16, RKRE_TF32};
+
+#define BS_ON "BS_BYPASS=0 "
+#define BN_ON "BN_BYPASS=0 "
+
+/* Each turns on one stage of a small product, so that agreement speaks for the fields named. */
+static const struct variation {
+    const char *name;
+    rkre_dtype in, out;
+    const char *settings;
+} VARIATIONS[] = {
+    {"top padding", RKRE_INT8, RKRE_INT32, "CNA_PAD_CON0.PAD_TOP=1"},
+    {"accumulator shift", RKRE_INT8, RKRE_INT32, "CORE_CLIP_TRUNCATE.CLIP_TRUNCATE=3"},
+    {"zero-point term", RKRE_INT8, RKRE_INT8, "DPU_BS_OW_OP.OW_OP=3"},
+    {"BS add", RKRE_INT8, RKRE_INT32, BS_ON "BS_ALU_BYPASS=0 BS_ALU_ALGO=2 BS_ALU_OPERAND=1000"},
+    {"BS subtract", RKRE_INT8, RKRE_INT32,
+     BS_ON "BS_ALU_BYPASS=0 BS_ALU_ALGO=4 BS_ALU_OPERAND=1000"},
+    {"BS multiply", RKRE_INT8, RKRE_INT32, BS_ON "BS_MUL_BYPASS=0 BS_MUL_OPERAND=3"},
+    {"BS multiply and shift", RKRE_INT8, RKRE_INT32,
+     BS_ON "BS_MUL_BYPASS=0 BS_MUL_OPERAND=3 BS_MUL_SHIFT_VALUE=2 BS_MUL_SHIFT_VALUE_NEG=2"},
+    {"BS PReLU", RKRE_INT8, RKRE_INT32, BS_ON "BS_MUL_BYPASS=0 BS_MUL_OPERAND=3 BS_MUL_PRELU=1"},
+    {"BS ReLU", RKRE_FP16, RKRE_FP32, BS_ON "BS_RELU_BYPASS=0"},
+    {"BS clamp", RKRE_INT8, RKRE_INT32,
+     BS_ON "BS_RELU_BYPASS=0 BS_RELUX_EN=1 BS_RELUX_CMP_DAT=500"},
+    {"BN add", RKRE_FP16, RKRE_FP32,
+     BN_ON "BN_ALU_BYPASS=0 BN_ALU_ALGO=2 BN_ALU_OPERAND=0x3fc00000"},
+    {"BN multiply", RKRE_FP16, RKRE_FP32, BN_ON "BN_MUL_BYPASS=0 BN_MUL_OPERAND=0x4200"},
+    {"BN ReLU", RKRE_INT8, RKRE_INT32, BN_ON "BN_RELU_BYPASS=0"},
+    {"BN clamp", RKRE_INT8, RKRE_INT32,
+     BN_ON "BN_RELU_BYPASS=0 BN_RELUX_EN=1 BN_RELUX_CMP_DAT=500"},
+    {"EW ReLU", RKRE_FP16, RKRE_FP32, "EW_BYPASS=0 EW_RELU_BYPASS=0"},
+    {"output offset", RKRE_INT8, RKRE_INT8, "DPU_OUT_CVT_OFFSET.OUT_CVT_OFFSET=7"},
+    {"output scale", RKRE_INT8, RKRE_INT8, "DPU_OUT_CVT_SCALE.OUT_CVT_SCALE=3"},
+    {"output shift", RKRE_INT8, RKRE_INT8, "DPU_OUT_CVT_SHIFT.OUT_CVT_SHIFT=8"},
+    {"fp16 output", RKRE_FP16, RKRE_FP16, NULL},
+    {"int8 output", RKRE_INT8, RKRE_INT8, NULL},
+};
+
+/* A product that synth refuses for this SoC is no case. */
+static int run_product(rkre_selftest *test, const char *name, const rkre_gemm *gemm,
+                       const char *settings, rkre_error *err)
+{
+    rkre_capture capture = {0};
+    if (rkre_synth_sample(rkre_selftest_dict(test), gemm, 1, &capture, NULL) < 0) {
+        rkre_capture_clear(&capture);
+        return 0;
+    }
+    rkre_reader *reader = rkre_reader_adopt(name, &capture, err);
+    int result = reader ? rkre_selftest_case(test, name, reader, settings, err) : -1;
+    rkre_reader_close(reader);
+    return result;
+}
+
+static int run_type(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, rkre_error *err)
+{
+    for (size_t i = 0; i < RKRE_COUNT(SHAPES) * 2; i++) {
+        const shape *s = &SHAPES[i / 2];
+        bool native = i % 2;
+        rkre_gemm gemm = {
+            .soc = soc, .m = s->m, .k = s->k, .n = s->n, .in = type, .cores = s->cores};
+        gemm.out = rkre_gemm_sum_type(type);
+        gemm.ac_native = gemm.b_native = native;
+        char name[96];
+        snprintf(name, sizeof name, "%s %ux%ux%u, %s, %u core%s", rkre_dtype_name(type), s->m, s->k,
+                 s->n, native ? "native" : "row-major", s->cores, s->cores > 1 ? "s" : "");
+        if (run_product(test, name, &gemm, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
+{
+    const rkre_soc *soc = rkre_dict_soc(rkre_selftest_dict(test));
+    for (size_t i = 0; i < RKRE_COUNT(TYPES); i++)
+        if (run_type(test, soc, TYPES[i], err) < 0)
+            return -1;
+    /* The stages after the product are modelled for the RK3588 alone. */
+    for (size_t i = 0; soc->id == RKRE_RK3588 && i < RKRE_COUNT(VARIATIONS); i++) {
+        const struct variation *v = &VARIATIONS[i];
+        rkre_gemm gemm = {.soc = soc, .m = 8, .k = 64, .n = 64, .in = v->in, .out = v->out};
+        if (v->out == RKRE_INT8) {
+            gemm.scale = 1;
+            gemm.shift = 10;
+        }
+        if (run_product(test, v->name, &gemm, v->settings, err) < 0)
+            return -1;
+    }
+    return 0;
+}
