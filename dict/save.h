@@ -12,6 +12,11 @@
 void rkre_dict_format(const json_t *file, rkre_text *text);
 /* The same to `path`, whole or not at all. */
 int rkre_dict_save(const json_t *file, const char *path, rkre_error *err);
+/* Writes a changed registers.json, which came from the dictionary in `from` (NULL: the built-in
+ * one), into the folder `to`. The formulas go along if `to` lacks them, so that it serves as
+ * --dict. */
+int rkre_dict_save_registers(const json_t *file, const rkre_soc *soc, const char *from,
+                             const char *to, rkre_error *err);
 
 /* The object of "CNA_CBUF_CON0" or "CNA_CBUF_CON0.DATA_BANK" in a registers.json, or NULL. */
 json_t *rkre_dict_json_find(const json_t *file, const char *name);
