@@ -26,7 +26,7 @@ ARCHIVE := $(BUILD)/libinternal.a
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
-all: $(BUILD)/rkre
+all: check-tools $(BUILD)/rkre
 
 ifndef V
 .SILENT:
@@ -47,9 +47,9 @@ compile = mkdir -p $(@D) && echo "  CC $<" && \
 link = mkdir -p $(@D) && echo "  LD $@" && \
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(ARCHIVE) $(HOST_LIBS) -o $@
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | check-tools
 	$(compile)
-$(BUILD)/obj/assets.o: $(BUILD)/generated/assets.c
+$(BUILD)/obj/assets.o: $(BUILD)/generated/assets.c | check-tools
 	$(compile)
 $(CLI_OBJECTS): | $(BUILD)/generated/commands.inc
 

@@ -16,5 +16,9 @@ int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args,
 
 void cli_help_overview(rkre_text *text);
 void cli_help_command(const cli_command *command, rkre_text *text);
+/* The man page, in roff. */
+void cli_help_man(rkre_text *text);
+/* A completion script for bash, which zsh reads after bashcompinit. */
+void cli_help_completion(rkre_text *text);
 
 #endif

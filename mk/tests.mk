@@ -11,7 +11,5 @@ $(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(ARCHIVE)
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(ARCHIVE)
 	$(link) $(BENCH_LIBS)
 
-.PHONY: test test-programs
+.PHONY: test-programs
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
-test: test-programs
-	RKRE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
