@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from npu import GROUPS, align, from_cube, nibbles, to_cube, to_weights
+from npu_bare import GROUPS, align, from_cube, nibbles, to_cube, to_weights
 from support import ROOT
 
 REGCMD, FEATURES, WEIGHTS, OUTPUT, OPERAND, BIAS = (0x1000000 * i for i in range(1, 7))

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from npu import Npu, npu_fixture, to_cube  # noqa: F401
+from npu_bare import Npu, npu_fixture, to_cube  # noqa: F401
 from npu_tasks import (
     BIAS,
     FEATURES,

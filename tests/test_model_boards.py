@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from npu import from_cube, npu_fixture  # noqa: F401
+from npu_bare import from_cube, npu_fixture  # noqa: F401
 from npu_tasks import BIAS, WEIGHTS, convolution, result, run_words, write
 from numpy.testing import assert_array_equal
 from support import PUBLIC, needs_shared

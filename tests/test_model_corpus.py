@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from npu import GROUPS, PAGE, Npu, align, nibbles, to_cube, to_weights
+from npu_bare import GROUPS, PAGE, Npu, align, nibbles, to_cube, to_weights
 from support import corpus, needs_shared
 
 FULL = os.environ.get("RKRE_FULL") == "1"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from npu import UNWRITTEN, Npu, npu_fixture  # noqa: F401
+from npu_bare import UNWRITTEN, Npu, npu_fixture  # noqa: F401
 from npu_tasks import (
     FEATURES,
     OPERAND,
