@@ -16,7 +16,7 @@ demo:
 test:
 	sh tools/packages.sh build arm test
 	+$(again) test-programs
-	RKRE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
+	RKRE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 
 # Plain `make` installs nothing, and names what is missing.
 PACKAGE_OF = jansson:libjansson-dev libdrm:libdrm-dev libelf:libelf-dev libxxhash:libxxhash-dev \

@@ -1,0 +1,46 @@
+"""Runs the commands that the manual shows, and follows its links."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, RUNTIME
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    """Blocks marked `sh` run here. Those marked `console` need a board, or are output."""
+    return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def test_the_commands_of_a_page_succeed(page, tmp_path):
+    runnable = [block for block in blocks(page) if RUNTIME or "RKNN_RUNTIME" not in block]
+    if not runnable:
+        pytest.skip("RKNN_RUNTIME is not set")
+    # As in a checkout, for pages that name our own captures.
+    (tmp_path / "captures").symlink_to(ROOT / "captures")
+    environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "RKRE_SOURCE": str(ROOT)}
+    done = subprocess.run(
+        ["bash", "-exc", "".join(runnable)],
+        cwd=tmp_path,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
