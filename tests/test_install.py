@@ -26,7 +26,7 @@ int main(void)
 
 def shell(command, cwd, **variables):
     environment = {
-        k: v for k, v in os.environ.items() if not re.match("MAKE|MFLAGS|RKRE_|BUILD", k)
+        k: v for k, v in os.environ.items() if not re.match("MAKE|MFLAGS|RKRE_|BUILD|WERROR", k)
     }
     done = subprocess.run(
         ["bash", "-ec", command],
