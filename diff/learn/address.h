@@ -1,0 +1,17 @@
+/* Which buffer a register points into, across captures whose buffers lie at different addresses. */
+#ifndef RKRE_DIFF_LEARN_ADDRESS_H
+#define RKRE_DIFF_LEARN_ADDRESS_H
+
+#include "diff/learn/frame.h"
+
+typedef struct rkre_pointer {
+    const char *buffer; /* NULL when no buffer holds the value in most of the tasks */
+    bool moved;         /* the value was seen to move exactly as the buffer did */
+    bool written;
+} rkre_pointer;
+
+/* `mask` selects the register's bits. */
+rkre_pointer rkre_pointer_find(const rkre_frame *frame, const rkre_track *track, uint32_t mask,
+                               rkre_rows rows);
+
+#endif

@@ -1,0 +1,334 @@
+#include "diff/learn/fit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+
+enum {
+    FEW_VARIABLES = 5,
+    MAX_REFERENCES = 16,
+    SIMPLE_COST = 44,      /* a formula this cheap has little to gain from references */
+    SETTLE_MARGIN = 12,    /* formulas this close to the cheapest are taken along with it */
+    CONVINCING_RATIO = 10, /* of evidence to cost, at which searching on is a waste */
+};
+
+/* Some ten minutes. */
+#define MAX_WORK UINT64_C(40000000000)
+
+typedef struct pass {
+    bool by_cases;
+    int effort;
+} pass;
+
+typedef struct run {
+    rkre_fitter *fitter;
+    rkre_frame *frame;
+    rkre_fit *fits;
+    size_t count;
+    rkre_solver *solver;
+    uint64_t variables;
+    uint64_t earlier_work; /* by solvers that are gone */
+    rkre_rows seen;
+} run;
+
+static const int64_t *target_of(const rkre_fit *fit)
+{
+    return fit->is_signed ? fit->as_signed : fit->values;
+}
+
+static bool is_constant(const rkre_fit *fit)
+{
+    size_t first = rkre_rows_next(fit->rows, 0);
+    RKRE_EACH_ROW (row, fit->rows)
+        if (fit->values[row] != fit->values[first])
+            return false;
+    return true;
+}
+
+static bool is_contradictory(const rkre_frame *frame, const rkre_fit *fit)
+{
+    RKRE_EACH_ROW (row, fit->rows)
+        if (rkre_rows_has(fit->rows, frame->twin_of[row]) &&
+            fit->values[row] != fit->values[frame->twin_of[row]])
+            return true;
+    return false;
+}
+
+static bool is_same(const rkre_fit *a, const rkre_fit *b)
+{
+    if (!a->as_signed != !b->as_signed)
+        return false;
+    RKRE_EACH_ROW (row, a->rows)
+        if (!rkre_rows_has(b->rows, row) || a->values[row] != b->values[row])
+            return false;
+    return rkre_rows_within(b->rows, a->rows);
+}
+
+static void start_fit(run *r, rkre_fit *fit)
+{
+    rkre_answer_clear(&fit->answer);
+    if (is_constant(fit)) {
+        fit->state = RKRE_FIT_CONSTANT;
+        rkre_expr_number(&fit->answer.best, fit->values[rkre_rows_next(fit->rows, 0)]);
+        return;
+    }
+    if (is_contradictory(r->frame, fit)) {
+        fit->state = RKRE_FIT_CONTRADICTORY;
+        return;
+    }
+    for (rkre_fit *other = r->fits; other < fit && !fit->same_as; other++)
+        if (other->state == RKRE_FIT_OPEN && !other->same_as && is_same(fit, other))
+            fit->same_as = other;
+    fit->evidence = rkre_evidence_bits(r->solver, fit->values, fit->rows, SIZE_MAX);
+    if (fit->as_signed)
+        fit->evidence = RKRE_MIN(fit->evidence,
+                                 rkre_evidence_bits(r->solver, fit->as_signed, fit->rows, SIZE_MAX));
+}
+
+static bool is_open(const rkre_fit *fit)
+{
+    return fit->state == RKRE_FIT_OPEN && !fit->same_as;
+}
+
+static bool out_of_work(const run *r)
+{
+    return r->earlier_work + r->solver->work > MAX_WORK;
+}
+
+static void search_once(run *r, rkre_fit *fit, pass how)
+{
+    rkre_rows_copy(r->seen, fit->rows);
+    if (!fit->sees_all)
+        rkre_rows_intersect(r->seen, r->seen, r->frame->training);
+    for (int as_signed = fit->as_signed != NULL; as_signed >= 0; as_signed--) {
+        rkre_problem problem = {as_signed ? fit->as_signed : fit->values, r->seen, fit->evidence};
+        if ((how.by_cases ? rkre_solve_by_cases : rkre_solve_whole)(r->solver, &problem, how.effort,
+                                                                    &fit->answer))
+            fit->is_signed = as_signed;
+    }
+}
+
+/* Scores the answer on the rows held back, once. False if it fails on any row. */
+static bool examine(run *r, rkre_fit *fit)
+{
+    if (fit->sees_all || fit->answer.cost == RKRE_COST_NONE)
+        return true;
+    bool right = true;
+    fit->held_back = fit->held_right = 0;
+    RKRE_EACH_ROW (row, fit->rows) {
+        bool fits = rkre_expr_eval(&fit->answer.best, &r->frame->table, row) == target_of(fit)[row];
+        right = right && fits;
+        fit->held_back += rkre_rows_has(r->frame->held_back, row);
+        fit->held_right += rkre_rows_has(r->frame->held_back, row) && fits;
+    }
+    return right;
+}
+
+static void start_over(rkre_fit *fit)
+{
+    fit->sees_all = true;
+    rkre_answer_clear(&fit->answer);
+}
+
+static bool is_convincing(const rkre_fit *fit)
+{
+    return fit->answer.cost <= SIMPLE_COST && fit->evidence >= CONVINCING_RATIO * fit->answer.cost;
+}
+
+static void run_passes(run *r, rkre_fit *fit, const pass *passes, size_t count)
+{
+    for (size_t i = 0; i < count && !out_of_work(r) && (i == 0 || !is_convincing(fit)); i++)
+        search_once(r, fit, passes[i]);
+}
+
+static bool is_line_of(const rkre_table *table, const int64_t *values, const int64_t *other)
+{
+    size_t anchor = 1;
+    while (anchor < table->row_count - 1 && other[anchor] == other[0])
+        anchor++;
+    uint64_t across = (uint64_t)other[anchor] - (uint64_t)other[0];
+    uint64_t up = (uint64_t)values[anchor] - (uint64_t)values[0];
+    for (size_t row = 0; row < table->row_count; row++)
+        if (((uint64_t)values[row] - (uint64_t)values[0]) * across !=
+            ((uint64_t)other[row] - (uint64_t)other[0]) * up)
+            return false;
+    return true;
+}
+
+/* Every variable widens the search, so one that only renames another stays out. */
+static void offer_as_variable(run *r, const rkre_fit *fit)
+{
+    rkre_table *table = &r->frame->table;
+    uint64_t used = rkre_expr_variables(&fit->answer.best);
+    if (!fit->name || fit->is_signed || rkre_rows_count(fit->rows) < table->row_count ||
+        table->variable_count >= r->frame->own_count + MAX_REFERENCES)
+        return;
+    bool only_cases = true;
+    for (size_t v = 0; v < table->variable_count; v++) {
+        if (r->variables >> v & 1 && is_line_of(table, fit->values, table->variables[v].values))
+            return;
+        only_cases = only_cases && (!(used >> v & 1) || table->variables[v].case_count);
+    }
+    int index = only_cases ? -1 : rkre_table_add(table, fit->name, RKRE_VARIABLE_FIELD, fit->values);
+    if (index < 0)
+        return;
+    r->variables |= UINT64_C(1) << index;
+    r->fitter->definitions[index] = &fit->answer.best;
+}
+
+/* Labels read better than a reference to a field that is a plain expression of them. */
+static void spell_out(const run *r, rkre_expr *expr)
+{
+    rkre_expr plain = {0};
+    for (size_t i = 0; i < expr->count; i++) {
+        const rkre_expr *definition =
+            expr->ops[i] == RKRE_TERM_NAME ? r->fitter->definitions[expr->values[i]] : NULL;
+        if (definition && !rkre_expr_count(definition, RKRE_TERM_SELECT) &&
+            rkre_expr_cost(definition, &r->frame->table) <= SIMPLE_COST / 2 + 2)
+            rkre_expr_append(&plain, definition);
+        else
+            rkre_expr_push(&plain, expr->ops[i], expr->values[i]);
+    }
+    if (plain.count <= RKRE_EXPR_TERMS)
+        rkre_expr_copy(expr, &plain);
+}
+
+static void report_progress(const run *r)
+{
+    size_t settled = 0, total = 0;
+    for (size_t i = 0; i < r->count; i++) {
+        total += r->fits[i].state != RKRE_FIT_CONSTANT && !r->fits[i].same_as;
+        settled += r->fits[i].state > RKRE_FIT_CONSTANT;
+    }
+    if (r->fitter->progress)
+        r->fitter->progress(r->fitter->context, settled, total);
+}
+
+static void settle(run *r, rkre_fit *fit)
+{
+    rkre_problem whole = {target_of(fit), fit->rows, fit->evidence};
+    rkre_find_rivals(r->solver, &whole, &fit->answer);
+    spell_out(r, &fit->answer.best);
+    for (size_t i = 0; i < fit->answer.rival_count; i++)
+        spell_out(r, &fit->answer.rivals[i]);
+    fit->state = RKRE_FIT_SOLVED;
+    offer_as_variable(r, fit);
+    report_progress(r);
+}
+
+/* With few variables, the hardest search is cheap enough to come before any references. */
+static void fit_plainly(run *r, rkre_fit *fit)
+{
+    static const pass passes[] = {{false, 0}, {false, 1}, {true, 0}, {false, 2},
+                                  {true, 1},  {false, 3}, {true, 2}};
+    bool few = __builtin_popcountll(r->frame->useful) <= FEW_VARIABLES;
+    size_t count = few ? RKRE_COUNT(passes) - 1 : 3;
+    run_passes(r, fit, passes, count);
+    if (!examine(r, fit)) {
+        start_over(fit);
+        run_passes(r, fit, passes, count);
+    }
+    if (fit->answer.cost == RKRE_COST_NONE && few) {
+        /* A rare case may have too few rows in training to show its formula. */
+        start_over(fit);
+        run_passes(r, fit, &passes[4], 1);
+    }
+    if (fit->answer.cost <= SIMPLE_COST * (few ? 2 : 1))
+        settle(r, fit);
+}
+
+static int renew_solver(run *r, rkre_error *err)
+{
+    if (r->solver->variables == r->variables)
+        return 0;
+    r->earlier_work += r->solver->work;
+    rkre_solver_destroy(r->solver);
+    r->solver = r->fitter->solver = rkre_solver_create(&r->frame->table, r->variables);
+    return r->solver ? 0 : rkre_fail_memory(err);
+}
+
+typedef struct level {
+    pass passes[2];
+    int enough; /* a dearer formula waits for the next level, which may do better */
+} level;
+
+/* Settles the cheapest formulas, and returns how many. The rest may get shorter by using them. */
+static size_t fit_level(run *r, const level *l)
+{
+    int cheapest = RKRE_COST_NONE;
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++) {
+        if (!is_open(fit))
+            continue;
+        run_passes(r, fit, l->passes, RKRE_COUNT(l->passes));
+        cheapest = RKRE_MIN(cheapest, fit->answer.cost);
+    }
+    size_t changed = 0;
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count && cheapest <= l->enough; fit++) {
+        if (!is_open(fit) || fit->answer.cost > cheapest + SETTLE_MARGIN)
+            continue;
+        if (examine(r, fit))
+            settle(r, fit);
+        else
+            start_over(fit);
+        changed++;
+    }
+    return changed;
+}
+
+static bool any_open(const run *r)
+{
+    for (size_t i = 0; i < r->count; i++)
+        if (is_open(&r->fits[i]))
+            return true;
+    return false;
+}
+
+static int fit_with_references(run *r, rkre_error *err)
+{
+    static const level levels[] = {
+        {{{false, 1}, {true, 0}}, 2 * SIMPLE_COST},
+        {{{false, 2}, {true, 1}}, RKRE_COST_NONE - 1},
+        {{{false, 3}, {true, 2}}, RKRE_COST_NONE - 1},
+    };
+    for (size_t at = 0; at < RKRE_COUNT(levels) && any_open(r);) {
+        if (renew_solver(r, err) < 0)
+            return -1;
+        at = fit_level(r, &levels[at]) ? 0 : at + 1;
+    }
+    return 0;
+}
+
+static void finish(run *r, rkre_fit *fit)
+{
+    const rkre_fit *same = fit->same_as;
+    if (same) {
+        fit->state = same->state;
+        fit->answer = same->answer;
+        fit->is_signed = same->is_signed;
+        fit->held_back = same->held_back;
+        fit->held_right = same->held_right;
+    }
+    if (fit->state == RKRE_FIT_OPEN)
+        fit->state = out_of_work(r) ? RKRE_FIT_ABANDONED : RKRE_FIT_NONE;
+}
+
+int rkre_fit_all(rkre_fitter *fitter, rkre_fit *fits, size_t count, rkre_error *err)
+{
+    rkre_frame *frame = fitter->frame;
+    run r = {fitter, frame, fits, count, fitter->solver, .variables = frame->useful};
+    r.seen = rkre_rows_create(frame->table.row_count);
+    if (!r.seen.bits)
+        return rkre_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        start_fit(&r, &fits[i]);
+    report_progress(&r);
+    for (size_t i = 0; i < count; i++)
+        if (is_open(&fits[i]))
+            fit_plainly(&r, &fits[i]);
+    int status = fit_with_references(&r, err);
+    for (size_t i = 0; i < count && status == 0; i++)
+        finish(&r, &fits[i]);
+    free(r.seen.bits);
+    return status;
+}

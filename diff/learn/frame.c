@@ -1,0 +1,253 @@
+#include "diff/learn/frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+#include "dict/formula.h"
+#include "diff/learn/tiles.h"
+
+enum {
+    HOLD_BACK_EVERY = 5,
+    TRAINING_ROWS = 6000, /* beyond which a capture's tasks are thinned for the search */
+    LEAST_SHARE = 6,
+};
+
+void rkre_frame_clear(rkre_frame *frame)
+{
+    for (size_t v = 0; v < frame->own_count; v++)
+        free((void *)frame->table.variables[v].values);
+    free(frame->task_of);
+    free(frame->groups);
+    free(frame->twin_of);
+    free(frame->training.bits);
+    free(frame->held_back.bits);
+    memset(frame, 0, sizeof *frame);
+}
+
+int rkre_frame_variable(const rkre_frame *frame, const char *name)
+{
+    for (size_t v = 0; v < frame->table.variable_count; v++)
+        if (strcmp(frame->table.variables[v].name, name) == 0)
+            return (int)v;
+    return -1;
+}
+
+void rkre_frame_rows_of(const rkre_frame *frame, const rkre_track *track, rkre_rows rows)
+{
+    rkre_rows_clear(rows);
+    for (size_t row = 0; row < frame->table.row_count; row++)
+        if (rkre_track_value(track, frame->task_of[row]) != RKRE_ABSENT)
+            rkre_rows_add(rows, row);
+}
+
+static bool is_formula_name(const char *name)
+{
+    rkre_formula *formula = rkre_formula_parse(name, NULL);
+    bool is_name = formula && formula->name_count == 1 && strcmp(formula->names[0], name) == 0;
+    rkre_formula_free(formula);
+    return is_name;
+}
+
+/* Returns the labels to use, a bit each. */
+static uint32_t choose_labels(rkre_frame *frame, const char *const *ignored)
+{
+    const rkre_samples *samples = frame->samples;
+    uint32_t everywhere = UINT32_MAX, chosen = 0;
+    for (size_t c = 0; c < samples->capture_count; c++)
+        everywhere &= samples->captures[c].has;
+    for (size_t i = 0; i < samples->label_count; i++) {
+        bool wanted = true;
+        for (const char *const *name = ignored; name && *name; name++)
+            wanted = wanted && strcmp(*name, samples->label_names[i]) != 0;
+        if (wanted && everywhere >> i & 1 && is_formula_name(samples->label_names[i]))
+            chosen |= 1U << i;
+        else if (wanted)
+            frame->unusable |= 1U << i;
+    }
+    return chosen;
+}
+
+typedef struct turn {
+    uint64_t rank, group;
+    size_t task;
+} turn;
+
+static int compare_turns(const void *left, const void *right)
+{
+    const turn *a = left, *b = right;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->task > b->task) - (a->task < b->task);
+}
+
+static size_t capture_of(const rkre_samples *samples, size_t task)
+{
+    return samples->jobs[samples->tasks[task].job].capture;
+}
+
+/* The order depends on labels alone, and not on the names of files or the order they came in. */
+static void rank_tasks(const rkre_samples *samples, uint32_t labels, turn *turns)
+{
+    for (size_t first = 0, end = 0; first < samples->task_count; first = end) {
+        size_t capture = capture_of(samples, first);
+        uint64_t group = 1;
+        for (size_t i = 0; i < samples->label_count; i++)
+            if (labels >> i & 1)
+                group = rkre_mix(group, (uint64_t)samples->captures[capture].labels[i]);
+        uint64_t random = group;
+        for (; end < samples->task_count && capture_of(samples, end) == capture; end++) {
+            size_t other = first + rkre_random(&random) % (end - first + 1);
+            turns[end] = (turn){turns[other].rank, group, end};
+            turns[other].rank = end - first;
+        }
+    }
+    qsort(turns, samples->task_count, sizeof *turns, compare_turns);
+}
+
+static int split_rows(rkre_frame *frame, const turn *turns, rkre_error *err)
+{
+    const rkre_samples *samples = frame->samples;
+    size_t share = RKRE_MAX(TRAINING_ROWS / samples->capture_count, (size_t)LEAST_SHARE);
+    rkre_map place_of = {0};
+    for (size_t row = 0; row < samples->task_count; row++) {
+        frame->task_of[row] = turns[row].task;
+        frame->groups[row] = turns[row].group;
+        const uint64_t *known = rkre_map_get(&place_of, turns[row].group);
+        uint64_t place = known ? *known : place_of.count;
+        if (!known && !rkre_map_put(&place_of, turns[row].group, place)) {
+            rkre_map_clear(&place_of);
+            return rkre_fail_memory(err);
+        }
+        const rkre_sampled_task *task = &samples->tasks[turns[row].task];
+        if (place % HOLD_BACK_EVERY == HOLD_BACK_EVERY - 1)
+            rkre_rows_add(frame->held_back, row);
+        else if (turns[row].rank < share || task->position == 0 || task->position + 1 == task->of)
+            rkre_rows_add(frame->training, row);
+    }
+    rkre_map_clear(&place_of);
+    return 0;
+}
+
+static int order_rows(rkre_frame *frame, uint32_t labels, rkre_error *err)
+{
+    size_t count = frame->samples->task_count;
+    frame->task_of = calloc(count, sizeof *frame->task_of);
+    frame->groups = calloc(count, sizeof *frame->groups);
+    frame->twin_of = calloc(count, sizeof *frame->twin_of);
+    frame->training = rkre_rows_create(count);
+    frame->held_back = rkre_rows_create(count);
+    frame->table.row_count = count;
+    frame->table.groups = frame->groups;
+    turn *turns = calloc(count, sizeof *turns);
+    if (!turns || !frame->task_of || !frame->groups || !frame->twin_of || !frame->training.bits ||
+        !frame->held_back.bits) {
+        free(turns);
+        return rkre_fail_memory(err);
+    }
+    rank_tasks(frame->samples, labels, turns);
+    int status = split_rows(frame, turns, err);
+    free(turns);
+    return status;
+}
+
+/* A label of the same name wins. Labels that agree in every sample all stay, as rivals. */
+static int add_variable(rkre_frame *frame, const char *name, rkre_variable_kind kind,
+                        const int64_t *by_task, rkre_error *err)
+{
+    rkre_table *table = &frame->table;
+    if (rkre_frame_variable(frame, name) >= 0)
+        return 0;
+    int64_t *values = calloc(table->row_count, sizeof *values);
+    if (!values)
+        return rkre_fail_memory(err);
+    for (size_t row = 0; row < table->row_count; row++)
+        values[row] = by_task[frame->task_of[row]];
+    size_t index = frame->own_count++;
+    rkre_table_add(table, name, kind, values);
+    bool useful = table->variables[index].step != 0;
+    for (size_t v = 0; v < index && useful && kind != RKRE_VARIABLE_LABEL; v++)
+        useful = memcmp(values, table->variables[v].values, table->row_count * sizeof *values) != 0;
+    frame->useful |= (uint64_t)useful << index;
+    return 0;
+}
+
+static int add_labels(rkre_frame *frame, uint32_t labels, int64_t *by_task, rkre_error *err)
+{
+    const rkre_samples *samples = frame->samples;
+    for (size_t i = 0; i < samples->label_count; i++) {
+        if (!(labels >> i & 1))
+            continue;
+        for (size_t task = 0; task < samples->task_count; task++)
+            by_task[task] = samples->captures[capture_of(samples, task)].labels[i];
+        if (add_variable(frame, samples->label_names[i], RKRE_VARIABLE_LABEL, by_task, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_positions(rkre_frame *frame, int64_t *const *by_task, rkre_error *err)
+{
+    static const char *const names[] = {"task", "tasks", "submit"};
+    const rkre_samples *samples = frame->samples;
+    for (size_t task = 0; task < samples->task_count; task++) {
+        by_task[0][task] = samples->tasks[task].position;
+        by_task[1][task] = samples->tasks[task].of;
+        by_task[2][task] = (int64_t)samples->jobs[samples->tasks[task].job].submit;
+    }
+    for (size_t i = 0; i < RKRE_COUNT(names); i++)
+        if (add_variable(frame, names[i], RKRE_VARIABLE_TILE, by_task[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_variables(rkre_frame *frame, const rkre_dict *dict, uint32_t labels,
+                         int64_t *const *by_task, rkre_error *err)
+{
+    if (add_labels(frame, labels, by_task[0], err) < 0)
+        return -1;
+    int tiled = rkre_tiles_find(frame->samples, dict, by_task, err);
+    if (tiled < 0)
+        return -1;
+    frame->tiled = tiled;
+    for (int i = 0; i < RKRE_TILE_VALUES && tiled; i++)
+        if (add_variable(frame, rkre_tile_name(i), RKRE_VARIABLE_TILE, by_task[i], err) < 0)
+            return -1;
+    return add_positions(frame, by_task, err);
+}
+
+static int find_twins(rkre_frame *frame, rkre_error *err)
+{
+    rkre_map first_of = {0};
+    bool stored = true;
+    for (size_t row = 0; row < frame->table.row_count && stored; row++) {
+        uint64_t hash = 1;
+        for (size_t v = 0; v < frame->own_count; v++)
+            hash = rkre_mix(hash, (uint64_t)frame->table.variables[v].values[row]);
+        const uint64_t *first = rkre_map_get(&first_of, hash);
+        frame->twin_of[row] = first ? (size_t)*first : row;
+        stored = first || rkre_map_put(&first_of, hash, row);
+    }
+    rkre_map_clear(&first_of);
+    return stored ? 0 : rkre_fail_memory(err);
+}
+
+int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples, const rkre_dict *dict,
+                     const char *const *ignored, rkre_error *err)
+{
+    frame->samples = samples;
+    uint32_t labels = choose_labels(frame, ignored);
+    if (order_rows(frame, labels, err) < 0)
+        return -1;
+    int64_t *space = calloc(RKRE_TILE_VALUES * samples->task_count, sizeof *space);
+    if (!space)
+        return rkre_fail_memory(err);
+    int64_t *by_task[RKRE_TILE_VALUES];
+    for (size_t i = 0; i < RKRE_TILE_VALUES; i++)
+        by_task[i] = space + i * samples->task_count;
+    int status = add_variables(frame, dict, labels, by_task, err);
+    free(space);
+    return status < 0 ? -1 : find_twins(frame, err);
+}
