@@ -128,11 +128,10 @@ def test_the_map_shows_columns_that_were_never_written():
 
 
 def test_chosen_tasks_are_linked_anew(tiled):
-    whole = verdict(tiled)
     ends = verdict(tiled, "--skip-task", 1)
-    middle = verdict(tiled, "--task", 1)
-    assert [v["verdict"] for v in (whole, ends, middle)] == ["same"] * 3
-    assert ends["compared"] + middle["compared"] == 65 * 64 * 4
+    assert (ends["verdict"], ends["tasks"], ends["compared"]) == ("same", 2, 33 * 64 * 4)
+    # Alone, it reuses weights that no task has loaded.
+    assert verdict(tiled, "--task", 1, status=1)["verdict"] == "different"
     assert "none of its tasks" in rkre_error("replay", tiled, "--submit", "1-")
 
 

@@ -15,12 +15,12 @@ USES = {
     "diff": {"dump"},
     "replay": {"dump", "npu"},
     "fuzz": {"diff", "replay"},
-    "report": {"diff"},
+    "report": {"diff", "replay"},
     "cli": {"fuzz", "report"},
     "examples": set(),
 }
 # Header-only, so the preloads link nothing of ours.
-SHIM_MAY_INCLUDE = {"core/abi.h", "core/word.h"}
+SHIM_MAY_INCLUDE = {"core/abi.h", "core/word.h", "core/probe_wire.h", "core/wire.h"}
 
 
 def reachable(folder):

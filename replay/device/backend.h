@@ -39,7 +39,7 @@ extern const rkre_backend rkre_rknpu_backend, rkre_rocket_backend;
 struct rkre_device {
     rkre_device_info info;
     const rkre_backend *backend;
-    char path[64];
+    char path[512];
     rkre_dict *dict;
     rkre_vdriver *virtual_driver;
     pthread_mutex_t lock;

@@ -70,7 +70,7 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
         return NULL;
     }
     rkre_device_info *info = &device->info;
-    snprintf(info->name, sizeof info->name, "%s %s%s%s (%s)", info->soc->name,
+    snprintf(info->name, sizeof info->name, "%.16s %.16s%s%s (%.48s)", info->soc->name,
              rkre_driver_names[info->driver], *info->driver_version ? " " : "",
              info->driver_version, device->path);
     return device;
