@@ -3,11 +3,14 @@
 #include "core/util.h"
 #include "replay/gemm/vector.h"
 
+/* Source rows are often a power of two apart and so share cache sets. A strip of them is first
+ * copied to the stack, where they do not. On the way, rows of 4 or 8 bits are merged into rows of
+ * 16-bit cells, as the squares of wider cells fit the registers. */
 enum {
-    /* Source rows are often a power of two apart and so share cache sets. A strip of them is
-     * first copied to the stack, where they do not. */
-    STRIP_BYTES = 512,
+    STRIP_BYTES = 512, /* of each source row */
     STRIP_ROWS = 32,
+    MAX_MERGED = 4,
+    CACHE_LINE = 64,
 };
 
 const char *rkre_pack_instructions(void)
@@ -26,91 +29,136 @@ static size_t left_of(size_t total, size_t first, size_t most)
     return first < total ? RKRE_MIN(total - first, most) : 0;
 }
 
-/* Zipping the first half of the rows with the second, log2(count) times, transposes a square. */
-VECTOR_INLINE void transpose_square(unsigned bits, const uint8_t *from, size_t from_pitch,
-                                    uint8_t *to, size_t to_pitch)
+static size_t cell_bytes(unsigned bits)
 {
-    const size_t size = bits == 4 ? 1 : bits / 8, count = VECTOR_BYTES / size;
-    vector rows[VECTOR_BYTES], next[VECTOR_BYTES];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < count; i++) {
-        if (bits == 4)
-            rows[i] = vector_nibbles(vector_load(from + 2 * i * from_pitch),
-                                     vector_load(from + (2 * i + 1) * from_pitch));
-        else
-            rows[i] = vector_load(from + i * from_pitch);
-    }
+    return bits == 32 ? 4 : 2;
+}
+
+static size_t strip_pitch(unsigned bits)
+{
+    return bits < 16 ? 2 * STRIP_BYTES : STRIP_BYTES;
+}
+
+/* Zipping the first half of the rows with the second, log2(count) times, transposes a square. */
+VECTOR_INLINE void transpose_square(unsigned bits, const uint8_t *from, uint8_t *to,
+                                    size_t to_pitch)
+{
+    const size_t size = cell_bytes(bits), count = VECTOR_BYTES / size;
     const int rounds = __builtin_ctz((unsigned)count);
-#pragma GCC unroll 4
-    for (int round = 0; round < rounds; round++) {
+    vector rows[VECTOR_BYTES / 2], next[VECTOR_BYTES / 2];
 #pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        rows[i] = vector_load(from + i * strip_pitch(bits));
+#pragma GCC unroll 3
+    for (int round = 0; round < rounds; round++) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < count / 2; i++)
             vector_zip(size, rows[i], rows[i + count / 2], &next[2 * i]);
-#pragma GCC unroll 16
+#pragma GCC unroll 8
         for (size_t i = 0; i < count; i++)
             rows[i] = next[i];
     }
-#pragma GCC unroll 16
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         vector_store(to + i * to_pitch, rows[i]);
 }
 
-VECTOR_INLINE void transpose_as(unsigned bits, const rkre_blocks *blocks, const uint8_t *strip,
-                                uint8_t *block)
+/* Blocks lie far apart, where no hardware prefetcher looks, so each fetches one that is `ahead`. */
+VECTOR_INLINE void transpose_block(unsigned bits, const rkre_blocks *b, const uint8_t *strip,
+                                   uint8_t *block, size_t ahead)
 {
-    const size_t size = bits == 4 ? 1 : bits / 8;
-    const size_t group = blocks->group, line_bytes = blocks->channel_group * bits / 8;
-    for (size_t line = 0; line < group; line += VECTOR_BYTES / size)
-        for (size_t at = 0; at < line_bytes; at += VECTOR_BYTES)
-            transpose_square(bits, strip + at * 8 / bits * STRIP_BYTES + line * size, STRIP_BYTES,
-                             block + line * line_bytes + at, line_bytes);
-}
-
-static void transpose_block(const rkre_blocks *blocks, const uint8_t *strip, uint8_t *block)
-{
-    switch (blocks->bits) {
-    case 4:
-        transpose_as(4, blocks, strip, block);
-        break;
-    case 8:
-        transpose_as(8, blocks, strip, block);
-        break;
-    case 16:
-        transpose_as(16, blocks, strip, block);
-        break;
-    default:
-        transpose_as(32, blocks, strip, block);
+    const size_t size = cell_bytes(bits), count = VECTOR_BYTES / size;
+    const size_t line_bytes = b->channel_group * bits / 8;
+    for (size_t line = 0; line < b->group; line += count, block += count * line_bytes) {
+        for (size_t at = 0; at < line_bytes; at += VECTOR_BYTES) {
+            for (size_t i = 0; i < count * VECTOR_BYTES; i += CACHE_LINE)
+                __builtin_prefetch(block + ahead + at * count + i, 1);
+            transpose_square(bits, strip + at / size * strip_pitch(bits) + line * size, block + at,
+                             line_bytes);
+        }
     }
 }
 
-static void load_strip(const rkre_blocks *blocks, const uint8_t *source, size_t channel,
-                       size_t line, uint8_t *strip)
+VECTOR_INLINE void merge_vectors(unsigned bits, const uint8_t *from, size_t pitch, uint8_t *to)
 {
-    size_t first = source_bytes(blocks->bits, line);
-    size_t bytes = left_of(source_bytes(blocks->bits, blocks->lines), first, STRIP_BYTES);
-    size_t rows = left_of(blocks->channels, channel, blocks->channel_group);
-    if (bytes < STRIP_BYTES || rows < blocks->channel_group)
-        memset(strip, 0, blocks->channel_group * STRIP_BYTES);
-    for (size_t row = 0; row < rows; row++)
-        memcpy(strip + row * STRIP_BYTES, source + (channel + row) * blocks->pitch + first, bytes);
+    vector first = vector_load(from), cells[2];
+    if (bits >= 16) {
+        vector_store(to, first);
+        return;
+    }
+    vector second = vector_load(from + pitch);
+    if (bits == 4) {
+        first = vector_nibbles(first, second);
+        second = vector_nibbles(vector_load(from + 2 * pitch), vector_load(from + 3 * pitch));
+    }
+    vector_zip(1, first, second, cells);
+    vector_store(to, cells[0]);
+    vector_store(to + VECTOR_BYTES, cells[1]);
+}
+
+VECTOR_INLINE void merge_rows(unsigned bits, const uint8_t *from, size_t pitch, size_t ahead,
+                              uint8_t *to)
+{
+    const size_t merged = cell_bytes(bits) * 8 / bits, growth = strip_pitch(bits) / STRIP_BYTES;
+    for (size_t line = 0; line < STRIP_BYTES; line += CACHE_LINE) {
+        for (size_t row = 0; row < merged; row++)
+            __builtin_prefetch(from + row * pitch + ahead + line, 0, 2);
+#pragma GCC unroll 4
+        for (size_t at = 0; at < CACHE_LINE; at += VECTOR_BYTES)
+            merge_vectors(bits, from + line + at, pitch, to + (line + at) * growth);
+    }
+}
+
+VECTOR_INLINE void load_strip(unsigned bits, const rkre_blocks *b, const uint8_t *source,
+                              size_t channel, size_t line, uint8_t *strip)
+{
+    const size_t merged = cell_bytes(bits) * 8 / bits, end = channel + b->channel_group;
+    size_t first = source_bytes(bits, line), row_bytes = source_bytes(bits, b->lines);
+    size_t bytes = left_of(row_bytes, first, STRIP_BYTES);
+    size_t ahead = left_of(row_bytes, first + STRIP_BYTES, STRIP_BYTES);
+    for (; channel < end; channel += merged, strip += strip_pitch(bits)) {
+        size_t rows = left_of(b->channels, channel, merged);
+        if (bytes == STRIP_BYTES && rows == merged) {
+            merge_rows(bits, source + channel * b->pitch + first, b->pitch, ahead, strip);
+            continue;
+        }
+        uint8_t padded[MAX_MERGED * STRIP_BYTES];
+        memset(padded, 0, merged * STRIP_BYTES);
+        for (size_t row = 0; row < rows; row++)
+            memcpy(padded + row * STRIP_BYTES, source + (channel + row) * b->pitch + first, bytes);
+        merge_rows(bits, padded, STRIP_BYTES, 0, strip);
+    }
+}
+
+VECTOR_INLINE void pack_columns(unsigned bits, const rkre_blocks b, const uint8_t *source,
+                                uint8_t *out)
+{
+    _Alignas(CACHE_LINE) uint8_t strip[STRIP_ROWS * STRIP_BYTES];
+    const size_t strip_lines = STRIP_BYTES / source_bytes(bits, 1);
+    const size_t line_bytes = b.padded_channels * bits / 8;
+    for (size_t channel = 0; channel < b.padded_channels; channel += b.channel_group) {
+        uint8_t *column = out + channel * b.group * bits / 8;
+        for (size_t first = 0; first < b.padded_lines; first += strip_lines) {
+            load_strip(bits, &b, source, channel, first, strip);
+            size_t end = first + left_of(b.padded_lines, first, strip_lines);
+            for (size_t line = first; line < end; line += b.group)
+                transpose_block(bits, &b, strip + (line - first) * cell_bytes(bits),
+                                column + line * line_bytes,
+                                left_of(b.padded_lines, line + b.group, 2 * b.group) * line_bytes);
+        }
+    }
 }
 
 void rkre_pack_columns(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out)
 {
-    _Alignas(64) uint8_t strip[STRIP_ROWS * STRIP_BYTES];
-    unsigned bits = blocks->bits;
-    size_t strip_lines = STRIP_BYTES / source_bytes(bits, 1);
-    for (size_t channel = 0; channel < blocks->padded_channels; channel += blocks->channel_group) {
-        for (size_t first = 0; first < blocks->padded_lines; first += strip_lines) {
-            load_strip(blocks, source, channel, first, strip);
-            size_t lines = left_of(blocks->padded_lines, first, strip_lines);
-            for (size_t line = 0; line < lines; line += blocks->group) {
-                uint64_t at =
-                    (uint64_t)(first + line) * blocks->padded_channels + channel * blocks->group;
-                transpose_block(blocks, strip + source_bytes(bits, line), out + at * bits / 8);
-            }
-        }
-    }
+    if (blocks->bits == 4)
+        pack_columns(4, *blocks, source, out);
+    else if (blocks->bits == 8)
+        pack_columns(8, *blocks, source, out);
+    else if (blocks->bits == 16)
+        pack_columns(16, *blocks, source, out);
+    else
+        pack_columns(32, *blocks, source, out);
 }
 
 /* Writes `room` bytes: `count` elements, then zeros. */
@@ -122,14 +170,39 @@ static void put_run(unsigned bits, const uint8_t *from, size_t count, uint8_t *t
             to[i] = (uint8_t)((from[2 * i] & 0x0f) | from[2 * i + 1] << 4);
         if (count % 2)
             to[count / 2] = from[count - 1] & 0x0f;
-    } else if (bytes % VECTOR_BYTES == 0 && bytes <= 4 * (size_t)VECTOR_BYTES) {
-        for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
-            vector_store(to + at, vector_load(from + at));
     } else {
         memcpy(to, from, bytes);
     }
-    if (bytes < room)
-        memset(to + bytes, 0, room - bytes);
+    memset(to + bytes, 0, room - bytes);
+}
+
+VECTOR_INLINE void copy_runs(const uint8_t *from, size_t pitch, size_t lines, uint8_t *to,
+                             size_t room)
+{
+    for (; lines > 0; lines--, from += pitch, to += room)
+        memcpy(to, from, room);
+}
+
+/* The sizes of blocks get code of their own, in which each copy is a few vector moves. */
+static void put_runs(const rkre_blocks *b, const uint8_t *from, size_t lines, size_t count,
+                     uint8_t *to)
+{
+    size_t room = b->channel_group * b->bits / 8, pitch = b->pitch;
+    size_t whole = count == b->channel_group ? room : 0;
+    if (b->bits == 4 && whole > 0 && whole % VECTOR_BYTES == 0) {
+        for (; lines > 0; lines--, from += pitch, to += room)
+            for (size_t at = 0; at < room; at += VECTOR_BYTES)
+                vector_store(to + at, vector_load_nibbles(from + 2 * at));
+    } else if (whole == 16) {
+        copy_runs(from, pitch, lines, to, 16);
+    } else if (whole == 32) {
+        copy_runs(from, pitch, lines, to, 32);
+    } else if (whole == 64) {
+        copy_runs(from, pitch, lines, to, 64);
+    } else {
+        for (; lines > 0; lines--, from += pitch, to += room)
+            put_run(b->bits, from, count, to, room);
+    }
 }
 
 void rkre_pack_rows(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out)
@@ -137,14 +210,14 @@ void rkre_pack_rows(const rkre_blocks *blocks, const uint8_t *source, uint8_t *o
     const rkre_blocks b = *blocks; /* a copy, which the stores cannot alias */
     size_t room = b.channel_group * b.bits / 8;
     for (size_t first = 0; first < b.padded_lines; first += b.group) {
-        size_t lines = left_of(b.lines, first, b.group);
         for (size_t channel = 0; channel < b.padded_channels; channel += b.channel_group) {
             size_t count = left_of(b.channels, channel, b.channel_group);
-            size_t filled = count ? lines : 0, at = first * b.pitch + source_bytes(b.bits, channel);
-            for (size_t line = 0; line < filled; line++)
-                put_run(b.bits, source + at + line * b.pitch, count, out + line * room, room);
-            if (filled < b.group)
-                memset(out + filled * room, 0, (b.group - filled) * room);
+            size_t lines = count ? left_of(b.lines, first, b.group) : 0;
+            if (lines > 0)
+                put_runs(&b, source + first * b.pitch + source_bytes(b.bits, channel), lines, count,
+                         out);
+            if (lines < b.group)
+                memset(out + lines * room, 0, (b.group - lines) * room);
             out += b.group * room;
         }
     }

@@ -19,8 +19,8 @@ typedef struct rkre_blocks {
 
 /* From a source whose rows are the lines. */
 void rkre_pack_rows(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out);
-/* From a source whose columns are the lines. Both sides of a block must be multiples of 16 bytes,
- * with at most 32 channels and a power of two up to 64 lines. */
+/* From a source whose columns are the lines. A line of a block must be a multiple of 16 bytes,
+ * with at most 32 channels, and a group a power of two from 8 to 64. */
 void rkre_pack_columns(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out);
 
 /* "SSE2", "NEON" or "portable C". */

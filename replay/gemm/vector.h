@@ -40,6 +40,15 @@ VECTOR_INLINE vector vector_nibbles(vector low, vector high)
     return _mm_or_si128(_mm_and_si128(low, mask), _mm_slli_epi16(_mm_and_si128(high, mask), 4));
 }
 
+/* The same from neighbours, of which there are 32. */
+VECTOR_INLINE vector vector_load_nibbles(const uint8_t *from)
+{
+    vector a = _mm_loadu_si128((const vector *)from), b = _mm_loadu_si128((const vector *)from + 1);
+    vector even = _mm_set1_epi16(0x00ff);
+    return vector_nibbles(_mm_packus_epi16(_mm_and_si128(a, even), _mm_and_si128(b, even)),
+                          _mm_packus_epi16(_mm_srli_epi16(a, 8), _mm_srli_epi16(b, 8)));
+}
+
 #elif defined(__ARM_NEON)
 #include <arm_neon.h>
 #define VECTOR_INSTRUCTIONS "NEON"
@@ -67,6 +76,12 @@ VECTOR_INLINE vector vector_nibbles(vector low, vector high)
     return vsliq_n_u8(low, high, 4);
 }
 
+VECTOR_INLINE vector vector_load_nibbles(const uint8_t *from)
+{
+    uint8x16x2_t halves = vld2q_u8(from);
+    return vector_nibbles(halves.val[0], halves.val[1]);
+}
+
 #else
 #define VECTOR_INSTRUCTIONS "portable C"
 typedef struct vector {
@@ -87,6 +102,14 @@ VECTOR_INLINE vector vector_nibbles(vector low, vector high)
     for (size_t i = 0; i < VECTOR_BYTES; i++)
         low.bytes[i] = (uint8_t)((low.bytes[i] & 0x0f) | high.bytes[i] << 4);
     return low;
+}
+
+VECTOR_INLINE vector vector_load_nibbles(const uint8_t *from)
+{
+    vector result;
+    for (size_t i = 0; i < VECTOR_BYTES; i++)
+        result.bytes[i] = (uint8_t)((from[2 * i] & 0x0f) | from[2 * i + 1] << 4);
+    return result;
 }
 #endif
 
