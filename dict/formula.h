@@ -72,7 +72,8 @@ static inline int64_t rkre_floor_div(int64_t a, int64_t b)
 }
 
 /* An operator of two operands. Inline, as the emitter's speed rests on it. */
-static inline int64_t rkre_operator_apply(rkre_operator op, int64_t a, int64_t b)
+static inline __attribute__((always_inline)) int64_t rkre_operator_apply(rkre_operator op,
+                                                                         int64_t a, int64_t b)
 {
     int64_t result;
     if (a == RKRE_UNDEFINED || b == RKRE_UNDEFINED)

@@ -11,6 +11,8 @@ enum {
     STRIP_ROWS = 32,
     MAX_MERGED = 4,
     CACHE_LINE = 64,
+    /* A smaller matrix is likely in the cache, and prefetching it only costs time. */
+    PREFETCH_FROM = 4 << 20,
 };
 
 const char *rkre_pack_instructions(void)
@@ -27,6 +29,11 @@ static size_t source_bytes(unsigned bits, size_t elements)
 static size_t left_of(size_t total, size_t first, size_t most)
 {
     return first < total ? RKRE_MIN(total - first, most) : 0;
+}
+
+static bool is_large(const rkre_blocks *b)
+{
+    return b->channels * b->pitch > PREFETCH_FROM;
 }
 
 static size_t cell_bytes(unsigned bits)
@@ -71,7 +78,7 @@ VECTOR_INLINE void transpose_block(unsigned bits, const rkre_blocks *b, const ui
     const size_t line_bytes = b->channel_group * bits / 8;
     for (size_t line = 0; line < b->group; line += count, block += count * line_bytes) {
         for (size_t at = 0; at < line_bytes; at += VECTOR_BYTES) {
-            for (size_t i = 0; i < count * VECTOR_BYTES; i += CACHE_LINE)
+            for (size_t i = 0; ahead && i < count * VECTOR_BYTES; i += CACHE_LINE)
                 __builtin_prefetch(block + ahead + at * count + i, 1);
             transpose_square(bits, strip + at / size * strip_pitch(bits) + line * size, block + at,
                              line_bytes);
@@ -101,7 +108,7 @@ VECTOR_INLINE void merge_rows(unsigned bits, const uint8_t *from, size_t pitch, 
 {
     const size_t merged = cell_bytes(bits) * 8 / bits, growth = strip_pitch(bits) / STRIP_BYTES;
     for (size_t line = 0; line < STRIP_BYTES; line += CACHE_LINE) {
-        for (size_t row = 0; row < merged; row++)
+        for (size_t row = 0; ahead && row < merged; row++)
             __builtin_prefetch(from + row * pitch + ahead + line, 0, 2);
 #pragma GCC unroll 4
         for (size_t at = 0; at < CACHE_LINE; at += VECTOR_BYTES)
@@ -115,7 +122,7 @@ VECTOR_INLINE void load_strip(unsigned bits, const rkre_blocks *b, const uint8_t
     const size_t merged = cell_bytes(bits) * 8 / bits, end = channel + b->channel_group;
     size_t first = source_bytes(bits, line), row_bytes = source_bytes(bits, b->lines);
     size_t bytes = left_of(row_bytes, first, STRIP_BYTES);
-    size_t ahead = left_of(row_bytes, first + STRIP_BYTES, STRIP_BYTES);
+    size_t ahead = is_large(b) ? left_of(row_bytes, first + STRIP_BYTES, STRIP_BYTES) : 0;
     for (; channel < end; channel += merged, strip += strip_pitch(bits)) {
         size_t rows = left_of(b->channels, channel, merged);
         if (bytes == STRIP_BYTES && rows == merged) {
@@ -136,6 +143,7 @@ VECTOR_INLINE void pack_columns(unsigned bits, const rkre_blocks b, const uint8_
     _Alignas(CACHE_LINE) uint8_t strip[STRIP_ROWS * STRIP_BYTES];
     const size_t strip_lines = STRIP_BYTES / source_bytes(bits, 1);
     const size_t line_bytes = b.padded_channels * bits / 8;
+    const size_t ahead = is_large(&b) ? 2 * b.group : 0;
     for (size_t channel = 0; channel < b.padded_channels; channel += b.channel_group) {
         uint8_t *column = out + channel * b.group * bits / 8;
         for (size_t first = 0; first < b.padded_lines; first += strip_lines) {
@@ -144,7 +152,7 @@ VECTOR_INLINE void pack_columns(unsigned bits, const rkre_blocks b, const uint8_
             for (size_t line = first; line < end; line += b.group)
                 transpose_block(bits, &b, strip + (line - first) * cell_bytes(bits),
                                 column + line * line_bytes,
-                                left_of(b.padded_lines, line + b.group, 2 * b.group) * line_bytes);
+                                left_of(b.padded_lines, line + b.group, ahead) * line_bytes);
         }
     }
 }
