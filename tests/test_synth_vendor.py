@@ -69,7 +69,8 @@ def difference(vendor):
         return None if claims_vendor else f"{vendor[0]['labels']}: equal, but not said to be"
     if not claims_vendor:
         return "departs"
-    words = ((a, b) for x, y in zip(ours, theirs) for a, b in zip(x[3], y[3]) if a != b)
+    flat = ([word for task in tasks for word in task[3]] for tasks in (ours, theirs))
+    words = ((a, b) for a, b in zip(*flat, strict=False) if a != b)
     return f"{vendor[0]['labels']}: {len(ours)} and {len(theirs)} tasks; {next(words, '')}"
 
 
@@ -106,7 +107,8 @@ def draw_shape(source, soc):
         )
         tasks_across = max(1, k * n / 32768 if soc == "rk3568" else n / 8000)
         if max(m * k, k * n, m * n) < 25e6 and m / rows_per_task * tasks_across < 6000:
-            return dtype, native, source.randrange(2), m, k, n
+            # Under emulation the runtime is slow to pack a large B.
+            return dtype, native, source.randrange(2) if k * n < 1e6 else 1, m, k, n
 
 
 @needs_runtime
@@ -115,7 +117,9 @@ def test_equals_the_live_runtime(tmp_path, soc, count):
     source = random.Random(SEED)
     shapes = {draw_shape(source, soc) for _ in range(count if FULL else count // 20)}
     keys = ["dtype", "ac_native", "b_native", "m", "k", "n"]
-    listing = "".join(json.dumps(dict(zip(keys, shape))) + "\n" for shape in sorted(shapes))
+    listing = "".join(
+        json.dumps(dict(zip(keys, shape, strict=True))) + "\n" for shape in sorted(shapes)
+    )
     (tmp_path / "shapes").write_text(listing)
     options = ["--soc", soc, "--fill", "zero", "--shapes", tmp_path / "shapes"]
     rkre("sweep", "--runtime", RUNTIME, *options, "-o", tmp_path / "out", timeout=3000)
@@ -164,7 +168,7 @@ def test_register_state_equals_the_board_capture(tmp_path, dtype, n):
 
     text = (PUBLIC / "oRKLLM+ork-driver" / f"matmul_{dtype}_M4_K32_N{n}.words").read_text()
     halves = [int(half, 16) for half in text.split()]
-    board = state(low | high << 32 for low, high in zip(halves[::2], halves[1::2]))
+    board = state(low | high << 32 for low, high in zip(halves[::2], halves[1::2], strict=True))
     raw = tmp_path / "regcmd"
     rkre("synth", "--dtype", dtype, "-m", 4, "-k", 32, "-n", n, "--format", "regcmd", "-o", raw)
     data = raw.read_bytes()
