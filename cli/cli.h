@@ -6,6 +6,7 @@
 #include "core/reader.h"
 #include "core/text.h"
 #include "dict/dict.h"
+#include "dump/open.h"
 
 enum {
     CLI_OK = 0,       /* same, clean or done */
@@ -78,6 +79,9 @@ int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_erro
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err);
 /* The dictionary of --soc and --dict. */
 rkre_dict *cli_dict(const cli_args *args, rkre_error *err);
+
+/* --soc and --dict, for rkre_open_each. */
+int cli_open_options(const cli_args *args, rkre_open_options *options, rkre_error *err);
 
 /* A FILE with the dictionary that fits it, honouring --soc and --dict. */
 typedef struct cli_input {

@@ -14,11 +14,17 @@ rkre_dict *cli_dict(const cli_args *args, rkre_error *err)
     return soc ? rkre_dict_load(soc, cli_value(args, "dict"), err) : NULL;
 }
 
+int cli_open_options(const cli_args *args, rkre_open_options *options, rkre_error *err)
+{
+    *options = (rkre_open_options){.dict_folder = cli_value(args, "dict")};
+    return cli_flag(args, "soc") && !(options->soc = cli_soc(args, err)) ? -1 : 0;
+}
+
 int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err)
 {
     *input = (cli_input){0};
-    rkre_open_options options = {.dict_folder = cli_value(args, "dict")};
-    if (cli_flag(args, "soc") && !(options.soc = cli_soc(args, err)))
+    rkre_open_options options;
+    if (cli_open_options(args, &options, err) < 0)
         return -1;
     if (!(input->reader = rkre_open(path, &options, err)))
         return -1;

@@ -68,6 +68,17 @@ int rkre_file_scratch(rkre_error *err)
     return fd;
 }
 
+int rkre_file_write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (put < 0)
+            return -1;
+        done += (size_t)put;
+    }
+    return 0;
+}
+
 static int spool(const char *path, int from, int to, rkre_error *err)
 {
     char chunk[1 << 16];
@@ -76,9 +87,8 @@ static int spool(const char *path, int from, int to, rkre_error *err)
     while ((got = read_some(from, chunk, sizeof chunk)) > 0) {
         if ((total += got) > MAX_SPOOLED_BYTES)
             return rkre_fail(err, "%s: more than 8 GiB from a pipe; give a file instead", path);
-        for (ssize_t done = 0, put; done < got; done += put)
-            if ((put = TEMP_FAILURE_RETRY(write(to, chunk + done, got - done))) < 0)
-                return rkre_fail_errno(err, "%s: cannot copy to a temporary file", path);
+        if (rkre_file_write_all(to, chunk, (size_t)got) < 0)
+            return rkre_fail_errno(err, "%s: cannot copy to a temporary file", path);
     }
     if (got < 0 || lseek(to, 0, SEEK_SET) < 0)
         return rkre_fail_errno(err, "%s: cannot read", path);

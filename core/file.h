@@ -26,6 +26,8 @@ int rkre_outfile_open(rkre_outfile *out, const char *path, rkre_error *err);
 int rkre_outfile_commit(rkre_outfile *out, rkre_error *err);
 void rkre_outfile_abort(rkre_outfile *out);
 
+/* All of it, or -1 with errno set. */
+int rkre_file_write_all(int fd, const void *bytes, size_t size);
 /* Open, write and commit in one. */
 int rkre_file_write(const char *path, const void *bytes, size_t length, rkre_error *err);
 /* Like mkdir -p. */

@@ -8,7 +8,7 @@
 typedef struct rkre_number_set {
     struct rkre_number_range {
         uint32_t first, last;
-    } *ranges;
+    } * ranges;
     size_t count, capacity;
 } rkre_number_set;
 

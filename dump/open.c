@@ -1,24 +1,194 @@
 #include "dump/open.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "core/file.h"
+#include "dump/import/import.h"
+#include "dump/source.h"
+
+enum {
+    DEEPEST_FOLDER = 8
+};
+
+/* "sweep.rkre:int8-4x32x32" names one member of a pack. */
+typedef struct target {
+    char path[PATH_MAX];
+    const char *member; /* or NULL */
+} target;
+
+typedef struct visitor {
+    const rkre_open_options *options;
+    int (*visit)(void *context, rkre_reader *reader, rkre_error *err);
+    void *context;
+    size_t visited;
+} visitor;
+
+static bool is_folder(const char *path)
+{
+    struct stat about;
+    return strcmp(path, "-") != 0 && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+static void find_target(const char *path, target *found)
+{
+    snprintf(found->path, sizeof found->path, "%s", path);
+    found->member = NULL;
+    char *colon = strrchr(found->path, ':');
+    if (!colon || access(path, F_OK) == 0)
+        return;
+    *colon = '\0';
+    if (strcmp(found->path, "-") == 0 || access(found->path, F_OK) == 0)
+        found->member = colon + 1;
+    else
+        *colon = ':';
+}
+
+static int find_member(const rkre_source *source, const char *member, size_t *index,
+                       rkre_error *err)
+{
+    if (!source->has_members)
+        return rkre_fail(err, "%s: is not a pack, so it has no member '%s'", source->path, member);
+    size_t length = strlen(member);
+    for (*index = 0; *index < source->captures.count; ++*index) {
+        const char *name = source->captures.members[*index].name;
+        if (strncmp(name, member, length) == 0 &&
+            (!name[length] || strcmp(name + length, ".jsonl") == 0))
+            return 0;
+    }
+    return rkre_fail(err, "%s: has no member '%s'; `rkre pack --list` shows its members",
+                     source->path, member);
+}
+
+static int open_source(rkre_source *source, const char *path, const rkre_open_options *options,
+                       rkre_error *err)
+{
+    *source = (rkre_source){.fd = -1};
+    int fd = rkre_file_open_seekable(path, err);
+    return fd < 0 ? -1 : rkre_source_open(source, path, fd, options, err);
+}
+
+static rkre_reader *open_folder(const char *path, const rkre_open_options *options, rkre_error *err)
+{
+    rkre_capture capture = {0};
+    if (!rkre_import_recognizes_folder(path))
+        rkre_error_set(err,
+                       "is a folder, and not one of another project's dumps; name a file in it");
+    else if (rkre_import_folder(path, options, &capture, err) == 0)
+        return rkre_reader_adopt(path, &capture, err);
+    rkre_error_prefix(err, "%s", path);
+    return NULL;
+}
 
 rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_error *err)
 {
-    int fd = rkre_file_open_seekable(path, err);
-    rkre_reader *reader = fd < 0 ? NULL : rkre_reader_open(path, fd, err);
-    if (reader && options->soc)
-        rkre_reader_set_soc(reader, options->soc);
-    if (reader && !rkre_reader_header(reader)->soc)
-        rkre_reader_set_soc(reader, rkre_soc_get(RKRE_RK3588));
+    if (is_folder(path))
+        return open_folder(path, options, err);
+    target wanted;
+    rkre_source source;
+    size_t index = 0;
+    find_target(path, &wanted);
+    int status = open_source(&source, wanted.path, options, err);
+    if (status == 0 && wanted.member)
+        status = find_member(&source, wanted.member, &index, err);
+    else if (status == 0 && rkre_source_count(&source) > 1)
+        status = rkre_fail(err,
+                           "%s: holds %zu captures; name one, as in %s:%s (`rkre pack --list` "
+                           "shows them all)",
+                           path, source.captures.count, path, source.captures.members[0].name);
+    rkre_reader *reader = status == 0 ? rkre_source_reader(&source, index, err) : NULL;
+    rkre_source_close(&source);
     return reader;
+}
+
+static int visit_reader(visitor *state, rkre_reader *reader, rkre_error *err)
+{
+    int status = reader ? state->visit(state->context, reader, err) : -1;
+    state->visited++;
+    rkre_reader_close(reader);
+    return status < 0 ? -1 : 0;
+}
+
+static int visit_file(visitor *state, const char *path, rkre_error *err)
+{
+    rkre_source source;
+    int status = open_source(&source, path, state->options, err);
+    for (size_t i = 0; status == 0 && i < rkre_source_count(&source); i++)
+        status = visit_reader(state, rkre_source_reader(&source, i, err), err);
+    rkre_source_close(&source);
+    return status;
+}
+
+/* A folder of captures also has side files, manifests and notes. */
+static bool is_worth_opening(const char *path)
+{
+    char start[4096];
+    struct stat about;
+    if (stat(path, &about) < 0 || !S_ISREG(about.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return true; /* so that the cause is reported */
+    ssize_t got = read(fd, start, sizeof start);
+    close(fd);
+    return got > 0 && rkre_source_is_certain(start, (size_t)got);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    const char *ending = strrchr(entry->d_name, '.');
+    bool in_progress = ending && (strcmp(ending, ".tmp") == 0 || strcmp(ending, ".journal") == 0);
+    return entry->d_name[0] != '.' && !in_progress;
+}
+
+static int by_name(const struct dirent **left, const struct dirent **right)
+{
+    return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+static int visit_folder(visitor *state, const char *folder, int depth, rkre_error *err)
+{
+    if (rkre_import_recognizes_folder(folder))
+        return visit_reader(state, open_folder(folder, state->options, err), err);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_visible, by_name), status = 0;
+    if (count < 0)
+        return rkre_fail_errno(err, "%s: cannot read the folder", folder);
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        struct stat about;
+        snprintf(path, sizeof path, "%s%s%s", folder, slash, entries[i]->d_name);
+        free(entries[i]);
+        if (status < 0 || lstat(path, &about) < 0)
+            continue;
+        if (S_ISDIR(about.st_mode) && depth < DEEPEST_FOLDER)
+            status = visit_folder(state, path, depth + 1, err);
+        else if (is_worth_opening(path))
+            status = visit_file(state, path, err);
+    }
+    free((void *)entries);
+    return status;
 }
 
 int rkre_open_each(const char *path, const rkre_open_options *options,
                    int (*visit)(void *context, rkre_reader *reader, rkre_error *err), void *context,
                    rkre_error *err)
 {
-    rkre_reader *reader = rkre_open(path, options, err);
-    int result = reader ? visit(context, reader, err) : -1;
-    rkre_reader_close(reader);
-    return result;
+    visitor state = {.options = options, .visit = visit, .context = context};
+    target wanted;
+    find_target(path, &wanted);
+    if (wanted.member)
+        return visit_reader(&state, rkre_open(path, options, err), err);
+    if (!is_folder(path))
+        return visit_file(&state, path, err);
+    if (visit_folder(&state, path, 0, err) < 0)
+        return -1;
+    return state.visited ? 0 : rkre_fail(err, "%s: the folder holds no captures", path);
 }

@@ -10,7 +10,7 @@ typedef struct rkre_open_options {
 } rkre_open_options;
 
 /* The header of the reader always has a SoC: the option's, the file's, the one that the words fit,
- * or the RK3588. "-" is standard input. */
+ * or the RK3588. "-" is standard input, and "PACK:NAME" one member of a pack. */
 rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_error *err);
 
 /* Calls `visit` for each capture that `path` holds, in order of name: a pack of several, a folder

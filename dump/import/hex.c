@@ -1,0 +1,196 @@
+/* Hex as people paste it: words, halves or bytes, in a C array, a debugger's listing or a log.
+ * Each way to read the numbers is tried, and the one that gives the most regcmd words is taken. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "dump/import/hex_tokens.h"
+
+typedef struct reading {
+    unsigned width;  /* bytes per number */
+    bool high_first; /* the numbers of a word, or for a width of 2 the bytes of a number */
+    bool unpadded;   /* a number without 0x may lack its leading zeros */
+    bool numbered;   /* each run starts with an address or an index */
+} reading;
+
+/* How often the numbers of one setting are part of a likely word. */
+typedef struct tally {
+    uint32_t used, likely;
+} tally;
+
+typedef struct paste {
+    rkre_hex_tokens tokens;
+    tally *tallies;   /* by setting */
+    uint32_t *chosen; /* the tokens that the reading takes */
+    size_t count;
+} paste;
+
+static const rkre_hex_token *chosen(const paste *text, size_t index)
+{
+    return &text->tokens.items[text->chosen[index]];
+}
+
+static bool has_width(const rkre_hex_token *token, reading how)
+{
+    if (token->damaged)
+        return token->prefixed || (token->digits > 8) == (how.width == 8);
+    if (token->digits > 2 * how.width)
+        return false;
+    if (token->prefixed || how.unpadded || (token->value == 0 && how.width >= 4))
+        return true;
+    return token->digits == 2 * how.width || (how.width == 8 && token->digits > 12);
+}
+
+/* The word that starts at a chosen token. */
+static uint64_t word_at(const paste *text, size_t index, reading how)
+{
+    unsigned parts = 8 / how.width;
+    uint64_t word = 0;
+    for (unsigned i = 0; i < parts && index + parts <= text->count; i++) {
+        uint64_t part = chosen(text, index + i)->value;
+        if (how.high_first && how.width == 2) /* xxd shows bytes in pairs */
+            word |= (part >> 8 | (part & 0xff) << 8) << 16 * i;
+        else
+            word |= part << 8 * how.width * (how.high_first ? parts - 1 - i : i);
+    }
+    return word;
+}
+
+static void choose_by_width(paste *text, reading how)
+{
+    enum {
+        ROW_BYTES = 16 /* in a hex dump; text that looks like hex may follow them */
+    };
+    const rkre_hex_token *tokens = text->tokens.items;
+    size_t in_run = 0;
+    text->count = 0;
+    for (size_t i = 0; i < text->tokens.count; i++) {
+        in_run = tokens[i].first ? 0 : in_run + 1;
+        if (how.numbered && in_run == 0)
+            continue;
+        bool narrow = how.width < 4 && !tokens[i].prefixed;
+        bool is_gloss = narrow && (tokens[i].damaged ||
+                                   (how.width == 2 && in_run * 2 >= ROW_BYTES + 2U * how.numbered));
+        if (!is_gloss && has_width(&tokens[i], how))
+            text->chosen[text->count++] = (uint32_t)i;
+    }
+}
+
+/* Titles and commentary have numbers too. Those of a setting stay if many are part of words. */
+static void drop_commentary(paste *text, reading how)
+{
+    size_t parts = 8 / how.width, covered = 0, kept = 0;
+    memset(text->tallies, 0, (text->tokens.settings.count + 1) * sizeof *text->tallies);
+    for (size_t i = 0; i < text->count; i++) {
+        tally *setting = &text->tallies[chosen(text, i)->setting];
+        if (i >= covered && rkre_word_is_sound(word_at(text, i, how)))
+            covered = i + parts;
+        setting->used += chosen(text, i)->value != 0 || i < covered;
+        setting->likely += i < covered;
+    }
+    for (size_t i = 0; i < text->count; i++) {
+        const tally *setting = &text->tallies[chosen(text, i)->setting];
+        if (chosen(text, i)->setting == 0 || 2 * setting->likely > setting->used)
+            text->chosen[kept++] = text->chosen[i];
+    }
+    /* Where no word has its target, there is nothing to go by. */
+    if (covered > 0)
+        text->count = kept;
+}
+
+static int64_t try_reading(paste *text, reading how)
+{
+    choose_by_width(text, how);
+    drop_commentary(text, how);
+    size_t parts = 8 / how.width;
+    int64_t sound = 0, likely = 0, other = 0;
+    for (size_t i = 0; i + parts <= text->count; i += parts) {
+        uint64_t word = word_at(text, i, how);
+        sound += rkre_word_is_sound(word);
+        likely += rkre_word_is_likely(word);
+        other += word != 0 && !rkre_word_is_likely(word);
+    }
+    /* A whole buffer has much that is not regcmd, so other words only break ties. */
+    if (sound == 0)
+        return likely > 4 * other && likely >= 8 ? likely << 8 : 0;
+    return RKRE_MAX((sound << 26) - other, 1);
+}
+
+static int64_t best_reading(paste *text, reading *best)
+{
+    static const reading forms[] = {
+        {.width = 8}, {.width = 4}, {.width = 4, .high_first = true},
+        {.width = 1}, {.width = 2}, {.width = 2, .high_first = true},
+    };
+    int64_t most = 0;
+    for (unsigned variant = 0; variant < 4; variant++) {
+        for (size_t i = 0; i < RKRE_COUNT(forms); i++) {
+            reading how = forms[i];
+            how.numbered = variant & 1;
+            how.unpadded = variant & 2;
+            int64_t score = try_reading(text, how);
+            if (score > most) {
+                most = score;
+                *best = how;
+            }
+        }
+    }
+    return most;
+}
+
+/* One number too many or too few spoils every word after it. */
+static int check_grouping(const paste *text, reading how, rkre_error *err)
+{
+    size_t parts = 8 / how.width;
+    for (size_t i = 0; i < text->count; i++) {
+        if (chosen(text, i)->damaged)
+            return rkre_fail(err, "line %u: a number has a wrong character or too many digits",
+                             chosen(text, i)->line);
+        size_t group = i - i % parts;
+        if (group != i && rkre_word_is_sound(word_at(text, i, how)) &&
+            rkre_word_is_sound(word_at(text, i + parts, how)) &&
+            rkre_word_is_sound(word_at(text, i + 2 * parts, how)) &&
+            !rkre_word_is_sound(word_at(text, group, how)) &&
+            !rkre_word_is_sound(word_at(text, group + parts, how)))
+            return rkre_fail(err,
+                             "line %u: from here the %u-bit numbers no longer group into words; "
+                             "one before is missing or extra",
+                             chosen(text, i)->line, 8 * how.width);
+    }
+    if (text->count % parts != 0)
+        return rkre_fail(err, "line %u: the %zu numbers of %u bits do not make whole 64-bit words",
+                         chosen(text, text->count - 1)->line, text->count, 8 * how.width);
+    return 0;
+}
+
+static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
+{
+    text->tallies = calloc(text->tokens.settings.count + 1, sizeof *text->tallies);
+    text->chosen = calloc(text->tokens.count + 1, sizeof *text->chosen);
+    if (!text->tallies || !text->chosen)
+        return rkre_fail_memory(err);
+    reading how = {.width = 8};
+    if (best_reading(text, &how) == 0)
+        return 0;
+    try_reading(text, how);
+    if (check_grouping(text, how, err) < 0)
+        return -1;
+    for (size_t i = 0; i < text->count; i += 8 / how.width)
+        if (rkre_importer_add_word(importer, word_at(text, i, how), err) < 0)
+            return -1;
+    return rkre_importer_cut_unsorted(importer, err);
+}
+
+int rkre_hex_import(rkre_importer *importer, rkre_error *err)
+{
+    paste text = {0};
+    rkre_importer_describe(importer, "hex", RKRE_UNKNOWN_BUT_WORDS, false);
+    int status = rkre_hex_tokens_read(importer, &text.tokens, err);
+    if (status == 0)
+        status = import_paste(importer, &text, err);
+    if (status == 0 && importer->task_count == 0)
+        status = rkre_fail(err, "is in no format that rkre knows: text with no regcmd words");
+    rkre_hex_tokens_free(&text.tokens);
+    free(text.tallies);
+    free(text.chosen);
+    return status;
+}

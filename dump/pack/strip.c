@@ -1,0 +1,169 @@
+#include "dump/pack/strip.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/map.h"
+#include "core/util.h"
+#include "core/writer.h"
+#include "dump/operation.h"
+
+/* How the tasks use a buffer. */
+enum {
+    HOLDS_FEATURES = 1,
+    HOLDS_CONSTANTS = 2,
+};
+
+typedef struct stripper {
+    unsigned strip;
+    rkre_map uses; /* by buffer id */
+    rkre_writer *writer;
+} stripper;
+
+static bool mark(stripper *state, const rkre_buffer *buffer, uint64_t use)
+{
+    const uint64_t *known = buffer ? rkre_map_get(&state->uses, buffer->id) : NULL;
+    return !buffer || rkre_map_put(&state->uses, buffer->id, use | (known ? *known : 0));
+}
+
+/* A model's constants share a buffer with its regcmd, even where no task reads them as weights.
+ * The second input of an elementwise task may be either, so it counts as neither. */
+static bool mark_task(stripper *state, const rkre_memory *memory, const rkre_describer *describer,
+                      const rkre_step *step)
+{
+    uint32_t domain = step->submit->domain;
+    rkre_operation operation;
+    rkre_describe(describer, step, &operation);
+    bool marked =
+        mark(state, rkre_memory_find(memory, domain, step->task->address), HOLDS_CONSTANTS);
+    for (int role = 0; role < RKRE_OPERAND_COUNT; role++) {
+        const rkre_operand *operand = &operation.operands[role];
+        bool features = role == RKRE_OPERAND_INPUT || role == RKRE_OPERAND_OUTPUT;
+        if (operand->used && role != RKRE_OPERAND_EW)
+            marked &= mark(state, rkre_memory_find(memory, domain, operand->address),
+                           features ? HOLDS_FEATURES : HOLDS_CONSTANTS);
+    }
+    return marked;
+}
+
+static int find_uses(stripper *state, rkre_reader *reader, const char *dict_folder, rkre_error *err)
+{
+    rkre_dict *dict = rkre_dict_load(rkre_reader_header(reader)->soc, dict_folder, err);
+    rkre_walker *walker = dict ? rkre_walker_create(dict, err) : NULL;
+    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
+    int status = describer && rkre_reader_rewind(reader, err) == 0 ? 1 : -1;
+    const rkre_event *event = NULL;
+    while (status > 0 && (status = rkre_reader_next(reader, &event, err)) > 0) {
+        if (event->kind != RKRE_EVENT_SUBMIT)
+            continue;
+        rkre_walker_start(walker, &event->submit);
+        for (const rkre_step *step; status > 0 && (step = rkre_walker_next(walker));)
+            if (!mark_task(state, rkre_reader_memory(reader), describer, step))
+                status = rkre_fail_memory(err);
+    }
+    rkre_describer_destroy(describer);
+    rkre_walker_destroy(walker);
+    rkre_dict_free(dict);
+    return status;
+}
+
+static bool keeps_contents(const stripper *state, uint32_t buffer)
+{
+    const uint64_t *use = rkre_map_get(&state->uses, buffer);
+    if (state->strip & RKRE_STRIP_CONTENTS)
+        return false;
+    return !(state->strip & RKRE_STRIP_WEIGHTS) || (use && *use == HOLDS_FEATURES);
+}
+
+/* The event still tells which bytes changed, as lint needs, but not to what. */
+static int add_without_contents(stripper *state, rkre_event event, rkre_error *err)
+{
+    rkre_extent *extents = calloc(event.data.extent_count + 1, sizeof *extents);
+    if (!extents)
+        return rkre_fail_memory(err);
+    for (size_t i = 0; i < event.data.extent_count; i++) {
+        extents[i] = event.data.extents[i];
+        extents[i].lost |= extents[i].bytes != NULL;
+        extents[i].bytes = NULL;
+    }
+    event.data.extents = extents;
+    int status = rkre_writer_add(state->writer, &event, err);
+    free(extents);
+    return status;
+}
+
+static bool is_left_out(unsigned strip, const rkre_event *event)
+{
+    if (event->kind == RKRE_EVENT_IOCTL || event->kind == RKRE_EVENT_SYNC)
+        return strip & RKRE_STRIP_CALLS;
+    bool about_contents = event->kind == RKRE_EVENT_DATA || event->kind == RKRE_EVENT_OUTPUTS;
+    return about_contents && (strip & RKRE_STRIP_CALLS) && (strip & RKRE_STRIP_CONTENTS);
+}
+
+static int add_event(stripper *state, rkre_event event, rkre_error *err)
+{
+    rkre_call call;
+    if (is_left_out(state->strip, &event))
+        return 0;
+    if (state->strip & (RKRE_STRIP_PATHS | RKRE_STRIP_POINTERS))
+        event.extra = NULL;
+    if (state->strip & RKRE_STRIP_CALLS) {
+        event.call = NULL;
+        event.time_ns = event.thread = 0;
+        if (event.kind == RKRE_EVENT_DONE)
+            event.done.hw_ns = 0;
+    }
+    /* The bytes of a driver's own actions are two small numbers; any others may hold pointers. */
+    if (event.call && (state->strip & RKRE_STRIP_POINTERS) &&
+        RKRE_MAX(event.call->in_size, event.call->out_size) > sizeof(struct rkre_rknpu_action)) {
+        call = *event.call;
+        call.in = call.out = NULL;
+        call.in_size = call.out_size = 0;
+        event.call = &call;
+    }
+    if (event.kind == RKRE_EVENT_DATA && !keeps_contents(state, event.data.buffer))
+        return add_without_contents(state, event, err);
+    return rkre_writer_add(state->writer, &event, err);
+}
+
+static int copy_events(stripper *state, rkre_reader *reader, rkre_error *err)
+{
+    const rkre_event *event = NULL;
+    int status = rkre_reader_rewind(reader, err) < 0 ? -1 : 1;
+    while (status > 0 && (status = rkre_reader_next(reader, &event, err)) > 0)
+        if (add_event(state, *event, err) < 0)
+            return -1;
+    if (status < 0 || !rkre_reader_cut(reader))
+        return status;
+    /* The writer ends every capture, and one that was cut must not come to look whole. */
+    char why[] = "{\"what\":\"the rest\",\"why\":\"the capture stopped short\"}";
+    rkre_event omitted = {.kind = RKRE_EVENT_OTHER, .name = "omitted", .extra = why};
+    return rkre_writer_add(state->writer, &omitted, err);
+}
+
+int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, const char *name,
+                        FILE *lines, FILE *data, rkre_error *err)
+{
+    stripper state = {.strip = options->strip};
+    rkre_header header = *rkre_reader_header(reader);
+    if (state.strip & RKRE_STRIP_PATHS)
+        header.extra = NULL;
+    if (state.strip & RKRE_STRIP_CALLS)
+        header.unknown |= RKRE_UNKNOWN_SYNCS;
+
+    bool no_contents = state.strip & RKRE_STRIP_CONTENTS;
+    int status = 0;
+    if ((state.strip & RKRE_STRIP_WEIGHTS) && !no_contents)
+        status = find_uses(&state, reader, options->dict_folder, err);
+    if (status == 0) {
+        state.writer =
+            rkre_writer_open_streams(name, lines, no_contents ? NULL : data, &header, err);
+        status = state.writer ? copy_events(&state, reader, err) : -1;
+    }
+    if (status == 0)
+        status = rkre_writer_commit(state.writer, err);
+    else
+        rkre_writer_abort(state.writer);
+    rkre_map_clear(&state.uses);
+    return status;
+}

@@ -1,0 +1,227 @@
+#include "dump/source.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/util.h"
+#include "dump/detect.h"
+#include "dump/import/import.h"
+#include "dump/lines.h"
+
+enum {
+    HEADER_BYTES = 1 << 16, /* searched for the sign of a capture */
+    DETECTED_TASKS = 64,
+};
+
+static bool is_capture(const void *bytes, size_t size)
+{
+    return rkre_reader_recognizes(bytes, RKRE_MIN(size, (size_t)HEADER_BYTES));
+}
+
+bool rkre_source_is_certain(const void *start, size_t size)
+{
+    return is_capture(start, size) || rkre_is_zstd(start, size) ||
+           rkre_import_is_model(start, size);
+}
+
+/* Makes `fd`, which may be -1 after a failure, the source's file. */
+static int replace_file(rkre_source *source, int fd, rkre_error *err)
+{
+    rkre_mapping_close(&source->file);
+    if (source->fd >= 0)
+        close(source->fd);
+    source->fd = fd;
+    return fd < 0 ? -1 : rkre_mapping_open(&source->file, fd, err);
+}
+
+static int copy_to_scratch(const void *bytes, size_t size, rkre_error *err)
+{
+    int fd = rkre_file_scratch(err);
+    if (fd < 0 || rkre_file_write_all(fd, bytes, size) == 0)
+        return fd;
+    rkre_error_set_errno(err, "cannot write a temporary file");
+    close(fd);
+    return -1;
+}
+
+/* A capture that went through PowerShell or Notepad may have become UTF-16. */
+static int narrow_capture(rkre_source *source, rkre_error *err)
+{
+    rkre_lines lines;
+    rkre_lines_start(&lines, source->file.bytes, source->file.size);
+    bool wide = lines.unit > 1 && source->file.size <= RKRE_IMPORT_MAX_BYTES;
+    const char *line = wide ? rkre_lines_next(&lines) : NULL;
+    int status = 0;
+    if (line && is_capture(line, strlen(line))) {
+        rkre_text text = {0};
+        for (; line; line = rkre_lines_next(&lines))
+            rkre_text_printf(&text, "%s\n", line);
+        status = text.failed || lines.line.failed
+                     ? rkre_fail_memory(err)
+                     : replace_file(source, copy_to_scratch(text.bytes, text.length, err), err);
+        rkre_text_free(&text);
+    }
+    rkre_lines_free(&lines);
+    return status;
+}
+
+/* An archive that someone made with tar may hold notes and side files too. */
+static int list_pack(rkre_source *source, rkre_error *err)
+{
+    if (rkre_archive_read(source->file.bytes, source->file.size, &source->files, err) < 0)
+        return -1;
+    for (size_t i = 0; i < source->files.count; i++) {
+        const rkre_archive_member *file = &source->files.members[i];
+        bool wanted = source->files.count == 1 || is_capture(file->bytes, file->size) ||
+                      rkre_import_is_model(file->bytes, file->size);
+        if (wanted &&
+            rkre_archive_list_add(&source->captures, file->name, file->bytes, file->size, err) < 0)
+            return -1;
+    }
+    return source->captures.count ? 0 : rkre_fail(err, "the archive holds no capture");
+}
+
+/* Its members are named by their line. Requests that the runtime died on have no program. */
+static int list_corpus(rkre_source *source, rkre_error *err)
+{
+    const uint8_t *at = source->file.bytes, *end = at + source->file.size;
+    for (size_t number = 1; at < end; number++) {
+        const uint8_t *newline = memchr(at, '\n', (size_t)(end - at));
+        size_t length = (size_t)((newline ? newline : end) - at);
+        char name[24];
+        snprintf(name, sizeof name, "%zu", number);
+        if (memmem(at, length, "\"submit\"", strlen("\"submit\"")) &&
+            rkre_archive_list_add(&source->captures, name, at, length, err) < 0)
+            return -1;
+        at += length + (newline != NULL);
+    }
+    return source->captures.count ? 0 : rkre_fail(err, "no request in this corpus has a program");
+}
+
+static int examine(rkre_source *source, int fd, rkre_error *err)
+{
+    const rkre_mapping *file = &source->file;
+    if (replace_file(source, fd, err) < 0)
+        return -1;
+    if (rkre_is_zstd(file->bytes, file->size) &&
+        replace_file(source, rkre_unpack(file->bytes, file->size, err), err) < 0)
+        return -1;
+    if (rkre_is_tar(file->bytes, file->size)) {
+        source->has_members = true;
+        return list_pack(source, err);
+    }
+    if (!is_capture(file->bytes, file->size) && rkre_import_is_corpus(file->bytes, file->size)) {
+        source->has_members = source->is_corpus = true;
+        return list_corpus(source, err);
+    }
+    return narrow_capture(source, err);
+}
+
+static const char *display_name(const rkre_source *source)
+{
+    return strcmp(source->path, "-") == 0 ? "standard input" : source->path;
+}
+
+int rkre_source_open(rkre_source *source, const char *path, int fd,
+                     const rkre_open_options *options, rkre_error *err)
+{
+    *source = (rkre_source){.path = path, .options = options, .fd = -1};
+    return examine(source, fd, err) < 0 ? rkre_fail_in(err, "%s", display_name(source)) : 0;
+}
+
+void rkre_source_close(rkre_source *source)
+{
+    rkre_archive_list_clear(&source->files);
+    rkre_archive_list_clear(&source->captures);
+    replace_file(source, -1, NULL);
+}
+
+size_t rkre_source_count(const rkre_source *source)
+{
+    return source->has_members ? source->captures.count : 1;
+}
+
+/* A damaged line ends the search; the command meets it again and reports it. */
+static int detect_soc(rkre_reader *reader, rkre_error *err)
+{
+    rkre_usage usage = {0};
+    const rkre_event *event = NULL;
+    size_t tasks = 0;
+    while (tasks < DETECTED_TASKS && rkre_reader_next(reader, &event, NULL) > 0)
+        for (size_t i = 0; event->kind == RKRE_EVENT_SUBMIT && i < event->submit.task_count;
+             i++, tasks++)
+            rkre_usage_add(&usage, &event->submit.tasks[i]);
+
+    rkre_dict *dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, err);
+    if (!dict)
+        return -1;
+    rkre_detection detection;
+    rkre_detect_soc(&usage, dict, &detection);
+    rkre_dict_free(dict);
+    rkre_reader_set_soc(reader, detection.soc);
+    return rkre_reader_rewind(reader, err);
+}
+
+static rkre_reader *with_soc(const rkre_source *source, rkre_reader *reader, rkre_error *err)
+{
+    if (reader && source->options->soc)
+        rkre_reader_set_soc(reader, source->options->soc);
+    if (reader && !rkre_reader_header(reader)->soc && detect_soc(reader, err) < 0) {
+        rkre_reader_close(reader);
+        return NULL;
+    }
+    return reader;
+}
+
+static rkre_reader *import(const rkre_source *source, const char *name, const uint8_t *bytes,
+                           size_t size, rkre_error *err)
+{
+    rkre_capture capture = {0};
+    const char *path = source->has_members ? NULL : source->path;
+    int status = source->is_corpus ? rkre_import_corpus_line((const char *)bytes, size,
+                                                             source->options, &capture, err)
+                                   : rkre_import(path, bytes, size, source->options, &capture, err);
+    if (status == 0)
+        return rkre_reader_adopt(name, &capture, err);
+    rkre_error_prefix(err, "%s", name);
+    return NULL;
+}
+
+static rkre_reader *open_member(const rkre_source *source, const rkre_archive_member *member,
+                                rkre_error *err)
+{
+    char name[PATH_MAX], side_name[PATH_MAX];
+    snprintf(name, sizeof name, "%s:%s", display_name(source), member->name);
+    if (source->is_corpus || !is_capture(member->bytes, member->size))
+        return import(source, name, member->bytes, member->size, err);
+
+    snprintf(side_name, sizeof side_name, "%s.data", member->name);
+    const rkre_archive_member *side = rkre_archive_find(&source->files, side_name);
+    int fd = copy_to_scratch(member->bytes, member->size, err);
+    int side_fd = side && fd >= 0 ? copy_to_scratch(side->bytes, side->size, err) : -1;
+    if (fd >= 0 && (side_fd >= 0 || !side))
+        return with_soc(source, rkre_reader_open_pair(name, fd, side_fd, err), err);
+    if (fd >= 0)
+        close(fd);
+    rkre_error_prefix(err, "%s", name);
+    return NULL;
+}
+
+rkre_reader *rkre_source_reader(const rkre_source *source, size_t index, rkre_error *err)
+{
+    if (source->has_members)
+        return open_member(source, &source->captures.members[index], err);
+    if (!is_capture(source->file.bytes, source->file.size))
+        return import(source, display_name(source), source->file.bytes, source->file.size, err);
+    int fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0) {
+        rkre_error_set_errno(err, "%s: cannot open", display_name(source));
+        return NULL;
+    }
+    if (strcmp(source->path, "-") == 0)
+        return with_soc(source, rkre_reader_open_pair(display_name(source), fd, -1, err), err);
+    return with_soc(source, rkre_reader_open(source->path, fd, err), err);
+}

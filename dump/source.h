@@ -1,0 +1,31 @@
+/* One file, opened: it holds a single capture, or several if it is a pack or a corpus. */
+#ifndef RKRE_DUMP_SOURCE_H
+#define RKRE_DUMP_SOURCE_H
+
+#include "dump/open.h"
+#include "dump/pack/archive.h"
+
+typedef struct rkre_source {
+    const char *path;
+    const rkre_open_options *options;
+    int fd;
+    rkre_mapping file;
+    bool has_members, is_corpus;
+    rkre_archive_list files;    /* of a pack, side files too */
+    rkre_archive_list captures; /* the members to open */
+} rkre_source;
+
+/* Takes over `fd`, which can seek. `path` and `options` must outlive the source, which needs
+ * closing after a failure too. */
+int rkre_source_open(rkre_source *source, const char *path, int fd,
+                     const rkre_open_options *options, rkre_error *err);
+void rkre_source_close(rkre_source *source);
+
+size_t rkre_source_count(const rkre_source *source);
+/* The reader does not depend on the source. */
+rkre_reader *rkre_source_reader(const rkre_source *source, size_t index, rkre_error *err);
+
+/* Whether a file that starts with these bytes is a capture, a pack or a model. */
+bool rkre_source_is_certain(const void *start, size_t size);
+
+#endif
