@@ -1,0 +1,136 @@
+#include "cli/cli.h"
+#include "dump/listing.h"
+
+static const cli_option options[] = {
+    {"brief", 'b', NULL, "one line per task"},
+    {"asm", 0, NULL, "a listing to edit and give to `rkre asm`"},
+    {"submit", 's', "LIST", "only these submits, as in 0,4-7,100-"},
+    {"task", 't', "LIST", "only the tasks with these indices"},
+    {"core", 0, "LIST", "only what these cores run"},
+    {"block", 0, "NAMES", "only these blocks, as in CNA,DPU"},
+    {"field", 'f', "NAMES", "only these fields or registers"},
+    {"changed", 'c', NULL, "only the fields that differ from the task listed before"},
+    {"zeros", 0, NULL, "also the fields that are 0"},
+    {"unfold", 0, NULL, "a line for every entry of a LUT upload"},
+    {0},
+};
+
+static int add_numbers(const cli_args *args, const char *option, rkre_number_set *set,
+                       rkre_error *err)
+{
+    const char *list = NULL;
+    for (size_t i = 0; (list = cli_nth(args, option, i)); i++)
+        if (rkre_number_set_add(set, list, err) < 0)
+            return rkre_fail_in(err, "--%s", option);
+    return 0;
+}
+
+static int read_filter(const cli_args *args, const rkre_dict *dict, rkre_filter *filter,
+                       rkre_error *err)
+{
+    const char *list = NULL;
+    for (size_t i = 0; (list = cli_nth(args, "block", i)); i++)
+        if (rkre_filter_add_blocks(filter, dict, list, err) < 0)
+            return rkre_fail_in(err, "--block");
+    for (size_t i = 0; (list = cli_nth(args, "field", i)); i++)
+        if (rkre_filter_add_fields(filter, dict, list, err) < 0)
+            return rkre_fail_in(err, "--field");
+    if (add_numbers(args, "submit", &filter->submits, err) < 0 ||
+        add_numbers(args, "task", &filter->tasks, err) < 0)
+        return -1;
+    return add_numbers(args, "core", &filter->cores, err);
+}
+
+static int check_conflicts(const cli_args *args, rkre_error *err)
+{
+    static const char *const conflicts[][2] = {
+        {"asm", "json"},  {"asm", "brief"},   {"asm", "core"},     {"asm", "block"},
+        {"asm", "field"}, {"asm", "changed"}, {"json", "changed"},
+    };
+    for (size_t i = 0; i < sizeof conflicts / sizeof *conflicts; i++)
+        if (cli_flag(args, conflicts[i][0]) && cli_flag(args, conflicts[i][1]))
+            return rkre_fail(err, "--%s and --%s do not go together", conflicts[i][0],
+                             conflicts[i][1]);
+    return 0;
+}
+
+static rkre_listing_style style_of(const cli_args *args)
+{
+    if (cli_flag(args, "json"))
+        return RKRE_LISTING_JSON;
+    if (cli_flag(args, "asm"))
+        return RKRE_LISTING_ASM;
+    return cli_flag(args, "brief") ? RKRE_LISTING_BRIEF : RKRE_LISTING_NAMED;
+}
+
+/* An empty listing says why, on standard error if a program reads the output. */
+static int explain_absence(const cli_input *input, rkre_listing_style style,
+                           const rkre_listing_totals *totals, rkre_error *err)
+{
+    const char *why = "no NPU work: the file holds no tasks";
+    if (totals->tasks > 0)
+        why = "no task that runs matches";
+    else if (totals->submits > 0)
+        why = "the file has submits, but not their tasks";
+    if (style == RKRE_LISTING_JSON || style == RKRE_LISTING_ASM) {
+        cli_note("%s: %s", rkre_reader_name(input->reader), why);
+        return 0;
+    }
+    rkre_text text = {0};
+    rkre_text_printf(&text, "%s\n", why);
+    int status = cli_print(&text, err);
+    rkre_text_free(&text);
+    return status;
+}
+
+static int list(const cli_args *args, const cli_input *input, rkre_error *err)
+{
+    rkre_listing_options listing = {
+        .style = style_of(args),
+        .changed = cli_flag(args, "changed"),
+        .zeros = cli_flag(args, "zeros"),
+        .unfold = cli_flag(args, "unfold"),
+        .colour = cli_colour(),
+        .print = cli_print,
+    };
+    rkre_listing_totals totals = {0};
+    int status = read_filter(args, input->dict, &listing.filter, err);
+    if (status == 0)
+        status = rkre_list(input->reader, input->dict, &listing, &totals, err);
+    if (status == 0 && totals.listed == 0)
+        status = explain_absence(input, listing.style, &totals, err);
+    rkre_filter_clear(&listing.filter);
+    return status;
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    cli_input input;
+    if (check_conflicts(args, err) < 0 || cli_input_open(args, args->operands[0], &input, err) < 0)
+        return -1;
+    int status = list(args, &input, err);
+    cli_input_close(&input);
+    return status;
+}
+
+const cli_command cmd_dump = {
+    .name = "dump",
+    .summary = "list submits, tasks and fields by name",
+    .usage = "[OPTION]... FILE",
+    .description =
+        "FILE is a capture, a pack, a .rknn model, another project's dump or pasted hex.\n"
+        "Each task gets a summary and a line per word. A field shows the number stored and,\n"
+        "in brackets, what that stands for; addresses show as buffer+offset. Where a task\n"
+        "writes a register twice, the listing marks the write that is in effect.\n"
+        "\n"
+        "--json prints an object per task that runs: submit, core, task and words. With\n"
+        "--block or --field it adds the values that the task runs with, as fields.",
+    .example = "rkre dump matmul.jsonl\n"
+               "rkre dump --brief model.rknn\n"
+               "rkre dump --task 0-3 --field DATA_BANK,0x4020 matmul.jsonl",
+    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .options = {options},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};
