@@ -10,6 +10,7 @@
 #include "fuzz/sweep.h"
 
 enum {
+    USUAL_JOBS = 8,
     MAX_JOBS = 256,
     MAX_LIST_BYTES = 256 << 20,
     PROGRESS_INTERVAL_NS = 100000000,
@@ -154,7 +155,9 @@ static int choose_points(const cli_args *args, rkre_sweep_plan *plan, uint64_t s
 static int read_options(const cli_args *args, const cli_rig *rig, rkre_sweep_options *options,
                         rkre_error *err)
 {
-    int64_t jobs = 1;
+    /* A user's command may not stand company, and a board has one NPU. */
+    bool alone = args->operand_count || rig->options.on_board;
+    int64_t jobs = alone ? 1 : RKRE_MIN(RKRE_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), USUAL_JOBS);
     *options = (rkre_sweep_options){
         .folder = cli_required(args, "output", err),
         .rig = rig->options,
@@ -240,7 +243,7 @@ static const cli_option options[] = {
     {"no-compute", 0, NULL, "complete jobs without executing them (the default)"},
     {"check", 0, NULL, "compute, and exit with 1 unless every point succeeds"},
     {"driver", 0, "NAME", "for a command: rknpu (the default) or rocket"},
-    {"jobs", 'j', "N", "points at a time"},
+    {"jobs", 'j', "N", "points at a time; up to 8 for virtual matmuls, else 1"},
     {"shard", 0, "I/N", "only the Ith of N parts; parts merge by copying"},
     {0},
 };

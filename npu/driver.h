@@ -14,8 +14,9 @@ typedef struct rkre_vdriver_options {
     rkre_model_options model;
     /* Told why a job hung or a request was refused, where a kernel would log. May be NULL. */
     void (*log)(void *context, const char *line);
-    /* Told of buffers, syncs, resets and jobs, as a recorder would tell. A submit comes before it
-     * runs. The event lasts for the call. May be NULL. Neither callback may call the driver. */
+    /* Told of buffers, syncs and jobs, as a recorder would tell. A submit comes before it runs, and
+     * with a strict cache after the data that was not synced. The event lasts for the call, and the
+     * bytes of data as long as their buffer. May be NULL. Neither callback may call the driver. */
     void (*observe)(void *context, const rkre_event *event);
     void *context;
     uint32_t version; /* of rknpu, as 908 for 0.9.8; 0 for the newest that we know */

@@ -64,17 +64,45 @@ static void move_changed_lines(rkre_vobject *pages, const uint8_t *from, uint8_t
     }
 }
 
-/* Reading a hole would give it pages, and the CPU cannot have written there. */
+/* Moves `start` to the next part that has pages, and gives that part's end. Reading a hole would give
+ * it pages, and the CPU cannot have written there. */
+static uint64_t skip_hole(const rkre_vobject *pages, uint64_t *start, uint64_t end)
+{
+    off_t data = lseek(pages->fd, (off_t)*start, SEEK_DATA);
+    off_t hole = data < 0 ? -1 : lseek(pages->fd, data, SEEK_HOLE);
+    *start = hole < 0 ? end : RKRE_MIN((uint64_t)data, end);
+    return hole < 0 ? end : RKRE_MIN((uint64_t)hole, end);
+}
+
 static void clean(rkre_vobject *pages, uint64_t start, uint64_t end)
 {
-    while (start < end) {
-        off_t data = lseek(pages->fd, (off_t)start, SEEK_DATA);
-        off_t hole = data < 0 ? -1 : lseek(pages->fd, data, SEEK_HOLE);
-        if (hole < 0)
-            return;
-        start = RKRE_MIN((uint64_t)hole, end);
-        move_changed_lines(pages, pages->bytes, pages->memory, (uint64_t)data, start);
+    for (uint64_t stop; start < end; start = stop) {
+        stop = skip_hole(pages, &start, end);
+        move_changed_lines(pages, pages->bytes, pages->memory, start, stop);
     }
+}
+
+static bool is_dirty(const rkre_vobject *pages, uint64_t line)
+{
+    return memcmp(pages->bytes + line, pages->clean + line, LINE) != 0;
+}
+
+rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, uint64_t offset)
+{
+    rkre_vobject *pages = object->pages;
+    if (!is_split(driver, pages) || !rkre_vcache_cpu_view(pages) || !map_copies(pages))
+        return (rkre_extent){0};
+    while (offset < pages->size) {
+        uint64_t stop = skip_hole(pages, &offset, pages->size);
+        while (offset < stop && !is_dirty(pages, offset))
+            offset += LINE;
+        uint64_t end = offset;
+        while (end < stop && is_dirty(pages, end))
+            end += LINE;
+        if (end > offset)
+            return (rkre_extent){offset, end - offset, .bytes = pages->bytes + offset};
+    }
+    return (rkre_extent){0};
 }
 
 int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direction,

@@ -9,6 +9,7 @@ enum {
     /* More than the PC fetches for one task. */
     MAX_TASK_WORDS = 1 << 17,
     MAX_SUBMIT_WORDS = 1 << 25,
+    MAX_UNSYNCED_RUNS = 8,
 };
 
 static void tell(rkre_vdriver *driver, const rkre_event *event)
@@ -64,8 +65,26 @@ static void read_words(rkre_vspace *space, rkre_task *task, uint64_t limit)
     task->word_count = (uint32_t)count;
 }
 
+/* What the CPU wrote and did not sync, and so what the NPU is about to miss. */
+static void tell_unsynced(rkre_vdriver *driver, rkre_vobject *object)
+{
+    rkre_extent extents[MAX_UNSYNCED_RUNS];
+    rkre_data data = {.buffer = object->serial, .extents = extents};
+    for (uint64_t offset = 0; data.extent_count < MAX_UNSYNCED_RUNS; data.extent_count++) {
+        rkre_extent *run = &extents[data.extent_count];
+        *run = rkre_vcache_dirty(driver, object, offset);
+        if (!run->size)
+            break;
+        offset = run->offset + run->size;
+    }
+    if (data.extent_count)
+        tell(driver, &(rkre_event){.kind = RKRE_EVENT_DATA, .data = data});
+}
+
 void rkre_vobserve_submit(rkre_vdriver *driver, rkre_vspace *space, rkre_submit *submit)
 {
+    for (size_t i = 0; driver->options.strict_cache && i < space->ranges.count; i++)
+        tell_unsynced(driver, space->ranges.items[i].owner);
     uint64_t left = MAX_SUBMIT_WORDS;
     for (size_t i = 0; i < submit->task_count; i++) {
         read_words(space, &submit->tasks[i], RKRE_MIN(left, MAX_TASK_WORDS));

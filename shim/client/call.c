@@ -1,6 +1,7 @@
 /* Connections to the device. A call borrows an idle one, so threads never wait for each other here,
  * and checks it first, because the program may have forked or closed it. */
 #include <errno.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -115,6 +116,8 @@ static int receive_reply(int fd, rkre_client_call *call)
     struct iovec parts[] = {{&call->reply, sizeof call->reply},
                             {call->payload, rkre_wire_returned(call->request.request)}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+    /* Waiting in recvmsg would wake us twice: also when the device takes the request. */
+    RKRE_NEXT(poll)(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
     for (;;) {
         rkre_wire_expect(&message, &control);
         ssize_t count = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
