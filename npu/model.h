@@ -39,8 +39,9 @@ typedef struct rkre_kick_result {
 #define RKRE_MODEL_DEFAULT_WORK (UINT64_C(1) << 40)
 
 typedef struct rkre_model_options {
-    unsigned threads;  /* 0 for one per processor */
-    uint64_t max_work; /* multiply-adds per kick; 0 for the default */
+    unsigned threads;    /* 0 for one per processor */
+    uint64_t max_work;   /* multiply-adds per kick; 0 for the default */
+    const char *vectors; /* "avx512", "avx2", "neon" or "plain"; NULL for the fastest here */
 } rkre_model_options;
 
 typedef struct rkre_model rkre_model;

@@ -244,3 +244,24 @@ def result(npu, *tasks, **options):
     outcome = run(npu, *tasks, **options)
     assert (outcome.end, outcome.reason) == ("done", "")
     return output(npu, tasks[-1])
+
+
+def compress(npu, task):
+    """Replaces the task's int8 weights by sixteen streams, in the mode that has no runs."""
+    codes = ["00", "10", "111", "110", "011", "0101", "01001", "01000"]
+    lengths, bias = [6, 7, 5, 4, 0, 3, 1, 2], 9
+    buffer = npu.buffers[WEIGHTS]
+    turns = (buffer[: task.registers[0x1030]] - np.uint8(bias)).view(np.int8).reshape(-1, 16, 4)
+    streams = b""
+    for index in range(16):
+        bits = ""
+        for value in turns[:, index].reshape(-1).tolist():
+            magnitude = max(value, ~value)
+            bits += codes[lengths.index(magnitude.bit_length())] + str(int(value < 0))
+            bits += f"{magnitude:b}"[:0:-1]
+        header = bytes([0, bias, 0, 0]) + nibbles(np.array(lengths)).tobytes() + bytes(8)
+        stream = header + int(bits[::-1], 2).to_bytes(align(len(bits), 128) // 8, "little")
+        task.set(**{f"DCOMP_AMOUNT{index}": len(stream) // 16 - 1})
+        streams += stream.ljust(align(len(stream), 64), b"\0")
+    buffer[: len(streams)] = np.frombuffer(streams, np.uint8)
+    return task.set(DECOMP_CONTROL=1, DCOMP_REGNUM=0x55555555)

@@ -12,6 +12,7 @@ from npu_tasks import (
     OUTPUT,
     WEIGHTS,
     add_residual,
+    compress,
     convolution,
     elementwise,
     gemm,
@@ -92,6 +93,15 @@ def test_packed_image(npu, rng, dtype, channels):
     task.set(FEATURE_BASE_ADDR=OPERAND, ARGB_IN=7 + channels, DATAIN_CHANNEL_REAL=channels)
     task.set(NONALIGN_DMA=1, GROUP_LINE_OFF=1, LINE_STRIDE=16)
     assert_array_equal(result(npu, task), convolve(x[:channels], w[:, :channels], pad=(1, 1)))
+
+
+def test_compressed_weights(npu, rng):
+    a, b = (
+        integers(rng, "int8", 3, 64),
+        integers(rng, "int8", 32, 64) >> rng.integers(0, 8, (32, 64)),
+    )
+    task = compress(npu, gemm(npu, a, b, "int8"))
+    assert_array_equal(result(npu, task)[:, :, 0], b @ a.T)
 
 
 def to_fp32(exact):

@@ -10,6 +10,7 @@ from npu_tasks import (
     WEIGHTS,
     Task,
     add_residual,
+    compress,
     elementwise,
     gemm,
     link,
@@ -124,6 +125,11 @@ def test_unmodelled_modes_are_named(npu, changes):
 def test_some_fields_change_nothing(npu, registers):
     task, expected = product(npu)
     assert (result(npu, task.raw(registers))[:, :, 0] == expected).all()
+
+
+def test_a_short_stream_of_compressed_weights_is_refused(npu):
+    task = compress(npu, product(npu, n=32)[0]).set(DCOMP_AMOUNT15=1)
+    assert_ends(run(npu, task), "unsupported", "DCOMP_AMOUNT15")
 
 
 def test_top_padding_moves_rows(npu):

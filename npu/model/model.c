@@ -4,6 +4,15 @@
 
 #include "npu/model/exec.h"
 
+static int choose_vectors(rkre_model *model, rkre_error *err)
+{
+    const char *name = model->options.vectors;
+    for (size_t i = 0; (model->mac = rkre_mac_available(i)); i++)
+        if (!name || !strcmp(name, model->mac->name))
+            return 0;
+    return rkre_fail(err, "this processor has no %s", name);
+}
+
 rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *options,
                               rkre_error *err)
 {
@@ -14,7 +23,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
     }
     model->dict = dict;
     model->soc = rkre_dict_soc(dict);
-    model->mac = rkre_mac_available(0);
+
     if (options)
         model->options = *options;
     if (!model->options.max_work)
@@ -23,7 +32,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
         long processors = sysconf(_SC_NPROCESSORS_ONLN);
         model->options.threads = (unsigned)RKRE_MAX(processors, 1);
     }
-    if (rkre_model_fields_bind(&model->fields, dict, err) < 0) {
+    if (choose_vectors(model, err) < 0 || rkre_model_fields_bind(&model->fields, dict, err) < 0) {
         rkre_model_destroy(model);
         return NULL;
     }

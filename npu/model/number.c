@@ -48,7 +48,8 @@ void rkre_lane_store(rkre_dtype type, uint8_t *atoms, unsigned lane, size_t coun
         STORE(uint16_t, to_fp16(values[i]));
         break;
     default:
-        STORE(float, values[i]);
+        /* Processors differ in the NaN that they make. */
+        STORE(float, isnan(values[i]) ? NAN : values[i]);
         break;
     }
 }

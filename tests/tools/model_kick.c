@@ -65,8 +65,8 @@ int main(int argc, char **argv)
     if (argc < 3)
         return 2;
     rkre_error err = {"cannot map the file"};
-    rkre_model_options options = {argc > 3 ? strtoul(argv[3], NULL, 0) : 0,
-                                  argc > 4 ? strtoull(argv[4], NULL, 0) : 0};
+    rkre_model_options options = {.threads = argc > 3 ? strtoul(argv[3], NULL, 0) : 0,
+                                  .max_work = argc > 4 ? strtoull(argv[4], NULL, 0) : 0};
     const rkre_soc *soc = rkre_soc_by_name(argv[1], &err);
     rkre_dict *dict = soc ? rkre_dict_load(soc, NULL, &err) : NULL;
     rkre_model *model = dict ? rkre_model_create(dict, &options, &err) : NULL;
