@@ -1,0 +1,114 @@
+/* The rows of a diff: each difference, and totals. */
+#include <jansson.h>
+
+#include "diff/compare.h"
+#include "report/sheet.h"
+
+/* A field that differs in every task would swamp a page, so it lists the first and counts all. */
+enum {
+    MOST_OF_A_NAME = 2000,
+    MOST_DIFFERENCES = 100000,
+};
+
+typedef struct teller {
+    rkre_sheet sheet;
+    json_t *counts; /* of differences by name, for a page */
+    size_t listed;
+} teller;
+
+/* 1 when the page lists this difference, 0 when it does not, -1 when out of memory. */
+static int count_difference(teller *t, const char *name)
+{
+    json_t *count = json_object_get(t->counts, name);
+    if (!count && t->listed >= MOST_DIFFERENCES)
+        return 0;
+    if (!count && json_object_set_new_nocheck(t->counts, name, count = json_integer(0)) < 0)
+        return -1;
+    json_integer_set(count, json_integer_value(count) + 1);
+    return json_integer_value(count) <= MOST_OF_A_NAME && t->listed++ < MOST_DIFFERENCES;
+}
+
+static int tell_difference(void *context, const rkre_difference *difference, rkre_error *err)
+{
+    static const char *const keys[2][4] = {{"a_submit", "a_core", "a_task", "a"},
+                                           {"b_submit", "b_core", "b_task", "b"}};
+    teller *t = context;
+    int listed = t->counts ? count_difference(t, difference->name) : 1;
+    if (listed <= 0)
+        return listed < 0 ? rkre_fail_memory(err) : 0;
+    rkre_row_start(&t->sheet, "difference");
+    rkre_row_text(&t->sheet, "part", rkre_diff_part_name(difference->part));
+    rkre_row_text(&t->sheet, "name", difference->name);
+    for (int side = 0; side < 2; side++) {
+        rkre_row_int(&t->sheet, keys[side][0], difference->places[side].submit);
+        rkre_row_int(&t->sheet, keys[side][1], difference->places[side].core);
+        rkre_row_int(&t->sheet, keys[side][2], difference->places[side].task);
+        rkre_row_text(&t->sheet, keys[side][3], difference->values[side]);
+    }
+    rkre_row_text(&t->sheet, "detail", difference->detail);
+    rkre_row_end(&t->sheet);
+    return 0;
+}
+
+static void tell_counts(teller *t)
+{
+    const char *name;
+    json_t *count;
+    json_object_foreach (t->counts, name, count) {
+        rkre_row_start(&t->sheet, "count");
+        rkre_row_text(&t->sheet, "name", name);
+        rkre_row_int(&t->sheet, "count", json_integer_value(count));
+        rkre_row_end(&t->sheet);
+    }
+}
+
+static void tell_totals(rkre_sheet *sheet, const rkre_diff_totals *totals)
+{
+    for (int part = 0; part < RKRE_DIFF_PART_COUNT; part++) {
+        if (!totals->skipped[part])
+            continue;
+        rkre_row_start(sheet, "skipped");
+        rkre_row_text(sheet, "part", rkre_diff_part_name((rkre_diff_part)part));
+        rkre_row_text(sheet, "why", totals->skipped[part]);
+        rkre_row_end(sheet);
+    }
+    rkre_row_start(sheet, "end");
+    rkre_row_int(sheet, "a_tasks", (int64_t)totals->tasks[0]);
+    rkre_row_int(sheet, "b_tasks", (int64_t)totals->tasks[1]);
+    rkre_row_int(sheet, "pairs", (int64_t)totals->pairs);
+    rkre_row_int(sheet, "differing_pairs", (int64_t)totals->differing_pairs);
+    rkre_row_int(sheet, "differences", (int64_t)totals->differences);
+    rkre_row_end(sheet);
+}
+
+static int tell(teller *t, const rkre_dict *const dicts[2], rkre_reader *const readers[2],
+                rkre_error *err)
+{
+    if (t->sheet.report->form == RKRE_REPORT_PAGE && !(t->counts = json_object()))
+        return rkre_fail_memory(err);
+    rkre_row_capture(&t->sheet, readers[0]);
+    rkre_row_capture(&t->sheet, readers[1]);
+    const rkre_diff_options options = {.report = tell_difference, .context = t};
+    rkre_diff_totals totals;
+    if (rkre_diff(readers, dicts, &options, &totals, err) < 0)
+        return -1;
+    tell_counts(t);
+    tell_totals(&t->sheet, &totals);
+    return 0;
+}
+
+int rkre_report_diff(const rkre_report *report, const rkre_dict *const dicts[2],
+                     rkre_reader *const readers[2], rkre_error *err)
+{
+    teller t = {
+        .sheet = {report, dicts[0], .script = "report/page/diff.js", .table = "difference",
+                  .columns = "part,name,a_submit,a_core,a_task,a,b_submit,b_core,b_task,b,detail"},
+    };
+    char title[512];
+    snprintf(title, sizeof title, "%s and %s", rkre_reader_name(readers[0]),
+             rkre_reader_name(readers[1]));
+    rkre_sheet_start(&t.sheet, title);
+    int status = tell(&t, dicts, readers, err);
+    json_decref(t.counts);
+    return rkre_sheet_finish(&t.sheet, status, err);
+}

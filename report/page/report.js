@@ -1,0 +1,175 @@
+"use strict";
+// What the three kinds of report share: their rows, the frame, long lists and canvases.
+
+const main = document.getElementById("report");
+const allRows = document.getElementById("rows").textContent.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+const rowsOf = (kind) => allRows.filter((row) => row.row === kind);
+const registers = new Map(rowsOf("register").map((register) => [register.offset, register]));
+const registersByName = new Map(rowsOf("register").map((register) => [register.name, register]));
+
+function route() {
+  document.body.classList.toggle("reading", !["", "#report"].includes(location.hash));
+}
+addEventListener("hashchange", route);
+route();
+
+function setHeader(title, facts) {
+  withProperties(document.getElementById("title"), { textContent: title, title });
+  document.getElementById("facts").append(...chips(facts));
+}
+
+const baseName = (path) => path.replace(/\/+$/, "").split("/").pop();
+
+function total(count, noun, tone = "") {
+  const [number, ...words] = counted(count, noun).split(" ");
+  return make(count && tone ? "span." + tone : "span", make("b", number), words.join(" "));
+}
+
+function sizeText(bytes) {
+  const step = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${+(bytes / 1024 ** step).toFixed(1)} ${["B", "KiB", "MiB", "GiB"][step]}`;
+}
+
+// A link from "REGISTER" or "REGISTER.FIELD" to the reference; other names stay text.
+function referenceLink(name, text = name) {
+  const { register } = lookUp(name);
+  if (!register) return text;
+  return withProperties(make("a", text), { href: "#" + register.name.toLowerCase(), title: register.meaning });
+}
+
+function legendKey(text, colourName) {
+  const swatch = make("i");
+  swatch.style.background = `var(${colourName})`;
+  return make("span.key", swatch, text);
+}
+
+function searchBox(placeholder, onInput) {
+  const input = withProperties(make("input"), { type: "search", placeholder, oninput: onInput });
+  input.setAttribute("aria-label", placeholder);
+  return input;
+}
+
+function captureFacts({ soc, driver, device, source, runtime, labels }) {
+  return [soc, driver, device, source, runtime && "runtime " + runtime, labels];
+}
+
+function chips(facts) {
+  return facts.filter(Boolean).map((fact) => withProperties(make("span.chip", fact), { title: fact }));
+}
+
+// The field and register of "REGISTER.FIELD"; either may be undefined.
+function lookUp(name) {
+  const [registerName, fieldName] = name.split(".");
+  const register = registersByName.get(registerName);
+  return { register, field: register?.fields.find((field) => field.name === fieldName) };
+}
+
+// What the dictionary says of a name, for the top of a panel.
+function meaningNote(name) {
+  const { register, field } = lookUp(name);
+  if (!register) return "";
+  return make("p.note", field ? field.meaning + " " : "", make("span.faint", referenceLink(register.name), `: ${register.meaning}`));
+}
+
+// The items whose text has every word of the query.
+function matching(items, query, textOf) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  if (!words.length) return items;
+  return items.filter((item) => {
+    item.searchText ??= textOf(item).toLowerCase();
+    return words.every((word) => item.searchText.includes(word));
+  });
+}
+
+// A table that holds only the lines in view, so that its length costs nothing.
+// A column is [heading, CSS width, function from item to content].
+class LongList {
+  static LINE = 24;
+
+  constructor(columns, onChoose) {
+    Object.assign(this, { columns, onChoose, items: [], chosen: null });
+    this.lines = make("div");
+    this.space = make("div", this.lines);
+    this.scroller = withProperties(make("div.scroll", this.space), { tabIndex: 0 });
+    this.element = make("div.list", make("div.heading", this.line(columns.map(([name]) => name))), this.scroller);
+    this.scroller.addEventListener("scroll", () => this.draw());
+    this.scroller.addEventListener("keydown", (event) => this.step(event));
+    new ResizeObserver(() => this.draw()).observe(this.scroller);
+  }
+
+  line(cells) {
+    const line = make("div.line", ...cells.map((cell) => make("span", cell)));
+    line.style.gridTemplateColumns = this.columns.map(([, width]) => width).join(" ");
+    return line;
+  }
+
+  show(items) {
+    this.items = items;
+    this.space.style.height = items.length * LongList.LINE + "px";
+    this.scroller.scrollTop = 0;
+    this.draw();
+  }
+
+  draw() {
+    const first = Math.floor(this.scroller.scrollTop / LongList.LINE);
+    const count = Math.ceil(this.scroller.clientHeight / LongList.LINE) + 1;
+    const lines = this.items.slice(first, first + count).map((item) => {
+      const line = this.line(this.columns.map(([, , content]) => content(item)));
+      line.classList.toggle("chosen", item === this.chosen);
+      line.addEventListener("click", () => this.choose(item));
+      return line;
+    });
+    this.lines.style.transform = `translateY(${first * LongList.LINE}px)`;
+    this.lines.replaceChildren(...(this.items.length ? lines : [make("p.note.faint", "Nothing to list.")]));
+  }
+
+  // Highlights the item and brings it into view.
+  mark(item) {
+    this.chosen = item;
+    const top = this.items.indexOf(item) * LongList.LINE;
+    const lowest = top + LongList.LINE - Math.max(this.scroller.clientHeight, LongList.LINE);
+    if (top >= 0) this.scroller.scrollTop = Math.min(top, Math.max(lowest, this.scroller.scrollTop));
+    this.draw();
+  }
+
+  choose(item) {
+    this.mark(item);
+    this.onChoose(item);
+  }
+
+  step(event) {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const next = this.items[this.items.indexOf(this.chosen) + by];
+    if (next) this.choose(next);
+  }
+}
+
+// A canvas that is sharp on any screen. paint(pen, width, colour) runs whenever it must be redrawn.
+function makeCanvas(height, paint) {
+  const canvas = make("canvas");
+  canvas.style.height = height + "px";
+  canvas.redraw = () => {
+    const width = canvas.clientWidth;
+    if (!width) return;
+    withProperties(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const pen = canvas.getContext("2d");
+    const style = getComputedStyle(canvas);
+    const known = {};
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    withProperties(pen, { font: "11px " + style.getPropertyValue("--mono"), textBaseline: "middle" });
+    paint(pen, width, (name) => (known[name] ??= style.getPropertyValue(name)));
+  };
+  new ResizeObserver(canvas.redraw).observe(canvas);
+  return canvas;
+}
+
+// About `count` round whole numbers from low to high.
+function ticks(low, high, count) {
+  const rough = Math.max(1, (high - low) / count);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}

@@ -1,0 +1,40 @@
+/* A report is a stream of rows. A page embeds them as JSON Lines for its script to draw, --json
+ * gives the same lines, and CSV has the rows of one kind. */
+#ifndef RKRE_REPORT_SHEET_H
+#define RKRE_REPORT_SHEET_H
+
+#include "core/text.h"
+#include "report/report.h"
+
+typedef struct rkre_sheet {
+    const rkre_report *report;
+    const rkre_dict *dict;
+    const char *script;  /* the asset that draws the page */
+    const char *table;   /* the kind of row that CSV holds */
+    const char *columns; /* the heading line of that CSV */
+    rkre_text line;
+    size_t cells, count;
+    bool skipping, failed;
+} rkre_sheet;
+
+/* Set the members up to `columns` first. Call rkre_sheet_finish afterwards, whatever happens. */
+void rkre_sheet_start(rkre_sheet *sheet, const char *title);
+/* Ends the output if `status` is not -1, releases `sheet`, and returns the final status. */
+int rkre_sheet_finish(rkre_sheet *sheet, int status, rkre_error *err);
+/* Fails once memory has run out, or a page has too many rows. `name` is for the message. */
+int rkre_sheet_check(const rkre_sheet *sheet, const char *name, rkre_error *err);
+
+void rkre_row_start(rkre_sheet *sheet, const char *kind);
+void rkre_row_int(rkre_sheet *sheet, const char *key, int64_t value);
+void rkre_row_null(rkre_sheet *sheet, const char *key);
+void rkre_row_text(rkre_sheet *sheet, const char *key, const char *text);
+/* The same, and empties `text`. */
+void rkre_row_built(rkre_sheet *sheet, const char *key, rkre_text *text);
+/* A member that only the page's script needs: the caller appends its JSON. NULL in other forms. */
+rkre_text *rkre_row_private(rkre_sheet *sheet, const char *key);
+void rkre_row_end(rkre_sheet *sheet);
+
+/* A whole row that says what a capture is. */
+void rkre_row_capture(rkre_sheet *sheet, const rkre_reader *reader);
+
+#endif

@@ -1,0 +1,151 @@
+/* The rows of a sweep: each field with its formula, and a sample for each task. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+#include "diff/learn/proposal.h"
+#include "report/sheet.h"
+
+enum {
+    MOST_SAMPLES = 20000 /* that a page plots; the first rows of a frame are varied */
+};
+
+/* A variable, or a field that varies. */
+typedef struct column {
+    const char *name;
+    const int64_t *values;
+    const rkre_rows *present; /* NULL for every row */
+} column;
+
+typedef struct teller {
+    rkre_sheet sheet;
+    const rkre_frame *frame;
+    const rkre_learned *fields;
+    size_t field_count;
+    column *columns;
+    size_t column_count;
+    rkre_text text;
+} teller;
+
+static const int64_t *values_of(const rkre_fit *fit)
+{
+    return fit->is_signed ? fit->as_signed : fit->values;
+}
+
+/* A label must not take the name of a member that every sample has. */
+static const char *column_name(const char *variable)
+{
+    if (strcmp(variable, "row") == 0)
+        return "label.row";
+    return strcmp(variable, "capture") == 0 ? "label.capture" : variable;
+}
+
+static void choose_columns(teller *t)
+{
+    const rkre_variable *variables = t->frame->table.variables;
+    for (size_t v = 0; v < t->frame->own_count; v++)
+        t->columns[t->column_count++] =
+            (column){column_name(variables[v].name), variables[v].values, NULL};
+    for (const rkre_learned *f = t->fields; f < t->fields + t->field_count; f++)
+        if (f->fit->state != RKRE_FIT_CONSTANT)
+            t->columns[t->column_count++] =
+                (column){f->field->full_name, values_of(f->fit), &f->fit->rows};
+}
+
+static void put_variables(teller *t, uint64_t variables)
+{
+    for (size_t v = 0; v < t->frame->own_count; v++)
+        if (variables >> v & 1)
+            rkre_text_printf(&t->text, "%s%s", t->text.length ? " " : "", t->columns[v].name);
+    rkre_row_built(&t->sheet, "variables", &t->text);
+}
+
+static void tell_field(teller *t, const rkre_learned *learned)
+{
+    rkre_sheet *sheet = &t->sheet;
+    rkre_row_start(sheet, "field");
+    rkre_row_text(sheet, "name", learned->field->full_name);
+    rkre_row_text(sheet, "formula", learned->formula ? learned->formula : "");
+    rkre_row_text(sheet, "trouble", learned->formula ? "" : rkre_learned_trouble(learned));
+    rkre_row_text(sheet, "buffer", learned->buffer ? learned->buffer : "");
+    put_variables(t, learned->variables);
+    for (size_t i = 0; i < learned->rival_count; i++)
+        rkre_text_printf(&t->text, "%s%s", i ? "; " : "", learned->rivals[i]);
+    rkre_row_built(sheet, "rivals", &t->text);
+    rkre_row_int(sheet, "held_back", (int64_t)learned->fit->held_back);
+    rkre_row_int(sheet, "held_right", (int64_t)learned->fit->held_right);
+    rkre_row_end(sheet);
+}
+
+static void tell_sample(teller *t, size_t row)
+{
+    const rkre_samples *samples = t->frame->samples;
+    const rkre_sampled_job *job = &samples->jobs[samples->tasks[t->frame->task_of[row]].job];
+    rkre_row_start(&t->sheet, "sample");
+    rkre_row_text(&t->sheet, "capture", samples->captures[job->capture].name);
+    /* A page gets the values without their names, in the order of the sweep's "columns". */
+    rkre_text *list = rkre_row_private(&t->sheet, "values");
+    for (const column *c = t->columns; c < t->columns + t->column_count; c++) {
+        bool present = !c->present || rkre_rows_has(*c->present, row);
+        if (list && present)
+            rkre_text_printf(list, "%c%lld", c == t->columns ? '[' : ',',
+                             (long long)c->values[row]);
+        else if (list)
+            rkre_text_printf(list, "%cnull", c == t->columns ? '[' : ',');
+        else if (present)
+            rkre_row_int(&t->sheet, c->name, c->values[row]);
+        else
+            rkre_row_null(&t->sheet, c->name);
+    }
+    if (list)
+        rkre_text_puts(list, t->column_count ? "]" : "[]");
+    rkre_row_end(&t->sheet);
+}
+
+static void tell(teller *t, const char *title)
+{
+    rkre_sheet *sheet = &t->sheet;
+    size_t rows = t->frame->table.row_count;
+    rkre_row_start(sheet, "sweep");
+    rkre_row_text(sheet, "name", title);
+    rkre_row_text(sheet, "soc", rkre_dict_soc(sheet->dict)->name);
+    rkre_row_text(sheet, "source", t->frame->samples->source);
+    rkre_row_int(sheet, "captures", (int64_t)t->frame->samples->capture_count);
+    rkre_row_int(sheet, "tasks", (int64_t)rows);
+    put_variables(t, t->frame->useful);
+    rkre_row_text(sheet, "columns", sheet->columns);
+    rkre_row_end(sheet);
+    for (size_t i = 0; i < t->field_count; i++)
+        tell_field(t, &t->fields[i]);
+    if (sheet->report->form == RKRE_REPORT_PAGE)
+        rows = RKRE_MIN(rows, MOST_SAMPLES);
+    for (size_t row = 0; row < rows; row++)
+        tell_sample(t, row);
+}
+
+int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rkre_learner *learner,
+                      const char *title, rkre_error *err)
+{
+    teller t = {
+        .sheet = {report, dict, .script = "report/page/sweep.js", .table = "sample"},
+        .frame = rkre_learner_frame(learner),
+    };
+    t.fields = rkre_learner_fields(learner, &t.field_count);
+    t.columns = calloc(t.frame->own_count + t.field_count + 1, sizeof *t.columns);
+    if (!t.columns)
+        return rkre_fail_memory(err);
+    choose_columns(&t);
+    rkre_text names = {0};
+    rkre_text_puts(&names, "capture");
+    for (size_t i = 0; i < t.column_count; i++)
+        rkre_text_printf(&names, ",%s", t.columns[i].name);
+    t.sheet.columns = rkre_text_string(&names);
+    t.sheet.failed = names.failed;
+
+    rkre_sheet_start(&t.sheet, title);
+    tell(&t, title);
+    rkre_text_free(&names);
+    rkre_text_free(&t.text);
+    free(t.columns);
+    return rkre_sheet_finish(&t.sheet, 0, err);
+}
