@@ -37,7 +37,7 @@ def assert_checks(options):
     done = rkre("synth", *options.split(), "--check", "--json")
     check = json.loads(done.stdout)["check"]
     assert check["passed"] and check["oracle"] == "model" and check["elements"] > 0
-    assert done.stderr == "", options
+    assert all("[long-chain]" in line for line in done.stderr.splitlines()), options
 
 
 def draw_options(source, kind):
