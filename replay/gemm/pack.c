@@ -7,7 +7,7 @@
  * copied to the stack, where they do not. On the way, rows of 4 or 8 bits are merged into rows of
  * 16-bit cells, as the squares of wider cells fit the registers. */
 enum {
-    STRIP_BYTES = 512, /* of each source row */
+    STRIP_BYTES = 256, /* of each source row */
     STRIP_ROWS = 32,
     MAX_MERGED = 4,
     CACHE_LINE = 64,
@@ -77,6 +77,7 @@ VECTOR_INLINE void transpose_block(unsigned bits, const rkre_blocks *b, const ui
     const size_t size = cell_bytes(bits), count = VECTOR_BYTES / size;
     const size_t line_bytes = b->channel_group * bits / 8;
     for (size_t line = 0; line < b->group; line += count, block += count * line_bytes) {
+#pragma GCC unroll 4
         for (size_t at = 0; at < line_bytes; at += VECTOR_BYTES) {
             for (size_t i = 0; ahead && i < count * VECTOR_BYTES; i += CACHE_LINE)
                 __builtin_prefetch(block + ahead + at * count + i, 1);
@@ -137,10 +138,10 @@ VECTOR_INLINE void load_strip(unsigned bits, const rkre_blocks *b, const uint8_t
     }
 }
 
-VECTOR_INLINE void pack_columns(unsigned bits, const rkre_blocks b, const uint8_t *source,
-                                uint8_t *out)
+VECTOR_INLINE void pack_columns(unsigned bits, size_t channel_group, rkre_blocks b,
+                                const uint8_t *source, uint8_t *strip, uint8_t *out)
 {
-    _Alignas(CACHE_LINE) uint8_t strip[STRIP_ROWS * STRIP_BYTES];
+    b.channel_group = channel_group; /* the same number, but known to the compiler */
     const size_t strip_lines = STRIP_BYTES / source_bytes(bits, 1);
     const size_t line_bytes = b.padded_channels * bits / 8;
     const size_t ahead = is_large(&b) ? 2 * b.group : 0;
@@ -157,16 +158,40 @@ VECTOR_INLINE void pack_columns(unsigned bits, const rkre_blocks b, const uint8_
     }
 }
 
-void rkre_pack_columns(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out)
+VECTOR_INLINE void pack_any_columns(const rkre_blocks *blocks, const uint8_t *source,
+                                    uint8_t *strip, uint8_t *out)
 {
     if (blocks->bits == 4)
-        pack_columns(4, *blocks, source, out);
+        pack_columns(4, 32, *blocks, source, strip, out);
     else if (blocks->bits == 8)
-        pack_columns(8, *blocks, source, out);
+        pack_columns(8, 32, *blocks, source, strip, out);
+    else if (blocks->bits == 16 && blocks->channel_group == 32)
+        pack_columns(16, 32, *blocks, source, strip, out);
     else if (blocks->bits == 16)
-        pack_columns(16, *blocks, source, out);
+        pack_columns(16, 16, *blocks, source, strip, out);
     else
-        pack_columns(32, *blocks, source, out);
+        pack_columns(32, 16, *blocks, source, strip, out);
+}
+
+#ifdef VECTOR_BETTER_TARGET
+/* The same source, in fewer instructions. */
+__attribute__((target(VECTOR_BETTER_TARGET))) static void
+pack_columns_better(const rkre_blocks *blocks, const uint8_t *source, uint8_t *strip, uint8_t *out)
+{
+    pack_any_columns(blocks, source, strip, out);
+}
+#endif
+
+void rkre_pack_columns(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out)
+{
+    _Alignas(CACHE_LINE) uint8_t strip[STRIP_ROWS * STRIP_BYTES];
+#ifdef VECTOR_BETTER_TARGET
+    if (__builtin_cpu_supports(VECTOR_BETTER_TARGET)) {
+        pack_columns_better(blocks, source, strip, out);
+        return;
+    }
+#endif
+    pack_any_columns(blocks, source, strip, out);
 }
 
 /* Writes `room` bytes: `count` elements, then zeros. */

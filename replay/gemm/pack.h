@@ -19,8 +19,8 @@ typedef struct rkre_blocks {
 
 /* From a source whose rows are the lines. */
 void rkre_pack_rows(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out);
-/* From a source whose columns are the lines. A line of a block must be a multiple of 16 bytes,
- * with at most 32 channels, and a group a power of two from 8 to 64. */
+/* From a source whose columns are the lines, for the blocks of weights alone: `group` is a power of
+ * two from 8 to 64, and `channel_group` is 32, or 16 for tf32 and the RK3566/8's fp16. */
 void rkre_pack_columns(const rkre_blocks *blocks, const uint8_t *source, uint8_t *out);
 
 /* "SSE2", "NEON" or "portable C". */

@@ -16,6 +16,7 @@ enum {
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #define VECTOR_INSTRUCTIONS "SSE2"
+#define VECTOR_BETTER_TARGET "avx2"
 typedef __m128i vector;
 
 /* Interleaves the elements of `a` and `b`, which have `size` bytes each. */
