@@ -142,9 +142,8 @@ rkre_state rkre_outline_state(const rkre_outline *outline, const rkre_outline_ta
 const uint32_t *rkre_state_value(const rkre_state *state, uint32_t offset);
 const rkre_pointer *rkre_state_pointer(const rkre_state *state, uint32_t offset);
 
-/* Append "11", "fp16" or "0x1f"; "a+0x40"; and "a" or "buffer3". */
+/* Append "11", "fp16" or "0x1f"; and "a+0x40". */
 void rkre_value_text(const rkre_field *field, uint32_t value, rkre_text *text);
 void rkre_pointer_text(const rkre_outline *outline, const rkre_pointer *pointer, rkre_text *text);
-void rkre_buffer_text(const rkre_outline_buffer *buffer, rkre_text *text);
 
 #endif

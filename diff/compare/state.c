@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "diff/compare/outline.h"
+#include "dump/address.h"
 
 rkre_state rkre_outline_state(const rkre_outline *outline, const rkre_outline_task *task)
 {
@@ -47,20 +48,10 @@ void rkre_value_text(const rkre_field *field, uint32_t value, rkre_text *text)
     }
 }
 
-void rkre_buffer_text(const rkre_outline_buffer *buffer, rkre_text *text)
-{
-    if (*buffer->buffer.role) {
-        rkre_text_safe(text, buffer->buffer.role);
-        return;
-    }
-    rkre_text_puts(text, "buffer");
-    rkre_text_int(text, buffer->buffer.id);
-}
-
 void rkre_pointer_text(const rkre_outline *outline, const rkre_pointer *pointer, rkre_text *text)
 {
     if (pointer && pointer->buffer != RKRE_NONE) {
-        rkre_buffer_text(&outline->buffers[pointer->buffer], text);
+        rkre_buffer_text(&outline->buffers[pointer->buffer].buffer, text);
         rkre_text_puts(text, "+");
     }
     rkre_text_puts(text, "0x");

@@ -1,0 +1,241 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/diff_table.h"
+#include "core/util.h"
+#include "diff/compare/digest.h"
+
+static const cli_option pair_options[] = {
+    {"only", 0, "PARTS", "compare only these parts, as in tasks,fields"},
+    {"ignore", 0, "PARTS", "compare all but these"},
+    {"allow", 0, "ENTRY", "expect a difference: NAME, NAME=B or NAME=A->B; may be repeated"},
+    {"allow-file", 0, "FILE", "the same, an entry per line"},
+    {"all", 0, NULL, "a line for every difference, with repeats not gathered"},
+    {0},
+};
+
+static const cli_option table_options[] = {
+    {"table", 0, NULL, "a row per task of any number of captures, packs and folders"},
+    {"field", 'f', "NAMES", "the table's fields or registers; by default, all that vary"},
+    {"submit", 's', "LIST", "the table's submits, as in 0,4-7,100-"},
+    {"task", 't', "LIST", "the table's tasks, by index"},
+    {"csv", 0, NULL, "the table as CSV"},
+    {0},
+};
+
+typedef struct diff_run {
+    bool json, all, colour;
+    rkre_allow_list allow;
+    rkre_digest digest;
+    uint64_t allowed;
+    rkre_text text;
+} diff_run;
+
+static uint32_t parts_named(const char *name, size_t length)
+{
+    static const struct {
+        const char *name;
+        uint32_t parts;
+    } groups[] = {
+        {"words", 1 << RKRE_DIFF_TASKS | 1 << RKRE_DIFF_FIELDS | 1 << RKRE_DIFF_ADDRESSES},
+        {"contents", 1 << RKRE_DIFF_INPUTS | 1 << RKRE_DIFF_OUTPUTS},
+    };
+    for (size_t i = 0; i < RKRE_COUNT(groups); i++)
+        if (strlen(groups[i].name) == length && !strncmp(groups[i].name, name, length))
+            return groups[i].parts;
+    for (rkre_diff_part part = 0; part < RKRE_DIFF_PART_COUNT; part++)
+        if (strlen(rkre_diff_part_name(part)) == length &&
+            !strncmp(rkre_diff_part_name(part), name, length))
+            return 1U << part;
+    return 0;
+}
+
+static int read_parts(const cli_args *args, const char *option, uint32_t *parts, rkre_error *err)
+{
+    const char *list;
+    for (size_t i = 0; (list = cli_nth(args, option, i)); i++) {
+        do {
+            size_t length = strcspn(list, ",");
+            if (!parts_named(list, length))
+                return rkre_fail(err, "--%s: no part is called \"%.*s\"; see rkre diff --help",
+                                 option, (int)length, list);
+            *parts |= parts_named(list, length);
+            list += length;
+        } while (*list++);
+    }
+    return 0;
+}
+
+static int choose_parts(const cli_args *args, uint32_t *parts, rkre_error *err)
+{
+    uint32_t only = 0, ignored = 0;
+    if (read_parts(args, "only", &only, err) < 0 || read_parts(args, "ignore", &ignored, err) < 0)
+        return -1;
+    *parts = (only ? only : (1U << RKRE_DIFF_PART_COUNT) - 1) & ~ignored;
+    return *parts ? 0 : rkre_fail(err, "--ignore: no part is left to compare");
+}
+
+static int read_allow_list(const cli_args *args, const rkre_dict *dict, rkre_allow_list *list,
+                           rkre_error *err)
+{
+    const char *given;
+    for (size_t i = 0; (given = cli_nth(args, "allow", i)); i++)
+        if (rkre_allow_add(list, dict, given, err) < 0)
+            return rkre_fail_in(err, "--allow %s", given);
+    for (size_t i = 0; (given = cli_nth(args, "allow-file", i)); i++)
+        if (rkre_allow_load(list, dict, given, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int take_difference(void *context, const rkre_difference *difference, rkre_error *err)
+{
+    diff_run *run = context;
+    const rkre_allowance *allowed = rkre_allow_find(&run->allow, difference);
+    run->allowed += allowed != NULL;
+    if (run->json)
+        rkre_difference_json(difference, allowed, &run->text);
+    else if (run->all)
+        rkre_difference_line(difference, allowed, run->colour, &run->text);
+    else
+        return rkre_digest_add(&run->digest, difference, allowed, err);
+    return cli_print(&run->text, err);
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void describe_side(const cli_input *input, int side, const rkre_diff_totals *totals,
+                          rkre_text *text)
+{
+    const rkre_header *header = rkre_reader_header(input->reader);
+    rkre_text_puts(text, side ? "B: " : "A: ");
+    rkre_text_safe(text, rkre_reader_name(input->reader));
+    rkre_text_printf(text, ": %" PRIu64 " task%s in %" PRIu64 " submit%s", totals->tasks[side],
+                     plural(totals->tasks[side]), totals->submits[side],
+                     plural(totals->submits[side]));
+    if (header->driver == RKRE_DRIVER_ROCKET)
+        rkre_text_puts(text, ", on rocket");
+    rkre_text_puts(text, *header->runtime_version ? ", runtime " : "");
+    rkre_text_safe(text, header->runtime_version);
+    rkre_text_puts(text, "\n");
+}
+
+/* A line for each reason, with the parts that it applies to. */
+static void note_skipped(const rkre_diff_totals *totals)
+{
+    uint32_t told = 0;
+    for (rkre_diff_part first = 0; first < RKRE_DIFF_PART_COUNT; first++) {
+        if (!totals->skipped[first] || told >> first & 1)
+            continue;
+        rkre_text parts = {0};
+        for (rkre_diff_part part = first; part < RKRE_DIFF_PART_COUNT; part++) {
+            if (!totals->skipped[part] || strcmp(totals->skipped[part], totals->skipped[first]) != 0)
+                continue;
+            rkre_text_printf(&parts, "%s%s", part == first ? "" : ", ", rkre_diff_part_name(part));
+            told |= 1U << part;
+        }
+        cli_note("not fully compared: %s: %s", rkre_text_string(&parts), totals->skipped[first]);
+        rkre_text_free(&parts);
+    }
+}
+
+static int print_report(diff_run *run, const cli_input inputs[2], const rkre_diff_totals *totals,
+                        rkre_error *err)
+{
+    uint64_t count = totals->differences - run->allowed;
+    describe_side(&inputs[0], 0, totals, &run->text);
+    describe_side(&inputs[1], 1, totals, &run->text);
+    rkre_digest_text(&run->digest, run->colour, &run->text);
+    if (count)
+        rkre_text_printf(&run->text, "%" PRIu64 " difference%s", count, plural(count));
+    else
+        rkre_text_puts(&run->text, "no differences");
+    if (run->allowed)
+        rkre_text_printf(&run->text, ", beside %" PRIu64 " allowed", run->allowed);
+    if (totals->pairs > 1)
+        rkre_text_printf(&run->text, "; %" PRIu64 " of %" PRIu64 " pairs of tasks are equal",
+                         totals->pairs - totals->differing_pairs, totals->pairs);
+    rkre_text_puts(&run->text, "\n");
+    return cli_print(&run->text, err);
+}
+
+static int compare(const cli_args *args, const cli_input inputs[2], diff_run *run, rkre_error *err)
+{
+    rkre_diff_options options = {.report = take_difference, .context = run};
+    rkre_diff_totals totals;
+    if (choose_parts(args, &options.parts, err) < 0 ||
+        read_allow_list(args, inputs[0].dict, &run->allow, err) < 0 ||
+        rkre_diff((rkre_reader *const[]){inputs[0].reader, inputs[1].reader},
+                  (const rkre_dict *const[]){inputs[0].dict, inputs[1].dict}, &options, &totals,
+                  err) < 0 ||
+        (!run->json && print_report(run, inputs, &totals, err) < 0))
+        return -1;
+    note_skipped(&totals);
+    for (int side = 0; side < 2; side++)
+        if (rkre_reader_data_trouble(inputs[side].reader))
+            cli_note("%s", rkre_reader_data_trouble(inputs[side].reader));
+    for (size_t i = 0; i < run->allow.count; i++)
+        if (!run->allow.entries[i].hits)
+            cli_note("allowed, but not found: %s", run->allow.entries[i].name);
+    return totals.differences > run->allowed ? CLI_FINDINGS : CLI_OK;
+}
+
+static int check_options(const cli_args *args, bool table, rkre_error *err)
+{
+    for (const cli_option *option = table ? pair_options : table_options; option->name; option++)
+        if (cli_flag(args, option->name))
+            return rkre_fail(err, table ? "--%s does not go with --table" : "--%s needs --table",
+                             option->name);
+    if (cli_flag(args, "csv") && cli_flag(args, "json"))
+        return rkre_fail(err, "--csv and --json do not go together");
+    if (!table && args->operand_count != 2)
+        return rkre_fail(err, "diff needs two files, or --table");
+    if (!table && !strcmp(args->operands[0], "-") && !strcmp(args->operands[1], "-"))
+        return rkre_fail(err, "only one of the two files can be standard input");
+    return 0;
+}
+
+static int run(const cli_args *args, rkre_error *err)
+{
+    if (check_options(args, cli_flag(args, "table"), err) < 0)
+        return -1;
+    if (cli_flag(args, "table"))
+        return cli_diff_table(args, err);
+    cli_input inputs[2] = {0};
+    diff_run diff = {cli_flag(args, "json"), cli_flag(args, "all"), cli_colour(), .allowed = 0};
+    int status = -1;
+    if (cli_input_open(args, args->operands[0], &inputs[0], err) == 0 &&
+        cli_input_open(args, args->operands[1], &inputs[1], err) == 0)
+        status = compare(args, inputs, &diff, err);
+    rkre_digest_clear(&diff.digest);
+    rkre_allow_clear(&diff.allow);
+    rkre_text_free(&diff.text);
+    cli_input_close(&inputs[0]);
+    cli_input_close(&inputs[1]);
+    return status;
+}
+
+const cli_command cmd_diff = {
+    .name = "diff",
+    .summary = "compare two captures field by field, or tabulate many",
+    .usage = "[OPTION]... A B  |  --table [OPTION]... FILE...",
+    .description =
+        "Aligns the tasks of A and B, pairs their buffers by use and role, and compares the\n"
+        "registers in effect, with addresses as buffer and offset. Where buffers lie, and\n"
+        "buffers that no job uses, are no difference. Exits with 1 if there is one that is not\n"
+        "allowed; those that are allowed are still shown.\n"
+        "\n"
+        "The parts are tasks, fields, addresses, records, submits, syncs, buffers, inputs and\n"
+        "outputs. \"words\" stands for the first three, and \"contents\" for the last two.",
+    .example = "rkre diff vendor.jsonl mine.jsonl\n"
+               "rkre diff --only words --allow CNA_CBUF_CON0 vendor.jsonl mine.jsonl\n"
+               "rkre diff --table --csv --task 0 --field DATA_BANK,WEIGHT_BANK sweep/",
+    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .options = {pair_options, table_options},
+    .min_operands = 1,
+    .max_operands = CLI_MANY,
+    .run = run,
+};
