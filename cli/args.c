@@ -166,3 +166,12 @@ int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_erro
     }
     return rkre_fail(err, "--shard: '%.80s' is not I/N, as in 1/4", text);
 }
+
+int cli_numbers(const cli_args *args, const char *name, rkre_number_set *set, rkre_error *err)
+{
+    const char *list = NULL;
+    for (size_t i = 0; (list = cli_nth(args, name, i)); i++)
+        if (rkre_number_set_add(set, list, err) < 0)
+            return rkre_fail_in(err, "--%s", name);
+    return 0;
+}

@@ -6,6 +6,7 @@
 #include "core/reader.h"
 #include "core/text.h"
 #include "dict/dict.h"
+#include "dump/filter.h"
 #include "dump/open.h"
 
 enum {
@@ -72,6 +73,8 @@ int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, in
 /* The index of the value in the NULL-terminated `choices`; 0 when absent; -1 on error. */
 int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err);
 
+/* Adds every list that was given, such as 0,4-7,100-. */
+int cli_numbers(const cli_args *args, const char *name, rkre_number_set *set, rkre_error *err);
 /* --shard I/N, or 1/1. I counts from 1, and 0 stands for N, so counting from 0 works too. */
 int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_error *err);
 

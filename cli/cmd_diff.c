@@ -23,11 +23,16 @@ static const cli_option table_options[] = {
     {0},
 };
 
+enum {
+    WORDS = 1 << RKRE_DIFF_TASKS | 1 << RKRE_DIFF_FIELDS | 1 << RKRE_DIFF_ADDRESSES,
+    CONTENTS = 1 << RKRE_DIFF_INPUTS | 1 << RKRE_DIFF_OUTPUTS,
+};
+
 typedef struct diff_run {
-    bool json, all, colour;
+    bool json, all, colour, compares_words;
     rkre_allow_list allow;
     rkre_digest digest;
-    uint64_t allowed;
+    uint64_t allowed, in_words;
     rkre_text text;
 } diff_run;
 
@@ -36,10 +41,7 @@ static uint32_t parts_named(const char *name, size_t length)
     static const struct {
         const char *name;
         uint32_t parts;
-    } groups[] = {
-        {"words", 1 << RKRE_DIFF_TASKS | 1 << RKRE_DIFF_FIELDS | 1 << RKRE_DIFF_ADDRESSES},
-        {"contents", 1 << RKRE_DIFF_INPUTS | 1 << RKRE_DIFF_OUTPUTS},
-    };
+    } groups[] = {{"words", WORDS}, {"contents", CONTENTS}};
     for (size_t i = 0; i < RKRE_COUNT(groups); i++)
         if (strlen(groups[i].name) == length && !strncmp(groups[i].name, name, length))
             return groups[i].parts;
@@ -93,6 +95,7 @@ static int take_difference(void *context, const rkre_difference *difference, rkr
     diff_run *run = context;
     const rkre_allowance *allowed = rkre_allow_find(&run->allow, difference);
     run->allowed += allowed != NULL;
+    run->in_words += WORDS >> difference->part & 1;
     if (run->json)
         rkre_difference_json(difference, allowed, &run->text);
     else if (run->all)
@@ -132,7 +135,8 @@ static void note_skipped(const rkre_diff_totals *totals)
             continue;
         rkre_text parts = {0};
         for (rkre_diff_part part = first; part < RKRE_DIFF_PART_COUNT; part++) {
-            if (!totals->skipped[part] || strcmp(totals->skipped[part], totals->skipped[first]) != 0)
+            if (!totals->skipped[part] ||
+                strcmp(totals->skipped[part], totals->skipped[first]) != 0)
                 continue;
             rkre_text_printf(&parts, "%s%s", part == first ? "" : ", ", rkre_diff_part_name(part));
             told |= 1U << part;
@@ -155,7 +159,9 @@ static int print_report(diff_run *run, const cli_input inputs[2], const rkre_dif
         rkre_text_puts(&run->text, "no differences");
     if (run->allowed)
         rkre_text_printf(&run->text, ", beside %" PRIu64 " allowed", run->allowed);
-    if (totals->pairs > 1)
+    if (count && !run->in_words && run->compares_words)
+        rkre_text_puts(&run->text, "; the tasks' registers are the same");
+    else if (totals->pairs > 1)
         rkre_text_printf(&run->text, "; %" PRIu64 " of %" PRIu64 " pairs of tasks are equal",
                          totals->pairs - totals->differing_pairs, totals->pairs);
     rkre_text_puts(&run->text, "\n");
@@ -170,8 +176,10 @@ static int compare(const cli_args *args, const cli_input inputs[2], diff_run *ru
         read_allow_list(args, inputs[0].dict, &run->allow, err) < 0 ||
         rkre_diff((rkre_reader *const[]){inputs[0].reader, inputs[1].reader},
                   (const rkre_dict *const[]){inputs[0].dict, inputs[1].dict}, &options, &totals,
-                  err) < 0 ||
-        (!run->json && print_report(run, inputs, &totals, err) < 0))
+                  err) < 0)
+        return -1;
+    run->compares_words = (options.parts & WORDS) == WORDS && !totals.skipped[RKRE_DIFF_FIELDS];
+    if (!run->json && print_report(run, inputs, &totals, err) < 0)
         return -1;
     note_skipped(&totals);
     for (int side = 0; side < 2; side++)

@@ -15,16 +15,6 @@ static const cli_option options[] = {
     {0},
 };
 
-static int add_numbers(const cli_args *args, const char *option, rkre_number_set *set,
-                       rkre_error *err)
-{
-    const char *list = NULL;
-    for (size_t i = 0; (list = cli_nth(args, option, i)); i++)
-        if (rkre_number_set_add(set, list, err) < 0)
-            return rkre_fail_in(err, "--%s", option);
-    return 0;
-}
-
 static int read_filter(const cli_args *args, const rkre_dict *dict, rkre_filter *filter,
                        rkre_error *err)
 {
@@ -35,10 +25,10 @@ static int read_filter(const cli_args *args, const rkre_dict *dict, rkre_filter 
     for (size_t i = 0; (list = cli_nth(args, "field", i)); i++)
         if (rkre_filter_add_fields(filter, dict, list, err) < 0)
             return rkre_fail_in(err, "--field");
-    if (add_numbers(args, "submit", &filter->submits, err) < 0 ||
-        add_numbers(args, "task", &filter->tasks, err) < 0)
+    if (cli_numbers(args, "submit", &filter->submits, err) < 0 ||
+        cli_numbers(args, "task", &filter->tasks, err) < 0)
         return -1;
-    return add_numbers(args, "core", &filter->cores, err);
+    return cli_numbers(args, "core", &filter->cores, err);
 }
 
 static int check_conflicts(const cli_args *args, rkre_error *err)

@@ -7,7 +7,8 @@
 const char *rkre_diff_part_name(rkre_diff_part part)
 {
     static const char *const names[RKRE_DIFF_PART_COUNT] = {
-        "tasks", "fields", "addresses", "records", "submits", "syncs", "buffers", "inputs", "outputs",
+        "tasks", "fields",  "addresses", "records", "submits",
+        "syncs", "buffers", "inputs",    "outputs",
     };
     return names[part];
 }

@@ -32,7 +32,7 @@ typedef struct source {
     rkre_outline outline;
 } source;
 
-struct rkre_table {
+struct rkre_sheet {
     const rkre_dict *dict;
     source *sources;
     size_t count, capacity;
@@ -47,23 +47,23 @@ typedef struct row {
 } row;
 
 typedef struct printer {
-    const rkre_table *table;
+    const rkre_sheet *table;
     const rkre_filter *filter;
-    rkre_table_style style;
+    rkre_sheet_style style;
     column *columns;
     size_t count;
     rkre_text cell, line;
 } printer;
 
-rkre_table *rkre_table_create(rkre_error *err)
+rkre_sheet *rkre_sheet_create(rkre_error *err)
 {
-    rkre_table *table = calloc(1, sizeof *table);
+    rkre_sheet *table = calloc(1, sizeof *table);
     if (!table)
         rkre_error_set(err, "out of memory");
     return table;
 }
 
-void rkre_table_destroy(rkre_table *table)
+void rkre_sheet_destroy(rkre_sheet *table)
 {
     if (!table)
         return;
@@ -76,7 +76,7 @@ void rkre_table_destroy(rkre_table *table)
     free(table);
 }
 
-static int add_labels(rkre_table *table, const source *from, rkre_error *err)
+static int add_labels(rkre_sheet *table, const source *from, rkre_error *err)
 {
     for (size_t i = 0; i < from->header.label_count; i++) {
         const char *name = from->header.labels[i].name;
@@ -84,14 +84,15 @@ static int add_labels(rkre_table *table, const source *from, rkre_error *err)
         while (at < table->label_count && strcmp(table->labels[at], name) != 0)
             at++;
         if (at == MAX_LABELS)
-            return rkre_fail(err, "%s: the table would have over %d labels", from->name, MAX_LABELS);
+            return rkre_fail(err, "%s: the table would have over %d labels", from->name,
+                             MAX_LABELS);
         if (at == table->label_count)
             table->labels[table->label_count++] = name;
     }
     return 0;
 }
 
-int rkre_table_add(rkre_table *table, rkre_reader *reader, const rkre_dict *dict, rkre_error *err)
+int rkre_sheet_add(rkre_sheet *table, rkre_reader *reader, const rkre_dict *dict, rkre_error *err)
 {
     const rkre_header *header = rkre_reader_header(reader);
     if (header->soc != rkre_dict_soc(dict))
@@ -155,7 +156,8 @@ static bool varies(const printer *p, const rkre_field *field)
 static bool choose_columns(printer *p)
 {
     size_t field_count = 0;
-    const rkre_field *fields = p->table->dict ? rkre_dict_fields(p->table->dict, &field_count) : NULL;
+    const rkre_field *fields =
+        p->table->dict ? rkre_dict_fields(p->table->dict, &field_count) : NULL;
     if (!(p->columns = calloc(COLUMN_FIELD + MAX_LABELS + field_count, sizeof *p->columns)))
         return false;
     p->columns[p->count++] = (column){COLUMN_FILE, "file", NULL, 0};
@@ -221,8 +223,9 @@ static void csv_cell(const char *cell, bool number, rkre_text *line)
 static void json_cell(printer *p, const column *of, bool number)
 {
     static const char *const openings[] = {
-        [COLUMN_FILE] = "{",  [COLUMN_LABEL] = ",\"labels\":{", [COLUMN_SUBMIT] = ",",
-        [COLUMN_CORE] = ",",  [COLUMN_TASK] = ",",              [COLUMN_FIELD] = ",\"fields\":{",
+        [COLUMN_FILE] = "{",   [COLUMN_LABEL] = ",\"labels\":{",
+        [COLUMN_SUBMIT] = ",", [COLUMN_CORE] = ",",
+        [COLUMN_TASK] = ",",   [COLUMN_FIELD] = ",\"fields\":{",
     };
     bool first = of == p->columns || of[-1].kind != of->kind;
     bool last = of + 1 == p->columns + p->count || of[1].kind != of->kind;
@@ -241,22 +244,22 @@ static void add_cell(printer *p, const column *of, bool number)
 {
     const char *cell = rkre_text_string(&p->cell);
     bool first = of == p->columns;
-    if (p->style == RKRE_TABLE_JSON) {
+    if (p->style == RKRE_SHEET_JSON) {
         json_cell(p, of, number);
-    } else if (p->style == RKRE_TABLE_CSV) {
+    } else if (p->style == RKRE_SHEET_CSV) {
         rkre_text_puts(&p->line, first ? "" : ",");
         csv_cell(cell, number, &p->line);
     } else {
         rkre_text_printf(&p->line, first ? "%-*s" : "  %*s", (int)of->width, *cell ? cell : "-");
     }
     if (of + 1 == p->columns + p->count)
-        rkre_text_puts(&p->line, p->style == RKRE_TABLE_JSON ? "}\n" : "\n");
+        rkre_text_puts(&p->line, p->style == RKRE_SHEET_JSON ? "}\n" : "\n");
 }
 
 /* On a terminal a field goes by its short name, if that is its alone. */
 static void fill_heading(printer *p, const column *of)
 {
-    bool brief = p->style == RKRE_TABLE_TEXT && of->field &&
+    bool brief = p->style == RKRE_SHEET_TEXT && of->field &&
                  rkre_dict_field(p->table->dict, of->field->name, NULL) == of->field;
     rkre_text_reset(&p->cell);
     rkre_text_safe(&p->cell, brief ? of->field->name : of->name);
@@ -276,9 +279,9 @@ static void measure(printer *p)
 
 static int print_rows(printer *p, int (*print)(rkre_text *, rkre_error *), rkre_error *err)
 {
-    if (p->style == RKRE_TABLE_TEXT)
+    if (p->style == RKRE_SHEET_TEXT)
         measure(p);
-    for (size_t i = 0; i < p->count && p->style != RKRE_TABLE_JSON; i++) {
+    for (size_t i = 0; i < p->count && p->style != RKRE_SHEET_JSON; i++) {
         fill_heading(p, &p->columns[i]);
         add_cell(p, &p->columns[i], false);
     }
@@ -293,7 +296,7 @@ static int print_rows(printer *p, int (*print)(rkre_text *, rkre_error *), rkre_
     return status;
 }
 
-int rkre_table_print(const rkre_table *table, const rkre_filter *filter, rkre_table_style style,
+int rkre_sheet_print(const rkre_sheet *table, const rkre_filter *filter, rkre_sheet_style style,
                      int (*print)(rkre_text *text, rkre_error *err), rkre_error *err)
 {
     printer p = {.table = table, .filter = filter, .style = style};

@@ -107,7 +107,8 @@ static bool index_keys(const uint64_t *keys, int64_t count, rkre_map *positions)
     return true;
 }
 
-/* The longest chain of keys that each side has once and in the same order, as patience diff does. */
+/* The longest chain of keys that each side has once and in the same order, as patience diff does.
+ */
 static bool chain_unique(const window *w, const rkre_map positions[2], size_t *tails,
                          size_t *previous, rkre_matches *matches)
 {

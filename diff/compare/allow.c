@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,8 @@ static char *cut_at(char *text, const char *mark)
 static bool is_name(const char *name)
 {
     size_t length = 0;
-    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("_.*?[]!-", name[length])))
+    while (isalnum((unsigned char)name[length]) ||
+           (name[length] && strchr("_.*?[]!-", name[length])))
         length++;
     return length && !name[length];
 }
@@ -85,10 +87,11 @@ static int add_lines(rkre_allow_list *list, const rkre_dict *dict, const char *p
     rkre_lines lines;
     rkre_lines_start(&lines, rkre_text_string(file), file->length);
     int status = 0;
-    size_t number = 1;
-    for (const char *line; status == 0 && (line = rkre_lines_next(&lines)); number++)
+    for (const char *line; status == 0 && (line = rkre_lines_next(&lines));)
         if (rkre_allow_add(list, dict, line, err) < 0)
-            status = rkre_fail_in(err, "%s: line %zu", path, number);
+            status = rkre_fail_in(err, "%s: line %" PRIu64, path, lines.number);
+    if (status == 0 && lines.line.failed)
+        status = rkre_fail_memory(err);
     rkre_lines_free(&lines);
     return status;
 }
@@ -131,7 +134,8 @@ const rkre_allowance *rkre_allow_find(rkre_allow_list *list, const rkre_differen
 {
     for (size_t i = 0; i < list->count; i++) {
         rkre_allowance *entry = &list->entries[i];
-        if (covers_name(entry, difference) && covers_value(entry->values[0], difference->values[0]) &&
+        if (covers_name(entry, difference) &&
+            covers_value(entry->values[0], difference->values[0]) &&
             covers_value(entry->values[1], difference->values[1])) {
             entry->hits++;
             return entry;

@@ -5,11 +5,11 @@
 #include "diff/compare.h"
 
 typedef struct rkre_allowance {
-    char *text;                      /* which the three below point into */
-    const char *name, *values[2];    /* shell patterns; the values may be NULL */
-    const char *reason;              /* may be "" */
-    const rkre_register *named;      /* the register that the name stands for, or NULL */
-    const rkre_field *named_field;   /* likewise */
+    char *text;                    /* which the three below point into */
+    const char *name, *values[2];  /* shell patterns; the values may be NULL */
+    const char *reason;            /* may be "" */
+    const rkre_register *named;    /* the register that the name stands for, or NULL */
+    const rkre_field *named_field; /* likewise */
     uint64_t hits;
 } rkre_allowance;
 

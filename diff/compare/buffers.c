@@ -213,7 +213,8 @@ static void compare_contents(rkre_differ *d, const uint32_t buffers[2], rkre_dif
     }
     if (!rkre_differ_wants(d, part) || !first_time(d, part, a, b))
         return;
-    const rkre_snapshot *const snapshots[2] = {&d->sides[0].snapshots[a], &d->sides[1].snapshots[b]};
+    const rkre_snapshot *const snapshots[2] = {&d->sides[0].snapshots[a],
+                                               &d->sides[1].snapshots[b]};
     if (snapshots[0]->partial || snapshots[1]->partial)
         rkre_differ_skip(d, part, not_kept);
     mismatch found = compare_snapshots(d, snapshots);

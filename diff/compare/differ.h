@@ -42,7 +42,8 @@ void rkre_differ_tasks(rkre_differ *d, const rkre_outline_task *const tasks[2], 
 void rkre_differ_submits(rkre_differ *d, const rkre_outline_submit *const submits[2]);
 
 void rkre_differ_find_roles(rkre_differ *d);
-/* Whether two buffers that these tasks use alike are counterparts. They become so on first sight. */
+/* Whether two buffers that these tasks use alike are counterparts. They become so on first sight.
+ */
 bool rkre_differ_pair(rkre_differ *d, const uint32_t buffers[2],
                       const rkre_outline_task *const tasks[2]);
 /* Sizes, syncs and contents. */

@@ -24,7 +24,8 @@ static int by_offset(const void *wanted, const void *item)
 
 const uint32_t *rkre_state_value(const rkre_state *state, uint32_t offset)
 {
-    const uint32_t *found = bsearch(&offset, state->offsets, state->count, sizeof offset, by_offset);
+    const uint32_t *found =
+        bsearch(&offset, state->offsets, state->count, sizeof offset, by_offset);
     return found ? &state->values[found - state->offsets] : NULL;
 }
 

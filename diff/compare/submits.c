@@ -45,7 +45,8 @@ static void compare_results(rkre_differ *d, const rkre_outline_submit *const sub
         char reason[64];
         if (submit->error)
             rkre_text_printf(&d->values[side], "%s, with task counter %u",
-                             strerror_r(submit->error, reason, sizeof reason), submit->task_counter);
+                             strerror_r(submit->error, reason, sizeof reason),
+                             submit->task_counter);
         else
             rkre_text_puts(&d->values[side], submit->returned ? "success" : "never returned");
     }

@@ -18,7 +18,8 @@ static bool value_at(const task_pair *p, int side, uint32_t offset, uint32_t *va
     return written || !(outline->unknown & RKRE_UNKNOWN_HISTORY) || (reg && reg->port);
 }
 
-static void report_field(rkre_differ *d, const rkre_field *const fields[2], const uint32_t values[2])
+static void report_field(rkre_differ *d, const rkre_field *const fields[2],
+                         const uint32_t values[2])
 {
     for (int side = 0; side < 2; side++)
         rkre_value_text(fields[side], values[side], &d->values[side]);

@@ -86,7 +86,8 @@ bool rkre_tracker_access(rkre_tracker *tracker, uint32_t number, uint32_t how, i
         return true;
     rkre_outline_buffer *buffer = &tracker->outline->buffers[number];
     bool code = how & (RKRE_USE_CODE | RKRE_USE_RECORDS);
-    /* The vendor keeps regcmds behind the weights, and that buffer is better known by the latter. */
+    /* The vendor keeps regcmds behind the weights, and that buffer is better known by the latter.
+     */
     if (!buffer->purpose || (!code && buffer->holds_code && buffer->last_use == RKRE_NONE))
         buffer->purpose = purpose;
     buffer->holds_code |= code;
