@@ -174,6 +174,13 @@ static int judge(rkre_device *device, const struct rkre_rknpu_submit *submit, in
     result->task_counter = submit->task_counter;
     if (status >= 0)
         return 0;
+    /* Only the virtual driver answers this. */
+    if (status == -EOPNOTSUPP) {
+        result->end = RKRE_JOB_UNSUPPORTED;
+        snprintf(result->reason, sizeof result->reason, "the model does not know this mode");
+        rkre_port_explain(&device->ports[0], result);
+        return 0;
+    }
     if (status != -ETIMEDOUT && status != -EINVAL)
         return rkre_port_fail(device, "SUBMIT", status, err);
     result->end = status == -ETIMEDOUT ? RKRE_JOB_HUNG : RKRE_JOB_REFUSED;
