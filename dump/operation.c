@@ -196,6 +196,10 @@ static void describe_image(const view *v, rkre_operand *input)
     input->layout = LAYOUT_PIXELS;
     input->channels = code - FIRST_IMAGE_CODE + 1;
     int64_t row = bytes_of(input->dtype, (int64_t)input->width * input->channels);
+    /* The RK3576 counts an image's line stride in atoms, the others in pixels. */
+    if (v->soc->id != RKRE_RK3576)
+        input->line_stride =
+            bytes_of(input->dtype, (int64_t)bits(v, v->f->line_stride) * input->channels);
     input->end = (input->height - 1) * input->line_stride + row;
     input->mapped = true;
 }
@@ -361,6 +365,26 @@ static void describe_ew(const view *v)
     }
 }
 
+/* A transposing writer makes a surface of each channel, with an atom for every 8 pixels. Only the
+ * extent of that is given. */
+static void describe_transposed(const view *v, rkre_operand *output)
+{
+    const rkre_fields *f = v->f;
+    rkre_operand written = {.dtype = output->dtype};
+    uint32_t lanes = OUTPUT_ATOM / 2;
+    if (rkre_dtype_bits(output->dtype) != 16 || runs(v, RKRE_BLOCK_CNA))
+        return;
+    set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
+    written.channels *= lanes;
+    written.group = lanes * lanes;
+    written.line_stride =
+        (int64_t)written.width * OUTPUT_ATOM + stride(v, f->notch_0, v->soc->atom_bytes);
+    written.surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
+    written.group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
+    map_cube(&written, OUTPUT_ATOM);
+    output->end = written.end;
+}
+
 /* `group` is the channels that leave the DPU together; 0 takes them from the atoms per group. */
 static void describe_output(const view *v, uint32_t group)
 {
@@ -372,10 +396,13 @@ static void describe_output(const view *v, uint32_t group)
     if (!output)
         return;
     set_sizes(v, output, f->out_width, f->out_height, f->out_channels);
-    if (!f->output_stride || !f->group_stride || bits(v, f->transpose) ||
-        bits(v, f->transpose_original) || bits(v, f->regroup) || bits(v, f->dpu_nonalign) ||
-        bits(v, f->multi_surface_out) || bits(v, f->minmax))
+    if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
+        bits(v, f->dpu_nonalign) || bits(v, f->multi_surface_out) || bits(v, f->minmax))
         return;
+    if (bits(v, f->transpose_original)) {
+        describe_transposed(v, output);
+        return;
+    }
 
     uint32_t lanes = OUTPUT_ATOM * 8 / rkre_dtype_bits(output->dtype);
     if (!group && v->soc->id == RKRE_RK3568)

@@ -42,9 +42,10 @@ static void check_trailer(rkre_linter *l)
         if (rkre_word_target(task->words[i]) == RKRE_TARGET_MARKER)
             marker = i;
 
-    if (start >= 0 && marker < 0) {
-        rkre_lint_report(l, RULE_MISSING_TRAILER, NULL,
-                         "no 0x0041 marker comes before the start word");
+    /* The TRM requires the marker, but wtwver/npu has programs that ran without it. */
+    if (start >= 0 && marker < 0 && lint_knows(l, RKRE_UNKNOWN_TRAILERS)) {
+        rkre_lint_doubt(l, RULE_MISSING_TRAILER, NULL,
+                        "no 0x0041 marker comes before the start word");
     } else if (start >= 0 && rkre_word_offset(task->words[start]) != RKRE_OFFSET_START) {
         rkre_lint_report(l, RULE_MISSING_TRAILER, NULL, "the start word writes 0x%04x, not 0x0008",
                          rkre_word_offset(task->words[start]));

@@ -2,7 +2,7 @@
 #include "dump/lint/check.h"
 
 enum {
-    SAFE_WIDTH = 4096,
+    SAFE_WIDTH = 7680, /* vendor programs reach 7225 */
     COMBINE_MAIN = 1,
     /* What a BS or BN reader fetches. */
     FETCH_ALU = 1,

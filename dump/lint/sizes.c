@@ -47,7 +47,9 @@ static bool check_axis(rkre_linter *l, const rkre_field *input, const rkre_field
         if (!before && wrapped(l, input, last + window + spare))
             return expect(l, input, last + window + spare, output->full_name);
     long long size = lint_value(l, input);
-    if (size && (last >= size + before || last + window + step <= size))
+    /* Rows are often padded to a multiple of some pixels. */
+    long long slack = input == l->f->in_width ? 16 : 0;
+    if (size && (last >= size + before || last + window + step + slack <= size))
         rkre_lint_report(l, RULE_SIZE_MISMATCH, input,
                          "is %lld, but the %lld outputs of %s cover %lld", size,
                          lint_value(l, output), output->full_name, last + window);
@@ -69,8 +71,8 @@ static bool check_input(rkre_linter *l)
         fits &= check_axis(l, f->in_width, f->core_width, f->stride_x, f->pad_left,
                            window(l, f->kernel_width, f->dilation_x));
     }
-    /* An image is fetched in units of its own. */
-    if (!fits || lint_bits(l, f->argb_in))
+    /* An image is fetched in units of its own, and so is a single pixel on the RK3566/8. */
+    if (!fits || lint_bits(l, f->argb_in) || (l->soc->id == RKRE_RK3568 && l->op.m == 1))
         return fits;
     fits &= same(l, f->dma_width, f->in_width);
     if (l->soc->id != RKRE_RK3576 || !lint_bits(l, f->data_reuse))
@@ -126,8 +128,12 @@ static bool check_convolution(rkre_linter *l)
     bool fits = check_input(l);
     fits &= check_weights(l);
     fits &= same(l, f->cna_out_width, f->core_width);
-    fits &= same(l, f->out_width, f->core_width);
-    fits &= same(l, f->out_height, f->core_height);
+    /* The RK3566/8's DPU may fold the CORE's pixels into another shape. */
+    if (l->soc->id != RKRE_RK3568 ||
+        lint_value(l, f->core_width) * lint_value(l, f->core_height) != l->op.m) {
+        fits &= same(l, f->out_width, f->core_width);
+        fits &= same(l, f->out_height, f->core_height);
+    }
     fits &= same(l, f->out_channels, f->core_channels);
     if (lint_is_set(l, f->core_width))
         fits &= expect(l, f->cna_out_pixels,
@@ -151,7 +157,7 @@ static bool check_dpu(rkre_linter *l)
         fits &= same(l, f->read_width, f->out_width);
         fits &= same(l, f->read_height, f->out_height);
     }
-    if (reads || l->op.operands[RKRE_OPERAND_BS].used)
+    if (reads || l->op.operands[RKRE_OPERAND_BS].mapped)
         fits &= same(l, f->read_channels, f->out_channels);
     return fits;
 }

@@ -156,7 +156,7 @@ const rkre_rule rkre_rule_table[RULE_COUNT] = {
         "unknown-bits", RKRE_WARNING, UNKNOWN, RK3588, ANY_DRIVER,
         .registers = "",
         .summary = "A task writes only registers and bits that the dictionary knows.",
-        .effect = "No vendor program is known to set them.",
+        .effect = "What they do is not known.",
         .fix = "Clear them, or find what they do with rkre fuzz --unknown.",
         .source = "Mesa, RK3588 TRM",
     },
@@ -214,7 +214,9 @@ const rkre_rule rkre_rule_table[RULE_COUNT] = {
         "field-overflow", RKRE_ERROR, WRONG, ANY_SOC, ANY_DRIVER,
         .registers = "CNA_DATA_SIZE0 CNA_DATA_SIZE2 CNA_CONV_CON2 CNA_WEIGHT_SIZE2 "
                      "DPU_DATA_CUBE_WIDTH DPU_DATA_CUBE_HEIGHT DPU_DATA_CUBE_CHANNEL "
-                     "DPU_DATA_CUBE_NOTCH_ADDR PPU_POOLING_KERNEL_CFG PPU_POOLING_PADDING_CFG",
+                     "DPU_DATA_CUBE_NOTCH_ADDR PPU_POOLING_KERNEL_CFG PPU_POOLING_PADDING_CFG "
+                     "DPU_RDMA_RDMA_DATA_CUBE_WIDTH DPU_RDMA_RDMA_DATA_CUBE_CHANNEL "
+                     "PPU_DATA_CUBE_IN_WIDTH PPU_DATA_CUBE_IN_HEIGHT PPU_DATA_CUBE_IN_CHANNEL",
         .summary = "Every size fits its field.",
         .effect = "The field wraps, and the result is wrong with no error.",
         .fix = "Split the work: on the RK3588 a task has at most 2047 rows or columns of input, "
@@ -376,9 +378,9 @@ const rkre_rule rkre_rule_table[RULE_COUNT] = {
     [RULE_DPU_WIDTH] = {
         "dpu-width", RKRE_WARNING, WRONG, RK3588, ANY_DRIVER,
         .registers = "DPU_DATA_CUBE_WIDTH",
-        .summary = "A DPU-only task is at most 4096 wide.",
+        .summary = "A DPU-only task stays well below the largest width, 8192.",
         .effect = "Near the limit of the field the tail is wrong; it was seen at 8191.",
-        .fix = "Split the row, or fold it into several.",
+        .fix = "Split the row, or fold it into several; 4096 is safe.",
         .source = "rockchip-npu-notes",
     },
     [RULE_ORIGINAL_CHANNELS] = {

@@ -20,8 +20,9 @@ static bool target_fits(const rkre_linter *l, uint64_t word)
 static void check_core_pointer(rkre_linter *l, const rkre_register *reg, uint32_t value)
 {
     uint32_t named = value >> POINTER_CORE_SHIFT & 3;
-    bool pinned = l->driver == RKRE_DRIVER_RKNPU && l->submit->core_mask &&
-                  lint_knows(l, RKRE_UNKNOWN_SUBMITS);
+    bool pinned = l->driver == RKRE_DRIVER_RKNPU && l->submit->core_mask;
+    if (!lint_knows(l, RKRE_UNKNOWN_SUBMITS))
+        return;
     if (pinned && named != l->step->core)
         rkre_lint_report(l, RULE_CORE_POINTER, NULL,
                          "%s names core %u, but the task runs on core %u", reg->name, named,
@@ -52,9 +53,11 @@ static void check_stray_bits(rkre_linter *l, const rkre_register *reg, uint32_t 
             continue;
         unsigned long long meant = ((value & field->mask) | above) >> field->low;
         unsigned extra = field->kind == RKRE_FIELD_MINUS_ONE;
-        rkre_lint_report(l, RULE_FIELD_OVERFLOW, field,
-                         "%llu does not fit its %u bits, which hold at most %llu", meant + extra,
-                         field->width, (1ULL << field->width) - 1 + extra);
+        /* The vendor overflows DATA_ENTRIES, for one, in models that work. */
+        bool measured = rkre_rule_concerns(&rkre_rule_table[RULE_FIELD_OVERFLOW], reg->name);
+        (measured ? rkre_lint_report : rkre_lint_doubt)(
+            l, RULE_FIELD_OVERFLOW, field, "%llu does not fit its %u bits, which hold at most %llu",
+            meant + extra, field->width, (1ULL << field->width) - 1 + extra);
         stray &= ~above;
     }
     if (stray)

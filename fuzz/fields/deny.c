@@ -1,0 +1,154 @@
+/* The deny-list: changes that are not tried, because a user said so or they took a board down. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "dump/lines.h"
+#include "fuzz/fields/fuzzer.h"
+
+enum {
+    MAX_LIST_BYTES = 1 << 20
+};
+
+/* "", "[3]" or "[3:0]" after an offset. */
+static bool parse_bits(const char *text, uint32_t *mask)
+{
+    char *end;
+    *mask = UINT32_MAX;
+    if (*text != '[')
+        return !*text;
+    unsigned long high = strtoul(text + 1, &end, 10), low = high;
+    bool has_digits = end > text + 1;
+    if (*end == ':')
+        low = strtoul(end + 1, &end, 10);
+    if (!has_digits || strcmp(end, "]") != 0 || high > 31 || low > high)
+        return false;
+    *mask = (uint32_t)((2ULL << high) - (1ULL << low));
+    return true;
+}
+
+int rkre_fuzz_parse_target(const rkre_dict *dict, const char *name, rkre_target *target,
+                           rkre_error *err)
+{
+    char *end;
+    unsigned long offset = strtoul(name, &end, 16);
+    if (name[0] == '0' && name[1] == 'x' && offset <= UINT16_MAX && *end != '.') {
+        target->offset = (uint16_t)offset;
+        return parse_bits(end, &target->mask)
+                   ? 0
+                   : rkre_fail(err, "\"%s\": expected 0xOFFSET or 0xOFFSET[HIGH:LOW]", name);
+    }
+    const rkre_register *reg = strchr(name, '.') ? NULL : rkre_dict_register(dict, name, NULL);
+    const rkre_field *field = reg ? NULL : rkre_dict_field(dict, name, err);
+    if (!reg && !field)
+        return -1;
+    target->offset = reg ? reg->offset : field->offset;
+    target->mask = reg ? UINT32_MAX : field->mask;
+    return 0;
+}
+
+static bool add_denial(rkre_fuzzer *fuzzer, fuzz_denial denial)
+{
+    fuzz_denial *added = RKRE_PUSH(fuzzer->denials, fuzzer->denial_count, fuzzer->denial_capacity);
+    if (added)
+        *added = denial;
+    return added;
+}
+
+/* "TARGET" or "TARGET = VALUE", and an optional comment. */
+static int parse_denial(rkre_fuzzer *fuzzer, char *line, rkre_error *err)
+{
+    char *rest;
+    line[strcspn(line, "#")] = '\0';
+    const char *name = strtok_r(line, " =", &rest);
+    const char *number = name ? strtok_r(NULL, " =", &rest) : NULL;
+    rkre_target target = {0};
+    int64_t value = 0;
+    if (!name)
+        return 0;
+    if (rkre_fuzz_parse_target(fuzzer->dict, name, &target, err) < 0)
+        return -1;
+    if (number && (!rkre_parse_int(number, &value) || strtok_r(NULL, " ", &rest)))
+        return rkre_fail(err, "expected one number after %s", name);
+    fuzz_denial denial = {target.offset, target.mask,
+                          (uint32_t)value << fuzz_low_bit(&target) & target.mask, !number};
+    return add_denial(fuzzer, denial) ? 0 : rkre_fail_memory(err);
+}
+
+int rkre_fuzz_load_denials(rkre_fuzzer *fuzzer, rkre_error *err)
+{
+    const char *path = fuzzer->options.deny_list;
+    if (!path || (access(path, F_OK) != 0 && errno == ENOENT))
+        return 0;
+    rkre_text text = {0};
+    rkre_lines lines;
+    int result = rkre_file_read(path, MAX_LIST_BYTES, &text, err);
+    rkre_lines_start(&lines, rkre_text_string(&text), text.length);
+    for (char *line; result == 0 && (line = rkre_lines_next(&lines));)
+        if (parse_denial(fuzzer, line, err) < 0)
+            result = rkre_fail_in(err, "%s:%llu", path, (unsigned long long)lines.number);
+    if (lines.line.failed)
+        result = rkre_fail_memory(err);
+    rkre_lines_free(&lines);
+    rkre_text_free(&text);
+    return result;
+}
+
+static bool forbids(const fuzz_denial *denial, const rkre_target *target, uint32_t value)
+{
+    uint32_t changed = (value ^ target->original) & denial->mask;
+    if (denial->offset != target->offset || !changed)
+        return false;
+    return denial->any_value || (denial->mask == target->mask && denial->value == value);
+}
+
+bool rkre_fuzz_is_denied(const rkre_fuzzer *fuzzer, const rkre_trial *trial)
+{
+    for (size_t i = 0; i < fuzzer->denial_count; i++)
+        for (uint32_t j = 0; j < trial->count; j++)
+            if (forbids(&fuzzer->denials[i], &fuzzer->targets[trial->target[j]], trial->value[j]))
+                return true;
+    return false;
+}
+
+static int append_denial(const char *path, const rkre_target *target, const fuzz_denial *denial,
+                         rkre_error *err)
+{
+    FILE *file = fopen(path, "ae");
+    if (!file)
+        return rkre_fail_errno(err, "%s: cannot open", path);
+    /* The list may have been edited, and left without its last line ending. */
+    fprintf(file, "\n0x%04x[%d:%u]", target->offset, 31 - __builtin_clz(target->mask),
+            fuzz_low_bit(target));
+    if (!denial->any_value)
+        fprintf(file, " = 0x%x", denial->value >> fuzz_low_bit(target));
+    fprintf(file, " # %s took the device down\n",
+            target->field ? target->field->full_name : "this");
+    bool written = fflush(file) == 0 && (fsync(fileno(file)) == 0 || errno == EINVAL);
+    return fclose(file) == 0 && written ? 0 : rkre_fail_errno(err, "%s: cannot write", path);
+}
+
+/* One death may be chance, so it costs that value alone. A second one costs the whole field. */
+int rkre_fuzz_deny(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_error *err)
+{
+    for (uint32_t i = 0; i < trial->count; i++) {
+        const rkre_target *target = &fuzzer->targets[trial->target[i]];
+        fuzz_denial denial = {target->offset, target->mask, trial->value[i], false};
+        bool known = false;
+        for (size_t j = 0; j < fuzzer->denial_count; j++) {
+            const fuzz_denial *old = &fuzzer->denials[j];
+            known |= forbids(old, target, trial->value[i]);
+            denial.any_value |= old->offset == target->offset && old->mask == target->mask;
+        }
+        if (known)
+            continue;
+        if (!add_denial(fuzzer, denial))
+            return rkre_fail_memory(err);
+        if (fuzzer->options.deny_list &&
+            append_denial(fuzzer->options.deny_list, target, &denial, err) < 0)
+            return -1;
+    }
+    return 0;
+}
