@@ -57,7 +57,10 @@ static rkre_listing_style style_of(const cli_args *args)
 static int explain_absence(const cli_input *input, rkre_listing_style style,
                            const rkre_listing_totals *totals, rkre_error *err)
 {
+    const rkre_header *header = rkre_reader_header(input->reader);
     const char *why = "no NPU work: the file holds no tasks";
+    if ((header->unknown & (RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_HISTORY)) && header->device[0])
+        why = "no tasks: this log does not show the words that the NPU ran";
     if (totals->tasks > 0)
         why = "no task that runs matches";
     else if (totals->submits > 0)

@@ -12,9 +12,12 @@ typedef struct reading {
     bool numbered;   /* each run starts with an address or an index */
 } reading;
 
-/* How often the numbers of one setting are part of a likely word. */
+/* How many numbers of one setting are part of a sound word. */
 typedef struct tally {
-    uint32_t used, likely;
+    uint64_t window; /* its last numbers, as a word */
+    uint32_t used;   /* not zero */
+    uint32_t alone;  /* with others of the setting */
+    uint32_t mixed;  /* with their neighbours, whatever the setting */
 } tally;
 
 typedef struct paste {
@@ -40,39 +43,60 @@ static bool has_width(const rkre_hex_token *token, reading how)
     return token->digits == 2 * how.width || (how.width == 8 && token->digits > 12);
 }
 
-/* The word that starts at a chosen token. */
+/* Moves one more number into a word, and the oldest out. */
+static uint64_t shift_in(uint64_t word, uint64_t number, reading how)
+{
+    unsigned bits = 8 * how.width;
+    if (bits == 64)
+        return number;
+    if (how.high_first && bits == 32)
+        return word << bits | number;
+    if (how.high_first) /* xxd shows bytes in pairs */
+        number = number >> 8 | (number & 0xff) << 8;
+    return word >> bits | number << (64 - bits);
+}
+
+/* The word that starts at a chosen token; 0 past the end. */
 static uint64_t word_at(const paste *text, size_t index, reading how)
 {
-    unsigned parts = 8 / how.width;
+    size_t end = index + 8 / how.width;
     uint64_t word = 0;
-    for (unsigned i = 0; i < parts && index + parts <= text->count; i++) {
-        uint64_t part = chosen(text, index + i)->value;
-        if (how.high_first && how.width == 2) /* xxd shows bytes in pairs */
-            word |= (part >> 8 | (part & 0xff) << 8) << 16 * i;
-        else
-            word |= part << 8 * how.width * (how.high_first ? parts - 1 - i : i);
-    }
+    for (; index < end && end <= text->count; index++)
+        word = shift_in(word, chosen(text, index)->value, how);
     return word;
+}
+
+/* A row of a hex dump has 16 bytes, and then those as text, which may look like hex. */
+static bool is_gloss(const rkre_hex_token *token, size_t in_run, reading how)
+{
+    if (how.width >= 4 || token->prefixed)
+        return false;
+    return token->damaged || (how.width == 2 && in_run - how.numbered >= 8);
 }
 
 static void choose_by_width(paste *text, reading how)
 {
-    enum {
-        ROW_BYTES = 16 /* in a hex dump; text that looks like hex may follow them */
-    };
     const rkre_hex_token *tokens = text->tokens.items;
     size_t in_run = 0;
     text->count = 0;
     for (size_t i = 0; i < text->tokens.count; i++) {
         in_run = tokens[i].first ? 0 : in_run + 1;
-        if (how.numbered && in_run == 0)
-            continue;
-        bool narrow = how.width < 4 && !tokens[i].prefixed;
-        bool is_gloss = narrow && (tokens[i].damaged ||
-                                   (how.width == 2 && in_run * 2 >= ROW_BYTES + 2U * how.numbered));
-        if (!is_gloss && has_width(&tokens[i], how))
+        if ((in_run > 0 || !how.numbered) && !is_gloss(&tokens[i], in_run, how) &&
+            has_width(&tokens[i], how))
             text->chosen[text->count++] = (uint32_t)i;
     }
+}
+
+static bool holds_words(const paste *text, uint32_t setting, reading how)
+{
+    enum {
+        MANY_WORDS = 16 /* which may stand among the other contents of a buffer */
+    };
+    const tally *count = &text->tallies[setting];
+    uint32_t sound = RKRE_MAX(count->alone, count->mixed);
+    if (setting == 0)
+        return sound > 0;
+    return 2 * sound > count->used || sound * how.width >= MANY_WORDS * 8;
 }
 
 /* Titles and commentary have numbers too. Those of a setting stay if many are part of words. */
@@ -81,19 +105,19 @@ static void drop_commentary(paste *text, reading how)
     size_t parts = 8 / how.width, covered = 0, kept = 0;
     memset(text->tallies, 0, (text->tokens.settings.count + 1) * sizeof *text->tallies);
     for (size_t i = 0; i < text->count; i++) {
-        tally *setting = &text->tallies[chosen(text, i)->setting];
+        tally *count = &text->tallies[chosen(text, i)->setting];
         if (i >= covered && rkre_word_is_sound(word_at(text, i, how)))
             covered = i + parts;
-        setting->used += chosen(text, i)->value != 0 || i < covered;
-        setting->likely += i < covered;
+        count->window = shift_in(count->window, chosen(text, i)->value, how);
+        count->used += chosen(text, i)->value != 0;
+        count->alone += rkre_word_is_sound(count->window) ? parts : 0;
+        count->mixed += i < covered;
     }
-    for (size_t i = 0; i < text->count; i++) {
-        const tally *setting = &text->tallies[chosen(text, i)->setting];
-        if (chosen(text, i)->setting == 0 || 2 * setting->likely > setting->used)
+    for (size_t i = 0; i < text->count; i++)
+        if (holds_words(text, chosen(text, i)->setting, how))
             text->chosen[kept++] = text->chosen[i];
-    }
     /* Where no word has its target, there is nothing to go by. */
-    if (covered > 0)
+    if (kept > 0)
         text->count = kept;
 }
 
@@ -109,10 +133,10 @@ static int64_t try_reading(paste *text, reading how)
         likely += rkre_word_is_likely(word);
         other += word != 0 && !rkre_word_is_likely(word);
     }
-    /* A whole buffer has much that is not regcmd, so other words only break ties. */
-    if (sound == 0)
-        return likely > 4 * other && likely >= 8 ? likely << 8 : 0;
-    return RKRE_MAX((sound << 26) - other, 1);
+    /* Words without their targets count for less, and only if there is little else. A whole buffer
+     * has much that is not regcmd, so other words only break ties. */
+    int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely : 0);
+    return score ? score * (int64_t)(text->tokens.count + 1) - other : 0;
 }
 
 static int64_t best_reading(paste *text, reading *best)
@@ -172,6 +196,10 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
     if (best_reading(text, &how) == 0)
         return 0;
     try_reading(text, how);
+    /* After a lost half, low and high seem to change places. The first word tells the true order.
+     */
+    if (how.width == 4 && text->count % 2 != 0)
+        how.high_first = !rkre_word_is_sound(word_at(text, 0, (reading){.width = 4}));
     if (check_grouping(text, how, err) < 0)
         return -1;
     for (size_t i = 0; i < text->count; i += 8 / how.width)

@@ -22,7 +22,16 @@ typedef struct scan {
     bool in_run;
 } scan;
 
-static void blank_comments(rkre_hex_tokens *tokens, char *line)
+/* Neither "#define" nor a count, as in "#12 0x0201000000b11040", starts a comment. */
+static bool is_hash_comment(const char *text)
+{
+    if (text[0] != '#' || strncmp(text, "#define", strlen("#define")) == 0)
+        return false;
+    size_t digits = strspn(text + 1, "0123456789");
+    return digits == 0 || digits > 6 || (text[1 + digits] != ' ' && text[1 + digits] != ':');
+}
+
+static void blank_comments(rkre_hex_tokens *tokens, char *line, uint32_t number)
 {
     for (char *at = line; *at; at++) {
         bool spaced = at == line || at[-1] == ' ' || at[-1] == ',';
@@ -33,9 +42,10 @@ static void blank_comments(rkre_hex_tokens *tokens, char *line)
             *at = ' ';
         } else if (at[0] == '/' && at[1] == '*' && (spaced || at[-1] != '.')) {
             tokens->in_comment = true;
+            tokens->comment_line = number;
             *at++ = ' ';
             *at = ' ';
-        } else if ((at[0] == '/' && at[1] == '/') || (at[0] == '#' && spaced && at[1] != 'd')) {
+        } else if ((at[0] == '/' && at[1] == '/') || (spaced && is_hash_comment(at))) {
             *at = '\0';
             return;
         }
@@ -144,22 +154,28 @@ static int read_token(scan *state, const char *text, size_t length, rkre_error *
     rkre_hex_token token = {0};
     if (length > LONGEST_DECIMAL && length % 2 == 0 && strspn(text, HEX_DIGITS) == length)
         return add_bytes(state, text, length, err);
-    if (parse_token(text, length, &token))
-        return add_token(state, token, err);
-    add_letters(state, text, length);
-    return 0;
+    if (!parse_token(text, length, &token)) {
+        add_letters(state, text, length);
+        return 0;
+    }
+    /* A short number after a whole word starts other columns, such as its register and value. */
+    const rkre_hex_tokens *tokens = state->tokens;
+    if (state->in_run && tokens->items[tokens->count - 1].digits > 12 && token.digits <= 8 &&
+        (token.value || token.digits > 2))
+        add_letters(state, "|", 1);
+    return add_token(state, token, err);
 }
 
 static int read_line(rkre_importer *importer, void *tokens, char *line, rkre_error *err)
 {
     scan state = {.tokens = tokens, .line = (uint32_t)importer->lines.number};
-    blank_comments(tokens, line);
+    blank_comments(tokens, line, state.line);
     for (const char *at = rkre_line_message(line); *at;) {
         size_t length = state.in_run ? 0 : label_length(at);
         if (length == 0 && (length = token_length(at)) > 0 &&
             read_token(&state, at, length, err) < 0)
             return -1;
-        if (length == 0 && !strchr(" ,;\"'`{}[]()\\", *at))
+        if (length == 0 && !strchr(" ,\"'`{}[]()\\", *at))
             add_letters(&state, at, 1);
         at += length ? length : 1;
     }
@@ -168,7 +184,12 @@ static int read_line(rkre_importer *importer, void *tokens, char *line, rkre_err
 
 int rkre_hex_tokens_read(rkre_importer *importer, rkre_hex_tokens *tokens, rkre_error *err)
 {
-    return rkre_importer_each_line(importer, read_line, tokens, err);
+    if (rkre_importer_each_line(importer, read_line, tokens, err) < 0)
+        return -1;
+    if (tokens->in_comment)
+        return rkre_fail(err, "line %u: a comment starts here and never ends",
+                         tokens->comment_line);
+    return 0;
 }
 
 void rkre_hex_tokens_free(rkre_hex_tokens *tokens)

@@ -21,6 +21,7 @@ typedef struct rkre_hex_tokens {
     size_t count, capacity;
     rkre_map settings; /* from a hash of the letters to the setting */
     bool in_comment;
+    uint32_t comment_line;
 } rkre_hex_tokens;
 
 int rkre_hex_tokens_read(rkre_importer *importer, rkre_hex_tokens *tokens, rkre_error *err);

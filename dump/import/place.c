@@ -209,10 +209,13 @@ static bool place_by_contents(placing *state, const rkre_access *accesses, size_
         return false;
     while (place_best(state))
         continue;
+    bool complete = true;
     for (size_t i = 0; i < state->area_count; i++)
-        if (is_free(state, state->areas[i].first, 1))
-            return false;
-    return true;
+        complete &= !is_free(state, state->areas[i].first, 1);
+    /* With a buffer missing, the others may have been matched to the wrong operands. */
+    for (size_t i = 0; !complete && i < state->count; i++)
+        state->images[i]->placed = strcmp(state->images[i]->buffer.role, "regcmd") == 0;
+    return complete;
 }
 
 static void place_operands(placing *state, const rkre_access *accesses, size_t count)

@@ -107,7 +107,7 @@ static void add_write(rkre_lister *lister, const place *at, uint32_t index)
         rkre_text_puts(out, reg->name);
     else
         rkre_text_printf(out, "0x%04x", offset);
-    rkre_lister_pad(out, start, NAME_WIDTH - 1);
+    rkre_lister_pad(out, out->length - start, NAME_WIDTH - 1);
     if (follows_from_next(lister, at, index)) {
         rkre_text_puts(out, " next");
         return;

@@ -19,6 +19,7 @@ typedef struct rkre_lister {
     rkre_describer *describer;
     rkre_listing_totals totals;
     rkre_text out;
+    bool submit_pending; /* its line waits for a task that the filter lets through */
     /* By register offset. */
     uint32_t last_write[RKRE_OFFSETS]; /* the index of its last word in this task */
     uint32_t writes[RKRE_OFFSETS];     /* how many words of this task write it */
@@ -39,8 +40,8 @@ bool rkre_every_write_counts(const rkre_dict *dict, uint16_t offset);
 bool rkre_lister_is_overwritten(const rkre_lister *lister, const rkre_task *task, uint32_t index);
 /* A field's stored number: hex for a pattern of bits, otherwise decimal. */
 void rkre_lister_number(rkre_text *out, const rkre_field *field, uint32_t value);
-/* Pads what was added since `start` to `width`, with at least one space. */
-void rkre_lister_pad(rkre_text *out, size_t start, size_t width);
+/* The spaces that bring `used` columns to `width`; at least one. */
+void rkre_lister_pad(rkre_text *out, size_t used, size_t width);
 
 /* dump/listing/named.c and words.c */
 void rkre_list_header(rkre_lister *lister, const char *name);

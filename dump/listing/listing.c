@@ -73,10 +73,9 @@ void rkre_lister_number(rkre_text *out, const rkre_field *field, uint32_t value)
     rkre_text_hex(out, (uint64_t)stored, 1);
 }
 
-void rkre_lister_pad(rkre_text *out, size_t start, size_t width)
+void rkre_lister_pad(rkre_text *out, size_t used, size_t width)
 {
     static const char spaces[] = "                                        ";
-    size_t used = out->length - start;
     rkre_text_add(out, spaces, used < width ? RKRE_MIN(width - used, sizeof spaces - 1) : 1);
 }
 

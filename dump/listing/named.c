@@ -116,8 +116,12 @@ void rkre_list_event(rkre_lister *lister, const rkre_event *event)
     if (event->kind == RKRE_EVENT_BUFFER && !narrowed &&
         lister->options->style == RKRE_LISTING_NAMED)
         list_buffer(&lister->out, &event->buffer);
-    if (event->kind == RKRE_EVENT_SUBMIT && rkre_number_set_has(&filter->submits, event->submit.id))
-        list_submit(lister, &event->submit);
+    if (event->kind == RKRE_EVENT_SUBMIT) {
+        /* Where tasks are picked, a submit shows only if one of its tasks does. */
+        lister->submit_pending = filter->tasks.count || filter->cores.count;
+        if (!lister->submit_pending && rkre_number_set_has(&filter->submits, event->submit.id))
+            list_submit(lister, &event->submit);
+    }
     if (event->kind == RKRE_EVENT_DONE && event->done.error &&
         rkre_number_set_has(&filter->submits, event->done.submit))
         rkre_text_printf(&lister->out, "submit %u failed: %s; task counter %u, status 0x%x\n",
@@ -145,6 +149,9 @@ void rkre_list_task(rkre_lister *lister, const rkre_step *step)
 {
     const rkre_listing_options *options = lister->options;
     rkre_text *out = &lister->out;
+    if (lister->submit_pending)
+        list_submit(lister, step->submit);
+    lister->submit_pending = false;
     rkre_text_printf(out, "  %stask %u, core %u: ", options->colour ? "\033[1m" : "",
                      step->task->index, step->core);
     rkre_lister_summary(lister, step);

@@ -21,7 +21,7 @@ static void add_index(rkre_text *out, uint32_t index)
     size_t digits = 1;
     for (uint32_t rest = index / 10; rest; rest /= 10)
         digits++;
-    rkre_lister_pad(out, out->length - RKRE_MIN(digits, out->length), INDEX_WIDTH);
+    rkre_lister_pad(out, digits, INDEX_WIDTH);
     rkre_text_int(out, index);
 }
 
@@ -31,7 +31,7 @@ static void add_name(rkre_text *out, uint16_t offset, const char *name)
     size_t start = out->length;
     rkre_text_add(out, " ", 1);
     rkre_text_puts(out, name);
-    rkre_lister_pad(out, start, NAME_WIDTH);
+    rkre_lister_pad(out, out->length - start, NAME_WIDTH);
 }
 
 static void add_address(rkre_lister *lister, const rkre_step *step, const rkre_field *field,
@@ -212,7 +212,7 @@ static void list_inherited(rkre_lister *lister, const rkre_step *step)
             !rkre_filter_named_bits(&lister->options->filter, reg))
             continue;
         uint32_t value = rkre_regfile_read(step->regs, reg->offset);
-        rkre_lister_pad(&lister->out, lister->out.length, INDEX_WIDTH);
+        rkre_lister_pad(&lister->out, 0, INDEX_WIDTH);
         add_name(&lister->out, reg->offset, reg->name);
         add_hex(&lister->out, "0x", value, 8);
         add_fields(lister, step, reg, value, wanted_bits(lister, reg->offset));

@@ -1,5 +1,6 @@
 #include "dump/pack/strip.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,10 +95,19 @@ static int add_without_contents(stripper *state, rkre_event event, rkre_error *e
 
 static bool is_left_out(unsigned strip, const rkre_event *event)
 {
-    if (event->kind == RKRE_EVENT_IOCTL || event->kind == RKRE_EVENT_SYNC)
+    bool about_files = event->kind == RKRE_EVENT_OTHER &&
+                       (strcmp(event->name, "open") == 0 || strcmp(event->name, "close") == 0);
+    if (event->kind == RKRE_EVENT_IOCTL || event->kind == RKRE_EVENT_SYNC || about_files)
         return strip & RKRE_STRIP_CALLS;
     bool about_contents = event->kind == RKRE_EVENT_DATA || event->kind == RKRE_EVENT_OUTPUTS;
     return about_contents && (strip & RKRE_STRIP_CALLS) && (strip & RKRE_STRIP_CONTENTS);
+}
+
+/* Whether members that rkre does not know could hold what is to be left out. */
+static bool is_telling(unsigned strip, const char *extra)
+{
+    return ((strip & RKRE_STRIP_PATHS) && strchr(extra, '/')) ||
+           ((strip & RKRE_STRIP_POINTERS) && strcasestr(extra, "ffff"));
 }
 
 static int add_event(stripper *state, rkre_event event, rkre_error *err)
@@ -105,7 +115,7 @@ static int add_event(stripper *state, rkre_event event, rkre_error *err)
     rkre_call call;
     if (is_left_out(state->strip, &event))
         return 0;
-    if (state->strip & (RKRE_STRIP_PATHS | RKRE_STRIP_POINTERS))
+    if (event.extra && is_telling(state->strip, event.extra))
         event.extra = NULL;
     if (state->strip & RKRE_STRIP_CALLS) {
         event.call = NULL;
@@ -141,13 +151,29 @@ static int copy_events(stripper *state, rkre_reader *reader, rkre_error *err)
     return rkre_writer_add(state->writer, &omitted, err);
 }
 
+/* The header's other members, as text to free; NULL for none. */
+static char *strip_header_extra(const char *extra, unsigned strip)
+{
+    json_t *members = extra ? json_loads(extra, 0, NULL) : NULL, *value = NULL;
+    const char *key = NULL;
+    void *spare = NULL;
+    json_object_foreach_safe(members, spare, key, value)
+    {
+        if (((strip & RKRE_STRIP_PATHS) && strcmp(key, "notes") != 0) ||
+            ((strip & RKRE_STRIP_CALLS) && strcmp(key, "pid") == 0))
+            json_object_del(members, key);
+    }
+    char *text = json_object_size(members) ? json_dumps(members, JSON_COMPACT) : NULL;
+    json_decref(members);
+    return text;
+}
+
 int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, const char *name,
                         FILE *lines, FILE *data, rkre_error *err)
 {
     stripper state = {.strip = options->strip};
     rkre_header header = *rkre_reader_header(reader);
-    if (state.strip & RKRE_STRIP_PATHS)
-        header.extra = NULL;
+    header.extra = strip_header_extra(header.extra, state.strip);
     if (state.strip & RKRE_STRIP_CALLS)
         header.unknown |= RKRE_UNKNOWN_SYNCS;
 
@@ -165,5 +191,6 @@ int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, c
     else
         rkre_writer_abort(state.writer);
     rkre_map_clear(&state.uses);
+    free(header.extra);
     return status;
 }
