@@ -7,7 +7,7 @@ import struct
 import dump_formats as formats
 import pytest
 from dump_formats import PASTES, raw, word, words_of
-from support import read_lines, rkre, rkre_error, rkre_json
+from support import ROOT, read_lines, rkre, rkre_error, rkre_json
 
 TASKS, REGCMD, A, B, C = (0xFFFFF000 - 0x1000 * i for i in range(5))
 
@@ -16,16 +16,12 @@ def page(data):
     return data.ljust(4096, b"\0")
 
 
-def synthesized(folder, *options):
-    path = folder / "gemm.jsonl"
-    rkre("synth", "--dtype", "int8", "-m", 4, "-k", 32, "-n", 32, "-o", path, *options)
-    return words_of(path)[0]
-
-
 @pytest.fixture(scope="module")
 def words(tmp_path_factory):
     places = {0x1070: A, 0x1110: B, 0x4020: C}
-    program = synthesized(tmp_path_factory.mktemp("synth"))
+    path = tmp_path_factory.mktemp("synth") / "gemm.jsonl"
+    rkre("synth", "--dtype", "int8", "-m", 4, "-k", 32, "-n", 32, "-o", path)
+    [program] = words_of(path)
     return [word(x & 0xFFFF, places[x & 0xFFFF]) if x & 0xFFFF in places else x for x in program]
 
 
@@ -258,7 +254,8 @@ def test_call_logs_give_their_calls(save):
     assert "no tasks" in rkre("dump", save(log)).stdout
 
     log = (
-        "0 struct_rknpu_mem_create ['handle:0x1', 'size:0x2000', 'obj_addr:0xF4', 'dma_addr:0x8000']\n"
+        "0 struct_rknpu_mem_create ['handle:0x1', 'size:0x2000', "
+        "'obj_addr:0xF4', 'dma_addr:0x8000']\n"
         "0 struct_rknpu_mem_sync ['flags:0x1', 'obj_addr:0xF4', 'offset:0x0', 'size:0x40']\n"
         "0 struct_rknpu_mem_destroy ['handle:0x1', 'reserved:0x0', 'obj_addr:0x0']\n"
     )
@@ -267,13 +264,19 @@ def test_call_logs_give_their_calls(save):
     assert (events[0]["address"], events[0]["size"], events[1]["size"]) == ("0x8000", 8192, 64)
 
 
-def test_the_soc_is_told_from_the_words(words, save, tmp_path):
-    other = synthesized(tmp_path, "--soc", "rk3568")
-    assert header_of(save(raw(words)))["soc"] == "rk3588"
-    assert header_of(save(raw(other)))["soc"] == "rk3568"
-    assert header_of(save(raw(other)), "--soc", "rk3588")["soc"] == "rk3588"
-    silent = (tmp_path / "gemm.jsonl").read_text().replace('"soc":"rk3568",', "")
-    assert header_of(save(silent))["soc"] == "rk3568"
+@pytest.mark.parametrize("soc", ["rk3588", "rk3576", "rk3568"])
+def test_the_soc_is_told_from_the_words(soc, save):
+    registers = json.loads((ROOT / "dict" / soc / "registers.json").read_text())["registers"]
+    offsets = [int(register["offset"], 16) for register in registers]
+    program = raw([word(offset, 0) for offset in offsets if 0x1000 <= offset < 0x5000])
+    assert header_of(save(program))["soc"] == soc
+    assert header_of(save(program), "--soc", "rk3576")["soc"] == "rk3576"
+    capture = rkre("import", save(program), "-o", "-").stdout
+    assert header_of(save(capture.replace(f'"soc":"{soc}",', "")))["soc"] == soc
+
+
+def test_two_odd_registers_do_not_make_another_soc(words, save):
+    assert header_of(save(raw([word(0x2004, 1), word(0x1090, 4), *words])))["soc"] == "rk3588"
 
 
 def test_import_keeps_contents_and_adds_labels(words, buffers, save, tmp_path):

@@ -124,3 +124,10 @@ def test_listing_and_assembling_returns_the_words_of_the_corpus(soc, tmp_path):
         rkre("asm", "-", "--format", "bin", "-o", tmp_path / "words", input=text)
         words = [int(x, 16) for task in entry["tasks"] for x in task["words"].split()]
         assert (tmp_path / "words").read_bytes() == struct.pack(f"<{len(words)}Q", *words)
+
+
+@pytest.mark.parametrize("soc", ["rk3588", "rk3568"])
+def test_the_soc_of_the_vendor_s_words_is_told(soc):
+    for entry in corpus(soc)[::60]:
+        text = rkre("import", "-", "-o", "-", input=entry["tasks"][0]["words"]).stdout
+        assert f'"soc":"{soc}"' in text

@@ -135,7 +135,7 @@ static int64_t try_reading(paste *text, reading how)
     }
     /* Words without their targets count for less, and only if there is little else. A whole buffer
      * has much that is not regcmd, so other words only break ties. */
-    int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely : 0);
+    int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely - other : 0);
     return score ? score * (int64_t)(text->tokens.count + 1) - other : 0;
 }
 

@@ -1,0 +1,25 @@
+/* Every importer of a single file, and the listing of what it gives. */
+#include <stdlib.h>
+
+#include "dump/import/import.h"
+#include "tests/fuzz/listing.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    /* Telling the SoC loads dictionaries, which is slow, so most inputs skip it. */
+    const rkre_open_options options = {.soc = size % 16 ? rkre_soc_get(RKRE_RK3588) : NULL};
+    rkre_capture capture = {0};
+    rkre_error err;
+    int status = rkre_import_is_corpus(bytes, size)
+                     ? rkre_import_corpus_line((const char *)bytes, size, &options, &capture, &err)
+                     : rkre_import(NULL, bytes, size, &options, &capture, &err);
+    if (status < 0)
+        return 0;
+    rkre_reader *reader = rkre_reader_adopt("fuzz", &capture, &err);
+    if (list_as(reader, RKRE_LISTING_NAMED, &err) < 0)
+        abort();
+    rkre_reader_close(reader);
+    return 0;
+}

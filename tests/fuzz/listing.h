@@ -1,0 +1,30 @@
+/* Lists a capture into memory, for the fuzz targets. */
+#ifndef RKRE_TESTS_FUZZ_LISTING_H
+#define RKRE_TESTS_FUZZ_LISTING_H
+
+#include "dump/listing.h"
+
+static rkre_text listed;
+
+static int keep_text(rkre_text *text, rkre_error *err)
+{
+    (void)err;
+    rkre_text_add(&listed, rkre_text_string(text), text->length);
+    rkre_text_reset(text);
+    return 0;
+}
+
+/* Leaves the listing in `listed`. */
+static int list_as(rkre_reader *reader, rkre_listing_style style, rkre_error *err)
+{
+    static rkre_dict *dicts[RKRE_SOC_COUNT];
+    const rkre_soc *soc = rkre_reader_header(reader)->soc;
+    if (!dicts[soc->id])
+        dicts[soc->id] = rkre_dict_load(soc, NULL, err);
+    const rkre_listing_options options = {.style = style, .print = keep_text};
+    rkre_listing_totals totals;
+    rkre_text_reset(&listed);
+    return rkre_list(reader, dicts[soc->id], &options, &totals, err);
+}
+
+#endif
