@@ -70,6 +70,13 @@ def test_convolution(npu, rng, dtype, kernel, options):
     assert_array_equal(result(npu, task), convolve(x, w, **options))
 
 
+@pytest.mark.parametrize("written", [150, 150 % 64])
+def test_channels_past_the_real_ones_count_as_zero(npu, rng, written):
+    a, b = integers(rng, "fp16", 3, 160), integers(rng, "fp16", 16, 160)
+    task = gemm(npu, a, b, "fp16").set(DATAIN_CHANNEL_REAL=written)
+    assert_array_equal(result(npu, task)[:, :, 0], b[:, :150] @ a[:, :150].T)
+
+
 def test_padding_takes_the_pad_value(npu, rng):
     x, w = integers(rng, "int8", 32, 5, 6), integers(rng, "int8", 32, 32, 3, 3)
     task = convolution(npu, x, w, "int8", pad=(1, 1)).set(CNA__PAD_VALUE=-7)

@@ -7,6 +7,8 @@
 enum {
     ATOMS_PER_ENTRY = 4,
     ROWS_PER_FETCH = 4,
+    /* The vendor's later compilers write only the low bits of DATAIN_CHANNEL_REAL. */
+    REAL_CHANNEL_PERIOD = 64,
     /* ARGB_IN for images of one to four channels */
     IMAGE_OF_ONE = 8,
     IMAGE_OF_FOUR = 11,
@@ -70,12 +72,12 @@ static int check_image(rkre_exec *job, const rkre_conv *conv)
 static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
 {
     const rkre_settings *set = &job->set;
-    bool last_run = set->real_channels <= set->in_channels &&
-                    set->real_channels > set->in_channels - (int64_t)conv->group_channels;
+    bool last_run =
+        conv->real_channels > 0 && conv->channels - conv->real_channels < conv->group_channels;
     if (!last_run && rkre_exec_expect(job, &set->real_channels, set->in_channels) < 0)
         return -1;
     /* A row may be padded to more pixels than are fetched. */
-    if (set->dma_width > set->in_width && rkre_exec_expect(job, &set->dma_width, set->in_width) < 0)
+    if (set->dma_width > set->in_width && rkre_exec_expect(job, &set->in_width, set->dma_width) < 0)
         return -1;
     if (rkre_exec_expect(job, &set->dma_height, set->in_height) < 0 ||
         rkre_exec_expect(job, &set->dma_channels, set->in_channels) < 0 ||
@@ -136,12 +138,14 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
         .channels = (size_t)set->in_channels,
         .kernels = (size_t)set->core_channels,
         .taps = (size_t)(set->kernel_width * set->kernel_height),
+        .width = RKRE_MIN(set->in_width, set->dma_width),
         .out_width = (size_t)set->core_width,
         .out_pixels = (size_t)(set->core_width * set->core_height),
     };
     if (conv->depthwise)
         conv->kernels = conv->channels;
-    conv->real_channels = RKRE_MIN((size_t)set->real_channels, conv->channels);
+    size_t surplus = (size_t)(set->in_channels - set->real_channels) % REAL_CHANNEL_PERIOD;
+    conv->real_channels = conv->channels - RKRE_MIN(surplus, conv->channels);
     conv->pixel_bytes =
         rkre_conv_bytes(conv, conv->is_image ? conv->real_channels : conv->channels);
     /* In Mesa's board output for int8 depthwise, the odd channels among the first 32 of a group
@@ -169,14 +173,14 @@ static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t 
     int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
     if (conv->is_image) { /* its line stride counts pixels */
         rkre_dma_read(port, y * conv->set->line_stride * pixel_bytes, row,
-                      (size_t)(conv->set->dma_width * pixel_bytes));
+                      (size_t)(conv->width * pixel_bytes));
         return;
     }
     int64_t atom = port->job->model->soc->atom_bytes, surface_step;
     int64_t start = row_start(port->job, y, &surface_step);
 
     for (int64_t s = 0; s < pixel_bytes / atom; s++) {
-        for (int64_t x = 0; x < conv->set->dma_width; x++) {
+        for (int64_t x = 0; x < conv->width; x++) {
             int64_t offset = (start + s * surface_step + x) * atom;
             uint8_t *place = row + x * pixel_bytes + s * atom;
             if (atom == RKRE_ATOM) /* a constant size is a single move */

@@ -19,6 +19,7 @@ typedef struct rkre_conv {
     bool is_image;         /* pixels of up to four channels lie in memory with no gaps */
     size_t group_kernels;  /* per group of weights; channels, if depthwise */
     size_t group_channels; /* per run */
+    int64_t width;         /* of the rows that are fetched */
     size_t out_width, out_pixels;
 
     const rkre_settings *set;
@@ -65,7 +66,7 @@ static inline const uint8_t *rkre_cna_run(const rkre_conv *conv, rkre_window win
                                           rkre_window tap, size_t channel)
 {
     int64_t x = window.x + tap.x, y = window.y + tap.y;
-    if (x < 0 || y < 0 || x >= conv->set->dma_width || y >= conv->set->in_height)
+    if (x < 0 || y < 0 || x >= conv->width || y >= conv->set->in_height)
         return conv->padding[channel / RKRE_RUN % 2];
     if ((size_t)y >= conv->rows_held)
         return conv->spoiled;

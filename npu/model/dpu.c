@@ -223,9 +223,21 @@ static void feed_from_memory(void *context, rkre_line *line)
     rkre_rdma_main(context, line->channel, line->first_pixel, line->count, line->values);
 }
 
+/* The vendor's square root moves fp16 values in and out under the code of int16. */
+static void restate_halves(rkre_settings *set)
+{
+    if (set->dpu_proc_type != RKRE_FP16)
+        return;
+    if (set->dpu_in_type == RKRE_INT16 && set->rdma_in_type == RKRE_INT16 && set->main_widens)
+        set->dpu_in_type = set->rdma_in_type = RKRE_FP16;
+    if (set->out_type == RKRE_INT16 && set->out_narrows)
+        set->out_type = RKRE_FP16;
+}
+
 int rkre_dpu_run_alone(rkre_exec *job)
 {
     rkre_dpu dpu;
+    restate_halves(&job->set);
     rkre_dtype type = (rkre_dtype)job->set.dpu_in_type;
     if (rkre_dpu_open(job, type, rkre_lanes(type), &dpu) < 0)
         return -1;

@@ -24,14 +24,15 @@ static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
     if (rkre_exec_expect(job, &set->ew_op_src, !stage->per_pixel) < 0 ||
         rkre_exec_expect(job, &set->operand_mode, set->ew_data_mode) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->operand_size, set->ew_data_size);
+    /* The vendor's square root leaves the size to the reader. */
+    return set->ew_data_size ? rkre_exec_expect(job, &set->operand_size, set->ew_data_size) : 0;
 }
 
 /* For reals the converter only widens fp16, which the ALU needs and the multiplier cannot take. */
 static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
 {
     const rkre_settings *set = &job->set;
-    bool halves = stage->reads_memory && set->ew_data_size == SIZE_16_BITS;
+    bool halves = stage->reads_memory && set->operand_size == SIZE_16_BITS;
     if (halves && set->ew_multiplies && !set->ew_cvt_bypass)
         return rkre_hang(job, &set->ew_cvt_bypass, "an fp16 multiply must bypass the converter");
     if (halves && !set->ew_multiplies && set->ew_cvt_bypass &&
