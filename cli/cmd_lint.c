@@ -43,7 +43,13 @@ static void list_rule(const rkre_rule *rule, bool json, rkre_text *text)
     rkre_text_printf(text, "{\"rule\":\"%s\",\"severity\":\"%s\",\"outcome\":\"%s\",\"socs\":[",
                      rule->name, severity, rkre_outcome_name(rule->outcome));
     list_scope(rule, true, text);
-    rkre_text_printf(text, "],\"registers\":\"%s\",\"summary\":", rule->registers);
+    rkre_text_puts(text, "],\"registers\":[");
+    for (const char *at = rule->registers; *at; at += strspn(at, " ")) {
+        int length = (int)strcspn(at, " ");
+        rkre_text_printf(text, "%s\"%.*s\"", at == rule->registers ? "" : ",", length, at);
+        at += length;
+    }
+    rkre_text_puts(text, "],\"summary\":");
     rkre_text_json(text, rule->summary);
     cli_advice_json(text, rule->effect, rule->fix, rule->source);
     rkre_text_puts(text, "}\n");

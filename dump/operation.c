@@ -389,7 +389,9 @@ static void describe_transposed(const view *v, rkre_operand *output)
 static void describe_output(const view *v, uint32_t group)
 {
     const rkre_fields *f = v->f;
-    if (f->output_mode && !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
+    /* The RK3566/8 has these modes at other bits, which are not known. */
+    bool modes_known = v->soc->id != RKRE_RK3568;
+    if (modes_known && f->output_mode && !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
         return;
     rkre_operand *output =
         use(v, RKRE_OPERAND_OUTPUT, f->output_address, precision(v, f->out_precision));
@@ -397,7 +399,10 @@ static void describe_output(const view *v, uint32_t group)
         return;
     set_sizes(v, output, f->out_width, f->out_height, f->out_channels);
     if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
-        bits(v, f->dpu_nonalign) || bits(v, f->multi_surface_out) || bits(v, f->minmax))
+        bits(v, f->multi_surface_out) || bits(v, f->minmax))
+        return;
+    /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
+    if (bits(v, f->dpu_nonalign) && (modes_known || output->width * output->height > 1))
         return;
     if (bits(v, f->transpose_original)) {
         describe_transposed(v, output);

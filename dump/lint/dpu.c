@@ -39,6 +39,13 @@ static void check_output_shape(rkre_linter *l)
             output->group, atoms, rkre_dtype_name(output->dtype), atoms - 1);
         break;
     }
+    bool widens =
+        rkre_dtype_bits(output->dtype) > rkre_dtype_bits(lint_type(l, f->dpu_in_precision));
+    for (size_t i = 0; i < RKRE_COUNT(sizes) && !lint_runs(l, RKRE_BLOCK_CNA) && !widens; i++)
+        if (lint_bits(l, sizes[i]))
+            rkre_lint_doubt(l, RULE_SIZE_E, sizes[i],
+                            "holds %u, but without a convolution a group is one atom",
+                            lint_bits(l, sizes[i]));
     if (f->notch_1 && lint_bits(l, f->notch_0) != lint_bits(l, f->notch_1))
         rkre_lint_report(l, RULE_NOTCH_HALVES, f->notch_1, "is %u, but NOTCH_ADDR_0 is %u",
                          lint_bits(l, f->notch_1), lint_bits(l, f->notch_0));

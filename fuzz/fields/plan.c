@@ -50,8 +50,8 @@ static bool add_register(rkre_fuzzer *fuzzer, const rkre_target *wanted, uint16_
     for (size_t i = reg ? reg->field_count : 0; i-- > 0 && !options->blind && !options->unknown;)
         ok &= add_target(fuzzer, wanted,
                          (rkre_target){offset, reg->fields[i].mask, value, reg, &reg->fields[i]});
-    if (options->blind || options->unknown || (!options->pairs && !options->random) || !reg ||
-        !reg->field_count)
+    if (options->blind || options->unknown || (!options->pairs && !options->random) ||
+        options->name_count)
         for (unsigned bit = 0; bit < 32; bit++)
             if (bare >> bit & 1)
                 ok &= add_target(
