@@ -1,5 +1,9 @@
+#include <string.h>
+
 #include "cli/cli.h"
+#include "dump/ioctls.h"
 #include "dump/listing.h"
+#include "dump/summary.h"
 
 static const cli_option options[] = {
     {"brief", 'b', NULL, "one line per task"},
@@ -12,6 +16,8 @@ static const cli_option options[] = {
     {"changed", 'c', NULL, "only the fields that differ from the task listed before"},
     {"zeros", 0, NULL, "also the fields that are 0"},
     {"unfold", 0, NULL, "a line for every entry of a LUT upload"},
+    {"summary", 0, NULL, "figures instead: work, time, memory, leaks and syncs"},
+    {"ioctls", 0, NULL, "the calls instead, in the manner of strace"},
     {0},
 };
 
@@ -41,6 +47,10 @@ static int check_conflicts(const cli_args *args, rkre_error *err)
         if (cli_flag(args, conflicts[i][0]) && cli_flag(args, conflicts[i][1]))
             return rkre_fail(err, "--%s and --%s do not go together", conflicts[i][0],
                              conflicts[i][1]);
+    const char *view = cli_flag(args, "summary") ? "summary" : "ioctls";
+    for (const cli_option *option = options; option->name && cli_flag(args, view); option++)
+        if (strcmp(option->name, view) != 0 && cli_flag(args, option->name))
+            return rkre_fail(err, "--%s and --%s do not go together", view, option->name);
     return 0;
 }
 
@@ -96,12 +106,38 @@ static int list(const cli_args *args, const cli_input *input, rkre_error *err)
     return status;
 }
 
+static int summarize(rkre_reader *reader, bool json, rkre_error *err)
+{
+    rkre_summary summary;
+    rkre_text text = {0};
+    int status = rkre_summarize(reader, &summary, err);
+    if (status == 0) {
+        (json ? rkre_summary_json : rkre_summary_text)(&summary, reader, &text);
+        status = cli_print(&text, err);
+    }
+    rkre_summary_clear(&summary);
+    rkre_text_free(&text);
+    return status;
+}
+
+static int show(const cli_args *args, const cli_input *input, rkre_error *err)
+{
+    if (cli_flag(args, "summary"))
+        return summarize(input->reader, cli_flag(args, "json"), err);
+    if (!cli_flag(args, "ioctls"))
+        return list(args, input, err);
+    int64_t calls = rkre_list_ioctls(input->reader, cli_flag(args, "json"), cli_print, err);
+    if (calls == 0)
+        cli_note("%s: the file holds no calls", rkre_reader_name(input->reader));
+    return calls < 0 ? -1 : 0;
+}
+
 static int run(const cli_args *args, rkre_error *err)
 {
     cli_input input;
     if (check_conflicts(args, err) < 0 || cli_input_open(args, args->operands[0], &input, err) < 0)
         return -1;
-    int status = list(args, &input, err);
+    int status = show(args, &input, err);
     cli_input_close(&input);
     return status;
 }

@@ -1,0 +1,216 @@
+#include <inttypes.h>
+
+#include "core/util.h"
+#include "dump/address.h"
+#include "dump/summary.h"
+
+static void heading(rkre_text *text, const char *name)
+{
+    rkre_text_printf(text, "\n%-13s", name);
+}
+
+static void size_text(rkre_text *text, uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    double scaled = (double)bytes / 1024;
+    for (; scaled >= 1024 && unit + 1 < RKRE_COUNT(units); unit++)
+        scaled /= 1024;
+    if (bytes < 1024)
+        rkre_text_printf(text, "%" PRIu64 " bytes", bytes);
+    else
+        rkre_text_printf(text, "%.1f %s", scaled, units[unit]);
+}
+
+static void time_text(rkre_text *text, uint64_t ns, const char *after)
+{
+    bool seconds = ns >= 1000000000;
+    rkre_text_printf(text, "%.3f %s%s", (double)ns / (seconds ? 1e9 : 1e6), seconds ? "s" : "ms",
+                     after);
+}
+
+static void title_text(const rkre_reader *reader, rkre_text *text)
+{
+    const rkre_header *header = rkre_reader_header(reader);
+    const char *const parts[][2] = {
+        {" ", header->driver_version},
+        {", device ", header->device},
+        {", runtime ", header->runtime_version},
+        {", build id ", header->runtime_build_id},
+    };
+    rkre_text_safe(text, rkre_reader_name(reader));
+    rkre_text_printf(text, ": %s", header->soc->title);
+    if (!(header->unknown & RKRE_UNKNOWN_DRIVER))
+        rkre_text_puts(text, header->driver == RKRE_DRIVER_ROCKET ? ", rocket" : ", rknpu");
+    for (size_t i = 0; i < RKRE_COUNT(parts); i++) {
+        rkre_text_puts(text, *parts[i][1] ? parts[i][0] : "");
+        rkre_text_safe(text, parts[i][1]);
+    }
+}
+
+static void work_text(const rkre_summary *s, const rkre_header *header, rkre_text *text)
+{
+    heading(text, "submits");
+    rkre_text_printf(text, "%" PRIu64, s->submits);
+    if (s->failed)
+        rkre_text_printf(text, ", of which %" PRIu64 " failed and %" PRIu64 " of those timed out",
+                         s->failed, s->timeouts);
+    if (s->calls && s->returned < s->submits)
+        rkre_text_printf(text, "; %" PRIu64 " never returned", s->submits - s->returned);
+    heading(text, "tasks");
+    rkre_text_printf(text, "%" PRIu64, s->tasks[0] + s->tasks[1] + s->tasks[2]);
+    /* rocket does not tell which core it chose. */
+    for (uint32_t core = 0; core < header->soc->cores && header->driver == RKRE_DRIVER_RKNPU;
+         core++)
+        rkre_text_printf(text, "%s %" PRIu64 " on core %u", core ? "," : ":", s->tasks[core], core);
+    if (!s->calls)
+        return;
+    heading(text, "time");
+    time_text(text, s->span_ns, " in all, ");
+    time_text(text, s->submit_ns, " in submit calls");
+    if (s->hw_ns) {
+        rkre_text_puts(text, ", ");
+        time_text(text, s->hw_ns, " on the NPU by the driver's count");
+    }
+    heading(text, "ioctls");
+    rkre_text_printf(text, "%" PRIu64 ", of which %" PRIu64 " failed", s->calls, s->failed_calls);
+    if (s->threads > 1)
+        rkre_text_printf(text, ", from %" PRIu64 " threads", s->threads);
+    heading(text, "resets");
+    rkre_text_printf(text, "%" PRIu64 " asked for, %" PRIu64 " after timeouts", s->resets,
+                     s->timeouts);
+}
+
+static void level_text(rkre_text *text, const char *name, const rkre_level *level)
+{
+    heading(text, name);
+    rkre_text_printf(text, "at most %" PRIu64 " live, %" PRIu64 " at the end", level->peak,
+                     level->now);
+}
+
+static void leaks_text(const rkre_summary *s, bool cut, rkre_text *text)
+{
+    heading(text, cut ? "still live" : "leaks");
+    if (!s->buffers.now) {
+        rkre_text_puts(text, "none");
+        return;
+    }
+    rkre_text_printf(text, "%" PRIu64 " buffer%s of ", s->buffers.now,
+                     s->buffers.now > 1 ? "s" : "");
+    size_text(text, s->leaked_bytes);
+    for (size_t i = 0; i < RKRE_SUMMARY_LEAKS && s->leaks[i].id; i++) {
+        rkre_text_puts(text, i ? ", " : ": ");
+        rkre_buffer_text(&s->leaks[i], text);
+        rkre_text_puts(text, " (");
+        size_text(text, s->leaks[i].size);
+        rkre_text_puts(text, ")");
+    }
+    rkre_text_puts(text, s->buffers.now > RKRE_SUMMARY_LEAKS ? ", and smaller ones" : "");
+}
+
+static void memory_text(const rkre_summary *s, const rkre_reader *reader, rkre_text *text)
+{
+    level_text(text, "buffers", &s->buffers);
+    rkre_text_printf(text, ", %" PRIu64 " in all", s->created);
+    for (size_t i = 0; i < s->domain_count; i++) {
+        rkre_text_printf(text, "\ndomain %-5u at most ", s->domains[i].domain);
+        size_text(text, s->domains[i].bytes.peak);
+        rkre_text_printf(text, ", %.1f%% of its address space",
+                         100.0 * (double)s->domains[i].bytes.peak / RKRE_MAX_BUFFER_BYTES);
+    }
+    if (s->handles.peak)
+        level_text(text, "handles", &s->handles);
+    if (s->descriptors.peak)
+        level_text(text, "fds", &s->descriptors);
+    if (s->calls)
+        leaks_text(s, rkre_reader_cut(reader) != NULL, text);
+    if (rkre_reader_header(reader)->unknown & RKRE_UNKNOWN_SYNCS)
+        return;
+    heading(text, "synced");
+    for (int way = 0; way < 2; way++) {
+        size_text(text, s->synced_bytes[way]);
+        rkre_text_printf(text, " %s the device in %" PRIu64 " call%s%s", way ? "from" : "to",
+                         s->syncs[way], s->syncs[way] == 1 ? "" : "s", way ? "" : ", ");
+    }
+}
+
+void rkre_summary_text(const rkre_summary *summary, const rkre_reader *reader, rkre_text *text)
+{
+    title_text(reader, text);
+    work_text(summary, rkre_reader_header(reader), text);
+    if (summary->created)
+        memory_text(summary, reader, text);
+    for (size_t i = 0; i < summary->omission_count; i++) {
+        const struct rkre_omission *omission = &summary->omissions[i];
+        heading(text, "left out");
+        rkre_text_safe(text, omission->what);
+        rkre_text_puts(text, ": ");
+        rkre_text_safe(text, omission->why);
+        if (omission->count > 1)
+            rkre_text_printf(text, " (%" PRIu64 " times)", omission->count);
+    }
+    rkre_text_puts(text, "\n");
+}
+
+static void number_json(rkre_text *text, const char *name, uint64_t value)
+{
+    rkre_text_printf(text, ",\"%s\":%" PRIu64, name, value);
+}
+
+static void level_json(rkre_text *text, const char *name, const rkre_level *level)
+{
+    rkre_text_printf(text, ",\"%s\":{\"peak\":%" PRIu64 ",\"end\":%" PRIu64 "}", name, level->peak,
+                     level->now);
+}
+
+static void lists_json(const rkre_summary *s, const rkre_soc *soc, rkre_text *text)
+{
+    for (uint32_t core = 0; core < soc->cores; core++)
+        rkre_text_printf(text, "%s%" PRIu64, core ? "," : ",\"tasks_per_core\":[", s->tasks[core]);
+    rkre_text_puts(text, "],\"domains\":[");
+    for (size_t i = 0; i < s->domain_count; i++)
+        rkre_text_printf(text, "%s{\"domain\":%u,\"peak_bytes\":%" PRIu64 "}", i ? "," : "",
+                         s->domains[i].domain, s->domains[i].bytes.peak);
+    rkre_text_puts(text, "],\"omitted\":[");
+    for (size_t i = 0; i < s->omission_count; i++) {
+        rkre_text_puts(text, i ? ",{\"what\":" : "{\"what\":");
+        rkre_text_json(text, s->omissions[i].what);
+        rkre_text_puts(text, ",\"why\":");
+        rkre_text_json(text, s->omissions[i].why);
+        number_json(text, "count", s->omissions[i].count);
+        rkre_text_puts(text, "}");
+    }
+    rkre_text_puts(text, "]");
+}
+
+void rkre_summary_json(const rkre_summary *s, const rkre_reader *reader, rkre_text *text)
+{
+    const rkre_soc *soc = rkre_reader_header(reader)->soc;
+    rkre_text_puts(text, "{\"file\":");
+    rkre_text_json(text, rkre_reader_name(reader));
+    rkre_text_printf(text, ",\"soc\":\"%s\",\"whole\":%s", soc->name,
+                     rkre_reader_cut(reader) ? "false" : "true");
+    number_json(text, "submits", s->submits);
+    number_json(text, "failed_submits", s->failed);
+    number_json(text, "unreturned_submits", s->calls ? s->submits - s->returned : 0);
+    number_json(text, "timeouts", s->timeouts);
+    number_json(text, "resets", s->resets);
+    number_json(text, "tasks", s->tasks[0] + s->tasks[1] + s->tasks[2]);
+    number_json(text, "ioctls", s->calls);
+    number_json(text, "failed_ioctls", s->failed_calls);
+    number_json(text, "threads", s->threads);
+    number_json(text, "span_ns", s->span_ns);
+    number_json(text, "submit_ns", s->submit_ns);
+    number_json(text, "hw_ns", s->hw_ns);
+    number_json(text, "buffers_created", s->created);
+    level_json(text, "buffers", &s->buffers);
+    level_json(text, "handles", &s->handles);
+    level_json(text, "fds", &s->descriptors);
+    number_json(text, "leaked_bytes", s->leaked_bytes);
+    number_json(text, "syncs_to_device", s->syncs[0]);
+    number_json(text, "bytes_to_device", s->synced_bytes[0]);
+    number_json(text, "syncs_from_device", s->syncs[1]);
+    number_json(text, "bytes_from_device", s->synced_bytes[1]);
+    lists_json(s, soc, text);
+    rkre_text_puts(text, "}\n");
+}
