@@ -13,6 +13,7 @@
 
 enum {
     HEADER_BYTES = 1 << 16, /* searched for the sign of a capture */
+    TITLE_LINES = 16,
     DETECTED_TASKS = 64,
 };
 
@@ -47,23 +48,40 @@ static int copy_to_scratch(const void *bytes, size_t size, rkre_error *err)
     return -1;
 }
 
-/* A capture that went through PowerShell or Notepad may have become UTF-16. */
-static int narrow_capture(rkre_source *source, rkre_error *err)
+/* Lines before the header and code fences become empty, so that line numbers hold. */
+static int copy_clean_lines(rkre_source *source, rkre_lines *lines, const char *line,
+                            rkre_error *err)
 {
-    rkre_lines lines;
-    rkre_lines_start(&lines, source->file.bytes, source->file.size);
-    bool wide = lines.unit > 1 && source->file.size <= RKRE_IMPORT_MAX_BYTES;
-    const char *line = wide ? rkre_lines_next(&lines) : NULL;
-    int status = 0;
-    if (line && is_capture(line, strlen(line))) {
-        rkre_text text = {0};
-        for (; line; line = rkre_lines_next(&lines))
-            rkre_text_printf(&text, "%s\n", line);
-        status = text.failed || lines.line.failed
+    rkre_text text = {0};
+    for (uint64_t i = 1; i < lines->number; i++)
+        rkre_text_puts(&text, "\n");
+    for (; line; line = rkre_lines_next(lines)) {
+        rkre_text_puts(&text, strncmp(line, "```", 3) == 0 ? "" : line);
+        rkre_text_puts(&text, "\n");
+    }
+    int status = text.failed || lines->line.failed
                      ? rkre_fail_memory(err)
                      : replace_file(source, copy_to_scratch(text.bytes, text.length, err), err);
-        rkre_text_free(&text);
-    }
+    rkre_text_free(&text);
+    return status;
+}
+
+/* A capture that was pasted, or saved by Notepad or PowerShell, may be UTF-16 or have a title. */
+static int clean_capture(rkre_source *source, rkre_error *err)
+{
+    const rkre_mapping *file = &source->file;
+    size_t start = RKRE_MIN(file->size, (size_t)HEADER_BYTES);
+    bool only_returns = memchr(file->bytes, '\r', start) && !memchr(file->bytes, '\n', start);
+    if ((is_capture(file->bytes, file->size) && !only_returns) ||
+        file->size > RKRE_IMPORT_MAX_BYTES || !rkre_lines_is_text(file->bytes, file->size))
+        return 0;
+    rkre_lines lines;
+    const char *line = NULL;
+    rkre_lines_start(&lines, file->bytes, file->size);
+    do
+        line = lines.number < TITLE_LINES ? rkre_lines_next(&lines) : NULL;
+    while (line && !is_capture(line, strlen(line)));
+    int status = line ? copy_clean_lines(source, &lines, line, err) : 0;
     rkre_lines_free(&lines);
     return status;
 }
@@ -117,7 +135,7 @@ static int examine(rkre_source *source, int fd, rkre_error *err)
         source->has_members = source->is_corpus = true;
         return list_corpus(source, err);
     }
-    return narrow_capture(source, err);
+    return clean_capture(source, err);
 }
 
 static const char *display_name(const rkre_source *source)

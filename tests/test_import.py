@@ -288,6 +288,23 @@ def test_import_keeps_contents_and_adds_labels(words, buffers, save, tmp_path):
     assert "cannot write" in rkre_error("import", source, "-o", tmp_path / "no" / "out")
 
 
-def test_a_capture_saved_as_utf16_opens(words, save):
+@pytest.mark.parametrize(
+    "form", ["{1:#06x} = {2:#x}", "{0:04x} {1:04x} {2:08x}", "reg={1:#x} v={2:#x}"]
+)
+def test_registers_and_values_without_targets(form, words, save):
+    path = save(formats.lines(form.format(*formats.parts(entry)) for entry in words[:-4]))
+    assert words_of(path) == [words[:-4]]
+    assert rkre_json("lint", path) == []
+
+
+def test_of_our_own_output_only_what_is_exact_reads_back(words, save):
+    path = save(raw(words))
+    assert words_of("-", input=rkre("dump", "--json", path).stdout) == [words]
+    assert "--asm" in rkre_error("dump", "-", input=rkre("dump", path).stdout)
+
+
+def test_a_capture_that_was_pasted_or_saved_again_opens(words, save):
     text = rkre("import", save(raw(words)), "-o", "-").stdout
+    assert words_of(save(f"It hangs:\n```json\n{text}```\n")) == [words]
+    assert words_of(save(text.replace("\n", "\r"))) == [words]
     assert words_of(save(text.replace("\n", "\r\n").encode("utf-16"))) == [words]

@@ -118,11 +118,11 @@ static int add_unnamed(rkre_importer *importer, emit_text *text, const char *lin
     for (size_t i = 0; i < RKRE_COUNT(numbers); i++) {
         const char *start = end;
         numbers[i] = strtoll(start, &end, 16);
-        if (end == start || (*end && *end != ' '))
+        if (end == start || (*end && !strchr(" ,;", *end)))
             return 0;
     }
     uint64_t word = rkre_word((uint16_t)numbers[0], (uint16_t)numbers[1], (uint32_t)numbers[2]);
-    if (*end || !rkre_word_is_likely(word))
+    if (!rkre_word_is_sound(word | 1ULL << 48))
         return 0;
     text->has_target = false;
     return rkre_importer_add_word(importer, word, err);

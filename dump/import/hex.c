@@ -8,6 +8,7 @@
 typedef struct reading {
     unsigned width;  /* bytes per number */
     bool high_first; /* the numbers of a word, or for a width of 2 the bytes of a number */
+    bool writes;     /* two numbers are a register and its value, not halves */
     bool unpadded;   /* a number without 0x may lack its leading zeros */
     bool numbered;   /* each run starts with an address or an index */
 } reading;
@@ -56,6 +57,17 @@ static uint64_t shift_in(uint64_t word, uint64_t number, reading how)
     return word >> bits | number << (64 - bits);
 }
 
+/* The word for a register and its value; one that is not sound if there is no such register. */
+static uint64_t as_write(uint64_t pair)
+{
+    uint32_t offset = (uint32_t)pair, value = (uint32_t)(pair >> 32);
+    if (offset == RKRE_OFFSET_START)
+        return rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, value);
+    if (offset == 0 || offset > UINT16_MAX)
+        return pair ? UINT64_MAX : 0;
+    return rkre_word(rkre_offset_target((uint16_t)offset), (uint16_t)offset, value);
+}
+
 /* The word that starts at a chosen token; 0 past the end. */
 static uint64_t word_at(const paste *text, size_t index, reading how)
 {
@@ -63,7 +75,7 @@ static uint64_t word_at(const paste *text, size_t index, reading how)
     uint64_t word = 0;
     for (; index < end && end <= text->count; index++)
         word = shift_in(word, chosen(text, index)->value, how);
-    return word;
+    return how.writes ? as_write(word) : word;
 }
 
 /* A row of a hex dump has 16 bytes, and then those as text, which may look like hex. */
@@ -110,7 +122,7 @@ static void drop_commentary(paste *text, reading how)
             covered = i + parts;
         count->window = shift_in(count->window, chosen(text, i)->value, how);
         count->used += chosen(text, i)->value != 0;
-        count->alone += rkre_word_is_sound(count->window) ? parts : 0;
+        count->alone += !how.writes && rkre_word_is_sound(count->window) ? parts : 0;
         count->mixed += i < covered;
     }
     for (size_t i = 0; i < text->count; i++)
@@ -126,23 +138,27 @@ static int64_t try_reading(paste *text, reading how)
     choose_by_width(text, how);
     drop_commentary(text, how);
     size_t parts = 8 / how.width;
-    int64_t sound = 0, likely = 0, other = 0;
+    int64_t sound = 0, likely = 0, other = 0, in_blocks = 0;
     for (size_t i = 0; i + parts <= text->count; i += parts) {
         uint64_t word = word_at(text, i, how);
         sound += rkre_word_is_sound(word);
         likely += rkre_word_is_likely(word);
         other += word != 0 && !rkre_word_is_likely(word);
+        in_blocks += rkre_word_offset(word) >> 12 != RKRE_BLOCK_PC;
     }
     /* Words without their targets count for less, and only if there is little else. A whole buffer
      * has much that is not regcmd, so other words only break ties. */
     int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely - other : 0);
+    /* Many lists of numbers have some that look like registers, so here all must. */
+    if (how.writes)
+        score = other == 0 && in_blocks >= 8 ? 2 * sound : 0;
     return score ? score * (int64_t)(text->tokens.count + 1) - other : 0;
 }
 
 static int64_t best_reading(paste *text, reading *best)
 {
     static const reading forms[] = {
-        {.width = 8}, {.width = 4}, {.width = 4, .high_first = true},
+        {.width = 8}, {.width = 4}, {.width = 4, .high_first = true}, {.width = 4, .writes = true},
         {.width = 1}, {.width = 2}, {.width = 2, .high_first = true},
     };
     int64_t most = 0;
@@ -198,10 +214,14 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
     try_reading(text, how);
     /* After a lost half, low and high seem to change places. The first word tells the true order.
      */
-    if (how.width == 4 && text->count % 2 != 0)
+    if (how.width == 4 && !how.writes && text->count % 2 != 0)
         how.high_first = !rkre_word_is_sound(word_at(text, 0, (reading){.width = 4}));
     if (check_grouping(text, how, err) < 0)
         return -1;
+    if (how.writes) {
+        importer->header->unknown |= RKRE_UNKNOWN_TRAILERS;
+        rkre_importer_note(importer, "the numbers are read as registers and their values");
+    }
     for (size_t i = 0; i < text->count; i += 8 / how.width)
         if (rkre_importer_add_word(importer, word_at(text, i, how), err) < 0)
             return -1;

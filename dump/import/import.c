@@ -16,6 +16,18 @@ static int refuse_capture(rkre_importer *importer, rkre_error *err)
     return rkre_fail(err, "line 1: a capture must start with its header, {\"rkre\":1,...}");
 }
 
+static bool is_named_listing(const char *line)
+{
+    return strstr(line, "  0x0008 (start)  ") || strstr(line, "  0x4020 DPU_");
+}
+
+static int refuse_listing(rkre_importer *importer, rkre_error *err)
+{
+    (void)importer;
+    return rkre_fail(err,
+                     "is a listing for reading; only that of `rkre dump --asm` can be read back");
+}
+
 /* A file that mixes formats, such as hex rows with a listing of the same words, is read as the
  * first of them here. */
 static const struct text_format {
@@ -30,6 +42,7 @@ static const struct text_format {
     {rkre_tgt_recognizes, rkre_tgt_import},
     {rkre_pysniff_recognizes, rkre_pysniff_import},
     {rkre_folder_index_recognizes, rkre_folder_import_around},
+    {is_named_listing, refuse_listing},
     {rkre_strace_recognizes, rkre_strace_import},
 };
 
