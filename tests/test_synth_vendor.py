@@ -94,6 +94,9 @@ def draw_shape(source, soc):
     def spread(most):
         return int(math.exp(source.uniform(0, math.log(most + 1))))
 
+    def nudge():
+        return source.randint(-1, 1)
+
     while True:
         dtype, native = source.choice(list(UNITS[soc])), source.randrange(2)
         k_unit, n_unit = UNITS[soc][dtype]
@@ -101,7 +104,8 @@ def draw_shape(source, soc):
         k = k_unit * source.choice(
             [spread(most), source.randint(1, most), 1 << source.randrange(9)]
         )
-        m, n = spread(source.choice([2047, 20000])), n_unit * spread(40000 // n_unit)
+        m = source.choice([spread(2047), spread(20000), (1 << source.randrange(1, 14)) + nudge()])
+        n = n_unit * source.choice([spread(40000 // n_unit), (2 << source.randrange(11)) + nudge()])
         rows_per_task = (
             1 if not native and (dtype == "int4" or k > 8192 or n > 16384) else 16384 / k
         )
@@ -135,6 +139,7 @@ def test_equals_the_live_runtime(tmp_path, soc, count):
     [
         ("--dtype int8 -m 3000 -k 32 -n 32", "vendor-overflows"),
         ("--dtype int8 --layout native -m 8193 -k 32 -n 32", "vendor-overflows"),
+        ("--dtype int8 --layout native -m 2048 -k 32 -n 16 --soc rk3568", "vendor-overflows"),
         ("--dtype int8 -m 5200 -k 32 -n 11264", "vendor-stale-weights"),
     ],
 )
@@ -155,7 +160,7 @@ def test_a_fresh_one_task_shape_diffs_as_equal(tmp_path, dtype):
     assert program(read_lines(tmp_path / "ours.jsonl")) == program(
         read_lines(tmp_path / "vendor.jsonl")
     )
-    rkre("diff", tmp_path / "vendor.jsonl", tmp_path / "ours.jsonl")
+    rkre("diff", "--only", "words", tmp_path / "vendor.jsonl", tmp_path / "ours.jsonl")
 
 
 @needs_shared

@@ -36,7 +36,9 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
     cbuf->double_banks = RKRE_MAX(2, rkre_ceil_div(2 * cbuf->group_bytes, cbuf->bank_bytes));
     if (cbuf->streams) {
         cbuf->least_banks = banks_spanned(cbuf);
-        cbuf->max_kernels = RK3588_MAX_CHANNELS - RKRE_MAX(layout->group, 32);
+        cbuf->max_kernels = layout->n < RK3588_MAX_CHANNELS
+                                ? layout->n
+                                : RK3588_MAX_CHANNELS - RKRE_MAX(layout->group, 32);
     } else {
         cbuf->least_banks = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);
         cbuf->max_kernels = RK3568_MAX_KERNELS;
@@ -71,18 +73,21 @@ static uint32_t streaming_banks(const rkre_cbuf *cbuf)
 
 static rkre_fit fit_streaming(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
 {
-    rkre_fit fit = {.height = height, .kernels = cbuf->max_kernels};
-    if (height == 1 || (uint64_t)height * entries <= entries_beside(cbuf, streaming_banks(cbuf)))
-        return fit;
+    uint64_t needed = rkre_ceil_div((uint64_t)height * entries, cbuf->bank_entries);
+    if (height == 1 || needed + streaming_banks(cbuf) <= cbuf->banks)
+        return (rkre_fit){.height = height, .kernels = cbuf->max_kernels, .data_banks = needed};
     /* Once M must be cut, keeping all the weights is preferred, however few rows that leaves. */
     uint32_t banks = cbuf->whole_banks;
     if (entries_beside(cbuf, banks) < entries)
         banks = cbuf->double_banks;
     if (entries_beside(cbuf, banks) < entries)
         banks = cbuf->least_banks;
-    fit.height = RKRE_MIN(height, entries_beside(cbuf, banks) / entries);
-    fit.keeps_weights = banks >= cbuf->whole_banks;
-    return fit;
+    return (rkre_fit){
+        .height = RKRE_MIN(height, entries_beside(cbuf, banks) / entries),
+        .kernels = cbuf->max_kernels,
+        .data_banks = cbuf->banks - banks,
+        .keeps_weights = banks >= cbuf->whole_banks,
+    };
 }
 
 static rkre_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
@@ -94,6 +99,7 @@ static rkre_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t h
     return (rkre_fit){
         .height = RKRE_MIN(height, lines),
         .kernels = RKRE_MIN(groups * cbuf->group, cbuf->max_kernels),
+        .data_banks = data_banks,
     };
 }
 
@@ -117,12 +123,13 @@ static uint32_t halved_to(uint32_t width, uint32_t limit)
 
 static uint32_t width_for_line_limit(const rkre_cbuf *cbuf, uint32_t width)
 {
-    if (width <= RKRE_MAX_SIDE && line_entries(cbuf, width) <= MAX_LINE_ENTRIES)
+    uint32_t most = cbuf->streams ? RKRE_MAX_SIDE : UINT32_MAX;
+    if (width <= most && line_entries(cbuf, width) <= MAX_LINE_ENTRIES)
         return width;
     uint32_t column = widest(cbuf, MAX_LINE_ENTRIES) & ~1U;
     if (line_entries(cbuf, column) == MAX_LINE_ENTRIES && halved_to(width, column) < column - 1)
         column -= 2;
-    return RKRE_MIN(column, cbuf->streams ? RKRE_MAX_SIDE : RKRE_MAX_SIDE - 1);
+    return RKRE_MIN(column, most);
 }
 
 static uint32_t width_for_banks(const rkre_cbuf *cbuf, uint32_t width)

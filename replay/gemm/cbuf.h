@@ -26,11 +26,13 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout);
 /* A tile of a cube that is `width` by `height` pixels. */
 typedef struct rkre_fit {
     uint32_t height, kernels;
+    uint32_t data_banks;
     bool keeps_weights; /* all of them stay in their banks from one task to the next */
 } rkre_fit;
 
 rkre_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
-/* The width of the columns into which a native cube is cut. */
+/* The width of the columns into which a native cube is cut. On the RK3566/8 it can be over
+ * RKRE_MAX_SIDE. */
 uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
 
 #endif

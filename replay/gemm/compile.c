@@ -27,7 +27,7 @@ const char *rkre_variable_name(rkre_variable variable)
         [RKRE_VAR_M] = "m",
         [RKRE_VAR_TASKS] = "tasks",
         [RKRE_VAR_FULL_M] = "full_m",
-        [RKRE_VAR_FULL_LINES] = "full_lines",
+        [RKRE_VAR_FOLD_BANKS] = "fold_banks",
         [RKRE_VAR_TILE_M] = "tile_m",
         [RKRE_VAR_TILE_LINES] = "tile_lines",
         [RKRE_VAR_TILE_N] = "tile_n",

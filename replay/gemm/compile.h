@@ -14,7 +14,7 @@ typedef enum rkre_variable {
     RKRE_VAR_M,
     RKRE_VAR_TASKS,
     RKRE_VAR_FULL_M,
-    RKRE_VAR_FULL_LINES,
+    RKRE_VAR_FOLD_BANKS,
     RKRE_VAR_TILE_M,
     RKRE_VAR_TILE_LINES,
     RKRE_VAR_TILE_N,

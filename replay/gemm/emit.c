@@ -237,7 +237,7 @@ static inline bool put_field(uint64_t *task, const slot *at, int64_t value)
 static int compute_task(rkre_emitter *emitter, const rkre_tile *tile, size_t position,
                         rkre_error *err)
 {
-    set_input(emitter, RKRE_VAR_FULL_LINES, tile->full_lines);
+    set_input(emitter, RKRE_VAR_FOLD_BANKS, tile->fold_banks);
     set_input(emitter, RKRE_VAR_TILE_M, tile->m);
     set_input(emitter, RKRE_VAR_TILE_LINES, tile->lines);
     set_input(emitter, RKRE_VAR_TILE_N, tile->n);

@@ -31,7 +31,7 @@ static const struct {
     {"sliced", "K is cut into slices, whose products the CPU adds up"},
     {"type", "the vendor has no product of these types"},
     {"cores", "the vendor runs a product on one core"},
-    {"vendor-overflows", "the vendor's program overflows the field for a tile's height"},
+    {"vendor-overflows", "the vendor's program overflows the field for a tile's rows"},
     {"vendor-crashes", "the vendor's runtime crashes on this shape"},
     {"vendor-stale-weights", "the vendor's program reuses the weights of other columns"},
 };
@@ -81,7 +81,7 @@ static int add_tile(planner *p, rkre_tile tile)
 
 static rkre_tile one_line(uint32_t m0, uint32_t m)
 {
-    return (rkre_tile){.m0 = m0, .m = m, .lines = 1, .full_lines = 1};
+    return (rkre_tile){.m0 = m0, .m = m, .lines = 1};
 }
 
 /* The tiles of these rows, from left to right. */
@@ -161,7 +161,7 @@ static int add_columns(planner *p, uint32_t width, uint32_t height, uint32_t col
                 .m0 = p->share.first_row + y * width + x,
                 .m = tile_m,
                 .lines = RKRE_MIN(fit.height, height - y),
-                .full_lines = fit.height,
+                .fold_banks = height > 1 ? fit.data_banks : 0,
             };
             if (add_across(p, tile, fit.kernels) < 0)
                 return -1;
@@ -177,6 +177,10 @@ static int plan_native(planner *p)
     uint32_t column = rkre_cbuf_column_width(&p->cbuf, width, height);
     if (column < width && p->layout->gemm.in == RKRE_INT4)
         p->plan->reasons |= RKRE_PLAN_VENDOR_CRASHES;
+    if (column > RKRE_MAX_SIDE) {
+        p->plan->reasons |= RKRE_PLAN_VENDOR_OVERFLOWS;
+        column = RKRE_MAX_SIDE - 1;
+    }
     return add_columns(p, width, height, column);
 }
 

@@ -34,7 +34,7 @@ typedef struct rkre_part {
 typedef struct rkre_tile {
     uint32_t m0, n0; /* m0 counts from its part's first row */
     uint32_t m, n, lines;
-    uint32_t full_lines; /* that its column has banks for */
+    uint32_t fold_banks; /* for the features of its column, when M is folded */
 } rkre_tile;
 
 /* A zeroed plan is empty, and one that is made again reuses its memory. */
