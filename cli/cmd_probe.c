@@ -151,7 +151,7 @@ static int run(const cli_args *args, rkre_error *err)
     rkre_rig *rig = rkre_rig_create(&setup.options, err);
     int status = rig ? probe(args, &setup, rig, err) : -1;
     rkre_rig_destroy(rig);
-    rkre_dict_free(setup.dict);
+    cli_rig_finish(&setup);
     return status;
 }
 

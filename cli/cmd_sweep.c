@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,14 +20,6 @@ typedef struct display {
     uint64_t start_ns, shown_ns;
     rkre_text text;
 } display;
-
-/* The signal that asked us to stop. */
-static atomic_int interruption;
-
-static void interrupt(int signal)
-{
-    interruption = signal;
-}
 
 static void erase_progress(const display *out)
 {
@@ -62,8 +53,10 @@ static void show_step(void *context, const rkre_sweep_step *step)
     }
     if (out->text.length) {
         erase_progress(out);
-        cli_print(&out->text, NULL);
+        /* Not cli_print, which at a closed pipe would end the program with its workers running. */
+        fputs(out->text.bytes, stdout);
         fflush(stdout);
+        rkre_text_reset(&out->text);
     }
     show_progress(out, step->totals);
 }
@@ -89,7 +82,7 @@ static int show_totals(display *out, const rkre_sweep_options *options,
             rkre_text_printf(text, ", %zu %s", totals->ends[end], rkre_probe_end_name(end));
     if (!options->rig.device.no_compute)
         rkre_text_printf(text, " (oracle: %s)", options->oracle);
-    rkre_text_puts(text, interruption ? "; run the same command to resume\n" : "\n");
+    rkre_text_puts(text, *options->rig.stop ? "; run the same command to resume\n" : "\n");
     return cli_print(text, err);
 }
 
@@ -165,7 +158,6 @@ static int read_options(const cli_args *args, const cli_rig *rig, rkre_sweep_opt
         .command = args->operand_count ? (const char *const *)args->operands : NULL,
         .fill = rig->fill,
         .seed = rig->seed,
-        .stop = &interruption,
     };
     if (!options->folder || cli_int(args, "jobs", 1, MAX_JOBS, &jobs, err) < 0 ||
         cli_shard(args, &options->shard, &options->shards, err) < 0)
@@ -184,21 +176,15 @@ static int sweep_plan(const cli_args *args, rkre_sweep_options *options, rkre_sw
     display out = {cli_flag(args, "json"), isatty(STDERR_FILENO), rkre_now_ns(), 0, {0}};
     options->observe = show_step;
     options->context = &out;
-    /* The first signal lets the points under way finish. The second is not caught. */
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
     rkre_sweep *sweep = rkre_sweep_open(options, plan, err);
     int status = sweep ? rkre_sweep_run(sweep, err) : -1;
     erase_progress(&out);
-    if (status == 0) {
-        const rkre_sweep_totals *totals = rkre_sweep_totals_of(sweep);
-        status = show_totals(&out, options, totals, err);
-        if (status == 0 && cli_flag(args, "check") &&
-            totals->ends[RKRE_PROBE_RECORDED] < totals->planned)
-            status = CLI_FINDINGS;
-    }
+    rkre_sweep_totals totals = sweep ? *rkre_sweep_totals_of(sweep) : (rkre_sweep_totals){0};
     rkre_sweep_close(sweep);
+    if (status == 0)
+        status = show_totals(&out, options, &totals, err);
+    if (status == 0 && cli_flag(args, "check") && totals.ends[RKRE_PROBE_RECORDED] < totals.planned)
+        status = CLI_FINDINGS;
     rkre_text_free(&out.text);
     return status;
 }
@@ -218,9 +204,7 @@ static int run(const cli_args *args, rkre_error *err)
                  choose_points(args, &plan, rig.seed, err) == 0;
     int status = ready ? sweep_plan(args, &options, &plan, err) : -1;
     rkre_sweep_plan_clear(&plan);
-    rkre_dict_free(rig.dict);
-    if (interruption && fflush(stdout) == 0)
-        raise(interruption);
+    cli_rig_finish(&rig);
     return status;
 }
 

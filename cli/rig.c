@@ -1,8 +1,11 @@
 #include "cli/rig.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/virtual.h"
+#include "core/util.h"
 #include "replay/device.h"
 
 enum {
@@ -25,12 +28,41 @@ const cli_option cli_rig_options[] = {
     {0},
 };
 
+static atomic_int caught;
+
+static void catch(int signal)
+{
+    caught = signal;
+}
+
+/* A second interrupt is not caught. A closed pipe may be written to again meanwhile. */
+static void catch_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    for (size_t i = 0; i < RKRE_COUNT(signals); i++) {
+        struct sigaction before, action = {.sa_handler = catch, .sa_flags = SA_RESTART};
+        action.sa_flags |= signals[i] == SIGINT ? SA_RESETHAND : 0;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+    }
+}
+
+void cli_rig_finish(cli_rig *rig)
+{
+    rkre_dict_free(rig->dict);
+    if (!caught)
+        return;
+    fflush(stdout);
+    signal(caught, SIG_DFL);
+    raise(caught);
+}
+
 /* The runtime finds the node by itself. The path says that hardware is meant, and which. */
 static int use_board(const cli_args *args, const char *path, cli_rig *rig, rkre_error *err)
 {
     static const char *const virtual_only[] = {"no-compute", "driver",       "driver-version",
                                                "dma-heap",   "strict-cache", "skip-pages"};
-    for (size_t i = 0; i < sizeof virtual_only / sizeof *virtual_only; i++)
+    for (size_t i = 0; i < RKRE_COUNT(virtual_only); i++)
         if (cli_flag(args, virtual_only[i]))
             return rkre_fail(err, "--%s is for the virtual NPU, not %s", virtual_only[i], path);
     rkre_device_options wanted = {.path = path, .dict_folder = cli_value(args, "dict")};
@@ -71,6 +103,8 @@ int cli_rig_read(const cli_args *args, bool computes, bool words_only, cli_rig *
     options->verbose = cli_flag(args, "verbose");
     options->timeout_s = (unsigned)timeout;
     options->device.no_compute = !computes;
+    options->stop = &caught;
+    catch_signals();
 
     const char *path = cli_value(args, "device");
     if (path && strcmp(path, "virtual") != 0)

@@ -3,6 +3,8 @@
 #ifndef RKRE_FUZZ_PROBE_H
 #define RKRE_FUZZ_PROBE_H
 
+#include <stdatomic.h>
+
 #include "core/dtype.h"
 #include "core/text.h"
 #include "npu/driver.h"
@@ -15,6 +17,8 @@ typedef struct rkre_rig_options {
     bool words_only;
     bool verbose;       /* the program's output goes to our standard error */
     unsigned timeout_s; /* of one request; 0 for none */
+    /* Once it is set, the request under way fails, except on a board. May be NULL. */
+    const atomic_int *stop;
 } rkre_rig_options;
 
 typedef enum rkre_probe_end {

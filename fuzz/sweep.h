@@ -2,8 +2,6 @@
 #ifndef RKRE_FUZZ_SWEEP_H
 #define RKRE_FUZZ_SWEEP_H
 
-#include <stdatomic.h>
-
 #include "fuzz/sweep/plan.h"
 
 typedef struct rkre_sweep_totals {
@@ -30,8 +28,6 @@ typedef struct rkre_sweep_options {
     uint64_t seed;
     unsigned jobs;
     unsigned shard, shards; /* counted from 1 */
-    /* Once it is set, no further point is started. May be NULL. */
-    const atomic_int *stop;
     /* Called for each point that ends, by one thread at a time. May be NULL. */
     void (*observe)(void *context, const rkre_sweep_step *step);
     void *context;
@@ -43,8 +39,10 @@ typedef struct rkre_sweep rkre_sweep;
 rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *plan,
                             rkre_error *err);
 void rkre_sweep_close(rkre_sweep *sweep);
-/* Tries the points that the plan has gained since the last call, unless a journal has them. */
+/* Tries the points that the plan has gained since the last call, unless a journal has them. Being
+ * told to stop is no error. */
 int rkre_sweep_run(rkre_sweep *sweep, rkre_error *err);
+bool rkre_sweep_is_stopped(const rkre_sweep *sweep);
 const rkre_sweep_totals *rkre_sweep_totals_of(const rkre_sweep *sweep);
 
 #endif

@@ -7,6 +7,11 @@
 
 #include "fuzz/probe/rig.h"
 
+enum {
+    /* How often a wait for the probe looks at the clock, and for an order to stop. */
+    GLANCE_US = 100000
+};
+
 static int stop_probe(rkre_rig *rig)
 {
     /* One that has died already keeps its status. */
@@ -31,13 +36,14 @@ static bool transfer(rkre_exchange *exchange, char *bytes, size_t size, bool sen
         int channel = exchange->rig->channel;
         ssize_t count = sending ? send(channel, bytes + done, size - done, MSG_NOSIGNAL)
                                 : recv(channel, bytes + done, size - done, 0);
-        if (count > 0 || (count < 0 && errno == EINTR)) {
-            done += count > 0 ? (size_t)count : 0;
+        bool waiting = count < 0 && (errno == EINTR || errno == EAGAIN);
+        done += count > 0 ? (size_t)count : 0;
+        if (waiting && rkre_rig_is_stopped(exchange->rig, exchange->err))
+            return rkre_exchange_break(exchange);
+        if (count > 0 || (waiting && !rkre_rig_is_late(exchange->rig)))
             continue;
-        }
-        bool timed_out = count < 0 && errno == EAGAIN;
         int status = stop_probe(exchange->rig);
-        rkre_rig_conclude_death(exchange->rig, exchange->result, status, timed_out);
+        rkre_rig_conclude_death(exchange->rig, exchange->result, status, waiting);
         exchange->over = true;
     }
     return !exchange->over;
@@ -87,7 +93,7 @@ static int start_probe(rkre_rig *rig, rkre_error *err)
         return rkre_fail_in(err, "%s", rig->options.runtime);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return rkre_fail_errno(err, "cannot start the probe");
-    struct timeval timeout = {.tv_sec = rig->options.timeout_s};
+    struct timeval timeout = {.tv_usec = GLANCE_US};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     rkre_launch launch = {
@@ -132,7 +138,7 @@ bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
         rkre_error_set(exchange->err, "%.200s: the path is too long", capture);
         return rkre_exchange_break(exchange);
     }
-    rkre_rig_clear_messages(exchange->rig);
+    rkre_rig_begin(exchange->rig);
     return have_probe(exchange) && rkre_exchange_send(exchange, request, sizeof *request) &&
            rkre_exchange_report(exchange);
 }

@@ -116,13 +116,28 @@ pid_t rkre_rig_start(rkre_rig *rig, rkre_launch launch, rkre_error *err)
     return rkre_launch_start(&launch, err);
 }
 
-void rkre_rig_clear_messages(rkre_rig *rig)
+void rkre_rig_begin(rkre_rig *rig)
 {
+    rig->started_ns = rkre_now_ns();
     pthread_mutex_lock(&rig->lock);
     *rig->complaint = '\0';
     pthread_mutex_unlock(&rig->lock);
-    if (lseek(rig->output, 0, SEEK_END) > 0 && ftruncate(rig->output, 0) != 0)
-        return;
+    /* If it cannot be emptied, a later explanation merely quotes too much. */
+    int unused __attribute__((unused)) = ftruncate(rig->output, 0);
+}
+
+bool rkre_rig_is_late(const rkre_rig *rig)
+{
+    uint64_t seconds = (rkre_now_ns() - rig->started_ns) / 1000000000;
+    return rig->options.timeout_s && seconds >= rig->options.timeout_s;
+}
+
+bool rkre_rig_is_stopped(const rkre_rig *rig, rkre_error *err)
+{
+    if (rig->options.on_board || !rig->options.stop || !*rig->options.stop)
+        return false;
+    rkre_error_set(err, "interrupted");
+    return true;
 }
 
 /* Without the runtime's "E RKNN: [12:00:00.000] ", whose time would differ from run to run. */
@@ -185,32 +200,28 @@ void rkre_rig_conclude_death(rkre_rig *rig, rkre_probe_result *result, int statu
         rkre_rig_conclude(rig, result, RKRE_PROBE_CRASHED, "exit status %d", status);
 }
 
-/* False when the time ran out first. */
-static bool ends_in_time(pid_t process, unsigned timeout_s)
+static bool has_ended(pid_t process)
 {
-    uint64_t start = rkre_now_ns();
-    while (timeout_s) {
-        siginfo_t ended = {0};
-        if (waitid(P_PID, (id_t)process, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid)
-            break;
-        uint64_t waited_us = (rkre_now_ns() - start) / 1000;
-        if (waited_us / 1000000 >= timeout_s)
-            return false;
-        usleep((useconds_t)RKRE_MIN(100 + waited_us / 16, LONGEST_NAP_US));
-    }
-    return true;
+    siginfo_t ended = {0};
+    return waitid(P_PID, (id_t)process, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid;
 }
 
-static void finish_command(rkre_rig *rig, pid_t process, rkre_probe_result *result)
+static int finish_command(rkre_rig *rig, pid_t process, rkre_probe_result *result, rkre_error *err)
 {
-    bool timed_out = !ends_in_time(process, rig->options.timeout_s);
-    if (timed_out)
-        kill(-process, SIGKILL);
+    bool stopped = false, late = false;
+    while (!has_ended(process) && !(stopped = rkre_rig_is_stopped(rig, err)) &&
+           !(late = rkre_rig_is_late(rig))) {
+        uint64_t waited_us = (rkre_now_ns() - rig->started_ns) / 1000;
+        usleep((useconds_t)RKRE_MIN(100 + waited_us / 16, LONGEST_NAP_US));
+    }
+    /* What it left running would write into the next point's capture. */
+    kill(-process, SIGKILL);
     int status = rkre_launch_wait(process);
     if (status > 128)
-        rkre_rig_conclude_death(rig, result, status, timed_out);
+        rkre_rig_conclude_death(rig, result, status, late);
     else if (status)
         rkre_rig_conclude(rig, result, RKRE_PROBE_FAILED, "exit status %d", status);
+    return stopped ? -1 : 0;
 }
 
 int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *labels,
@@ -224,15 +235,12 @@ int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *l
     const char *keep = rig->options.words_only ? "RKRE_KEEP=words" : "RKRE_KEEP=";
     const char *environment[] = {output.bytes, named.bytes, keep, "RKRE_SESSION=", NULL};
     *result = (rkre_probe_result){0};
-    rkre_rig_clear_messages(rig);
+    rkre_rig_begin(rig);
     pid_t process =
         output.failed || named.failed
             ? rkre_fail_memory(err)
             : rkre_rig_start(rig, (rkre_launch){.argv = argv, .environment = environment}, err);
     rkre_text_free(&output);
     rkre_text_free(&named);
-    if (process < 0)
-        return -1;
-    finish_command(rig, process, result);
-    return 0;
+    return process < 0 ? -1 : finish_command(rig, process, result, err);
 }

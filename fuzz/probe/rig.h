@@ -17,6 +17,7 @@ struct rkre_rig {
     int input, output; /* of the programs: nothing, and a file that keeps their last words */
     pid_t probe;       /* 0 while none runs */
     int channel;
+    uint64_t started_ns; /* of this request */
     pthread_mutex_t lock;
     char complaint[384]; /* the virtual driver's first in this request */
 };
@@ -41,8 +42,11 @@ bool rkre_exchange_break(rkre_exchange *exchange);
 /* Takes the last report. Returns 0 or -1. */
 int rkre_exchange_end(rkre_exchange *exchange);
 
-/* Forgets what programs and the driver have said so far. */
-void rkre_rig_clear_messages(rkre_rig *rig);
+/* Starts a request's clock, and forgets what programs and the driver have said so far. */
+void rkre_rig_begin(rkre_rig *rig);
+bool rkre_rig_is_late(const rkre_rig *rig);
+/* With a message in `err`, if so. */
+bool rkre_rig_is_stopped(const rkre_rig *rig, rkre_error *err);
 /* Sets the result, and adds the driver's complaint or else the program's last line. */
 void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
                        const char *format, ...) RKRE_PRINTF(4, 5);

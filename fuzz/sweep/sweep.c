@@ -154,11 +154,16 @@ static int try_point(worker *self, const rkre_point *point)
     return note(self, point, name, &result);
 }
 
+bool rkre_sweep_is_stopped(const rkre_sweep *sweep)
+{
+    return sweep->options.rig.stop && *sweep->options.rig.stop;
+}
+
 static const rkre_point *next_point(rkre_sweep *sweep)
 {
     const rkre_point *point = NULL;
     pthread_mutex_lock(&sweep->lock);
-    bool stopped = sweep->failed || (sweep->options.stop && *sweep->options.stop);
+    bool stopped = sweep->failed || rkre_sweep_is_stopped(sweep);
     if (!stopped && sweep->queue_next < sweep->queue_count)
         point = &sweep->plan->points[sweep->queue[sweep->queue_next++]];
     pthread_mutex_unlock(&sweep->lock);
@@ -236,7 +241,9 @@ int rkre_sweep_run(rkre_sweep *sweep, rkre_error *err)
     work(&sweep->workers[0]);
     while (--started)
         pthread_join(sweep->workers[started].thread, NULL);
-    return sweep->failed ? rkre_fail(err, "%s", sweep->failed->err.text) : 0;
+    if (sweep->failed && !rkre_sweep_is_stopped(sweep))
+        return rkre_fail(err, "%s", sweep->failed->err.text);
+    return 0;
 }
 
 const rkre_sweep_totals *rkre_sweep_totals_of(const rkre_sweep *sweep)
