@@ -72,8 +72,11 @@ bool rkre_exchange_report(rkre_exchange *exchange)
         rkre_error_set(exchange->err, "%s: %s", exchange->rig->options.runtime, report->text);
         return rkre_exchange_break(exchange);
     case RKRE_PROBE_CANNOT_RECORD:
-        rkre_error_set(exchange->err, "%s: cannot write: %s", exchange->request.capture,
-                       strerror(report->code));
+        if (report->code == ENODEV)
+            rkre_error_set(exchange->err, "%s: made no call to an NPU", exchange->rig->options.runtime);
+        else
+            rkre_error_set(exchange->err, "%s: cannot write: %s", exchange->request.capture,
+                           strerror(report->code));
         return rkre_exchange_break(exchange);
     default:
         rkre_rig_conclude(exchange->rig, exchange->result,

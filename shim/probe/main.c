@@ -83,7 +83,8 @@ static bool begin_capture(probe *self)
 static void end_capture(probe *self)
 {
     int error = *self->request.capture ? RECORDER(rkre_trace_end)() : 0;
-    if (error)
+    /* A runtime that refused at once has not called the NPU, and that is no second failure. */
+    if (error && !(error == ENODEV && self->report.failure))
         self->report = (rkre_probe_report){.failure = RKRE_PROBE_CANNOT_RECORD, .code = error};
 }
 
