@@ -6,7 +6,7 @@
 #include "cli/rig.h"
 #include "core/file.h"
 #include "core/util.h"
-#include "fuzz/sweep.h"
+#include "fuzz/sweep/adapt.h"
 
 enum {
     USUAL_JOBS = 8,
@@ -170,14 +170,61 @@ static int read_options(const cli_args *args, const cli_rig *rig, rkre_sweep_opt
     return 0;
 }
 
+static void show_adaptation(display *out, const rkre_adaptation *job)
+{
+    if (out->json)
+        rkre_text_printf(&out->text, "{\"adapted\":%zu,\"doubt\":%zu}\n", job->added, job->doubt);
+    else if (job->doubt)
+        rkre_text_printf(&out->text,
+                         "added %zu points; rivals still disagree on up to %zu fields\n",
+                         job->added, job->doubt);
+    else
+        rkre_text_printf(&out->text, "added %zu points; no rivals disagree at the points drawn\n",
+                         job->added);
+}
+
+/* Runs the plan, and then the points that --adapt finds. */
+static int run_points(const cli_args *args, const rkre_sweep_options *options, rkre_sweep *sweep,
+                      rkre_adaptation job, rkre_error *err)
+{
+    if (!job.budget)
+        return rkre_sweep_run(sweep, err);
+    rkre_dict *dict = rkre_dict_load(options->rig.device.soc, cli_value(args, "dict"), err);
+    job.sweep = sweep;
+    job.dict = dict;
+    int status = dict && rkre_sweep_run(sweep, err) == 0 ? rkre_sweep_adapt(&job, err) : -1;
+    if (status == 0 && !rkre_sweep_is_stopped(sweep))
+        show_adaptation(options->context, &job);
+    rkre_dict_free(dict);
+    return status;
+}
+
+static int read_adaptation(const cli_args *args, const rkre_sweep_options *options,
+                           rkre_adaptation *job, rkre_error *err)
+{
+    int64_t budget = 0;
+    if (cli_int(args, "adapt", 1, RKRE_SWEEP_MAX_POINTS, &budget, err) < 0)
+        return -1;
+    if (budget && options->shards > 1)
+        return rkre_fail(err, "--adapt needs every capture; merge the shards, and run it there");
+    job->folder = options->folder;
+    job->budget = (size_t)budget;
+    job->log_scale = cli_flag(args, "log-scale");
+    job->seed = ~options->seed;
+    return 0;
+}
+
 static int sweep_plan(const cli_args *args, rkre_sweep_options *options, rkre_sweep_plan *plan,
                       rkre_error *err)
 {
     display out = {cli_flag(args, "json"), isatty(STDERR_FILENO), rkre_now_ns(), 0, {0}};
+    rkre_adaptation job = {.plan = plan};
+    if (read_adaptation(args, options, &job, err) < 0)
+        return -1;
     options->observe = show_step;
     options->context = &out;
     rkre_sweep *sweep = rkre_sweep_open(options, plan, err);
-    int status = sweep ? rkre_sweep_run(sweep, err) : -1;
+    int status = sweep ? run_points(args, options, sweep, job, err) : -1;
     erase_progress(&out);
     rkre_sweep_totals totals = sweep ? *rkre_sweep_totals_of(sweep) : (rkre_sweep_totals){0};
     rkre_sweep_close(sweep);
@@ -197,6 +244,8 @@ static int run(const cli_args *args, rkre_error *err)
     bool computes = cli_flag(args, "compute") || cli_flag(args, "check");
     if (computes && cli_flag(args, "no-compute"))
         return rkre_fail(err, "--no-compute rules out --compute and --check");
+    /* A command may well depend on its results. */
+    computes |= args->operand_count && !cli_flag(args, "no-compute");
     if (cli_rig_read(args, computes, true, &rig, err) < 0)
         return -1;
     bool ready = read_options(args, &rig, &options, err) == 0 &&
@@ -223,8 +272,9 @@ static const cli_option options[] = {
     {"perturb", 0, NULL, "the first values, then one variable at a time"},
     {"random", 0, "COUNT", "this many seeded draws"},
     {"log-scale", 0, NULL, "draw from each doubling of a range equally often"},
+    {"adapt", 0, "COUNT", "then up to so many more, where learned formulas disagree"},
     {"compute", 0, NULL, "execute the jobs, and compare products with the CPU's"},
-    {"no-compute", 0, NULL, "complete jobs without executing them (the default)"},
+    {"no-compute", 0, NULL, "complete jobs without executing them; default for matmuls"},
     {"check", 0, NULL, "compute, and exit with 1 unless every point succeeds"},
     {"driver", 0, "NAME", "for a command: rknpu (the default) or rocket"},
     {"jobs", 'j', "N", "points at a time; up to 8 for virtual matmuls, else 1"},

@@ -30,7 +30,7 @@ const cli_option cli_rig_options[] = {
 
 static atomic_int caught;
 
-static void catch(int signal)
+static void catch (int signal)
 {
     caught = signal;
 }

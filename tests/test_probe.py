@@ -107,7 +107,9 @@ def test_a_device_path_under_run_is_still_the_model(stand_in, out):
 
 @needs_runtime
 @pytest.mark.parametrize("dtype", ["fp16", "int8", "int4"])
-@pytest.mark.parametrize(("ac", "b"), [("normal", "normal"), ("native", "native"), ("native", "normal")])
+@pytest.mark.parametrize(
+    ("ac", "b"), [("normal", "normal"), ("native", "native"), ("native", "normal")]
+)
 def test_the_vendor_multiplies_as_the_cpu_does(dtype, ac, b, out):
     layouts = ("--ac-layout", ac, "--b-layout", b)
     m = 8 if dtype == "int4" else 200  # several tasks, except where that makes the vendor crash
@@ -192,7 +194,9 @@ def test_the_words_are_the_corpus(soc, tmp_path):
         entries = list(map(json.loads, lines))
     if not os.environ.get("RKRE_FULL"):
         entries = [entry for entry in entries if entry["k"] * entry["n"] <= 1 << 19][::6]
-    assert len({(entry["dtype"], entry["layout"]) for entry in entries}) == 4 + 2 * (soc == "rk3588")
+    assert len({(entry["dtype"], entry["layout"]) for entry in entries}) == 4 + 2 * (
+        soc == "rk3588"
+    )
     shapes = write_lines(tmp_path / "shapes", [entry | {"tasks": 0} for entry in entries])
     rkre("sweep", "--soc", soc, "--runtime", RUNTIME, "--shapes", shapes, "-o", tmp_path)
     results = {line["name"]: line["result"] for line in read_lines(tmp_path / "sweep.journal")[1:]}

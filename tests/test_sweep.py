@@ -160,7 +160,9 @@ def test_a_point_that_took_a_board_down_is_blamed(out):
 
 def test_any_command(out, tmp_path):
     visitor = min(BUILD.glob("tests/*/visitor"))
-    script = f"echo {{size}} {{mode}} {{other}} >> {tmp_path}/log; {visitor}; exit $(({{size}} / 8))"
+    script = (
+        f"echo {{size}} {{mode}} {{other}} >> {tmp_path}/log; {visitor}; exit $(({{size}} / 8))"
+    )
     options = ("--var", "size=4,8", "--var", "mode=fast,../a b", "-o", out)
     *entries, _ = rkre_json("sweep", *options, "--", "sh", "-c", script)
     assert [entry["result"] for entry in entries] == ["recorded"] * 2 + ["failed"] * 2
@@ -188,3 +190,16 @@ def test_a_journal_of_version_1_is_understood(runtime, out):
     assert 'had another "runtime"' in rkre_error("sweep", *options, "-k", 33)
     (out / "old.journal").write_text(header.replace(theirs, ours) + "".join(entries))
     assert names(*options, "-k", 33) == []
+
+
+def test_further_points_go_where_formulas_disagree(out):
+    """Rivals that agree on a few small shapes part ways outside their range."""
+    command = (RKRE, "synth", "--dtype", "int8", "-m", "{m}", "-k", "{k}", "-n", 32, "--check")
+    few = "".join(
+        f"m={m} k={32 * k}\n" for m, k in zip(range(2, 9), (1, 3, 2, 5, 4, 7, 6), strict=True)
+    )
+    values = ("-m", "2..200", "-k", "32..1024:32", "--shapes", "-", "--adapt", 1, "-o", out)
+    lines = rkre_json("sweep", *values, *command, "--device", "/dev/dri/card1", input=few)
+    *entries, adapted, totals = lines
+    assert adapted["adapted"] == 1 and totals["recorded"] == 8
+    assert entries[7]["labels"]["m"] > 8 or entries[7]["labels"]["k"] > 224

@@ -73,7 +73,8 @@ bool rkre_exchange_report(rkre_exchange *exchange)
         return rkre_exchange_break(exchange);
     case RKRE_PROBE_CANNOT_RECORD:
         if (report->code == ENODEV)
-            rkre_error_set(exchange->err, "%s: made no call to an NPU", exchange->rig->options.runtime);
+            rkre_error_set(exchange->err, "%s: made no call to an NPU",
+                           exchange->rig->options.runtime);
         else
             rkre_error_set(exchange->err, "%s: cannot write: %s", exchange->request.capture,
                            strerror(report->code));

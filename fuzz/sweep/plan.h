@@ -16,7 +16,7 @@ typedef struct rkre_sweep_span {
     uint64_t count;
 } rkre_sweep_span;
 
-typedef struct rkre_variable {
+typedef struct rkre_sweep_variable {
     char name[32];
     rkre_sweep_span *spans;
     size_t span_count, span_capacity;
@@ -25,7 +25,7 @@ typedef struct rkre_variable {
     char **words;
     size_t word_count, word_capacity;
     bool has_numbers;
-} rkre_variable;
+} rkre_sweep_variable;
 
 typedef struct rkre_point {
     int64_t values[RKRE_SWEEP_MAX_VARIABLES]; /* in the order of the variables */
@@ -34,7 +34,7 @@ typedef struct rkre_point {
 /* A zeroed plan is empty, and for a command. */
 typedef struct rkre_sweep_plan {
     bool is_matmul;
-    rkre_variable variables[RKRE_SWEEP_MAX_VARIABLES];
+    rkre_sweep_variable variables[RKRE_SWEEP_MAX_VARIABLES];
     size_t variable_count;
     rkre_point *points; /* each one once */
     size_t point_count, point_capacity;
@@ -58,7 +58,7 @@ int rkre_sweep_add_values(rkre_sweep_plan *plan, const char *name, const char *t
 /* One number or word as a value of the variable. */
 int rkre_sweep_parse_value(rkre_sweep_plan *plan, size_t variable, const char *text, int64_t *value,
                            rkre_error *err);
-int64_t rkre_variable_value(const rkre_variable *variable, uint64_t index);
+int64_t rkre_sweep_value(const rkre_sweep_variable *variable, uint64_t index);
 
 /* Ways to add points. A variable with no values takes its default, or is an error. */
 /* Every combination of the variables whose bit in `fixed` is clear; the rest are as in `base`. */
@@ -92,6 +92,6 @@ rkre_matmul rkre_point_matmul(const rkre_point *point);
 void rkre_point_expand(const rkre_sweep_plan *plan, const rkre_point *point, const char *pattern,
                        rkre_text *text);
 /* What a variable with no values stands for, if anything. */
-bool rkre_variable_default(const rkre_sweep_plan *plan, size_t variable, int64_t *value);
+bool rkre_sweep_default(const rkre_sweep_plan *plan, size_t variable, int64_t *value);
 
 #endif

@@ -48,12 +48,12 @@ static int first_point(const rkre_sweep_plan *plan, uint32_t fixed, rkre_point *
     if (!plan->variable_count)
         return rkre_fail(err, "there is no variable to sweep");
     for (size_t i = 0; i < plan->variable_count; i++) {
-        const rkre_variable *variable = &plan->variables[i];
+        const rkre_sweep_variable *variable = &plan->variables[i];
         if (fixed >> i & 1)
             continue;
         if (variable->count)
-            point->values[i] = rkre_variable_value(variable, 0);
-        else if (!rkre_variable_default(plan, i, &point->values[i]))
+            point->values[i] = rkre_sweep_value(variable, 0);
+        else if (!rkre_sweep_default(plan, i, &point->values[i]))
             return rkre_fail(err, "no value is given for %s", variable->name);
     }
     return 0;
@@ -76,7 +76,7 @@ int rkre_sweep_add_grid(rkre_sweep_plan *plan, const rkre_point *base, uint32_t 
         uint64_t rest = number;
         for (size_t i = plan->variable_count; i-- > 0; rest /= counts[i])
             if (counts[i] > 1)
-                point.values[i] = rkre_variable_value(&plan->variables[i], rest % counts[i]);
+                point.values[i] = rkre_sweep_value(&plan->variables[i], rest % counts[i]);
         if (rkre_sweep_add_point(plan, &point, err) < 0)
             return -1;
     }
@@ -114,12 +114,12 @@ int rkre_sweep_draw(const rkre_sweep_plan *plan, bool log_scale, uint64_t *seed,
     if (first_point(plan, 0, point, err) < 0)
         return -1;
     for (size_t i = 0; i < plan->variable_count; i++) {
-        const rkre_variable *variable = &plan->variables[i];
+        const rkre_sweep_variable *variable = &plan->variables[i];
         /* Values that were listed one by one have no scale. */
         bool skewed = log_scale && variable->count > variable->span_count;
         if (variable->count > 1)
             point->values[i] =
-                rkre_variable_value(variable, draw_index(variable->count, skewed, seed));
+                rkre_sweep_value(variable, draw_index(variable->count, skewed, seed));
     }
     return 0;
 }

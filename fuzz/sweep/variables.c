@@ -37,7 +37,7 @@ static const char *const layout_names[] = {"normal", "native"};
 void rkre_sweep_plan_clear(rkre_sweep_plan *plan)
 {
     for (size_t i = 0; i < plan->variable_count; i++) {
-        rkre_variable *variable = &plan->variables[i];
+        rkre_sweep_variable *variable = &plan->variables[i];
         for (size_t word = 0; word < variable->word_count; word++)
             free(variable->words[word]);
         free(variable->words);
@@ -55,7 +55,7 @@ void rkre_sweep_for_matmul(rkre_sweep_plan *plan)
     plan->is_matmul = true;
 }
 
-bool rkre_variable_default(const rkre_sweep_plan *plan, size_t variable, int64_t *value)
+bool rkre_sweep_default(const rkre_sweep_plan *plan, size_t variable, int64_t *value)
 {
     static const int64_t defaults[] = {RKRE_FP16, 0, AS_LAYOUT, AS_LAYOUT, 0};
     if (!plan->is_matmul || variable >= RKRE_COUNT(defaults))
@@ -101,12 +101,12 @@ int rkre_sweep_declare(rkre_sweep_plan *plan, const char *name, rkre_error *err)
 }
 
 /* These hold the numbers that a GEMM's labels have, in a sweep of a command too. */
-static bool is_dtype(const rkre_variable *variable)
+static bool is_dtype(const rkre_sweep_variable *variable)
 {
     return strcmp(variable->name, matmul_names[DTYPE]) == 0;
 }
 
-static bool is_layout(const rkre_variable *variable)
+static bool is_layout(const rkre_sweep_variable *variable)
 {
     for (size_t i = LAYOUT; i <= B_LAYOUT; i++)
         if (strcmp(variable->name, matmul_names[i]) == 0)
@@ -134,7 +134,8 @@ static int parse_layout(const char *text, int64_t *value, rkre_error *err)
     return rkre_fail(err, "'%.40s' is not normal or native", text);
 }
 
-static int parse_word(rkre_variable *variable, const char *text, int64_t *value, rkre_error *err)
+static int parse_word(rkre_sweep_variable *variable, const char *text, int64_t *value,
+                      rkre_error *err)
 {
     for (*value = 0; *value < (int64_t)variable->word_count; ++*value)
         if (strcmp(variable->words[*value], text) == 0)
@@ -163,7 +164,7 @@ static int parse_number(const rkre_sweep_plan *plan, size_t variable, const char
 }
 
 /* A command's variable is of numbers or of words, whichever its first value is. */
-static bool takes_number(const rkre_sweep_plan *plan, const rkre_variable *variable,
+static bool takes_number(const rkre_sweep_plan *plan, const rkre_sweep_variable *variable,
                          const char *text)
 {
     if (is_dtype(variable) || is_layout(variable) || variable->word_count)
@@ -175,7 +176,7 @@ static bool takes_number(const rkre_sweep_plan *plan, const rkre_variable *varia
 int rkre_sweep_parse_value(rkre_sweep_plan *plan, size_t index, const char *text, int64_t *value,
                            rkre_error *err)
 {
-    rkre_variable *variable = &plan->variables[index];
+    rkre_sweep_variable *variable = &plan->variables[index];
     if (!*text)
         return rkre_fail(err, "a value is missing");
     if (is_dtype(variable))
@@ -188,7 +189,7 @@ int rkre_sweep_parse_value(rkre_sweep_plan *plan, size_t index, const char *text
     return parse_number(plan, index, text, value, err);
 }
 
-static int add_span(rkre_variable *variable, rkre_sweep_span span, rkre_error *err)
+static int add_span(rkre_sweep_variable *variable, rkre_sweep_span span, rkre_error *err)
 {
     if (variable->span_count == MAX_SPANS)
         return rkre_fail(err, "a variable has at most %d values or ranges", MAX_SPANS);
@@ -199,7 +200,7 @@ static int add_span(rkre_variable *variable, rkre_sweep_span span, rkre_error *e
     return 0;
 }
 
-static int add_range(rkre_variable *variable, int64_t first, int64_t last, const char *stride,
+static int add_range(rkre_sweep_variable *variable, int64_t first, int64_t last, const char *stride,
                      rkre_error *err)
 {
     bool multiplies = *stride == 'x' || *stride == '*';
@@ -222,7 +223,7 @@ static int add_range(rkre_variable *variable, int64_t first, int64_t last, const
 
 static int add_item(rkre_sweep_plan *plan, size_t index, char *item, rkre_error *err)
 {
-    rkre_variable *variable = &plan->variables[index];
+    rkre_sweep_variable *variable = &plan->variables[index];
     int64_t first, last;
     char *dots = strstr(item, "..");
     if (dots)
@@ -255,7 +256,7 @@ int rkre_sweep_add_values(rkre_sweep_plan *plan, const char *name, const char *t
     return status < 0 ? rkre_fail_in(err, "%s", name) : 0;
 }
 
-int64_t rkre_variable_value(const rkre_variable *variable, uint64_t index)
+int64_t rkre_sweep_value(const rkre_sweep_variable *variable, uint64_t index)
 {
     const rkre_sweep_span *span = variable->spans;
     for (; index >= span->count; span++)
@@ -292,7 +293,7 @@ size_t rkre_point_labels(const rkre_sweep_plan *plan, const rkre_point *point,
     return plan->variable_count;
 }
 
-static const char *value_text(const rkre_variable *variable, int64_t value, char number[24])
+static const char *value_text(const rkre_sweep_variable *variable, int64_t value, char number[24])
 {
     if (is_dtype(variable))
         return rkre_dtype_name((rkre_dtype)value);

@@ -64,8 +64,8 @@ static void move_changed_lines(rkre_vobject *pages, const uint8_t *from, uint8_t
     }
 }
 
-/* Moves `start` to the next part that has pages, and gives that part's end. Reading a hole would give
- * it pages, and the CPU cannot have written there. */
+/* Moves `start` to the next part that has pages, and gives that part's end. Reading a hole would
+ * give it pages, and the CPU cannot have written there. */
 static uint64_t skip_hole(const rkre_vobject *pages, uint64_t *start, uint64_t end)
 {
     off_t data = lseek(pages->fd, (off_t)*start, SEEK_DATA);

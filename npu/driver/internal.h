@@ -163,8 +163,8 @@ uint8_t *rkre_vcache_cpu_view(rkre_vobject *object);
 uint8_t *rkre_vcache_device_view(const rkre_vdriver *driver, rkre_vobject *object, bool write);
 int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direction,
                      uint64_t offset, uint64_t size);
-/* With a strict cache: the first run of lines from `offset` that the CPU changed and has not synced.
- * Its size is 0 when there is none. */
+/* With a strict cache: the first run of lines from `offset` that the CPU changed and has not
+ * synced. Its size is 0 when there is none. */
 rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, uint64_t offset);
 void rkre_vcache_release(rkre_vobject *object);
 
