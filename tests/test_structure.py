@@ -19,8 +19,8 @@ USES = {
     "cli": {"fuzz", "report"},
     "examples": set(),
 }
-# Header-only, so the preloads link nothing of ours.
-SHIM_MAY_INCLUDE = {"core/abi.h", "core/word.h", "core/probe_wire.h", "core/wire.h"}
+# For their constants and inline functions: the preloads link nothing of ours.
+SHIM_MAY_INCLUDE = {f"core/{name}.h" for name in "abi probe_wire soc util wire word".split()}
 
 
 def reachable(folder):
