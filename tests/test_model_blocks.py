@@ -102,6 +102,19 @@ def test_packed_image(npu, rng, dtype, channels):
     assert_array_equal(result(npu, task), convolve(x[:channels], w[:, :channels], pad=(1, 1)))
 
 
+def test_input_converter_normalizes_each_channel(npu, rng):
+    image, w = rng.integers(0, 256, (3, 6, 16)), integers(rng, "int8", 32, 32, 3, 3)
+    task = convolution(npu, np.zeros((32, 6, 16)), w, "int8", pad=(1, 1))
+    npu.put(OPERAND, image.transpose(1, 2, 0).astype(np.uint8))
+    task.set(FEATURE_BASE_ADDR=OPERAND, ARGB_IN=10, DATAIN_CHANNEL_REAL=3, LINE_STRIDE=16)
+    task.raw({0x104C: 0xE38E0}).set(NONALIGN_DMA=1, GROUP_LINE_OFF=1, PER_CHANNEL_CVT_EN=0xFFF)
+    scales, offsets = np.array([16384, 9001, 20000]), np.array([-128, -60, -99])
+    for i in range(3):
+        task.set(**{f"CVT_SCALE{i}": scales[i], f"CVT_OFFSET{i}": offsets[i]})
+    x = (np.rint(image * scales[:, None, None] / 2**14) + offsets[:, None, None]).clip(-128, 127)
+    assert_array_equal(result(npu, task), convolve(x, w[:, :3], pad=(1, 1)))
+
+
 def test_compressed_weights(npu, rng):
     a, b = (
         integers(rng, "int8", 3, 64),

@@ -251,6 +251,13 @@ def test_a_chain_that_loads_a_lut_stalls_under_ping_pong(npu):
     assert_ends(run(npu, task, task, pingpong=True), "hang", "LUT")
 
 
+def test_a_dpu_only_task_needs_no_marker(npu):
+    task = addition(npu)
+    (words,) = link(npu, [task])
+    assert_ends(run_words(npu, [words[:-2] + words[-1:]]), "done")
+    assert (output(npu, task) == 2).all()
+
+
 def test_dpu_only_hazards(npu):
     assert_ends(run(npu, addition(npu).set(DPU_RDMA__COMB_USE=1)), "hang", "COMB_USE")
     assert_ends(run(npu, addition(npu).set(EW_OP_TYPE=1)), "hang", "EW_OP_CVT_BYPASS")

@@ -3,15 +3,14 @@
 #include <inttypes.h>
 
 #include "npu/model/dcomp.h"
+#include "npu/model/image.h"
 
 enum {
     ATOMS_PER_ENTRY = 4,
     ROWS_PER_FETCH = 4,
     /* The vendor's later compilers write only the low bits of DATAIN_CHANNEL_REAL. */
     REAL_CHANNEL_PERIOD = 64,
-    /* ARGB_IN for images of one to four channels */
-    IMAGE_OF_ONE = 8,
-    IMAGE_OF_FOUR = 11,
+
     /* Sums of this many int8 products still fit 32 bits. */
     MAX_KERNEL_ELEMENTS = (1 << 17) - 1,
 };
@@ -48,25 +47,7 @@ static int check_modes(rkre_exec *job)
             return rkre_refuse(job, counts[i], "not modelled");
     if (!set->image_format && set->feature_address % job->model->soc->atom_bytes)
         return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
-    if (!set->cvt_bypass)
-        return rkre_refuse(job, &set->cvt_bypass, "the input converter is not modelled");
-    if (!set->data_sign && set->cna_in_type == RKRE_INT8)
-        return rkre_refuse(job, &set->data_sign, "unsigned input is not modelled");
     return rkre_exec_expect(job, &set->cna_proc_type, set->cna_in_type);
-}
-
-static int check_image(rkre_exec *job, const rkre_conv *conv)
-{
-    const rkre_settings *set = &job->set;
-    if (!conv->is_image)
-        return rkre_exec_expect(job, &set->unaligned, 0);
-    if (set->image_format < IMAGE_OF_ONE || set->image_format > IMAGE_OF_FOUR || conv->depthwise ||
-        (conv->type != RKRE_INT8 && conv->type != RKRE_FP16))
-        return rkre_refuse(job, &set->image_format, "not modelled");
-    if (rkre_exec_expect(job, &set->unaligned, 1) < 0 ||
-        rkre_exec_expect(job, &set->group_line_off, 1) < 0)
-        return -1;
-    return rkre_exec_expect(job, &set->real_channels, set->image_format - IMAGE_OF_ONE + 1);
 }
 
 static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
@@ -152,7 +133,7 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
      * take the value's second byte. */
     fill_padding(conv->padding[0], (uint32_t)set->pad_value, conv->depthwise ? 16 : conv->bits);
     fill_padding(conv->padding[1], (uint32_t)set->pad_value, conv->bits);
-    if (choose_groups(job, conv) < 0 || check_image(job, conv) < 0 ||
+    if (choose_groups(job, conv) < 0 || rkre_image_check(job, conv) < 0 ||
         check_input_sizes(job, conv) < 0)
         return -1;
     return check_weight_sizes(job, conv);
@@ -171,9 +152,8 @@ static int64_t row_start(const rkre_exec *job, int64_t y, int64_t *surface_step)
 static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *row)
 {
     int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
-    if (conv->is_image) { /* its line stride counts pixels */
-        rkre_dma_read(port, y * conv->set->line_stride * pixel_bytes, row,
-                      (size_t)(conv->width * pixel_bytes));
+    if (conv->is_image) {
+        rkre_image_fetch_row(port, conv, y, row);
         return;
     }
     int64_t atom = port->job->model->soc->atom_bytes, surface_step;

@@ -24,18 +24,7 @@ static const char *const inert_names[] = {
     "PPU_MISC_CTRL.BURST_LEN",
     /* rockchip-npu-notes measured no effect. */
     "0x3030",
-    /* These are operands of modes that are refused by the field that turns them on. */
-    "CNA_CVT_CON0.CVT_TRUNCATE_0",
-    "CNA_CVT_CON0.CVT_TRUNCATE_1",
-    "CNA_CVT_CON0.CVT_TRUNCATE_2",
-    "CNA_CVT_CON0.CVT_TRUNCATE_3",
-    "CNA_CVT_CON0.ROUND_TYPE",
-    "CNA_CVT_CON0.CVT_TYPE",
-    "CNA_CVT_CON1",
-    "CNA_CVT_CON2",
-    "CNA_CVT_CON3",
-    "CNA_CVT_CON4",
-    "CNA_CVT_CON5",
+    /* This serves only a mode that is refused by the field that turns it on. */
     "PPU_DATA_FORMAT.INDEX_ADD",
 };
 

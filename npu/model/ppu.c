@@ -102,7 +102,7 @@ static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, uint8_t *atom
     const rkre_settings *set = self->set;
     int64_t left = x * set->pool_stride_x - set->pool_pad_left;
     int64_t top = y * set->pool_stride_y - set->pool_pad_top;
-    double results[RKRE_ATOM], values[RKRE_ATOM];
+    double results[RKRE_ATOM] = {0}, values[RKRE_ATOM] = {0};
     read_pixel(self, surface, left, top, results);
     for (int64_t tap = 1; tap < set->window_width * set->window_height; tap++) {
         read_pixel(self, surface, left + tap % set->window_width, top + tap / set->window_width,

@@ -1,0 +1,70 @@
+#include "npu/model/image.h"
+
+#include "npu/model/number.h"
+
+enum {
+    /* ARGB_IN for images of one to four channels */
+    IMAGE_OF_ONE = 8,
+    IMAGE_OF_FOUR = 11,
+    /* PER_CHANNEL_CVT_EN, as the vendor sets it: the bytes of an atom that hold whole pixels */
+    CONVERTS_THREE = 0xfff,
+    CONVERTS_ALL = 0xffff,
+};
+
+static int check_converter(rkre_exec *job, const rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    if (set->cvt_bypass && !set->data_sign && conv->type == RKRE_INT8)
+        return rkre_refuse(job, &set->data_sign, "unsigned input needs the converter");
+    if (set->cvt_bypass)
+        return 0;
+    if (!conv->is_image || conv->type != RKRE_INT8)
+        return rkre_refuse(job, &set->cvt_bypass,
+                           "the converter is modelled only for 8-bit images");
+    if (rkre_exec_expect(job, &set->cvt_type, 0) < 0 ||
+        rkre_exec_expect(job, &set->cvt_rounding, 0) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->cvt_lanes,
+                            conv->real_channels == 3 ? CONVERTS_THREE : CONVERTS_ALL);
+}
+
+int rkre_image_check(rkre_exec *job, const rkre_conv *conv)
+{
+    const rkre_settings *set = &job->set;
+    if (check_converter(job, conv) < 0 ||
+        rkre_exec_expect(job, &set->unaligned, conv->is_image) < 0)
+        return -1;
+    if (!conv->is_image)
+        return 0;
+    if (set->image_format < IMAGE_OF_ONE || set->image_format > IMAGE_OF_FOUR || conv->depthwise ||
+        (conv->type != RKRE_INT8 && conv->type != RKRE_FP16))
+        return rkre_refuse(job, &set->image_format, "not modelled");
+    if (rkre_exec_expect(job, &set->group_line_off, 1) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->real_channels, set->image_format - IMAGE_OF_ONE + 1);
+}
+
+static void convert_channel(const rkre_conv *conv, size_t channel, uint8_t *row)
+{
+    const rkre_settings *set = conv->set;
+    double scale = rkre_operand16(set->all[RKRE_SETTING_cvt_scale_0 + channel], false) *
+                   rkre_shift_factor(set->all[RKRE_SETTING_cvt_shift_0 + channel]);
+    double offset = rkre_operand16(set->all[RKRE_SETTING_cvt_offset_0 + channel], false);
+
+    for (int64_t x = 0; x < conv->width; x++) {
+        uint8_t *byte = row + (size_t)x * conv->pixel_bytes + channel;
+        double value = set->data_sign ? (int8_t)*byte : *byte;
+        value = rkre_round_even(value * scale) + offset;
+        *byte = (uint8_t)(int8_t)rkre_clamp(value, INT8_MIN, INT8_MAX);
+    }
+}
+
+/* The line stride counts pixels here, not atoms. */
+void rkre_image_fetch_row(rkre_dma *dma, const rkre_conv *conv, int64_t y, uint8_t *row)
+{
+    int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
+    rkre_dma_read(dma, y * conv->set->line_stride * pixel_bytes, row,
+                  (size_t)(conv->width * pixel_bytes));
+    for (size_t channel = 0; !conv->set->cvt_bypass && channel < conv->real_channels; channel++)
+        convert_channel(conv, channel, row);
+}
