@@ -1,6 +1,7 @@
 #include "cli/learned.h"
 #include "cli/learning.h"
 #include "diff/learn/proposal.h"
+#include "dump/open.h"
 
 static int tell(const cli_args *args, const rkre_learner *learner, rkre_error *err)
 {
@@ -10,8 +11,32 @@ static int tell(const cli_args *args, const rkre_learner *learner, rkre_error *e
     return cli_print_learned(learner, cli_flag(args, "json"), cli_flag(args, "all"), err);
 }
 
+static int add_marked(void *context, rkre_reader *reader, rkre_error *err)
+{
+    return rkre_layouts_add(context, reader, err);
+}
+
+static int learn_layouts(const cli_args *args, rkre_error *err)
+{
+    if (cli_flag(args, "output") || cli_flag(args, "like"))
+        return rkre_fail(err, "--layouts prints its formulas, and takes neither -o nor --like");
+    rkre_layouts layouts = {0};
+    rkre_open_options open;
+    int status = cli_open_options(args, &open, err);
+    for (int i = 0; i < args->operand_count && status == 0; i++)
+        status = rkre_open_each(args->operands[i], &open, add_marked, &layouts, err);
+    if (status == 0)
+        status = rkre_layouts_solve(&layouts, err);
+    if (status == 0)
+        status = cli_print_layouts(&layouts, cli_flag(args, "json"), err);
+    rkre_layouts_clear(&layouts);
+    return status;
+}
+
 static int run(const cli_args *args, rkre_error *err)
 {
+    if (cli_flag(args, "layouts"))
+        return learn_layouts(args, err);
     cli_learning learning;
     int status = cli_learn(args, &learning, err) < 0 ? -1 : tell(args, learning.learner, err);
     cli_learning_clear(&learning);
@@ -22,6 +47,7 @@ static const cli_option options[] = {
     {"output", 'o', "DIR", "write a proposed dictionary, for --dict and for rkre merge"},
     {"like", 0, "SOC", "map the registers afresh, and name them after this chip's"},
     {"ignore-label", 0, "NAME", "keep this label out of formulas; may be repeated"},
+    {"layouts", 0, NULL, "find how B is packed, from captures made with --fill index"},
     {"all", 0, NULL, "also list the fields that never change"},
     {0},
 };

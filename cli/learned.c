@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "core/util.h"
 #include "diff/learn/proposal.h"
 
 static const char *plural(size_t count)
@@ -148,6 +149,41 @@ int cli_print_learned(const rkre_learner *learner, bool json, bool all, rkre_err
         write_json(learner, &text);
     else
         write_text(learner, all, &text);
+    int status = cli_print(&text, err);
+    rkre_text_free(&text);
+    return status;
+}
+
+static void write_layout(const rkre_layout *layout, bool json, rkre_text *text)
+{
+    const char *type = rkre_dtype_name(layout->dtype);
+    if (json) {
+        rkre_text_printf(text, "{\"operand\":\"b\",\"dtype\":\"%s\",\"formula\":", type);
+        if (layout->formula)
+            rkre_text_json(text, layout->formula);
+        else
+            rkre_text_puts(text, "null");
+        rkre_text_printf(text, ",\"captures\":%zu,\"elements\":%zu,\"high_nibble_first\":%s}\n",
+                         layout->packing_count, layout->elements,
+                         layout->high_nibble_first ? "true" : "false");
+        return;
+    }
+    rkre_text_printf(text, "%s: B[row][col] is packed at element %s\n", type,
+                     layout->formula ? layout->formula : "? (no formula fits)");
+    rkre_text_printf(text, "      from all %zu elements of %zu capture%s%s\n", layout->elements,
+                     layout->packing_count, plural(layout->packing_count),
+                     layout->high_nibble_first ? "; even elements are in the high nibble" : "");
+}
+
+int cli_print_layouts(const rkre_layouts *layouts, bool json, rkre_error *err)
+{
+    if (layouts->skipped)
+        cli_note("%zu capture%s did not show B before and after packing, with every element marked",
+                 layouts->skipped, plural(layouts->skipped));
+    rkre_text text = {0};
+    for (size_t i = 0; i < RKRE_COUNT(layouts->of_type); i++)
+        if (layouts->of_type[i].packing_count)
+            write_layout(&layouts->of_type[i], json, &text);
     int status = cli_print(&text, err);
     rkre_text_free(&text);
     return status;

@@ -21,8 +21,8 @@ typedef struct survey {
     rkre_rows rows;
     int64_t *values;
     uint32_t ever_set;
-    size_t flips[32];   /* how often each bit has its rarer value */
-    unsigned bits[32];  /* those that vary in the run of bits being cut */
+    size_t flips[32];  /* how often each bit has its rarer value */
+    unsigned bits[32]; /* those that vary in the run of bits being cut */
     size_t bit_count;
 } survey;
 
@@ -104,7 +104,7 @@ static unsigned choose_low(const survey *s, rkre_bit_range moving, unsigned floo
     int least = INT32_MAX;
     for (unsigned low = floor; low <= moving.low; low++) {
         int cost = formula_cost(s, (rkre_bit_range){low, moving.high}, 0);
-        if (!is_first)
+        if (!is_first || floor > 0)
             cost += oddness(low);
         else if (low != floor)
             cost += 3 * oddness(low) + 1;

@@ -82,8 +82,8 @@ static void start_fit(run *r, rkre_fit *fit)
             fit->same_as = other;
     fit->evidence = rkre_evidence_bits(r->solver, fit->values, fit->rows, SIZE_MAX);
     if (fit->as_signed)
-        fit->evidence = RKRE_MIN(fit->evidence,
-                                 rkre_evidence_bits(r->solver, fit->as_signed, fit->rows, SIZE_MAX));
+        fit->evidence = RKRE_MIN(
+            fit->evidence, rkre_evidence_bits(r->solver, fit->as_signed, fit->rows, SIZE_MAX));
 }
 
 static bool is_open(const rkre_fit *fit)
@@ -138,8 +138,11 @@ static bool is_convincing(const rkre_fit *fit)
 
 static void run_passes(run *r, rkre_fit *fit, const pass *passes, size_t count)
 {
-    for (size_t i = 0; i < count && !out_of_work(r) && (i == 0 || !is_convincing(fit)); i++)
-        search_once(r, fit, passes[i]);
+    for (size_t i = 0; i < count && !out_of_work(r); i++)
+        /* Arithmetic can imitate a choice, as 1 / x does x == 1, so cases get their turn. */
+        if (i == 0 || !is_convincing(fit) ||
+            (passes[i].by_cases && passes[i].effort == 0 && fit->answer.best.count > 1))
+            search_once(r, fit, passes[i]);
 }
 
 static bool is_line_of(const rkre_table *table, const int64_t *values, const int64_t *other)
@@ -170,7 +173,8 @@ static void offer_as_variable(run *r, const rkre_fit *fit)
             return;
         only_cases = only_cases && (!(used >> v & 1) || table->variables[v].case_count);
     }
-    int index = only_cases ? -1 : rkre_table_add(table, fit->name, RKRE_VARIABLE_FIELD, fit->values);
+    int index =
+        only_cases ? -1 : rkre_table_add(table, fit->name, RKRE_VARIABLE_FIELD, fit->values);
     if (index < 0)
         return;
     r->variables |= UINT64_C(1) << index;
@@ -224,6 +228,14 @@ static void fit_plainly(run *r, rkre_fit *fit)
                                   {true, 1},  {false, 3}, {true, 2}};
     bool few = __builtin_popcountll(r->frame->useful) <= FEW_VARIABLES;
     size_t count = few ? RKRE_COUNT(passes) - 1 : 3;
+    rkre_rows_intersect(r->seen, fit->rows, r->frame->training);
+    if (rkre_solve_by_lookup(r->solver, &(rkre_problem){fit->values, r->seen, fit->evidence},
+                             &fit->answer) &&
+        examine(r, fit)) {
+        settle(r, fit);
+        return;
+    }
+    rkre_answer_clear(&fit->answer);
     run_passes(r, fit, passes, count);
     if (!examine(r, fit)) {
         start_over(fit);
@@ -248,32 +260,49 @@ static int renew_solver(run *r, rkre_error *err)
     return r->solver ? 0 : rkre_fail_memory(err);
 }
 
+/* Whether it is a line in a field that has just been settled, which the next search will find. */
+static bool follows_newcomer(const run *r, const rkre_fit *fit)
+{
+    const rkre_table *table = &r->frame->table;
+    for (size_t v = 0; v < table->variable_count; v++)
+        if ((r->variables & ~r->solver->variables) >> v & 1 &&
+            is_line_of(table, fit->values, table->variables[v].values))
+            return true;
+    return false;
+}
+
 typedef struct level {
     pass passes[2];
     int enough; /* a dearer formula waits for the next level, which may do better */
 } level;
 
-/* Settles the cheapest formulas, and returns how many. The rest may get shorter by using them. */
-static size_t fit_level(run *r, const level *l)
+static rkre_fit *cheapest_open(const run *r)
 {
-    int cheapest = RKRE_COST_NONE;
-    for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++) {
-        if (!is_open(fit))
-            continue;
-        run_passes(r, fit, l->passes, RKRE_COUNT(l->passes));
-        cheapest = RKRE_MIN(cheapest, fit->answer.cost);
-    }
-    size_t changed = 0;
-    for (rkre_fit *fit = r->fits; fit < r->fits + r->count && cheapest <= l->enough; fit++) {
-        if (!is_open(fit) || fit->answer.cost > cheapest + SETTLE_MARGIN)
-            continue;
+    rkre_fit *cheapest = NULL;
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++)
+        if (is_open(fit) && (!cheapest || fit->answer.cost < cheapest->answer.cost) &&
+            !follows_newcomer(r, fit))
+            cheapest = fit;
+    return cheapest;
+}
+
+/* Settles the cheapest formulas, if there are any. The rest may get shorter by using them. */
+static bool fit_level(run *r, const level *l)
+{
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++)
+        if (is_open(fit))
+            run_passes(r, fit, l->passes, RKRE_COUNT(l->passes));
+    rkre_fit *fit = cheapest_open(r);
+    if (!fit || fit->answer.cost > l->enough)
+        return false;
+    for (int limit = fit->answer.cost + SETTLE_MARGIN; fit && fit->answer.cost <= limit;
+         fit = cheapest_open(r)) {
         if (examine(r, fit))
             settle(r, fit);
         else
             start_over(fit);
-        changed++;
     }
-    return changed;
+    return true;
 }
 
 static bool any_open(const run *r)

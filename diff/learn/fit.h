@@ -17,8 +17,8 @@ typedef enum rkre_fit_state {
 
 typedef struct rkre_fit {
     /* The caller sets these, and owns them. */
-    const char *name;       /* by which other formulas may refer to it; NULL if they may not */
-    const int64_t *values;  /* by row */
+    const char *name;         /* by which other formulas may refer to it; NULL if they may not */
+    const int64_t *values;    /* by row */
     const int64_t *as_signed; /* another reading of the same bits to try, or NULL */
     rkre_rows rows;
 

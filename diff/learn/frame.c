@@ -203,6 +203,18 @@ static int add_positions(rkre_frame *frame, int64_t *const *by_task, rkre_error 
     return 0;
 }
 
+/* Where jobs are cut into tiles, a case that only whole jobs happened to show is still more likely
+ * to follow the tile than the job. */
+static void prefer_tile(rkre_frame *frame, rkre_tile_value size, const char *label)
+{
+    int part = rkre_frame_variable(frame, rkre_tile_name(size));
+    int whole = rkre_frame_variable(frame, label);
+    if (part < 0 || whole < 0 || !(frame->useful >> part & 1))
+        return;
+    frame->table.variables[part].cost--;
+    frame->table.variables[whole].cost++;
+}
+
 static int add_variables(rkre_frame *frame, const rkre_dict *dict, uint32_t labels,
                          int64_t *const *by_task, rkre_error *err)
 {
@@ -215,6 +227,8 @@ static int add_variables(rkre_frame *frame, const rkre_dict *dict, uint32_t labe
     for (int i = 0; i < RKRE_TILE_VALUES && tiled; i++)
         if (add_variable(frame, rkre_tile_name(i), RKRE_VARIABLE_TILE, by_task[i], err) < 0)
             return -1;
+    prefer_tile(frame, RKRE_TILE_M, "m");
+    prefer_tile(frame, RKRE_TILE_N, "n");
     return add_positions(frame, by_task, err);
 }
 

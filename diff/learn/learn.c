@@ -92,8 +92,8 @@ static int map_registers(rkre_learner *l, rkre_error *err)
     const rkre_soc *soc = rkre_dict_soc(l->dict);
     rkre_dict_file file;
     if (l->options.like)
-        file.json = json_pack("{si ss s[]}", "format", RKRE_DICT_VERSION, "soc", soc->name,
-                              "registers");
+        file.json =
+            json_pack("{si ss s[]}", "format", RKRE_DICT_VERSION, "soc", soc->name, "registers");
     else if (rkre_dict_file_load(soc, rkre_dict_folder(l->dict), "registers.json", &file, err) <= 0)
         return -1;
     if (!(l->registers = file.json))
@@ -141,8 +141,9 @@ static void read_field(const rkre_learner *l, const rkre_track *track, const rkr
     RKRE_EACH_ROW (row, learned->fit->rows) {
         uint32_t value = rkre_frame_value(&l->frame, track, row);
         const rkre_place *place =
-            learned->buffer ? rkre_samples_place(&l->samples, l->frame.task_of[row], learned->buffer)
-                            : NULL;
+            learned->buffer
+                ? rkre_samples_place(&l->samples, l->frame.task_of[row], learned->buffer)
+                : NULL;
         /* Addresses wrap at 32 bits, and one may lie before its buffer. */
         values[row] = place ? (int32_t)((value & field->mask) - (uint32_t)place->address)
                             : rkre_field_stored(field, value);
@@ -217,9 +218,11 @@ static int check_text(const rkre_learner *l, const rkre_fit *fit, const char *te
     rkre_formula *formula = rkre_formula_parse(text, err);
     if (!formula)
         return -1;
-    const int64_t *columns[RKRE_MAX_VARIABLES], *target = fit->is_signed ? fit->as_signed : fit->values;
+    const int64_t *columns[RKRE_MAX_VARIABLES],
+        *target = fit->is_signed ? fit->as_signed : fit->values;
     for (size_t i = 0; i < formula->name_count; i++)
-        columns[i] = l->frame.table.variables[rkre_frame_variable(&l->frame, formula->names[i])].values;
+        columns[i] =
+            l->frame.table.variables[rkre_frame_variable(&l->frame, formula->names[i])].values;
     bool right = true;
     RKRE_EACH_ROW (row, fit->rows) {
         int64_t values[RKRE_MAX_VARIABLES];

@@ -18,10 +18,10 @@ typedef struct rkre_learn_options {
 /* A field of a register that the tasks write. */
 typedef struct rkre_learned {
     const rkre_field *field;
-    bool proposed;         /* the dictionary did not have it */
-    const char *buffer;    /* for an address: what its values are offsets into; else NULL */
-    const char *defines;   /* the tile variable that was read from it, or NULL */
-    char *formula;         /* NULL where none fits; the fit's state says why */
+    bool proposed;       /* the dictionary did not have it */
+    const char *buffer;  /* for an address: what its values are offsets into; else NULL */
+    const char *defines; /* the tile variable that was read from it, or NULL */
+    char *formula;       /* NULL where none fits; the fit's state says why */
     char *rivals[RKRE_RIVALS];
     size_t rival_count;
     uint64_t variables; /* of the frame's table, on which the formula depends, a bit each */

@@ -98,6 +98,11 @@ static unsigned agreement(const rkre_likeness *l, const rkre_track *track, const
 static int moved_to(const rkre_likeness *l, const rkre_track *track, const rkre_field *field,
                     uint32_t taken)
 {
+    /* A count that still varies in its old place has more likely changed its unit than moved. */
+    for (size_t row = 0; row < l->rows && field->kind != RKRE_FIELD_ENUM && track->values; row++)
+        if ((rkre_frame_value(l->frame, track, row) ^ rkre_frame_value(l->frame, track, 0)) &
+            field->mask)
+            return -1;
     for (int step = 1; step < 64 && field->width > 1; step++) {
         int low = (int)field->low + (step % 2 ? (step + 1) / 2 : -step / 2);
         if (low >= 0 && low < 32 && !(mask_at(field, (unsigned)low) & taken) &&
@@ -138,8 +143,9 @@ static const rkre_register *likest(const rkre_likeness *l, const rkre_track *tra
         if (reg->offset >> 12 != track->offset >> 12 || is_taken(l, reg))
             continue;
         unsigned score = resemblance(l, track, reg);
-        if (score > most || (best && score == most &&
-                             abs(reg->offset - track->offset) < abs(best->offset - track->offset))) {
+        if (score > most ||
+            (best && score == most &&
+             abs(reg->offset - track->offset) < abs(best->offset - track->offset))) {
             most = score;
             best = reg;
         }

@@ -21,7 +21,7 @@ typedef struct mapper {
     const char *like_title;
 } mapper;
 
-static const char *text_of(const json_t *object, const char *key)
+const char *rkre_json_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
@@ -31,13 +31,13 @@ unsigned rkre_regmap_offset(const json_t *reg)
 {
     const json_t *offset = json_object_get(reg, "offset");
     return json_is_integer(offset) ? (unsigned)json_integer_value(offset)
-                                   : (unsigned)strtoul(text_of(reg, "offset"), NULL, 0);
+                                   : (unsigned)strtoul(rkre_json_text(reg, "offset"), NULL, 0);
 }
 
 uint32_t rkre_regmap_mask(const json_t *field)
 {
     char *rest;
-    unsigned long high = strtoul(text_of(field, "bits"), &rest, 10);
+    unsigned long high = strtoul(rkre_json_text(field, "bits"), &rest, 10);
     unsigned long low = *rest == ':' ? strtoul(rest + 1, NULL, 10) : high;
     return rkre_bit_mask((rkre_bit_range){low % 32, high % 32});
 }
@@ -110,11 +110,10 @@ static json_t *new_register(const mapper *m, const rkre_track *track, const rkre
         name = json_sprintf("%s_%04X", block_name(track->offset), track->offset);
         note = json_string("written by its programs");
     }
-    json_t *reg = json_pack("{so so ss sb ss so s[]}", "offset",
-                            json_sprintf("0x%04x", track->offset), "name", name, "block",
-                            like ? like->block : block_name(track->offset), "inferred", 1, "meaning",
-                            like ? like->meaning : "Unknown.", "evidence",
-                            evidence(m, "low", note), "fields");
+    json_t *reg = json_pack(
+        "{so so ss sb ss so s[]}", "offset", json_sprintf("0x%04x", track->offset), "name", name,
+        "block", like ? like->block : block_name(track->offset), "inferred", 1, "meaning",
+        like ? like->meaning : "Unknown.", "evidence", evidence(m, "low", note), "fields");
     if (reg && like && like->port && json_object_set_new(reg, "port", json_true()) < 0) {
         json_decref(reg);
         return NULL;
@@ -220,8 +219,8 @@ static int open_like(mapper *m, const rkre_dict *like, rkre_error *err)
     return m->likeness ? 0 : -1;
 }
 
-int rkre_regmap_complete(json_t *file, const rkre_dict *like,
-                         const rkre_frame *frame, rkre_solver *solver, rkre_error *err)
+int rkre_regmap_complete(json_t *file, const rkre_dict *like, const rkre_frame *frame,
+                         rkre_solver *solver, rkre_error *err)
 {
     mapper m = {file, frame, solver, .rows = rkre_rows_create(frame->table.row_count)};
     if (!m.rows.bits)

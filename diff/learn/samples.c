@@ -132,7 +132,8 @@ static int keep_order(rkre_samples *samples, const rkre_step *step, rkre_error *
     if (!(samples->order = calloc(body + 1, sizeof *samples->order)))
         return rkre_fail_memory(err);
     for (uint32_t i = 0; i < body; i++) {
-        const rkre_track *track = rkre_samples_track(samples, rkre_word_offset(step->task->words[i]));
+        const rkre_track *track =
+            rkre_samples_track(samples, rkre_word_offset(step->task->words[i]));
         if (track && track->in_body)
             samples->order[samples->order_count++] = track->offset;
     }
@@ -164,7 +165,8 @@ static int add_task(rkre_samples *samples, const rkre_dict *dict, const rkre_mem
     }
     if (varying * task > MAX_CELLS)
         return rkre_fail(err, "%zu tasks of %zu varying registers are too many", task, varying);
-    rkre_sampled_task *added = RKRE_PUSH(samples->tasks, samples->task_count, samples->task_capacity);
+    rkre_sampled_task *added =
+        RKRE_PUSH(samples->tasks, samples->task_count, samples->task_capacity);
     if (!added)
         return rkre_fail_memory(err);
     *added = (rkre_sampled_task){(uint32_t)samples->job_count - 1, (uint32_t)step->position,

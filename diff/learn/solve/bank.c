@@ -182,11 +182,11 @@ static void add_leaves(rkre_bank *bank)
     const rkre_table *table = bank->table;
     for (uint32_t v = 0; v < table->variable_count; v++) {
         const rkre_variable *variable = &table->variables[v];
-        if (!uses(bank, v) || rkre_cost_variable(variable) != bank->cost)
+        if (!uses(bank, v) || variable->cost != bank->cost)
             continue;
         /* Among many variables, switches are left to the search by cases. */
-        bool is_switch = variable->min == 0 && variable->max == 1;
-        bool is_operand = !is_switch || __builtin_popcountll(bank->variables) <= FEW_VARIABLES;
+        bool is_operand =
+            !rkre_is_switch(variable) || __builtin_popcountll(bank->variables) <= FEW_VARIABLES;
         add_entry(bank, (rkre_entry){v, 0, RKRE_TERM_NAME, (uint8_t)bank->cost, 0, false},
                   bank->points[v], is_operand);
     }

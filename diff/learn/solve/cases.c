@@ -34,6 +34,7 @@ typedef struct quilt {
     rkre_rows region; /* the one being searched */
     const piece *chosen[MAX_CHOSEN];
     size_t chosen_count;
+    uint64_t tried_set; /* the pieces that were last put together */
 } quilt;
 
 static void add_piece(quilt *q, const rkre_expr *expr)
@@ -325,30 +326,11 @@ static int easiest_piece(quilt *q, rkre_rows rows, rkre_expr *condition)
     return easiest;
 }
 
-static bool is_number(const rkre_expr *expr, int64_t value)
-{
-    return expr->count == 1 && expr->ops[0] == RKRE_TERM_NUMBER && expr->values[0] == value;
-}
-
-/* A condition is already 1 or 0. */
-static bool try_condition_alone(quilt *q, rkre_rows rows, rkre_expr *expr)
-{
-    if (q->chosen_count != 2)
-        return false;
-    size_t one = is_number(&q->chosen[1]->expr, 1);
-    if (!is_number(&q->chosen[one]->expr, 1) || !is_number(&q->chosen[!one]->expr, 0))
-        return false;
-    rkre_rows_intersect(q->region, rows, q->chosen[one]->cover);
-    rkre_rows_subtract(q->open, rows, q->region);
-    return rkre_solve_condition(q->solver, q->region, q->open, q->effort + 1, expr);
-}
-
 /* Uses up the chosen pieces, and `rows`. */
 static bool assemble(quilt *q, rkre_rows rows, rkre_expr *expr)
 {
     trim_pieces(q, rows);
-    if (try_condition_alone(q, rows, expr) || try_envelope(q, RKRE_TERM_MIN, rows, expr) ||
-        try_envelope(q, RKRE_TERM_MAX, rows, expr))
+    if (try_envelope(q, RKRE_TERM_MIN, rows, expr) || try_envelope(q, RKRE_TERM_MAX, rows, expr))
         return true;
     int index = q->chosen_count > 1 ? easiest_piece(q, rows, expr) : -1;
     if (index < 0)
@@ -367,38 +349,102 @@ static bool assemble(quilt *q, rkre_rows rows, rkre_expr *expr)
     return expr->count <= RKRE_EXPR_TERMS;
 }
 
-static bool improve_answer(quilt *q, rkre_rows rows, rkre_answer *answer)
+static bool is_tried_set(quilt *q)
 {
-    const rkre_problem *problem = q->problem;
-    const rkre_table *table = q->solver->table;
-    rkre_rows_copy(rows, problem->rows);
-    trim_pieces(q, rows);
-    int least = 0;
+    uint64_t set = 0;
     for (size_t i = 0; i < q->chosen_count; i++)
-        least += q->chosen[i]->cost;
-    rkre_expr expr;
-    if (least >= RKRE_MIN(answer->cost, 2 * problem->evidence) || !assemble(q, rows, &expr))
+        set |= UINT64_C(1) << (q->chosen[i] - q->pieces);
+    bool tried = set == q->tried_set;
+    q->tried_set = set;
+    return tried;
+}
+
+static bool offer(rkre_solver *solver, const rkre_problem *problem, const rkre_expr *expr,
+                  rkre_answer *answer)
+{
+    int cost = rkre_expr_cost(expr, solver->table);
+    if (cost >= answer->cost || !rkre_is_believable(solver, expr, problem->evidence) ||
+        rkre_expr_miss(expr, solver->table, problem->target, problem->rows) != RKRE_NO_ROW)
         return false;
-    int cost = rkre_expr_cost(&expr, table);
-    if (cost >= answer->cost || !rkre_is_believable(q->solver, &expr, problem->evidence) ||
-        rkre_expr_miss(&expr, table, problem->target, problem->rows) != RKRE_NO_ROW)
-        return false;
-    rkre_expr_copy(&answer->best, &expr);
+    rkre_expr_copy(&answer->best, expr);
     answer->cost = cost;
     answer->rival_count = 0;
     return true;
 }
 
-bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
-                         rkre_answer *answer)
+static bool improve_answer(quilt *q, rkre_rows rows, rkre_answer *answer)
+{
+    rkre_rows_copy(rows, q->problem->rows);
+    trim_pieces(q, rows);
+    int least = 0;
+    for (size_t i = 0; i < q->chosen_count; i++)
+        least += q->chosen[i]->cost;
+    rkre_expr expr;
+    return least < RKRE_MIN(answer->cost, 2 * q->problem->evidence) && !is_tried_set(q) &&
+           assemble(q, rows, &expr) && offer(q->solver, q->problem, &expr, answer);
+}
+
+static bool mentions(const quilt *q, int64_t number)
+{
+    for (size_t i = 0; i < q->chosen_count; i++)
+        for (size_t t = 0; t < q->chosen[i]->expr.count; t++)
+            if (q->chosen[i]->expr.ops[t] == RKRE_TERM_NUMBER &&
+                q->chosen[i]->expr.values[t] == number)
+                return true;
+    return false;
+}
+
+/* `saturates` is set if three or more pieces were needed and one has the number `ceiling`. */
+static bool search_pieces(rkre_solver *solver, const rkre_problem *problem, int effort,
+                          int64_t ceiling, bool *saturates, rkre_answer *answer)
 {
     size_t mark = solver->spare_top;
     quilt q = {solver, problem, effort, .open = rkre_solver_rows(solver),
                .region = rkre_solver_rows(solver)};
     rkre_rows rows = rkre_solver_rows(solver);
-    bool improved = choose_pieces(&q, true) && improve_answer(&q, rows, answer);
+    bool covered = choose_pieces(&q, true);
+    *saturates = covered && q.chosen_count > 2 && mentions(&q, ceiling);
+    bool improved = covered && improve_answer(&q, rows, answer);
     /* Pieces found late may cover more than those that were chosen early. */
     if (choose_pieces(&q, false) && improve_answer(&q, rows, answer))
+        improved = true;
+    solver->spare_top = mark;
+    return improved;
+}
+
+/* A ceiling over all cases would otherwise be worked into each of them. */
+static bool search_under_ceiling(rkre_solver *solver, const rkre_problem *problem, rkre_rows below,
+                                 int effort, int64_t ceiling, rkre_answer *answer)
+{
+    rkre_problem rest = {problem->target, below, problem->evidence};
+    rkre_answer inner = {.cost = answer->cost};
+    bool again;
+    if (!search_pieces(solver, &rest, effort, ceiling, &again, &inner))
+        return false;
+    rkre_expr_with_number(&inner.best, RKRE_TERM_MIN, ceiling);
+    return offer(solver, problem, &inner.best, answer);
+}
+
+bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
+                         rkre_answer *answer)
+{
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    RKRE_EACH_ROW (row, problem->rows) {
+        least = RKRE_MIN(least, problem->target[row]);
+        most = RKRE_MAX(most, problem->target[row]);
+    }
+    size_t mark = solver->spare_top;
+    rkre_rows top = rkre_solver_rows(solver), below = rkre_solver_rows(solver);
+    RKRE_EACH_ROW (row, problem->rows)
+        rkre_rows_add(problem->target[row] == most ? top : below, row);
+    bool improved, saturates = false;
+    rkre_expr condition;
+    if (least == 0 && most == 1)
+        improved = rkre_solve_condition(solver, top, below, effort + 1, &condition) &&
+                   offer(solver, problem, &condition, answer);
+    else
+        improved = search_pieces(solver, problem, effort, most, &saturates, answer);
+    if (saturates && search_under_ceiling(solver, problem, below, effort, most, answer))
         improved = true;
     solver->spare_top = mark;
     return improved;

@@ -8,6 +8,7 @@
 enum {
     LEAST_PARTNER_COST = 8, /* an operator and a variable */
     MAX_DENOMINATOR = 256,
+    MAX_ALIKE = 3, /* entries kept that the probes cannot tell apart, as x / 8 and ceil_div(x, 8) */
     PAIRS_PER_ENTRY = 24, /* how many pairs rkre_match_operators may try */
 };
 
@@ -109,12 +110,11 @@ static void offer_sum(rkre_search *search, const rkre_goal *goal, const sum *s, 
     rkre_search_offer(search, goal, &expr);
 }
 
-static void try_sum(rkre_search *search, const rkre_goal *goal, size_t first, size_t second)
+static void try_sum(rkre_search *search, const rkre_goal *goal, size_t first, size_t second,
+                    double a, double b)
 {
-    double a = 0, b = 0;
     int cost = search->entries[first].cost + search->entries[second].cost;
-    if (!solve_weights(goal, first, second, &a, &b) ||
-        !rkre_search_affords(search, goal, cost + rkre_cost_operator(RKRE_TERM_ADD)))
+    if (!rkre_search_affords(search, goal, cost + rkre_cost_operator(RKRE_TERM_ADD)))
         return;
     sum s = {{first, second}, .denominator = 1};
     while (!is_whole(a * (double)s.denominator) || !is_whole(b * (double)s.denominator))
@@ -153,11 +153,15 @@ void rkre_match_sums(rkre_search *search, rkre_goal *goal)
         if (search->entries[i].redundant || !direction(goal, &forms, i, &key))
             continue;
         size_t at = (size_t)(rkre_mix(0, key) >> 20) & (size - 1);
-        while (slots[at] && (uint32_t)slots[at] != key)
-            at = (at + 1) & (size - 1);
-        if (slots[at]) {
-            try_sum(search, goal, (size_t)(slots[at] >> 32) - 1, i);
-        } else if (stored < size / 2) {
+        size_t alike = 0;
+        for (; slots[at]; at = (at + 1) & (size - 1)) {
+            size_t earlier = (size_t)(slots[at] >> 32) - 1;
+            double a = 0, b = 0;
+            alike += (uint32_t)slots[at] == key;
+            if ((uint32_t)slots[at] == key && solve_weights(goal, earlier, i, &a, &b))
+                try_sum(search, goal, earlier, i, a, b);
+        }
+        if (alike < MAX_ALIKE && stored < size / 2) {
             slots[at] = (uint64_t)(i + 1) << 32 | key;
             stored++;
         }

@@ -6,6 +6,7 @@ enum {
     SIDE_PROBES = 6,
     MAX_CLAUSES = 5, /* joined to the last comparison */
     PATIENCE = 400000,
+    DIFFERENCE_COST = 56, /* about that of a comparison between two entries */
 };
 
 typedef struct extent {
@@ -163,6 +164,23 @@ static bool find_comparison(rkre_solver *solver, rkre_rows yes, rkre_rows no, si
     return best_cost < RKRE_COST_NONE;
 }
 
+static bool find_difference(rkre_solver *solver, rkre_rows yes, rkre_rows no, int to_beat,
+                            rkre_expr *best)
+{
+    rkre_expr expr;
+    extent sides[2] = {EMPTY, EMPTY};
+    if (!rkre_find_difference(solver, yes, no, &expr))
+        return false;
+    for (size_t side = 0; side < 2; side++)
+        RKRE_EACH_ROW (row, side ? no : yes)
+            widen(&sides[side], rkre_expr_eval(&expr, solver->table, row));
+    add_threshold(&expr, sides[0], sides[1]);
+    if (rkre_expr_cost(&expr, solver->table) >= to_beat)
+        return false;
+    rkre_expr_copy(best, &expr);
+    return true;
+}
+
 /* A comparison that settles some rows of one side, and leaves the rest to what follows it. */
 typedef struct clause {
     rkre_expr expr;
@@ -314,10 +332,12 @@ bool rkre_solve_condition(rkre_solver *solver, rkre_rows yes, rkre_rows no, int 
         if (count == MAX_CLAUSES || !find_clause(solver, open_yes, open_no, &clauses[count]))
             break;
         spent += rkre_expr_cost(&clauses[count].expr, solver->table);
-        if (spent + solver->tests[0].cost >= best_cost)
+        if (spent >= best_cost)
             break;
         remove_settled(solver, &clauses[count], open_yes, open_no);
     }
     solver->spare_top = mark;
+    if (best_cost > DIFFERENCE_COST && effort >= 2 && rkre_rows_count(yes) && rkre_rows_count(no))
+        return find_difference(solver, yes, no, best_cost, condition) || best_cost < RKRE_COST_NONE;
     return best_cost < RKRE_COST_NONE;
 }

@@ -101,7 +101,7 @@ static int description_bits(const rkre_solver *solver, const rkre_expr *expr)
     int bits = rkre_expr_cost(expr, solver->table);
     for (size_t i = 0; i < expr->count; i++) {
         if (expr->ops[i] == RKRE_TERM_NAME)
-            bits += choice + 1 - rkre_cost_variable(&solver->table->variables[expr->values[i]]);
+            bits += choice + 1 - solver->table->variables[expr->values[i]].cost;
         else
             bits -= expr->ops[i] == RKRE_TERM_NUMBER ? 1 : 2;
     }

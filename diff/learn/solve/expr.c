@@ -58,11 +58,6 @@ int rkre_cost_operator(rkre_operator op)
     }
 }
 
-int rkre_cost_variable(const rkre_variable *variable)
-{
-    return 3 + (int)variable->kind;
-}
-
 typedef struct number_choice {
     int64_t low, high, best;
 } number_choice;
@@ -178,21 +173,71 @@ static bool is_comparison(rkre_operator op)
     return op >= RKRE_TERM_EQUAL && op <= RKRE_TERM_GREATER_EQUAL;
 }
 
+/* Where the operand that ends at term `last` begins. */
+static size_t operand_start(const rkre_expr *expr, size_t last)
+{
+    for (int missing = 1; last > 0; last--) {
+        rkre_operator op = expr->ops[last];
+        missing += op <= RKRE_TERM_NAME ? -1 : op == RKRE_TERM_SELECT ? 2 : 1;
+        if (!missing)
+            break;
+    }
+    return last;
+}
+
+static const rkre_variable *variable_at(const rkre_expr *expr, size_t term, const rkre_table *table)
+{
+    return expr->ops[term] == RKRE_TERM_NAME ? &table->variables[expr->values[term]] : NULL;
+}
+
+static bool is_condition(const rkre_expr *expr, size_t term, const rkre_table *table)
+{
+    const rkre_variable *variable = variable_at(expr, term, table);
+    return variable ? rkre_is_switch(variable) : is_comparison(expr->ops[term]);
+}
+
+static bool divides_by_number(const rkre_expr *expr, size_t term)
+{
+    rkre_operator op = expr->ops[term];
+    return (op == RKRE_TERM_DIVIDE || op == RKRE_TERM_CEIL_DIV || op == RKRE_TERM_ALIGN) &&
+           expr->ops[term - 1] == RKRE_TERM_NUMBER;
+}
+
+/* Some uses of an operator fit by coincidence far more often than by design, and so cost more. */
+static int operator_cost(const rkre_expr *expr, size_t term, const rkre_table *table)
+{
+    rkre_operator op = expr->ops[term];
+    int cost = rkre_cost_operator(op);
+    if (op == RKRE_TERM_SELECT || op == RKRE_TERM_MULTIPLY)
+        return cost;
+    if ((op == RKRE_TERM_AND || op == RKRE_TERM_MAX) && is_condition(expr, term - 1, table))
+        return 3; /* between conditions, these are the only two choices */
+    size_t left = operand_start(expr, term - 1) - 1;
+    const rkre_variable *a = variable_at(expr, left, table),
+                        *b = variable_at(expr, term - 1, table);
+    if (is_comparison(op)) {
+        bool is_plain =
+            expr->ops[term - 1] == RKRE_TERM_NUMBER ||
+            (a && b && a->kind != RKRE_VARIABLE_FIELD && b->kind != RKRE_VARIABLE_FIELD);
+        return cost + (a ? 0 : 6) + (is_plain ? 0 : 10);
+    }
+    if (divides_by_number(expr, term) && divides_by_number(expr, left))
+        return cost + 3;
+    return cost + ((a && rkre_is_case(table, a)) || (b && rkre_is_case(table, b)) ? 3 : 0);
+}
+
 int rkre_expr_cost(const rkre_expr *expr, const rkre_table *table)
 {
     if (!expr->count || expr->count > RKRE_EXPR_TERMS)
         return RKRE_COST_NONE;
     int cost = 0;
     for (size_t i = 0; i < expr->count; i++) {
-        rkre_operator op = expr->ops[i];
-        if (op == RKRE_TERM_NUMBER)
+        if (expr->ops[i] == RKRE_TERM_NUMBER)
             cost += rkre_cost_number(expr->values[i]);
-        else if (op == RKRE_TERM_NAME)
-            cost += rkre_cost_variable(&table->variables[expr->values[i]]);
-        else if ((op == RKRE_TERM_AND || op == RKRE_TERM_MAX) && is_comparison(expr->ops[i - 1]))
-            cost += 3; /* between conditions, these are the only two choices */
+        else if (expr->ops[i] == RKRE_TERM_NAME)
+            cost += table->variables[expr->values[i]].cost;
         else
-            cost += rkre_cost_operator(op);
+            cost += operator_cost(expr, i, table);
     }
     return cost;
 }
@@ -262,18 +307,6 @@ size_t rkre_expr_miss(const rkre_expr *expr, const rkre_table *table, const int6
         if (rkre_expr_eval(expr, table, row) != target[row])
             return row;
     return RKRE_NO_ROW;
-}
-
-/* Where the operand that ends at term `last` begins. */
-static size_t operand_start(const rkre_expr *expr, size_t last)
-{
-    for (int missing = 1; last > 0; last--) {
-        rkre_operator op = expr->ops[last];
-        missing += op <= RKRE_TERM_NAME ? -1 : op == RKRE_TERM_SELECT ? 2 : 1;
-        if (!missing)
-            break;
-    }
-    return last;
 }
 
 static const char *spelling(rkre_operator op)

@@ -20,7 +20,6 @@ typedef struct rkre_expr {
 
 int rkre_cost_number(int64_t value);
 int rkre_cost_operator(rkre_operator op);
-int rkre_cost_variable(const rkre_variable *variable);
 /* The number of least cost from `low` to `high`; of equals, the one nearest the middle. */
 int64_t rkre_cheapest_number(int64_t low, int64_t high);
 

@@ -300,22 +300,24 @@ static inline bool narrow_dividend(int64_t operand, int64_t value, int up, int64
     return *low <= *high;
 }
 
-static void try_dividend(rkre_search *search, const rkre_goal *goal, size_t entry, int up)
+static void try_dividend(rkre_search *search, const rkre_goal *goal, size_t entry, int up,
+                         int64_t offset)
 {
     int64_t low = 1, high = MAX_OPERAND;
     for (size_t p = 0; p < RKRE_PROBES; p++)
-        if (!narrow_dividend(goal->columns[p][entry], goal->probes[p], up, &low, &high))
+        if (!narrow_dividend(goal->columns[p][entry], goal->probes[p] - offset, up, &low, &high))
             return;
     if (!rkre_search_affords(search, goal, search->entries[entry].cost + STEP_COST))
         return;
     for (size_t i = 0; i < goal->count; i++)
         if (!narrow_dividend(rkre_bank_value(search->solver->bank, entry, goal->rows[i]),
-                             goal->values[i], up, &low, &high))
+                             goal->values[i] - offset, up, &low, &high))
             return;
     rkre_expr expr;
     rkre_bank_expr(search->solver->bank, entry, &expr);
     rkre_expr_after_number(&expr, up ? RKRE_TERM_CEIL_DIV : RKRE_TERM_DIVIDE,
                            rkre_cheapest_number(low, high));
+    rkre_expr_scale(&expr, 1, offset);
     rkre_search_offer(search, goal, &expr);
 }
 
@@ -332,7 +334,7 @@ static void try_mask(rkre_search *search, const rkre_goal *goal, size_t entry, i
     rkre_search_offer(search, goal, &expr);
 }
 
-/* c / E, ceil_div(c, E) and E & c. */
+/* c / E and ceil_div(c, E), give or take 1; and E & c. */
 void rkre_match_constant_operands(rkre_search *search, rkre_goal *goal)
 {
     if (goal->probes[1] < 0)
@@ -345,7 +347,10 @@ void rkre_match_constant_operands(rkre_search *search, rkre_goal *goal)
         try_mask(search, goal, i, mask);
         if (goal->columns[0][i] >= goal->columns[1][i])
             continue;
-        try_dividend(search, goal, i, 0);
-        try_dividend(search, goal, i, 1);
+        int64_t reach = i <= count / 2 ? 1 : 0;
+        for (int64_t offset = -reach; offset <= reach; offset++) {
+            try_dividend(search, goal, i, 0, offset);
+            try_dividend(search, goal, i, 1, offset);
+        }
     }
 }

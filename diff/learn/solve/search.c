@@ -67,6 +67,7 @@ size_t rkre_search_prepare(rkre_search *search, rkre_goal *goal, int cost)
     for (size_t p = 0; p < RKRE_PROBES; p++)
         goal->columns[p] = rkre_bank_column(bank, goal->probe_rows[p], count);
     search->solver->work += count;
+    search->patience = (long)count / 16 + 300;
     return count;
 }
 
@@ -383,7 +384,6 @@ bool rkre_solve_whole(rkre_solver *solver, const rkre_problem *problem, int effo
             break;
         choose_probes(&goal, round);
         search.top = &goal;
-        search.patience = (long)goal.entries / 4 + 1000;
         search.surprise = RKRE_NO_ROW;
         search.surprise_cost = answer->cost;
         solve_goal(&search, &goal);

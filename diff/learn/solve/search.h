@@ -38,7 +38,7 @@ typedef struct rkre_search {
     const rkre_goal *top;
     int effort;
     int bound;     /* dearer formulas are of no interest */
-    long patience; /* how many more candidates may be looked at closely */
+    long patience; /* how many more candidates this scan may look at closely */
     rkre_answer *answer;
     bool improved;
     size_t surprise; /* a row that alone defeated a promising candidate, or RKRE_NO_ROW */

@@ -54,6 +54,9 @@ static void add_test(rkre_solver *solver, const rkre_expr *operands, rkre_operat
     for (size_t i = 0; i < 2; i++) {
         rkre_expr_copy(&pair[i].expr, operands);
         rkre_expr_push(&pair[i].expr, i ? opposite : op, 0);
+        /* A switch is its own condition. */
+        if (i && is_case && rkre_is_switch(&table->variables[operands->values[0]]))
+            pair[i].expr.count = 1;
         pair[i].rows = rkre_solver_rows(solver);
         pair[i].cost = rkre_expr_cost(&pair[i].expr, table);
         pair[i].is_case = is_case;
@@ -99,9 +102,11 @@ static void find_tests(rkre_solver *solver)
     for (size_t v = 0; v < table->variable_count; v++)
         if (solver->variables >> v & 1)
             used[count++] = v;
-    for (size_t i = 0; i < count; i++)
-        for (size_t c = 0; c < table->variables[used[i]].case_count; c++)
-            add_equality(solver, used[i], table->variables[used[i]].cases[c], true);
+    for (size_t i = 0; i < count; i++) {
+        const rkre_variable *variable = &table->variables[used[i]];
+        for (size_t c = 0; c < variable->case_count; c++)
+            add_equality(solver, used[i], rkre_is_switch(variable) ? 0 : variable->cases[c], true);
+    }
     for (size_t i = 0; i < count; i++)
         if (table->variables[used[i]].min == 0 || table->variables[used[i]].min == 1)
             add_equality(solver, used[i], table->variables[used[i]].min, false);

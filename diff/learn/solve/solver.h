@@ -59,6 +59,10 @@ bool rkre_solve_whole(rkre_solver *solver, const rkre_problem *problem, int effo
 bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
                          rkre_answer *answer);
 
+/* For a target that one variable of few values decides: a line in it, or else a list of its cases.
+ * Any cleverer formula through so few points would be a coincidence. */
+bool rkre_solve_by_lookup(rkre_solver *solver, const rkre_problem *problem, rkre_answer *answer);
+
 /* The bits that it takes to write the target down with no formula, from `limit` rows at most. A
  * formula is believed only if it is clearly shorter, and that is why noise gets none. */
 int rkre_evidence_bits(rkre_solver *solver, const int64_t *target, rkre_rows rows, size_t limit);
@@ -81,5 +85,9 @@ rkre_rows rkre_solver_rows(rkre_solver *solver);
 /* A condition that is 1 on the rows of `yes` and 0 on those of `no`. */
 bool rkre_solve_condition(rkre_solver *solver, rkre_rows yes, rkre_rows no, int effort,
                           rkre_expr *condition);
+
+/* A - B, for small expressions of one variable each, that is higher on all of `yes` than on any of
+ * `no`, or lower. */
+bool rkre_find_difference(rkre_solver *solver, rkre_rows yes, rkre_rows no, rkre_expr *difference);
 
 #endif

@@ -36,7 +36,8 @@ int rkre_table_add(rkre_table *table, const char *name, rkre_variable_kind kind,
     if (table->variable_count == RKRE_MAX_VARIABLES)
         return -1;
     rkre_variable *variable = &table->variables[table->variable_count];
-    *variable = (rkre_variable){name, kind, values, .min = values[0], .max = values[0]};
+    *variable =
+        (rkre_variable){name, kind, 3 + (int)kind, values, .min = values[0], .max = values[0]};
     for (size_t row = 1; row < table->row_count; row++) {
         variable->min = RKRE_MIN(variable->min, values[row]);
         variable->max = RKRE_MAX(variable->max, values[row]);
@@ -49,9 +50,7 @@ int rkre_table_add(rkre_table *table, const char *name, rkre_variable_kind kind,
 int64_t rkre_table_invent(const rkre_table *table, size_t index, bool far, uint64_t *random)
 {
     const rkre_variable *variable = &table->variables[index];
-    /* Few values over many rows name cases, such as types, and have nothing between them. */
-    if (variable->case_count == 1 ||
-        (variable->case_count && table->row_count >= 4 * variable->case_count))
+    if (variable->case_count == 1 || rkre_is_case(table, variable))
         return variable->cases[rkre_random(random) % variable->case_count];
     uint64_t steps =
         RKRE_MIN(rkre_distance(variable->max, variable->min) / variable->step, UINT64_C(1) << 40);

@@ -22,6 +22,7 @@ typedef enum rkre_variable_kind {
 typedef struct rkre_variable {
     const char *name;
     rkre_variable_kind kind;
+    int cost; /* of naming it in a formula */
     const int64_t *values;
     int64_t min, max;
     uint64_t step;     /* of which all differences between values are multiples */
@@ -41,6 +42,17 @@ int rkre_table_add(rkre_table *table, const char *name, rkre_variable_kind kind,
                    const int64_t *values);
 /* A value that the variable could have had: within its range or, if `far`, ten times that. */
 int64_t rkre_table_invent(const rkre_table *table, size_t variable, bool far, uint64_t *random);
+
+static inline bool rkre_is_switch(const rkre_variable *variable)
+{
+    return variable->min == 0 && variable->max == 1;
+}
+
+/* Few values over many rows name cases, such as types, and have nothing between them. */
+static inline bool rkre_is_case(const rkre_table *table, const rkre_variable *variable)
+{
+    return variable->case_count && table->row_count >= 4 * variable->case_count;
+}
 
 uint64_t rkre_gcd(uint64_t a, uint64_t b);
 

@@ -1,0 +1,40 @@
+/* Learns how a runtime packs B, by finding each element of the given matrix in the packed one. An
+ * element is known by the values that it has over a capture's submits, which `--fill index` makes
+ * unique. */
+#ifndef RKRE_DIFF_LEARN_LAYOUT_H
+#define RKRE_DIFF_LEARN_LAYOUT_H
+
+#include "core/dtype.h"
+#include "core/reader.h"
+
+enum {
+    RKRE_MAX_MARKED_ELEMENTS = 1 << 24 /* in all captures together */
+};
+
+typedef struct rkre_packing {
+    uint32_t k, n;
+    uint32_t *place; /* in the packed buffer, of each element in row-major order */
+} rkre_packing;
+
+typedef struct rkre_layout {
+    rkre_dtype dtype;
+    bool high_nibble_first;
+    rkre_packing *packings;
+    size_t packing_count, packing_capacity, elements;
+    char *formula; /* over row, col, k and n, and right for every element; or NULL */
+} rkre_layout;
+
+/* A zeroed one is empty. */
+typedef struct rkre_layouts {
+    rkre_layout of_type[RKRE_TF32 + 1];
+    const rkre_soc *soc;
+    size_t elements;
+    size_t skipped; /* captures that show no packing */
+} rkre_layouts;
+
+void rkre_layouts_clear(rkre_layouts *layouts);
+int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err);
+/* It is an error if no capture showed a packing. */
+int rkre_layouts_solve(rkre_layouts *layouts, rkre_error *err);
+
+#endif
