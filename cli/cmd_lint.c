@@ -1,12 +1,14 @@
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "cli/findings.h"
 #include "core/util.h"
+#include "dump/open.h"
 
 typedef struct lint_run {
     const cli_args *args;
+    int driver, status;
+    rkre_dict *dicts[RKRE_SOC_COUNT];
     cli_findings findings;
 } lint_run;
 
@@ -77,29 +79,33 @@ static void take_finding(void *context, const rkre_finding *finding)
     cli_findings_add(&run->findings, finding);
 }
 
-static int lint_file(const cli_args *args, const char *path, int driver, rkre_error *err)
+static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
 {
-    cli_input input;
-    if (cli_input_open(args, path, &input, err) < 0)
+    lint_run *run = context;
+    const cli_args *args = run->args;
+    rkre_header header = *rkre_reader_header(reader);
+    rkre_dict **dict = &run->dicts[header.soc->id];
+    if (!*dict && !(*dict = rkre_dict_load(header.soc, cli_value(args, "dict"), err)))
         return -1;
-    rkre_header header = *rkre_reader_header(input.reader);
     if (cli_flag(args, "driver")) {
-        header.driver = (rkre_driver)driver;
+        header.driver = (rkre_driver)run->driver;
         header.unknown &= ~RKRE_UNKNOWN_DRIVER;
     }
-    lint_run run = {args,
-                    {.file = path, .json = cli_flag(args, "json"), .all = cli_flag(args, "all")}};
-    rkre_linter *linter = rkre_linter_create(input.dict, &header, take_finding, &run, err);
-    int status = linter && rkre_linter_read(linter, input.reader, err) >= 0 ? CLI_OK : -1;
-    if (status == CLI_OK)
-        status = cli_findings_finish(&run.findings, rkre_linter_tasks(linter), header.unknown, err);
-    if (status == CLI_OK &&
-        (run.findings.errors || (run.findings.warnings && cli_flag(args, "strict"))))
-        status = CLI_FINDINGS;
-    cli_findings_free(&run.findings);
+    cli_findings *findings = &run->findings;
+    *findings = (cli_findings){.file = rkre_reader_name(reader),
+                               .json = cli_flag(args, "json"),
+                               .all = cli_flag(args, "all")};
+    rkre_linter *linter = rkre_linter_create(*dict, &header, take_finding, run, err);
+    int result = linter && rkre_linter_read(linter, reader, err) >= 0
+                     ? cli_findings_finish(findings, rkre_linter_tasks(linter), header.unknown, err)
+                     : -1;
+    if (findings->errors || (findings->warnings && cli_flag(args, "strict")))
+        run->status = CLI_FINDINGS;
+    if (result == 0 && rkre_reader_cut(reader))
+        cli_note("%s", rkre_reader_cut(reader));
+    cli_findings_free(findings);
     rkre_linter_destroy(linter);
-    cli_input_close(&input);
-    return status;
+    return result;
 }
 
 static int run(const cli_args *args, rkre_error *err)
@@ -112,13 +118,15 @@ static int run(const cli_args *args, rkre_error *err)
     for (size_t i = 0; (name = cli_nth(args, "ignore", i)); i++)
         if (!rkre_rule_named(name))
             return rkre_fail(err, "--ignore: no rule is named \"%s\"; see rkre lint --rules", name);
-    int driver = cli_choice(args, "driver", (const char *const[]){"rknpu", "rocket", NULL}, err);
-    int worst = driver < 0 ? -1 : CLI_OK;
-    for (int i = 0; i < args->operand_count && worst >= 0; i++) {
-        int status = lint_file(args, args->operands[i], driver, err);
-        worst = status < 0 ? -1 : RKRE_MAX(worst, status);
-    }
-    return worst;
+    lint_run state = {.args = args, .status = CLI_OK};
+    rkre_open_options open;
+    state.driver = cli_choice(args, "driver", (const char *const[]){"rknpu", "rocket", NULL}, err);
+    int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
+    for (int i = 0; i < args->operand_count && result == 0; i++)
+        result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);
+    for (size_t i = 0; i < RKRE_SOC_COUNT; i++)
+        rkre_dict_free(state.dicts[i]);
+    return result < 0 ? -1 : state.status;
 }
 
 static const cli_option options[] = {
@@ -138,7 +146,8 @@ const cli_command cmd_lint = {
         "Checks every submit and task against the known hazards of the NPU and its\n"
         "drivers, and every read and write against its buffer. Exits with 1 if there is an\n"
         "error; warnings alone leave the status at 0. With --soc, it judges the program as\n"
-        "that SoC would run it. Nothing is concluded from what a file does not record.",
+        "that SoC would run it. Nothing is concluded from what a file does not record.\n"
+        "A FILE may be a pack or a folder of captures.",
     .example = "rkre lint job.jsonl\n"
                "rkre lint --driver rocket --ignore leftover-register job.jsonl",
     .common = CLI_JSON | CLI_SOC | CLI_DICT,

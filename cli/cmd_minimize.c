@@ -58,7 +58,7 @@ static void add_culprit(const rkre_culprit *culprit, bool has_good, rkre_text *t
     if (has_good)
         rkre_text_puts(text, "as in the good capture\n");
     else
-        rkre_text_printf(text, "as in task %u\n", culprit->reference);
+        rkre_text_printf(text, "as task %u suggests\n", culprit->reference);
 }
 
 static void add_text(const rkre_minimized *result, bool has_good, rkre_text *text)

@@ -119,7 +119,8 @@ struct rkre_linter {
     lint_needed *needed;
     size_t needed_count, needed_capacity;
     lint_resident resident[RKRE_MAX_CORES];
-    lint_span *programs; /* where this submit's regcmds lie: sorted, and apart */
+    rkre_operand last_output; /* of the task before, on this core and in this job */
+    lint_span *programs;      /* where this submit's regcmds lie: sorted, and apart */
     size_t program_count, program_capacity;
     struct lint_caches *caches;
     /* For each register, the task that last wrote it and the value. */

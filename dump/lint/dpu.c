@@ -20,32 +20,40 @@ static bool is_integer(rkre_dtype type)
     return type == RKRE_INT4 || type == RKRE_INT8 || type == RKRE_INT16 || type == RKRE_INT32;
 }
 
+/* The atoms that one group of channels yields per pixel, or 0 where that is not known. */
+static uint32_t atoms_per_group(const rkre_linter *l, const rkre_operand *output)
+{
+    const rkre_fields *f = l->f;
+    if (lint_runs(l, RKRE_BLOCK_CNA))
+        return output->group / output->atom_elements;
+    /* Nobody has described a DPU-only task that widens, or that has wider groups all through. */
+    uint32_t held = lint_bits(l, f->size_e_0);
+    bool widens =
+        rkre_dtype_bits(output->dtype) > rkre_dtype_bits(lint_type(l, f->dpu_in_precision));
+    bool coherent = held == lint_bits(l, f->size_e_1) && held == lint_bits(l, f->size_e_2) &&
+                    output->group_stride == (held + 1) * output->surface_stride;
+    return !widens && !coherent;
+}
+
 static void check_output_shape(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
     const rkre_operand *output = &l->op.operands[RKRE_OPERAND_OUTPUT];
     const rkre_field *const sizes[] = {f->size_e_0, f->size_e_1, f->size_e_2};
-    if (!output->mapped)
+    if (!output->atom_elements)
         return;
-    uint32_t atoms = output->group / output->atom_elements;
-    for (size_t i = 0; i < RKRE_COUNT(sizes) && lint_runs(l, RKRE_BLOCK_CNA); i++) {
+    uint32_t atoms = atoms_per_group(l, output);
+    for (size_t i = 0; i < RKRE_COUNT(sizes) && atoms; i++) {
         uint32_t held = lint_bits(l, sizes[i]);
         if (!sizes[i] || held == atoms - 1)
             continue;
         /* Where no value would fit, the combination is one that nobody has described. */
         (atoms > 8 ? rkre_lint_doubt : rkre_lint_report)(
             l, RULE_SIZE_E, sizes[i],
-            "holds %u, but %u kernels make %u atoms of %s, which is stored as %u", held,
-            output->group, atoms, rkre_dtype_name(output->dtype), atoms - 1);
+            "holds %u, but a group is %u atoms of %s, which is stored as %u", held, atoms,
+            rkre_dtype_name(output->dtype), atoms - 1);
         break;
     }
-    bool widens =
-        rkre_dtype_bits(output->dtype) > rkre_dtype_bits(lint_type(l, f->dpu_in_precision));
-    for (size_t i = 0; i < RKRE_COUNT(sizes) && !lint_runs(l, RKRE_BLOCK_CNA) && !widens; i++)
-        if (lint_bits(l, sizes[i]))
-            rkre_lint_doubt(l, RULE_SIZE_E, sizes[i],
-                            "holds %u, but without a convolution a group is one atom",
-                            lint_bits(l, sizes[i]));
     if (f->notch_1 && lint_bits(l, f->notch_0) != lint_bits(l, f->notch_1))
         rkre_lint_report(l, RULE_NOTCH_HALVES, f->notch_1, "is %u, but NOTCH_ADDR_0 is %u",
                          lint_bits(l, f->notch_1), lint_bits(l, f->notch_0));

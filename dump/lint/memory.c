@@ -1,5 +1,6 @@
 /* Rules on where a task reads and writes. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "dump/lint/check.h"
 
@@ -136,6 +137,29 @@ static void check_output(rkre_linter *l, const rkre_operand *output)
                          (long long)(output->end - output->first));
 }
 
+/* A tile that goes on exactly where the one before stopped, but in another buffer, has run off the
+ * end of its own. Two outputs may lie side by side, though, so that alone is only suspect. */
+static void check_continuation(rkre_linter *l, const rkre_operand *output)
+{
+    const rkre_operand *before = &l->last_output;
+    if (!l->step->position || !before->mapped || !output->used ||
+        output->address !=
+            before->address + before->channels / before->group * (uint64_t)before->group_stride)
+        return;
+    const rkre_buffer *own = buffer_at(l, before->address), *other = buffer_at(l, output->address);
+    const rkre_operand *input = &l->op.operands[RKRE_OPERAND_INPUT],
+                       *weights = &l->op.operands[RKRE_OPERAND_WEIGHTS];
+    if (!own || !other || own == other || !weights->used || buffer_at(l, input->address) == own)
+        return;
+    bool foreign = buffer_at(l, input->address) == other ||
+                   buffer_at(l, weights->address) == other || strcmp(own->role, other->role) != 0;
+    (foreign ? rkre_lint_report
+             : rkre_lint_doubt)(l, RULE_BUFFER_OVERRUN, output->field,
+                                "the output goes on from that of the task before, past the end of "
+                                "buffer %u and into buffer %u",
+                                own->id, other->id);
+}
+
 static void check_program(rkre_linter *l)
 {
     lint_span span = program_span(l->step->task);
@@ -160,8 +184,11 @@ void rkre_lint_memory(rkre_linter *l)
     check_alignment(l, RKRE_OPERAND_WEIGHTS);
     check_alignment(l, RKRE_OPERAND_OUTPUT);
 
-    for (size_t role = 0; role < RKRE_OPERAND_COUNT && lint_knows(l, RKRE_UNKNOWN_BUFFERS);
-         role++) {
+    if (!lint_knows(l, RKRE_UNKNOWN_BUFFERS))
+        return;
+    check_continuation(l, &l->op.operands[RKRE_OPERAND_OUTPUT]);
+    l->last_output = l->op.operands[RKRE_OPERAND_OUTPUT];
+    for (size_t role = 0; role < RKRE_OPERAND_COUNT; role++) {
         const rkre_operand *operand = &l->op.operands[role];
         if (operand->used)
             check_access(l, operand->field, names[role], operand->address, operand->first,

@@ -147,7 +147,7 @@ static bool check_dpu(rkre_linter *l)
     const rkre_fields *f = l->f;
     bool fits = true;
     /* A transposing DPU writes another shape than it computes. */
-    if (l->op.operands[RKRE_OPERAND_OUTPUT].mapped) {
+    if (l->op.operands[RKRE_OPERAND_OUTPUT].end && !lint_bits(l, f->transpose_original)) {
         fits &= same(l, f->write_width, f->out_width);
         fits &= same(l, f->write_height, f->out_height);
         fits &= same(l, f->write_channels, f->out_channels);

@@ -40,8 +40,11 @@ int rkre_fuzz_parse_target(const rkre_dict *dict, const char *name, rkre_target 
                    ? 0
                    : rkre_fail(err, "\"%s\": expected 0xOFFSET or 0xOFFSET[HIGH:LOW]", name);
     }
-    const rkre_register *reg = strchr(name, '.') ? NULL : rkre_dict_register(dict, name, NULL);
-    const rkre_field *field = reg ? NULL : rkre_dict_field(dict, name, err);
+    const rkre_field *field = rkre_dict_field(dict, name, err);
+    const rkre_register *reg = rkre_dict_register(dict, name, NULL);
+    /* A field's own name can also be the end of some register's. */
+    if (field && field->reg != reg)
+        reg = NULL;
     if (!reg && !field)
         return -1;
     target->offset = reg ? reg->offset : field->offset;

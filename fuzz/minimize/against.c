@@ -1,17 +1,28 @@
 /* With a good capture at hand: which of its differences from the failing one matter. The reference
  * is the failing capture with the good one's words, so other inputs and addresses do not count. */
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
 #include "core/map.h"
 #include "fuzz/minimize/shrinker.h"
 
+/* How a run first went wrong. */
+typedef struct outcome {
+    bool failed, wrote_guard;
+    uint32_t submit;
+    uint64_t digest;
+    rkre_job_result result;
+} outcome;
+
 typedef struct search {
     shrinker *s;
     rkre_map digests; /* of each submit's outputs in the reference */
-    bool learning, failed;
-    uint32_t submit; /* the first that failed */
-    bool *guilty;    /* for each edit */
+    bool learning;
+    outcome latest, hunted;
+    bool *guilty;          /* for each edit */
+    bool *chosen;          /* for each unit */
+    size_t *edits, *units; /* room for lists of them */
 } search;
 
 static uint64_t digest_outputs(rkre_replayer *replayer, const rkre_replayed *replayed)
@@ -29,17 +40,18 @@ static int compare_submit(void *context, rkre_replayer *replayer, const rkre_rep
                           rkre_error *err)
 {
     search *found = context;
-    uint64_t digest = digest_outputs(replayer, replayed);
-    found->submit = replayed->submit->id;
-    if (found->learning && !rkre_map_put(&found->digests, found->submit, digest))
+    outcome *now = &found->latest;
+    *now = (outcome){false, replayed->wrote_guard, replayed->submit->id,
+                     digest_outputs(replayer, replayed), replayed->result};
+    if (found->learning && !rkre_map_put(&found->digests, now->submit, now->digest))
         return rkre_fail_memory(err);
-    const uint64_t *expected = rkre_map_get(&found->digests, found->submit);
-    found->failed = replayed->result.end != RKRE_JOB_DONE || replayed->wrote_guard || !expected ||
-                    *expected != digest;
-    if (found->failed &&
+    const uint64_t *expected = rkre_map_get(&found->digests, now->submit);
+    now->failed = now->result.end != RKRE_JOB_DONE || now->wrote_guard || !expected ||
+                  *expected != now->digest;
+    if (now->failed &&
         rkre_shot_take(&found->s->failing, replayer, replayed, RKRE_SHOT_OUTPUTS, err) < 0)
         return -1;
-    return found->failed;
+    return now->failed;
 }
 
 static void switch_all(shrinker *s, bool good)
@@ -49,14 +61,26 @@ static void switch_all(shrinker *s, bool good)
 }
 
 /* Whether the reference fails with these edits bad. */
-static int breaks(shrinker *s, void *context, const size_t *edits, size_t count)
+static int breaks(shrinker *s, search *found, const size_t *edits, size_t count)
 {
-    search *found = context;
     switch_all(s, true);
     for (size_t i = 0; i < count; i++)
         rkre_shrink_switch(s, &s->edits[edits[i]], false);
-    found->failed = false;
-    return rkre_shrink_replay(s, compare_submit, found) < 0 ? -1 : found->failed;
+    found->latest.failed = false;
+    return rkre_shrink_replay(s, compare_submit, found) < 0 ? -1 : found->latest.failed;
+}
+
+/* Half of a harmless change can fail too, in its own way, so only the hunted failure counts. */
+static int breaks_alike(shrinker *s, void *context, const size_t *edits, size_t count)
+{
+    search *found = context;
+    const outcome *now = &found->latest, *hunted = &found->hunted;
+    int fails = breaks(s, found, edits, count);
+    if (fails <= 0 || now->submit != hunted->submit || now->result.end != hunted->result.end)
+        return RKRE_MIN(fails, 0);
+    if (now->result.end != RKRE_JOB_DONE)
+        return rkre_shrink_same_reason(now->result.reason, hunted->result.reason);
+    return now->wrote_guard == hunted->wrote_guard && now->digest == hunted->digest;
 }
 
 static size_t list_edits(const search *found, bool guilty, size_t *edits)
@@ -68,24 +92,74 @@ static size_t list_edits(const search *found, bool guilty, size_t *edits)
     return count;
 }
 
-/* There may be several faults, so it goes on until the remaining differences are harmless. */
-static int find_guilty(search *found, size_t *edits)
+/* Lists the edits of these units that are not yet known to be guilty. */
+static size_t list_edits_of(search *found, const size_t *units, size_t unit_count)
+{
+    const shrinker *s = found->s;
+    size_t count = 0;
+    memset(found->chosen, 0, s->source.unit_count * sizeof *found->chosen);
+    for (size_t i = 0; i < unit_count; i++)
+        found->chosen[units[i]] = true;
+    for (size_t i = 0; i < s->edit_count; i++)
+        if (!found->guilty[i] && found->chosen[s->edits[i].unit])
+            found->edits[count++] = i;
+    return count;
+}
+
+static int tasks_break(shrinker *s, void *context, const size_t *units, size_t count)
+{
+    search *found = context;
+    return breaks(s, found, found->edits, list_edits_of(found, units, count));
+}
+
+/* Lists the units that have such edits. */
+static size_t list_units(search *found)
+{
+    const shrinker *s = found->s;
+    size_t count = 0;
+    memset(found->chosen, 0, s->source.unit_count * sizeof *found->chosen);
+    for (size_t i = 0; i < s->edit_count; i++)
+        found->chosen[s->edits[i].unit] |= !found->guilty[i];
+    for (size_t unit = 0; unit < s->source.unit_count; unit++)
+        if (found->chosen[unit])
+            found->units[count++] = unit;
+    return count;
+}
+
+/* Finds one fault: whole tasks first, as each is consistent in itself, and then their fields.
+ * Gives how many edits it takes, or 0 when the remaining differences are harmless. */
+static long find_fault(search *found)
 {
     shrinker *s = found->s;
-    for (size_t count; (count = list_edits(found, false, edits));) {
-        int fails = breaks(s, found, edits, count);
-        long needed = fails > 0 ? rkre_shrink_reduce(s, edits, count, breaks, found) : fails;
-        if (needed <= 0)
-            return (int)needed;
-        for (long i = 0; i < needed; i++)
-            found->guilty[edits[i]] = true;
+    size_t count = list_units(found);
+    long units = count ? tasks_break(s, found, found->units, count) : 0;
+    if (units > 0 && count > 1) {
+        units = rkre_shrink_reduce(s, found->units, count, tasks_break, found);
+        if (units > 0 && tasks_break(s, found, found->units, (size_t)units) < 0)
+            return -1;
     }
-    return 0;
+    if (units <= 0)
+        return units;
+    found->hunted = found->latest;
+    count = list_edits_of(found, found->units, (size_t)units);
+    long needed =
+        count > 1 ? rkre_shrink_reduce_fields(s, found->edits, count, breaks_alike, found) : 0;
+    return needed ? needed : (long)count;
+}
+
+static int find_guilty(search *found)
+{
+    long needed;
+    while ((needed = find_fault(found)) > 0)
+        for (long i = 0; i < needed; i++)
+            found->guilty[found->edits[i]] = true;
+    return (int)needed;
 }
 
 /* Sets up the failure as the other steps want it: with only the guilty edits bad. */
-static int settle(search *found, size_t *edits)
+static int settle(search *found)
 {
+    size_t *edits = found->edits;
     shrinker *s = found->s;
     size_t count = list_edits(found, true, edits);
     for (size_t i = 0; i < count; i++)
@@ -109,18 +183,18 @@ static int settle(search *found, size_t *edits)
     return 0;
 }
 
-static int search_edits(search *found, size_t *edits)
+static int search_edits(search *found)
 {
     shrinker *s = found->s;
     found->learning = true;
-    int fails = breaks(s, found, edits, 0);
+    int fails = breaks(s, found, NULL, 0);
     found->learning = false;
     s->result->fields_explain = fails == 0;
     if (fails) {
         switch_all(s, false);
         return RKRE_MIN(fails, 0);
     }
-    return find_guilty(found, edits) < 0 ? -1 : settle(found, edits);
+    return find_guilty(found) < 0 ? -1 : settle(found);
 }
 
 int rkre_shrink_against(shrinker *s, rkre_reader *good)
@@ -132,11 +206,19 @@ int rkre_shrink_against(shrinker *s, rkre_reader *good)
     rkre_source_clear(&source);
     if (result < 0)
         return -1;
-    search found = {.s = s, .guilty = calloc(s->edit_count + 1, sizeof *found.guilty)};
-    size_t *edits = calloc(s->edit_count + 1, sizeof *edits);
-    result = found.guilty && edits ? search_edits(&found, edits) : rkre_fail_memory(s->err);
+    search found = {
+        .s = s,
+        .guilty = calloc(s->edit_count + 1, sizeof *found.guilty),
+        .edits = calloc(s->edit_count + 1, sizeof *found.edits),
+        .chosen = calloc(s->source.unit_count, sizeof *found.chosen),
+        .units = calloc(s->source.unit_count, sizeof *found.units),
+    };
+    bool ready = found.guilty && found.edits && found.chosen && found.units;
+    result = ready ? search_edits(&found) : rkre_fail_memory(s->err);
     rkre_map_clear(&found.digests);
     free(found.guilty);
-    free(edits);
+    free(found.edits);
+    free(found.chosen);
+    free(found.units);
     return result;
 }

@@ -244,6 +244,27 @@ static bool list_from(shrinker *s, size_t unit, const rkre_task *sibling)
     return ok;
 }
 
+/* Tasks step through their buffers, so two neighbours tell where this one's addresses should be. */
+static bool list_addresses(shrinker *s, size_t unit)
+{
+    const rkre_unit *units = s->source.units;
+    const rkre_task *task = units[unit].task;
+    int way = unit >= 2 ? -1 : 1;
+    if (way > 0 && unit + 2 >= s->source.unit_count)
+        return true;
+    const rkre_task *near = units[unit + way].task, *far = units[unit + 2 * way].task;
+    pairing p = {.s = s, .unit = unit, .reference = near->index};
+    bool ok = true, alike = have_same_layout(near, task) && have_same_layout(far, task);
+    for (uint32_t i = 0; alike && i < rkre_task_body(task); i++) {
+        const rkre_register *reg = rkre_dict_at(s->dict, rkre_word_offset(task->words[i]));
+        uint32_t value = 2 * rkre_word_value(near->words[i]) - rkre_word_value(far->words[i]);
+        if (reg && reg->address)
+            ok &= add_edit(&p, i, rkre_word(0, 0, value),
+                           (uint64_t)reg->address->mask << VALUE_SHIFT, reg->address, NULL);
+    }
+    return ok;
+}
+
 int rkre_shrink_list_from_sibling(shrinker *s, size_t unit)
 {
     const rkre_task *best = NULL;
@@ -261,7 +282,9 @@ int rkre_shrink_list_from_sibling(shrinker *s, size_t unit)
         }
     }
     s->edit_count = 0;
-    return !best || list_from(s, unit, best) ? 0 : rkre_fail_memory(s->err);
+    return (!best || list_from(s, unit, best)) && list_addresses(s, unit)
+               ? 0
+               : rkre_fail_memory(s->err);
 }
 
 int rkre_shrink_add_culprit(shrinker *s, const shrink_edit *edit)

@@ -175,7 +175,7 @@ int rkre_shrink_replay(shrinker *s,
     s->result->replays++;
     /* Registers outlast a job, so one that an earlier candidate wrote could stand in for a word
      * that this one lacks. A board cannot be reset so cheaply. */
-    if (s->compact && rkre_rig_is_virtual(&s->rig) && rkre_rig_open(&s->rig, s->err) < 0)
+    if (rkre_rig_is_virtual(&s->rig) && rkre_rig_open(&s->rig, s->err) < 0)
         return -1;
     rkre_reader *reader = open_candidate(s);
     int result = reader && rkre_rig_run(&s->rig, reader, options, s->err) == 0 ? 1 : -1;
@@ -205,7 +205,7 @@ int rkre_shrink_shoot(shrinker *s, rkre_shot *shot)
 }
 
 /* The model's reasons name the field at fault; their numbers move with the buffers. */
-static bool same_reason(const char *a, const char *b)
+bool rkre_shrink_same_reason(const char *a, const char *b)
 {
     static const char digits[] = "0123456789abcdefx";
     for (;; a++, b++) {
@@ -225,7 +225,8 @@ static shrink_verdict judge_shot(const shrinker *s, const rkre_shot *shot)
     if (!shot->taken || shot->submit != s->result->submit)
         return SHRINK_OTHER;
     if (failure)
-        return failure == wanted && same_reason(shot->result.reason, s->failing.result.reason)
+        return failure == wanted &&
+                       rkre_shrink_same_reason(shot->result.reason, s->failing.result.reason)
                    ? SHRINK_SAME
                    : SHRINK_OTHER;
     if (wanted == RKRE_FAILURE_WRONG && same_bytes(shot, &s->failing, s->witness))

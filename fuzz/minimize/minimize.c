@@ -81,32 +81,15 @@ static int cures(shrinker *s, void *context, const size_t *edits, size_t count)
     return verdict == SHRINK_ERROR ? -1 : verdict == SHRINK_CLEAN;
 }
 
-/* Moves the fewest edits that cure the failure to the front, and gives their number. */
-static long find_cure(shrinker *s, size_t *edits)
-{
-    enum {
-        TRIED_ALONE = 20
-    };
-    for (size_t i = 0; i < s->edit_count; i++)
-        edits[i] = i;
-    /* One at a time where that is cheap, as the sibling's other sizes may not suit this task. */
-    for (size_t i = 0; i < s->edit_count && s->edit_count <= TRIED_ALONE; i++) {
-        int cured = cures(s, NULL, &i, 1);
-        if (cured) {
-            edits[0] = i;
-            return cured;
-        }
-    }
-    int cured = s->edit_count > 1 ? cures(s, NULL, edits, s->edit_count) : 0;
-    return cured > 0 ? rkre_shrink_reduce(s, edits, s->edit_count, cures, NULL) : cured;
-}
-
 static int blame_fields(shrinker *s, size_t unit)
 {
     if (rkre_shrink_list_from_sibling(s, unit) < 0)
         return -1;
     size_t *edits = calloc(s->edit_count + 1, sizeof *edits);
-    long count = edits ? find_cure(s, edits) : rkre_fail_memory(s->err);
+    for (size_t i = 0; edits && i < s->edit_count; i++)
+        edits[i] = i;
+    long count = edits ? rkre_shrink_reduce_fields(s, edits, s->edit_count, cures, NULL)
+                       : rkre_fail_memory(s->err);
     for (long i = 0; i < count; i++)
         if (rkre_shrink_add_culprit(s, &s->edits[edits[i]]) < 0)
             count = -1;

@@ -29,3 +29,22 @@ long rkre_shrink_reduce(shrinker *s, size_t *items, size_t count, shrink_test *t
     }
     return (long)needed;
 }
+
+long rkre_shrink_reduce_fields(shrinker *s, size_t *items, size_t count, shrink_test *test,
+                               void *context)
+{
+    enum {
+        TRIED_ALONE = 16
+    };
+    for (size_t i = 0; i < count && count <= TRIED_ALONE; i++) {
+        size_t item = items[i];
+        int enough = test(s, context, &item, 1);
+        if (!enough)
+            continue;
+        items[i] = items[0];
+        items[0] = item;
+        return enough;
+    }
+    int enough = count > 1 ? test(s, context, items, count) : 0;
+    return enough > 0 ? rkre_shrink_reduce(s, items, count, test, context) : enough;
+}

@@ -58,6 +58,7 @@ int rkre_shrink_shoot(shrinker *s, rkre_shot *shot);
 /* Lints the candidate. Gives the number of errors, or -1. */
 long rkre_shrink_lint(shrinker *s, rkre_finding_sink *sink, void *context);
 shrink_verdict rkre_shrink_judge(shrinker *s);
+bool rkre_shrink_same_reason(const char *a, const char *b);
 /* 1 when the verdict is SHRINK_SAME, 0 when it is not, -1 on error. */
 int rkre_shrink_still_fails(shrinker *s);
 /* Takes `s->failing` and `s->expected`, and works out the failure, its witness and its suspect. */
@@ -69,11 +70,16 @@ typedef int shrink_test(shrinker *s, void *context, const size_t *items, size_t 
  * number, or -1. It takes about log2(count) tests for each that is needed. */
 long rkre_shrink_reduce(shrinker *s, size_t *items, size_t count, shrink_test *test, void *context);
 
+/* The same, but first tries each of a few items alone. Fields that must agree with one another make
+ * a prefix fail for new reasons, which misleads a bisection. Gives 0 when all are not enough. */
+long rkre_shrink_reduce_fields(shrinker *s, size_t *items, size_t count, shrink_test *test,
+                               void *context);
+
 /* edits.c */
 void rkre_shrink_switch(shrinker *s, const shrink_edit *edit, bool good);
 /* Lists how the failing capture differs from `good`, task by task. */
 int rkre_shrink_list_differences(shrinker *s, const rkre_source *good, const char *good_name);
-/* Lists how a unit differs from the most similar task near it, addresses apart. */
+/* Lists how a unit differs from the most similar task near it. */
 int rkre_shrink_list_from_sibling(shrinker *s, size_t unit);
 int rkre_shrink_add_culprit(shrinker *s, const shrink_edit *edit);
 

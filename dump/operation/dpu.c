@@ -1,0 +1,234 @@
+/* What the DPU and its readers access. */
+#include "dump/operation/view.h"
+
+enum {
+    OUTPUT_ATOM = 16, /* bytes, also on the RK3566/8, whose input atom is 8 */
+    OUTPUT_TO_MEMORY = 2,
+    COMBINE_MAIN = 1, /* the main reader feeds the EW stage */
+    EW_PER_CHANNEL = 0,
+    EW_PER_PIXEL = 1,
+};
+
+/* Per-channel operands of the BS or BN stage: for each 8 channels, those of A (int32), B and C
+ * (int16) that `wanted` asks for. The operand's elements are the first of these. */
+static void describe_stage(const view *v, rkre_operand_role role, const rkre_field *wanted,
+                           const rkre_field *address)
+{
+    uint32_t parts = bits(v, wanted);
+    bool real = v->op->operands[RKRE_OPERAND_INPUT].dtype == RKRE_FP16;
+    rkre_dtype wide = real ? RKRE_FP32 : RKRE_INT32, narrow = real ? RKRE_FP16 : RKRE_INT16;
+    rkre_operand *operand = parts ? use(v, role, address, parts & 1 ? wide : narrow) : NULL;
+    if (!operand)
+        return;
+    operand->channels = size(v, v->f->read_channels);
+    if (parts > 7 || v->soc->id != RKRE_RK3588)
+        return;
+    operand->layout = LAYOUT_PER_CHANNEL;
+    operand->group = 8;
+    operand->group_stride = (parts & 1 ? 32 : 0) + (parts & 2 ? 16 : 0) + (parts & 4 ? 16 : 0);
+    operand->end = (int64_t)rkre_ceil_div(operand->channels, 8) * operand->group_stride;
+    operand->mapped = true;
+}
+
+/* A cube that DPU_RDMA reads. Its gaps follow each row but a surface's last, and each surface. */
+static void describe_read_cube(const view *v, rkre_operand *cube, const rkre_field *line_gap,
+                               const rkre_field *surface_gap)
+{
+    const rkre_fields *f = v->f;
+    int64_t atom = v->soc->atom_bytes;
+    set_sizes(v, cube, f->read_width, f->read_height, f->read_channels);
+    if (!surface_gap || !cube->height || v->soc->id == RKRE_RK3568)
+        return;
+    int64_t row = cube->width * atom;
+    cube->line_stride = row + stride(v, line_gap, atom);
+    cube->surface_stride =
+        (cube->height - 1) * cube->line_stride + row + signed_stride(v, surface_gap, atom);
+    rkre_operand_map_cube(cube, atom);
+}
+
+static void describe_main_input(const view *v)
+{
+    const rkre_fields *f = v->f;
+    rkre_operand *input =
+        use(v, RKRE_OPERAND_INPUT, f->main_address, precision(v, f->main_precision));
+    if (input && !bits(v, f->unpooling))
+        describe_read_cube(v, input, f->main_line_gap, f->main_surface_gap);
+}
+
+static rkre_dtype ew_type(const view *v)
+{
+    rkre_dtype type = precision(v, v->f->dpu_precision);
+    bool real = type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32;
+    switch (bits(v, v->f->ew_size)) {
+    case 0:
+        return RKRE_INT4;
+    case 1:
+        return RKRE_INT8;
+    case 2:
+        return type == RKRE_BF16 ? RKRE_BF16 : real ? RKRE_FP16 : RKRE_INT16;
+    default:
+        return real ? RKRE_FP32 : RKRE_INT32;
+    }
+}
+
+/* Beside a convolution both readers fetch one tensor, taking alternate surfaces: the main reader
+ * starts at the first and the EW reader at the second. */
+static void describe_combined(const view *v)
+{
+    const rkre_fields *f = v->f;
+    rkre_operand *cube = use(v, RKRE_OPERAND_EW, f->main_address, ew_type(v));
+    if (!cube)
+        return;
+    describe_read_cube(v, cube, f->main_line_gap, f->main_surface_gap);
+    if (!cube->mapped)
+        return;
+    int64_t second = rkre_regfile_quantity(v->step->regs, f->ew_address);
+    cube->group = 2 * cube->atom_elements;
+    cube->group_stride = cube->surface_stride;
+    cube->surface_stride = second - rkre_regfile_quantity(v->step->regs, f->main_address);
+    rkre_operand_map_cube(cube, v->soc->atom_bytes);
+
+    /* The EW reader has gaps of its own, which should be the same. */
+    rkre_operand odd = {.dtype = cube->dtype};
+    describe_read_cube(v, &odd, f->ew_line_gap, f->ew_surface_gap);
+    if (odd.line_stride == cube->line_stride && odd.surface_stride == cube->group_stride)
+        return;
+    odd.channels = RKRE_MAX(odd.channels / 2, 1);
+    rkre_operand_map_cube(&odd, v->soc->atom_bytes);
+    cube->first = RKRE_MIN(cube->first, cube->surface_stride + odd.first);
+    cube->end = RKRE_MAX(cube->end, cube->surface_stride + odd.end);
+    cube->mapped = false;
+}
+
+static void describe_ew(const view *v)
+{
+    const rkre_fields *f = v->f;
+    if (!f->ew_disable || bits(v, f->ew_disable))
+        return;
+    if (v->soc->id == RKRE_RK3588 && runs(v, RKRE_BLOCK_CNA) &&
+        bits(v, f->combine) & COMBINE_MAIN) {
+        describe_combined(v);
+        return;
+    }
+    rkre_operand *operand = use(v, RKRE_OPERAND_EW, f->ew_address, ew_type(v));
+    if (!operand)
+        return;
+    set_sizes(v, operand, f->read_width, f->read_height, f->read_channels);
+    if (bits(v, f->ew_nonalign) || v->soc->id != RKRE_RK3588)
+        return;
+    if (bits(v, f->ew_mode) == EW_PER_PIXEL) {
+        describe_read_cube(v, operand, f->ew_line_gap, f->ew_surface_gap);
+    } else if (bits(v, f->ew_mode) == EW_PER_CHANNEL) {
+        operand->width = operand->height = 1;
+        operand->surface_stride = v->soc->atom_bytes;
+        rkre_operand_map_cube(operand, v->soc->atom_bytes);
+    }
+}
+
+/* A transposing writer makes a surface of each channel, with an atom for every 8 pixels. Only the
+ * extent of that is given. */
+static void describe_transposed(const view *v, rkre_operand *output)
+{
+    const rkre_fields *f = v->f;
+    rkre_operand written = {.dtype = output->dtype};
+    uint32_t lanes = OUTPUT_ATOM / 2;
+    if (rkre_dtype_bits(output->dtype) != 16 || runs(v, RKRE_BLOCK_CNA))
+        return;
+    set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
+    written.channels *= lanes;
+    written.group = lanes * lanes;
+    written.line_stride =
+        (int64_t)written.width * OUTPUT_ATOM + stride(v, f->notch_0, v->soc->atom_bytes);
+    written.surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
+    written.group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
+    rkre_operand_map_cube(&written, OUTPUT_ATOM);
+    output->end = written.end;
+}
+
+static bool writes_plain_cube(const view *v, const rkre_operand *output)
+{
+    const rkre_fields *f = v->f;
+    bool rk3568 = v->soc->id == RKRE_RK3568;
+    if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
+        bits(v, f->multi_surface_out) || bits(v, f->minmax))
+        return false;
+    /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
+    if (bits(v, f->dpu_nonalign) && (!rk3568 || output->width > 1 || output->height > 1))
+        return false;
+    /* Of the RK3566/8, only the wide outputs of convolutions have been seen. */
+    return !rk3568 || (runs(v, RKRE_BLOCK_CNA) && rkre_dtype_bits(output->dtype) == 32);
+}
+
+/* Told of a single pixel, the RK3588's writer takes each pixel for the next group. ork-driver's
+ * int4 programs rely on it. Only the extent of that is given. */
+static void describe_pixel_groups(const view *v, rkre_operand *output)
+{
+    const rkre_fields *f = v->f;
+    int64_t pixels = (int64_t)output->width * output->height;
+    if (v->soc->id != RKRE_RK3588 || !runs(v, RKRE_BLOCK_CNA) || !f->write_width || pixels < 2 ||
+        size(v, f->write_width) != 1 || size(v, f->write_height) != 1)
+        return;
+    int64_t steps = (int64_t)rkre_ceil_div(output->channels, output->group) * pixels - 1;
+    output->end = RKRE_MIN(steps, 1 << 24) * output->group_stride +
+                  (output->group / output->atom_elements - 1) * output->surface_stride +
+                  (output->height - 1) * stride(v, f->notch_0, v->soc->atom_bytes) + OUTPUT_ATOM;
+    output->mapped = false;
+}
+
+static void describe_output(const view *v, uint32_t group)
+{
+    const rkre_fields *f = v->f;
+    /* The RK3566/8 has its output modes at other bits, which are not known. */
+    if (v->soc->id != RKRE_RK3568 && f->output_mode &&
+        !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
+        return;
+    rkre_operand *output =
+        use(v, RKRE_OPERAND_OUTPUT, f->output_address, precision(v, f->out_precision));
+    if (!output)
+        return;
+    set_sizes(v, output, f->out_width, f->out_height, f->out_channels);
+    if (!writes_plain_cube(v, output))
+        return;
+    if (bits(v, f->transpose_original)) {
+        describe_transposed(v, output);
+        return;
+    }
+
+    uint32_t lanes = OUTPUT_ATOM * 8 / rkre_dtype_bits(output->dtype);
+    int64_t row = (int64_t)output->width * OUTPUT_ATOM;
+    if (!group || (v->soc->id == RKRE_RK3576 && f->size_e_0))
+        group = lanes * (bits(v, f->size_e_0) % 16 + 1);
+    output->group = RKRE_MAX(group, lanes);
+    output->line_stride = row + stride(v, f->notch_0, v->soc->atom_bytes);
+    output->surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
+    output->group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
+    /* The RK3576 counts from the end of the group's first surface. */
+    if (v->soc->id == RKRE_RK3576 && output->height)
+        output->group_stride = signed_stride(v, f->group_stride, OUTPUT_ATOM) +
+                               (output->height - 1) * output->line_stride + row;
+    rkre_operand_map_cube(output, OUTPUT_ATOM);
+    describe_pixel_groups(v, output);
+}
+
+void rkre_describe_dpu(const view *v, uint32_t group)
+{
+    const rkre_fields *f = v->f;
+    if (runs(v, RKRE_BLOCK_DPU_RDMA)) {
+        if (!runs(v, RKRE_BLOCK_CNA) && !bits(v, f->main_disable))
+            describe_main_input(v);
+        /* The RK3576 has one address for per-channel operands and another for shared ones. */
+        if (bits(v, f->bs_group_use))
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_group_use, f->bs_address);
+        else
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_use,
+                           f->bs_second_address ? f->bs_second_address : f->bs_address);
+        describe_stage(v, RKRE_OPERAND_BN, f->bn_use, f->bn_address);
+        describe_ew(v);
+    }
+    if (!runs(v, RKRE_BLOCK_DPU))
+        return;
+    describe_output(v, group);
+    v->op->m =
+        (uint32_t)RKRE_MIN((uint64_t)size(v, f->out_width) * size(v, f->out_height), UINT32_MAX);
+    v->op->n = size(v, f->out_channels);
+}
