@@ -154,8 +154,8 @@ def test_the_example_is_a_sound_gemm(soc, tmp_path):
     words = re.findall(r"^\| \d+ \| `(\w{4}) (\w{8}) (\w{4})`", text, re.MULTILINE)
     path = tmp_path / "example.txt"
     path.write_text("".join("".join(word) + "\n" for word in words))
-    (task,) = rkre_json("dump", path)
-    assert ("int8 1x1 conv" if soc == "rk3576" else "fp16 GEMM 4x64x32") in task["summary"]
+    summary = rkre("dump", "--brief", "--soc", soc, path).stdout
+    assert ("int8 1x1 conv" if soc == "rk3576" else "fp16 GEMM 4x64x32") in summary
     assert "warning:" not in rkre("lint", "--soc", soc, path).stdout
 
 

@@ -173,6 +173,61 @@ def test_a_capture_opens_at_its_first_error(page, tmp_path):
     assert "DATA_BANK=1" in page.texts(".setting.changed")
 
 
+def test_a_diff_shows_the_changed_field(page, tmp_path):
+    before = synth(tmp_path / "before.jsonl", 512, 2048, 64)
+    page.open(report(tmp_path, before, before))
+    assert page.texts(".totals .good") == ["No differences"]
+
+    after = synth(tmp_path / "after.jsonl", 512, 2048, 64)
+    change_word(after, 0x1010, lambda value: 7 << 4)
+    page.open(report(tmp_path, before, after))
+    assert "CNA_CONV_CON2.FEATURE_GRAINS 1 32 7" in page.texts(".scroll .line")
+    page.click("button", "By place")
+    page.click(".scroll .line", "submit 0 task 15")
+    page.click("#detail a", "CNA_CONV_CON2")
+    page.settle()
+    assert page.is_in_view("#cna_conv_con2")
+
+    rows = csv.DictReader(io.StringIO(rkre("report", "--csv", before, after).stdout))
+    (row,) = (row for row in rows if row["part"] == "fields")
+    assert (row["a_task"], row["a"], row["b_task"], row["b"]) == ("15", "32", "15", "7")
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    for k in range(32, 513, 32):
+        synth(folder / f"<b>{k}.jsonl", 1, k, 16)
+    return folder
+
+
+def test_a_sweep_plots_each_field_with_its_formula(page, tmp_path, sweep):
+    page.open(report(tmp_path, sweep))
+    page.type(".bar input[type=search]", "DATAIN_CHANNEL_REAL")
+    assert page.texts(".formula") == ["k - 1"]
+    assert page.texts(".plots h2") == ["against k"]
+    # The sixteen points lie apart, and nothing else in the plot is blue.
+    blue_runs = """const canvas = document.querySelector(".plots canvas");
+        const { width, height } = canvas;
+        const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+        const blue = new Set();
+        for (let i = 0; i < data.length; i += 4)
+            if (data[i + 3] > 100 && data[i + 2] > data[i] + 100) blue.add((i / 4) % width);
+        return [...blue].filter((x) => !blue.has(x - 1)).length"""
+    assert page.driver.execute_script(blue_runs) == 16
+    page.click("label", "log")
+    page.click("label", "constants")
+    page.type(".bar input[type=search]", "CONV_X_STRIDE")
+    page.click(".scroll .line", "CONV_X_STRIDE")
+    assert page.all(".plots") == []
+
+
+def test_a_sweep_as_csv(sweep):
+    rows = list(csv.DictReader(io.StringIO(rkre("report", "--csv", sweep).stdout)))
+    assert sorted(int(row["k"]) for row in rows) == list(range(32, 513, 32))
+    assert all(row["CNA_DATA_SIZE1.DATAIN_CHANNEL"] == row["k"] for row in rows)
+
+
 def test_19000_tasks_make_a_small_page_that_draws_only_what_is_in_view(page, tmp_path):
     lines = read_lines(synth(tmp_path / "one.jsonl", 3200, 2048, 64))
     start = next(i for i, line in enumerate(lines) if line.get("event") == "submit")

@@ -2,9 +2,11 @@
 
 import functools
 import json
+import os
+import re
 
 import pytest
-from support import PUBLIC, ROOT, needs_shared, rkre_json
+from support import PUBLIC, ROOT, needs_shared, rkre_json, write_lines
 
 pytestmark = needs_shared
 LIVE = PUBLIC / "gahingwoo+linux-rk3576-npu"
@@ -93,3 +95,51 @@ def test_what_the_dictionary_says_holds_in_every_convolution(claim):
     for task in convolutions:
         group, lanes = (16, 8) if task["FLOAT_EN"] else (32, 16)
         assert eval(claim, {"depthwise": task["CONV_MODE"] == 1, "G": group, "C2": lanes}, task)
+
+
+def labelled_capture(model, labels, folder):
+    """The model's first task, as a capture with those labels."""
+    task = rkre_json("dump", model)[0]
+    record = {"event": "task", "amount": len(task["words"].split()) - 4, "words": task["words"]}
+    header = {"rkre": 1, "soc": "rk3576", "labels": labels, "unknown": ["buffers", "addresses"]}
+    submit = {"event": "submit", "flags": 1, "task_number": 1, "slots": [[0, 1]] * 5, "tasks": 1}
+    write_lines(folder / f"{model.stem}.jsonl", [header, submit, record, {"event": "end"}])
+
+
+def convolution_labels(name):
+    """The shape of a model's first convolution, as rocket-userspace names its files."""
+    plane = r"(?P<h>\d+)(x(?P<w>\d+))?"
+    for pattern, fixed in [
+        (rf"dw_c(?P<c_in>\d+)_k(?P<kernel>\d)_s(?P<stride>\d)_{plane}", {"depthwise": 1}),
+        (rf"f16_ic(?P<c_in>\d+)_oc(?P<c_out>\d+)_k(?P<kernel>\d)_{plane}", {"size": 2}),
+        (rf"(max|avg|res)_c(?P<c_in>\d+)_(k\ds\d_)?{plane}(_\w+)?", {"kernel": 3}),
+    ]:
+        if match := re.fullmatch(pattern, name):
+            given = {key: int(value) for key, value in match.groupdict().items() if value}
+            usual = {
+                "c_out": given["c_in"],
+                "w": given["h"],
+                "stride": 1,
+                "depthwise": 0,
+                "size": 1,
+            }
+            return usual | fixed | given
+    return None
+
+
+@pytest.mark.skipif(not os.environ.get("RKRE_FULL"), reason="takes minutes; set RKRE_FULL=1")
+def test_learn_finds_the_shapes_in_their_fields(tmp_path):
+    for model in (PUBLIC / "gregordinary+rocket-userspace").rglob("*.rknn"):
+        if labels := convolution_labels(model.stem):
+            labelled_capture(model, labels, tmp_path)
+    learned = {entry["name"]: entry["formula"] for entry in rkre_json("learn", tmp_path)}
+    expected = {
+        "CNA_DATA_SIZE0.DATAIN_WIDTH": "w - 1",
+        "CNA_DATA_SIZE0.DATAIN_HEIGHT": "h - 1",
+        "CNA_DATA_SIZE1.DATAIN_CHANNEL": "c_in - 1",
+        "CNA_WEIGHT_SIZE2.WEIGHT_WIDTH": "kernel - 1",
+        "CNA_CONV_CON1.CONV_MODE": "depthwise",
+        "CNA_CBUF_CON2.ROW_WIDTH": "w",
+        "DPU_DATA_CUBE_CHANNEL.CHANNEL": "c_out - 1",
+    }
+    assert {name: learned[name] for name in expected} == expected

@@ -99,7 +99,9 @@ static void put_formula_chapter(const rkre_doc_writer *w)
         "| `tile_m`, `tile_n` | the size of the task's tile of C |\n"
         "| `m0`, `n0` | where that tile starts |\n"
         "| `full_m` | the largest `tile_m` of the job |\n"
-        "| `task`, `tasks` | the task's position, and how many the core has |\n\n");
+        "| `task`, `tasks` | the task's position, and how many the core has |\n\n"
+        "The few others, for further types and for folded rows, are in `docs/gemm.md` of "
+        "rkre.\n\n");
 }
 
 static void put_hazards(const rkre_doc_writer *w)

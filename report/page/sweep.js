@@ -78,13 +78,15 @@ function makePlot(field, variable) {
 }
 
 function formulaText({ formula, buffer, trouble }) {
-  return formula ? (buffer ? `${buffer} + ${formula}` : formula) : `no formula: ${trouble}`;
+  return formula ? (buffer ? `${buffer} + ${formula}` : formula) : `none: ${trouble}`;
 }
 
 function evidenceNotes(field) {
   const notes = [];
   if (field.formula && field.held_back) {
-    notes.push(make("p.note.faint", `Right on ${field.held_right} of ${counted(field.held_back, "task")} that the search did not see.`));
+    const score = `${field.held_right} of ${counted(field.held_back, "task")} that the search did not see`;
+    const whole = field.held_right === field.held_back;
+    notes.push(whole ? make("p.note.faint", `Right on ${score}.`) : make("p.note.warn", `Fitted to every task, after a first formula got ${score}.`));
   }
   if (field.rivals) notes.push(make("p.note.warn", "These fit as well: ", make("code", field.rivals)));
   return notes;
@@ -92,7 +94,8 @@ function evidenceNotes(field) {
 
 function showField() {
   const field = list.chosen;
-  const against = field.variables && !everyVariable.checked ? namesIn(field.variables) : variables;
+  const wanted = field.variables && !everyVariable.checked ? namesIn(field.variables) : variables;
+  const against = [...wanted].sort((a, b) => cases.has(a) - cases.has(b));
   const keys = (cases.get(colourBy.value) ?? []).map((value, i) => legendKey(`${colourBy.value} = ${value}\u2003`, "--c" + i));
   fieldTitle.textContent = field.name;
   detail.replaceChildren(
@@ -126,7 +129,7 @@ const detail = withProperties(make("div.scroll"), { id: "detail" });
 const list = new LongList([
   ["Field", "1fr", (field) => withProperties(make("span", field.name.split(".").pop()), { title: field.name })],
   ["Register", "1fr", (field) => make("span.faint", field.name.split(".")[0])],
-  ["Formula", "1fr", (field) => make(field.formula ? "span" : "span.warn", formulaText(field))],
+  ["Formula", "1.3fr", (field) => make(field.formula ? "span" : "span.warn", formulaText(field))],
 ], chooseField);
 
 const varying = fields.filter(varies);
