@@ -213,3 +213,14 @@ def test_the_words_are_the_corpus(soc, tmp_path):
         assert submit["slots"] == entry["submit"]["subcore"], name
         ours = events(capture, "task")[: len(entry["tasks"])]
         assert [*map(without_addresses, ours)] == [*map(without_addresses, entry["tasks"])], name
+
+
+@needs_runtime
+def test_what_the_heap_held_before_changes_no_word(tmp_path):
+    def words(name, **variables):
+        values = ("--layout", "native", "-m", "2048..6000", "-k", "32..512:32", "-n", 32)
+        options = ("--runtime", RUNTIME, *values, "--random", 8, "-o", tmp_path / name)
+        rkre("sweep", *options, env=os.environ | variables)
+        return [events(path, "task") for path in sorted((tmp_path / name).glob("*.jsonl"))]
+
+    assert words("plain") == words("littered", MALLOC_PERTURB_="165")

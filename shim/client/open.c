@@ -131,6 +131,8 @@ LOOKUP_HOOK(ssize_t, getxattr, (const char *name, const char *key, void *value, 
             (REAL, key, value, size))
 LOOKUP_HOOK(ssize_t, lgetxattr, (const char *name, const char *key, void *value, size_t size),
             (REAL, key, value, size))
+LOOKUP_HOOK(ssize_t, __readlink_chk, (const char *name, char *text, size_t size, size_t room),
+            (REAL, text, size, room))
 LOOKUP_HOOK(int, scandir,
             (const char *name, struct dirent ***list, int (*keep)(const struct dirent *),
              int (*order)(const struct dirent **, const struct dirent **)),
@@ -150,11 +152,31 @@ static char *without_root(char *path)
     return path;
 }
 
-RKRE_EXPORT char *realpath(const char *name, char *resolved)
+/* Before glibc 2.36, the next realpath is an old version that cannot allocate. */
+static char *real_path(const char *name, char *resolved)
 {
     rkre_path path;
-    char *result = RKRE_NEXT(realpath)(REAL, resolved);
+    char *result =
+        resolved ? RKRE_NEXT(realpath)(REAL, resolved) : RKRE_NEXT(canonicalize_file_name)(REAL);
     return path.is_virtual ? without_root(result) : result;
+}
+
+RKRE_EXPORT char *realpath(const char *name, char *resolved)
+{
+    return real_path(name, resolved);
+}
+
+RKRE_EXPORT char *canonicalize_file_name(const char *name)
+{
+    return real_path(name, NULL);
+}
+
+char *__realpath_chk(const char *name, char *resolved, size_t room);
+
+RKRE_EXPORT char *__realpath_chk(const char *name, char *resolved, size_t room)
+{
+    return room < PATH_MAX ? RKRE_NEXT(__realpath_chk)(name, resolved, room)
+                           : real_path(name, resolved);
 }
 
 #define GLOB_HOOK(function, list_type)                                                             \
