@@ -29,6 +29,8 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
     cbuf->bank_bytes = soc->cbuf_bank_bytes;
     cbuf->bank_entries = soc->cbuf_bank_bytes / (ATOMS_PER_ENTRY * soc->atom_bytes);
     cbuf->row_atoms = layout->row_bytes / soc->atom_bytes;
+    /* Leftover atoms of neighbouring pixels share an entry, unless each has three. */
+    cbuf->row_atoms += cbuf->row_atoms % ATOMS_PER_ENTRY == 3;
     cbuf->group = layout->group;
     cbuf->group_bytes = layout->group * layout->row_bytes;
     cbuf->groups = layout->n / layout->group;
@@ -45,18 +47,15 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
     }
 }
 
-/* Leftover atoms of neighbouring pixels share an entry, unless there are three of them. */
 static uint64_t line_entries(const rkre_cbuf *cbuf, uint32_t width)
 {
-    uint32_t atoms = cbuf->row_atoms + (cbuf->row_atoms % ATOMS_PER_ENTRY == 3);
-    return rkre_ceil_div((uint64_t)atoms * width, ATOMS_PER_ENTRY);
+    return rkre_ceil_div((uint64_t)cbuf->row_atoms * width, ATOMS_PER_ENTRY);
 }
 
 /* The widest line that takes at most `entries`. */
 static uint32_t widest(const rkre_cbuf *cbuf, uint32_t entries)
 {
-    uint32_t atoms = cbuf->row_atoms + (cbuf->row_atoms % ATOMS_PER_ENTRY == 3);
-    return entries * ATOMS_PER_ENTRY / atoms;
+    return entries * ATOMS_PER_ENTRY / cbuf->row_atoms;
 }
 
 static uint32_t entries_beside(const rkre_cbuf *cbuf, uint32_t weight_banks)
@@ -105,7 +104,7 @@ static rkre_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t h
 
 rkre_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
 {
-    uint32_t entries = line_entries(cbuf, width);
+    uint32_t entries = RKRE_MAX(line_entries(cbuf, width), 1);
     if (cbuf->streams)
         return fit_streaming(cbuf, entries, height);
     return fit_resident(cbuf, entries, height);
@@ -138,6 +137,8 @@ static uint32_t width_for_banks(const rkre_cbuf *cbuf, uint32_t width)
     if (line_entries(cbuf, width) <= room)
         return width;
     uint32_t column = widest(cbuf, room);
+    if (column <= 1)
+        return 1;
     bool exact = width / 2 % column == 0 && halved_to(width, column) == column;
     return exact ? column : widest(cbuf, room - 1);
 }

@@ -14,7 +14,7 @@ typedef struct rkre_cbuf {
      * several rows must fit whole. */
     bool streams;
     uint32_t banks, bank_bytes, bank_entries;
-    uint32_t row_atoms;
+    uint32_t row_atoms;                  /* that a row of A takes here */
     uint32_t group, group_bytes, groups; /* of kernels */
     /* Banks for all weights, for two groups, and the fewest that will do. */
     uint32_t whole_banks, double_banks, least_banks;

@@ -176,7 +176,7 @@ static int add_records(const rkre_synth *synth, rkre_capture *capture, rkre_erro
 
 static int fill_tasks(const rkre_synth *synth, rkre_submit *submit, rkre_error *err)
 {
-    if (!(submit->tasks = calloc(synth->plan.tile_count, sizeof *submit->tasks)))
+    if (!(submit->tasks = calloc(RKRE_MAX(synth->plan.tile_count, 1), sizeof *submit->tasks)))
         return rkre_fail_memory(err);
     submit->task_count = synth->plan.tile_count;
     for (size_t i = 0; i < submit->task_count; i++) {
