@@ -133,8 +133,7 @@ static void add_summary(fuzz_run *run, const rkre_fuzzer *fuzzer)
     }
     rkre_text_printf(text, "%zu of %zu trials on %s, oracle %s; %s%s\n", status->finished,
                      status->planned, status->device, status->oracle, status->subject,
-                     status->random_inputs ? ", with random inputs, as its own were too uniform"
-                                           : "");
+                     status->random_inputs ? ", with random inputs" : "");
     const char *separator = "";
     for (rkre_effect effect = RKRE_EFFECT_NONE; effect < RKRE_EFFECT_COUNT; effect++) {
         if (!run->counts[effect])

@@ -88,7 +88,7 @@ typedef struct rkre_fuzz_options {
 typedef struct rkre_fuzz_status {
     const char *device, *oracle;
     const char *subject; /* "task 0 of submit 0: int8 GEMM 4x32x32, row-major" */
-    bool random_inputs;  /* the capture's own were too uniform to show an effect */
+    bool random_inputs;  /* the capture's own were missing, or too uniform */
     size_t planned, finished, resumed, disagreements; /* of this shard */
 } rkre_fuzz_status;
 

@@ -30,8 +30,7 @@ bool rkre_rig_is_virtual(const rkre_rig *rig)
 int rkre_rig_run(rkre_rig *rig, rkre_reader *reader, rkre_replay_options options, rkre_error *err)
 {
     options.guard_pages = RKRE_RIG_GUARD_PAGES;
-    options.invent_inputs = true;
-    rig->replays++;
+
     return rkre_replayer_run(rig->replayer, reader, &options, err);
 }
 

@@ -5,7 +5,7 @@
 #include "replay/footprint.h"
 
 enum {
-    RKRE_RIG_GUARD_PAGES = 2
+    RKRE_RIG_GUARD_PAGES = 1
 };
 
 /* A zeroed one is closed. */
@@ -13,7 +13,6 @@ typedef struct rkre_rig {
     rkre_device_options options;
     rkre_device *device;
     rkre_replayer *replayer;
-    uint64_t replays;
 } rkre_rig;
 
 /* Opens the device that `options` names, after closing the one that was open. */
@@ -21,7 +20,7 @@ int rkre_rig_open(rkre_rig *rig, rkre_error *err);
 void rkre_rig_close(rkre_rig *rig);
 /* Whether the device is the software NPU in this process, where no job can do harm. */
 bool rkre_rig_is_virtual(const rkre_rig *rig);
-/* A replay with guard pages, and with invented bytes for those that the capture lacks. */
+/* A replay with guard pages. */
 int rkre_rig_run(rkre_rig *rig, rkre_reader *reader, rkre_replay_options options, rkre_error *err);
 
 typedef struct rkre_image {

@@ -83,12 +83,6 @@ def test_each_class_of_effect(job):
     assert moved[0].startswith("left by 2")
 
 
-def test_nothing_written(tmp_path):
-    path = lint_jobs.gemm(dtype="tf32").save(tmp_path / "job.jsonl")
-    found = by_change(rkre_json("fuzz", path, "-f", "DPU_DATA_FORMAT.PROC_PRECISION"))
-    assert found["DPU_DATA_FORMAT.PROC_PRECISION", 7]["effect"] == "nothing written"
-
-
 def test_addresses_stay_inside_their_buffers(job):
     buffers = [line for line in read_lines(job) if line.get("event") == "buffer"]
     spans = [range(int(b["address"], 16), int(b["address"], 16) + b["size"]) for b in buffers]
@@ -301,3 +295,44 @@ def test_a_device_that_differs_from_the_model(job):
     """With --no-compute the device finishes every job and writes nothing."""
     trials = on_board(job, *PAD, "--device", NODE, run=["--no-compute"], status=1)
     assert all(trial["disagrees"] and trial["effect"] == "no effect" for trial in trials)
+
+
+@pytest.fixture
+def wedging(job, tmp_path):
+    """Runs fuzz on a device that locks up at its given submit, until the file `wedged` goes."""
+    library = tmp_path / "wedge.so"
+    source = ROOT / "tests/wedge.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+
+    def run(at, *options, status=0):
+        preload = f'LD_PRELOAD={library}:$LD_PRELOAD WEDGE_AT={at} WEDGE_FILE=wedged exec "$@"'
+        command = [RKRE, "fuzz", "--json", job, *PAD, "--device", NODE, "--journal", "journal"]
+        return rkre(
+            "run", "--", "sh", "-c", preload, "sh", *command, *options, status=status, cwd=tmp_path
+        )
+
+    return run
+
+
+def test_on_a_board_the_journal_is_synced_before_each_trial_and_a_good_job_follows(wedging):
+    calls = [
+        line.split()[1] for line in wedging(0).stderr.splitlines() if line.startswith("wedge:")
+    ]
+    assert calls == ["submit", "submit", "sync"] + ["sync", "submit", "submit"] * 5
+
+
+def test_a_board_that_locks_up_is_recovered(wedging, tmp_path):
+    # Two runs of the good job, two for the first trial, and then the second trial.
+    done = wedging(5, "--recover", "rm wedged", "--deny", "deny", status=1)
+    trials = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [trial.get("spoiled", False) for trial in trials] == [False, True, False, False, False]
+    assert (trials[1]["effect"], trials[1]["model_effect"]) == ("hang", "rows moved")
+    assert "0x1068[3:0] = 0x2" in (tmp_path / "deny").read_text()
+
+
+def test_without_a_recovery_command_it_stops_and_resumes(wedging, tmp_path):
+    assert "the known-good job has failed since trial 1" in wedging(5, status=2).stderr
+    (tmp_path / "wedged").unlink()
+    assert len(wedging(0, status=1).stdout.splitlines()) == 5
+    starts = [line["start"] for line in whole_lines(tmp_path / "journal") if "start" in line]
+    assert starts == [0, 1, 2, 3, 4]

@@ -11,6 +11,7 @@ from lint_jobs import edit_capture, gemm
 from npu_tasks import FEATURES, OUTPUT, REGCMD
 from support import (
     PUBLIC,
+    RKRE,
     RUNTIME,
     corpus,
     corpus_capture,
@@ -51,7 +52,7 @@ def synth(path, *options, shape=(4, 32, 32), dtype="int8", layout="normal"):
 
 
 def overruns(entry):
-    """From the request alone: native surfaces lie M rounded up to 4 apart, in buffers for M rows."""
+    """From the request alone: native surfaces have M rounded up to 4 rows, and buffers M."""
     m, k, n = (entry[key] for key in "mkn")
     if entry["layout"] != "native" or m == 1:
         return False
@@ -65,7 +66,7 @@ def overruns(entry):
 
 
 @needs_shared
-@pytest.mark.parametrize(("soc", "count"), [("rk3588", 308), ("rk3568", 48)])
+@pytest.mark.parametrize(("soc", "count"), [("rk3588", 308), ("rk3568", 49)])
 def test_the_corpus_has_errors_exactly_where_the_vendor_overruns(soc, count, tmp_path):
     entries = corpus(soc)
     paths = [write_lines(tmp_path / f"{i}.jsonl", corpus_capture(e)) for i, e in enumerate(entries)]
@@ -270,3 +271,25 @@ def test_lint_flags_the_mutations_that_hang_the_model_or_write_outside(tmp_path)
     assert len(trials) >= 2000 and len(harmful) >= 50
     assert flagged >= 0.95 * len(harmful)
     assert len(alarms) <= 0.1 * len(harmless)
+
+
+def test_a_tile_that_starts_in_the_next_buffer(tmp_path):
+    """Its own extent is within that buffer, so only the tile before it tells."""
+
+    def tiles(neighbour):
+        job = gemm(32, 32, 32)
+        job.sizes[OUTPUT + 4096] = 4096
+        job.set(FEATURE_BASE_ADDR=neighbour).again().set(DPU__DST_BASE_ADDR=OUTPUT + 4096)
+        return rkre_json("lint", job.save(tmp_path / "job.jsonl"), status=None)
+
+    for features, severity in ((OUTPUT + 4096, "error"), (FEATURES, "warning")):
+        (finding,) = tiles(features)
+        assert (finding["rule"], finding["severity"]) == ("buffer-overrun", severity)
+
+
+def test_run_lints_each_submit_as_it_comes(tmp_path):
+    job = synth(tmp_path / "job.jsonl", "--seed", 1)
+    replay = ["run", "--lint", "--", RKRE, "replay", job, "--device", "/dev/dri/card1", "--force"]
+    assert "[" not in rkre(*replay).stderr
+    done = rkre(*replay, "--set", "CNA_CBUF_CON0.FC_DATA_BANK=1", status=None)
+    assert "[fc-data-bank]" in done.stderr

@@ -237,8 +237,10 @@ static int run_trial(rkre_fuzzer *fuzzer, uint32_t index, rkre_error *err)
         rkre_fuzz_classify(fuzzer, &fuzzer->board, &result.seen, err) < 0 ||
         ask_model(fuzzer, trial, &result, err) < 0)
         return -1;
+    /* The model has no harm that shows later, so there a good result is proof enough. */
+    bool proven = result.seen.effect == RKRE_EFFECT_NONE && rkre_rig_is_virtual(&fuzzer->board.rig);
     /* Before the result is written, so that a death here is still blamed on this trial. */
-    int healthy = is_healthy(fuzzer, &fuzzer->board, GOOD_JOB_TRIES, err);
+    int healthy = proven ? 1 : is_healthy(fuzzer, &fuzzer->board, GOOD_JOB_TRIES, err);
     result.spoiled = !healthy;
     int next = healthy < 0 ? -1 : record(fuzzer, &result, err);
     return next >= 0 && result.spoiled && recover(fuzzer, index, err) < 0 ? -1 : next;

@@ -89,8 +89,9 @@ int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_shot *shot)
                 0,
                 0};
     rkre_map rows = {0}, columns = {0};
+    /* Where it cannot be told, random inputs are the safer choice. */
     if (!rkre_operand_is_listable(c.output))
-        return 1;
+        return 0;
     const fuzz_lines *lines = c.lines;
     bool ok = take_census(&c) && index_lines(lines->hashes, lines->rows, &rows) &&
               index_lines(lines->hashes + lines->rows, lines->columns, &columns);

@@ -31,6 +31,7 @@ int rkre_fuzz_run_job(rkre_fuzzer *fuzzer, fuzz_station *station, const rkre_tri
 {
     rkre_patch patches[2];
     rkre_replay_options options = rkre_fuzz_patches(fuzzer, trial, patches);
+    options.invent_inputs = fuzzer->status.random_inputs;
     options.observe = take_shot;
     options.context = &station->latest;
     station->latest.taken = false;
@@ -128,7 +129,7 @@ static int require_good(rkre_fuzzer *fuzzer, rkre_error *err)
     return 0;
 }
 
-/* With inputs of all zeros or all ones, most changes would seem to do nothing. */
+/* With inputs that are missing, all zeros or all ones, most changes would seem to do nothing. */
 static int vary_inputs(rkre_fuzzer *fuzzer, rkre_error *err)
 {
     int varied = rkre_fuzz_is_varied(fuzzer, &fuzzer->board.good);

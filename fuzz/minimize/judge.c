@@ -148,8 +148,10 @@ static int look_for_failure(void *context, rkre_replayer *replayer, const rkre_r
 
 int rkre_shrink_find_failure(shrinker *s, rkre_reader *reader)
 {
-    rkre_replay_options options = {
-        .timeout_ms = s->options->timeout_ms, .observe = look_for_failure, .context = s};
+    rkre_replay_options options = {.timeout_ms = s->options->timeout_ms,
+                                   .invent_inputs = true,
+                                   .observe = look_for_failure,
+                                   .context = s};
     s->result->replays++;
     return rkre_rig_run(&s->rig, reader, options, s->err);
 }
@@ -167,8 +169,10 @@ int rkre_shrink_replay(shrinker *s,
                        int (*observe)(void *, rkre_replayer *, const rkre_replayed *, rkre_error *),
                        void *context)
 {
-    rkre_replay_options options = {
-        .timeout_ms = s->options->timeout_ms, .observe = observe, .context = context};
+    rkre_replay_options options = {.timeout_ms = s->options->timeout_ms,
+                                   .invent_inputs = true,
+                                   .observe = observe,
+                                   .context = context};
     s->result->exhausted |= s->result->replays >= s->options->max_replays;
     if (s->result->exhausted)
         return 0;

@@ -1,0 +1,19 @@
+/* Pasted logs. */
+#include <stdlib.h>
+
+#include "dump/explain.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    rkre_explained explained = {0};
+    rkre_error err;
+    if (rkre_explain_log(bytes, size, rkre_soc_get(RKRE_RK3588), NULL, &explained, &err) < 0)
+        abort();
+    for (size_t i = 0; i < explained.count; i++)
+        if (!explained.items[i].summary.length)
+            abort();
+    rkre_explained_clear(&explained);
+    return 0;
+}
