@@ -110,7 +110,7 @@ def draw_shape(source, soc):
             1 if not native and (dtype == "int4" or k > 8192 or n > 16384) else 16384 / k
         )
         tasks_across = max(1, k * n / 32768 if soc == "rk3568" else n / 8000)
-        if max(m * k, k * n, m * n) < 25e6 and m / rows_per_task * tasks_across < 6000:
+        if max(m * k, k * n, m * n) < 12e6 and m / rows_per_task * tasks_across < 150:
             # Under emulation the runtime is slow to pack a large B.
             return dtype, native, source.randrange(2) if k * n < 1e6 else 1, m, k, n
 

@@ -21,7 +21,7 @@ static uint32_t banks_spanned(const rkre_cbuf *cbuf)
     return fewest + (cbuf->groups > cbuf->bank_bytes / step);
 }
 
-void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
+void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout, uint32_t columns)
 {
     const rkre_soc *soc = layout->gemm.soc;
     cbuf->streams = soc->id == RKRE_RK3588;
@@ -33,13 +33,13 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout)
     cbuf->row_atoms += cbuf->row_atoms % ATOMS_PER_ENTRY == 3;
     cbuf->group = layout->group;
     cbuf->group_bytes = layout->group * layout->row_bytes;
-    cbuf->groups = layout->n / layout->group;
-    cbuf->whole_banks = rkre_ceil_div(layout->bytes[RKRE_GEMM_B], cbuf->bank_bytes);
+    cbuf->groups = columns / layout->group;
+    cbuf->whole_banks = rkre_ceil_div((uint64_t)columns * layout->row_bytes, cbuf->bank_bytes);
     cbuf->double_banks = RKRE_MAX(2, rkre_ceil_div(2 * cbuf->group_bytes, cbuf->bank_bytes));
     if (cbuf->streams) {
         cbuf->least_banks = banks_spanned(cbuf);
-        cbuf->max_kernels = layout->n < RK3588_MAX_CHANNELS
-                                ? layout->n
+        cbuf->max_kernels = columns < RK3588_MAX_CHANNELS
+                                ? columns
                                 : RK3588_MAX_CHANNELS - RKRE_MAX(layout->group, 32);
     } else {
         cbuf->least_banks = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);

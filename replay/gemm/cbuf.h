@@ -21,7 +21,8 @@ typedef struct rkre_cbuf {
     uint32_t max_kernels;
 } rkre_cbuf;
 
-void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout);
+/* For a core that computes `columns` of C. */
+void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout, uint32_t columns);
 
 /* A tile of a cube that is `width` by `height` pixels. */
 typedef struct rkre_fit {

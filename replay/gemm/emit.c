@@ -275,10 +275,12 @@ static void get_bases(const rkre_layout *layout, const rkre_part *part, const rk
 {
     for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++)
         bases[operand] = at->operands[operand] + part->slice * layout->bytes[operand];
-    if (part->first_row == 0)
+    if (part->first_row == 0 && part->first_column == 0)
         return;
     bases[RKRE_GEMM_A] += part->first_row * layout->row_bytes;
-    bases[RKRE_GEMM_C] += part->first_row * (layout->bytes[RKRE_GEMM_C] / layout->rows);
+    bases[RKRE_GEMM_B] += part->first_column * layout->row_bytes;
+    bases[RKRE_GEMM_C] += rkre_layout_c_index(layout, part->first_row, part->first_column) *
+                          rkre_matrix_element_bytes(layout->written);
 }
 
 static int emit_part(rkre_emitter *emitter, const rkre_plan *plan, const rkre_part *part,

@@ -57,6 +57,7 @@ static int start_part(planner *p, uint32_t first_row, uint32_t m)
         .slice = p->slice,
         .first_row = first_row,
         .m = m,
+        .first_column = p->share.first_column,
         .first_task = plan->tile_count,
     };
     return 0;
@@ -87,8 +88,8 @@ static rkre_tile one_line(uint32_t m0, uint32_t m)
 /* The tiles of these rows, from left to right. */
 static int add_across(planner *p, rkre_tile tile, uint32_t kernels)
 {
-    uint32_t end = p->share.first_column + p->share.columns;
-    for (tile.n0 = p->share.first_column; tile.n0 < end; tile.n0 += kernels) {
+    uint32_t end = p->share.columns;
+    for (tile.n0 = 0; tile.n0 < end; tile.n0 += kernels) {
         tile.n = RKRE_MIN(kernels, end - tile.n0);
         if (add_tile(p, tile) < 0)
             return -1;
@@ -134,7 +135,7 @@ static int plan_row_major(planner *p, uint32_t first_row, uint32_t rows)
 {
     rkre_fit fit = rkre_cbuf_fit(&p->cbuf, 1, rows);
     uint32_t faults = fit.height > RKRE_MAX_SIDE ? RKRE_PLAN_VENDOR_OVERFLOWS : 0;
-    if (fit.height < rows && fit.keeps_weights && p->layout->n > fit.kernels)
+    if (fit.height < rows && fit.keeps_weights && p->share.columns > fit.kernels)
         faults |= RKRE_PLAN_VENDOR_STALE_WEIGHTS;
     if (!faults)
         return add_rows(p, first_row, rows, fit);
@@ -269,14 +270,14 @@ int rkre_plan_make(rkre_plan *plan, const rkre_gemm *gemm, rkre_error *err)
     if (rkre_layout_init(&plan->layout, gemm, err) < 0)
         return -1;
     planner p = {.plan = plan, .layout = layout, .err = err};
-    rkre_cbuf_init(&p.cbuf, layout);
     plan->cores = RKRE_MAX(gemm->cores, 1);
     bool by_columns = plan->cores > 1 && shares_columns(layout, plan->cores);
-    plan->cores = RKRE_MIN(plan->cores, by_columns ? p.cbuf.groups : gemm->m);
+    plan->cores = RKRE_MIN(plan->cores, by_columns ? layout->n / layout->group : gemm->m);
     plan->reasons = reasons_of_request(layout, plan->cores);
-    choose_fold(&p);
     for (uint32_t core = 0; core < plan->cores; core++) {
         p.share = share_of(layout, core, plan->cores, by_columns);
+        rkre_cbuf_init(&p.cbuf, layout, p.share.columns);
+        choose_fold(&p);
         for (p.slice = 0; p.slice < layout->slices; p.slice++)
             if (plan_slice(&p) < 0)
                 return -1;

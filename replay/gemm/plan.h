@@ -26,13 +26,14 @@ enum {
 typedef struct rkre_part {
     uint32_t core, slice;
     uint32_t first_row, m; /* a native part spans all rows, though its tiles need not */
-    uint32_t full_m;       /* the largest tile_m */
+    uint32_t first_column;
+    uint32_t full_m; /* the largest tile_m */
     uint32_t first_task, task_count;
 } rkre_part;
 
 /* One task. Its rows are `lines` runs of `m` rows, which start `fold_width` rows apart. */
 typedef struct rkre_tile {
-    uint32_t m0, n0; /* m0 counts from its part's first row */
+    uint32_t m0, n0; /* from its part's first row and column */
     uint32_t m, n, lines;
     uint32_t fold_banks; /* for the features of its column, when M is folded */
 } rkre_tile;

@@ -81,8 +81,8 @@ static void list_tiles_json(const rkre_plan *plan, rkre_text *text)
             rkre_text_printf(text,
                              "{\"kind\":\"tile\",\"task\":%zu,\"core\":%u,\"slice\":%u,\"m0\":%u,"
                              "\"n0\":%u,\"tile_m\":%u,\"tile_lines\":%u,\"tile_n\":%u}\n",
-                             i, part->core, part->slice, part->first_row + tile->m0, tile->n0,
-                             tile->m, tile->lines, tile->n);
+                             i, part->core, part->slice, part->first_row + tile->m0,
+                             part->first_column + tile->n0, tile->m, tile->lines, tile->n);
         }
     }
 }
@@ -107,7 +107,8 @@ static void print_run(const rkre_plan *plan, const rkre_part *part, size_t first
     if (tile->lines > 1)
         rkre_text_printf(text, "%u lines of ", tile->lines);
     rkre_text_printf(text, "%u x %u of C%s, from [%u, %u]\n", tile->m, tile->n,
-                     last > first ? " each" : "", part->first_row + tile->m0, tile->n0);
+                     last > first ? " each" : "", part->first_row + tile->m0,
+                     part->first_column + tile->n0);
 }
 
 /* Neighbouring tiles of one size make one line. */
