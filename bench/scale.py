@@ -30,7 +30,7 @@ def measure_once(command: list[str]) -> Cost:
     """GNU time forks from a small process, so the peak is the command's and not this script's."""
     with tempfile.NamedTemporaryFile("r") as report:
         timed = ["time", "-f", "%M", "-o", report.name, *command]
-        process = subprocess.Popen(timed, stdout=subprocess.PIPE)
+        process = subprocess.Popen(timed, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert process.stdout
         printed = 0
         while chunk := process.stdout.read(1 << 20):
@@ -42,7 +42,8 @@ def measure_once(command: list[str]) -> Cost:
 
 
 def measure(*command: str) -> Cost:
-    return min((measure_once(list(command)) for _ in range(RUNS)), key=lambda cost: cost.seconds)
+    runs = [measure_once(list(command)) for _ in range(RUNS)]
+    return sorted(runs, key=lambda cost: cost.seconds)[RUNS // 2]
 
 
 def one_job(folder: Path, rows: int) -> tuple[list[str], list[str]]:

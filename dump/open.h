@@ -3,10 +3,12 @@
 #define RKRE_DUMP_OPEN_H
 
 #include "core/reader.h"
+#include "dict/dict.h"
 
 typedef struct rkre_open_options {
     const rkre_soc *soc;     /* overrides what the file says; may be NULL */
     const char *dict_folder; /* for formats that hold names; NULL for the built-in dictionary */
+    const rkre_dict *dict;   /* one of that folder, if already loaded; may be NULL */
 } rkre_open_options;
 
 /* The header of the reader always has a SoC: the option's, the file's, the one that the words fit,

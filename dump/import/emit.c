@@ -10,7 +10,7 @@ static const char NAME_CHARACTERS[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
 typedef struct emit_text {
-    rkre_dict *dict;
+    const rkre_dict *dict;
     bool has_target; /* a warning has given the true target of the next word */
     uint16_t target;
     rkre_text statement; /* an EMIT that goes on over several lines */
@@ -171,16 +171,12 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
 int rkre_emit_import(rkre_importer *importer, rkre_error *err)
 {
     /* The names are the RK3588's, whichever chip the words were for. */
-    const rkre_open_options *options = importer->options;
-    bool own = !options->soc || options->soc->id == RKRE_RK3588;
-    emit_text text = {0};
-    text.dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), own ? options->dict_folder : NULL, err);
+    emit_text text = {.dict = rkre_importer_load(importer, rkre_soc_get(RKRE_RK3588), err)};
     rkre_importer_describe(importer, "emit", RKRE_UNKNOWN_BUT_WORDS, false);
     int status = text.dict ? rkre_importer_each_line(importer, read_line, &text, err) : -1;
     if (status == 0 && text.statement.length)
         status = rkre_fail(err, "the last EMIT has no closing bracket");
     rkre_text_free(&text.statement);
-    rkre_dict_free(text.dict);
     if (status < 0)
         return -1;
 

@@ -43,7 +43,8 @@ static void release(rkre_importer *importer)
     free(importer->words);
     rkre_map_clear(&importer->by_id);
     rkre_memory_destroy(importer->memory);
-    rkre_dict_free(importer->dict);
+    for (int id = 0; id < RKRE_SOC_COUNT; id++)
+        rkre_dict_free(importer->loaded[id]);
     rkre_text_free(&importer->notes);
     rkre_lines_free(&importer->lines);
 }
@@ -104,16 +105,30 @@ void rkre_importer_note(rkre_importer *importer, const char *format, ...)
     rkre_text_json(&importer->notes, note);
 }
 
+const rkre_dict *rkre_importer_load(rkre_importer *importer, const rkre_soc *soc, rkre_error *err)
+{
+    const rkre_open_options *options = importer->options;
+    rkre_dict **loaded = &importer->loaded[soc->id];
+    if (options->dict && rkre_dict_soc(options->dict) == soc)
+        return options->dict;
+    if (!*loaded)
+        *loaded = rkre_dict_load(soc, options->dict_folder, err);
+    /* The folder need only cover the capture's own SoC. */
+    if (!*loaded && soc != importer->header->soc)
+        *loaded = rkre_dict_load(soc, NULL, err);
+    return *loaded;
+}
+
 static const rkre_soc *detect_soc(rkre_importer *importer, rkre_error *err)
 {
-    importer->dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, err);
-    if (!importer->dict)
+    const rkre_dict *assumed = rkre_importer_load(importer, rkre_soc_get(RKRE_RK3588), err);
+    if (!assumed)
         return NULL;
     rkre_usage usage = {0};
     rkre_detection detection;
     for (size_t i = 0; i < importer->task_count; i++)
         rkre_usage_add(&usage, &importer->tasks[i]);
-    rkre_detect_soc(&usage, importer->dict, &detection);
+    rkre_detect_soc(&usage, assumed, &detection);
     if (detection.reason[0])
         rkre_importer_note(importer, "the SoC is told from the words: %s", detection.reason);
     return detection.soc;
@@ -121,18 +136,12 @@ static const rkre_soc *detect_soc(rkre_importer *importer, rkre_error *err)
 
 const rkre_dict *rkre_importer_dict(rkre_importer *importer, rkre_error *err)
 {
-    const rkre_open_options *options = importer->options;
     rkre_header *header = importer->header;
-    if (importer->dict)
-        return importer->dict;
-    if (options->soc)
-        header->soc = options->soc;
-    if (!header->soc && !(header->soc = detect_soc(importer, err)))
-        return NULL;
-    if (importer->dict && rkre_dict_soc(importer->dict) == header->soc && !options->dict_folder)
-        return importer->dict;
-    rkre_dict_free(importer->dict);
-    importer->dict = rkre_dict_load(header->soc, options->dict_folder, err);
+    if (importer->options->soc)
+        header->soc = importer->options->soc;
+    if (!header->soc)
+        header->soc = detect_soc(importer, err);
+    importer->dict = header->soc ? rkre_importer_load(importer, header->soc, err) : NULL;
     return importer->dict;
 }
 

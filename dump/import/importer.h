@@ -41,8 +41,9 @@ typedef struct rkre_importer {
     rkre_capture *capture;
     rkre_header *header;
     rkre_lines lines;
-    rkre_text notes; /* JSON strings, with commas between */
-    rkre_dict *dict;
+    rkre_text notes;       /* JSON strings, with commas between */
+    const rkre_dict *dict; /* of the capture's SoC, once that is settled */
+    rkre_dict *loaded[RKRE_SOC_COUNT];
 
     uint64_t *words;
     size_t word_count, word_capacity;
@@ -71,6 +72,8 @@ int rkre_importer_end(rkre_importer *importer, int status, rkre_error *err);
 void rkre_importer_describe(rkre_importer *importer, const char *source, uint32_t unknown,
                             bool from_board);
 void rkre_importer_note(rkre_importer *importer, const char *format, ...) RKRE_PRINTF(2, 3);
+/* The dictionary of any SoC. It lasts as long as the importer. */
+const rkre_dict *rkre_importer_load(rkre_importer *importer, const rkre_soc *soc, rkre_error *err);
 /* Settles the SoC on the first call, from the gathered tasks if nothing else says. */
 const rkre_dict *rkre_importer_dict(rkre_importer *importer, rkre_error *err);
 /* Gives each line to `read`, and puts the line's number before any message. */

@@ -28,14 +28,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     int fd = memfd_create("fuzz", 0);
     if (fd < 0 || rkre_file_write_all(fd, bytes, size) < 0)
         abort();
-    const rkre_open_options options = {0};
+    const rkre_open_options options = {.dict = dict_of(rkre_soc_get(RKRE_RK3588))};
     rkre_source source;
     rkre_error err;
     bool opened = rkre_source_open(&source, "-", fd, &options, &err) == 0;
     for (size_t i = 0; opened && i < rkre_source_count(&source); i++) {
         rkre_reader *reader = rkre_source_reader(&source, i, &err);
         if (reader)
-            use(reader, size ? bytes[size - 1] : 0);
+            use(reader, (unsigned)size);
         rkre_reader_close(reader);
     }
     rkre_source_close(&source);

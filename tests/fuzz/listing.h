@@ -14,17 +14,22 @@ static int keep_text(rkre_text *text, rkre_error *err)
     return 0;
 }
 
+/* Loading a dictionary takes far longer than one input does. */
+static const rkre_dict *dict_of(const rkre_soc *soc)
+{
+    static rkre_dict *dicts[RKRE_SOC_COUNT];
+    if (!dicts[soc->id])
+        dicts[soc->id] = rkre_dict_load(soc, NULL, NULL);
+    return dicts[soc->id];
+}
+
 /* Leaves the listing in `listed`. */
 static int list_as(rkre_reader *reader, rkre_listing_style style, rkre_error *err)
 {
-    static rkre_dict *dicts[RKRE_SOC_COUNT];
-    const rkre_soc *soc = rkre_reader_header(reader)->soc;
-    if (!dicts[soc->id])
-        dicts[soc->id] = rkre_dict_load(soc, NULL, err);
     const rkre_listing_options options = {.style = style, .print = keep_text};
     rkre_listing_totals totals;
     rkre_text_reset(&listed);
-    return rkre_list(reader, dicts[soc->id], &options, &totals, err);
+    return rkre_list(reader, dict_of(rkre_reader_header(reader)->soc), &options, &totals, err);
 }
 
 #endif
