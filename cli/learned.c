@@ -178,7 +178,7 @@ static void write_layout(const rkre_layout *layout, bool json, rkre_text *text)
 int cli_print_layouts(const rkre_layouts *layouts, bool json, rkre_error *err)
 {
     if (layouts->skipped)
-        cli_note("%zu capture%s did not show B before and after packing, with every element marked",
+        cli_note("%zu capture%s had no packed B with marked elements",
                  layouts->skipped, plural(layouts->skipped));
     rkre_text text = {0};
     for (size_t i = 0; i < RKRE_COUNT(layouts->of_type); i++)

@@ -97,7 +97,7 @@ static int solve_layout(rkre_layout *layout, edges *e)
 int rkre_layouts_solve(rkre_layouts *layouts, rkre_error *err)
 {
     if (!layouts->elements)
-        return rkre_fail(err, "no capture shows B before and after packing; record some with "
+        return rkre_fail(err, "no capture has a packed B with marked elements; record some with "
                               "rkre sweep --fill index --layout normal");
     edges *e = calloc(1, sizeof *e);
     int status = e ? 0 : -1;

@@ -1,6 +1,5 @@
-/* Learns how a runtime packs B, by finding each element of the given matrix in the packed one. An
- * element is known by the values that it has over a capture's submits, which `--fill index` makes
- * unique. */
+/* Learns how a runtime packs B, from captures made with `--fill index`. In submit d of those, each
+ * element of the row-major matrix holds digit d of one more than its index. */
 #ifndef RKRE_DIFF_LEARN_LAYOUT_H
 #define RKRE_DIFF_LEARN_LAYOUT_H
 
@@ -10,6 +9,12 @@
 enum {
     RKRE_MAX_MARKED_ELEMENTS = 1 << 24 /* in all captures together */
 };
+
+/* The bits of a digit: as many as the type holds exactly. */
+static inline unsigned rkre_mark_bits(rkre_dtype type)
+{
+    return type == RKRE_FP16 ? 11 : type == RKRE_INT4 ? 4 : 8;
+}
 
 typedef struct rkre_packing {
     uint32_t k, n;

@@ -2,19 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/map.h"
 #include "core/util.h"
 #include "diff/learn/layout.h"
-#include "diff/learn/solve/table.h"
-
-enum {
-    MAX_SUBMITS = 32 /* more than any index has digits */
-};
 
 typedef struct marks {
-    unsigned bits;
-    size_t count, submits;
-    uint64_t *hashes[2]; /* of each element's values, in the given and in the packed buffer */
+    rkre_dtype dtype;
+    size_t count;
+    uint32_t *numbers; /* what the digits so far add up to, at each place of the packed buffer */
     uint8_t *bytes;
 } marks;
 
@@ -38,87 +32,65 @@ static const rkre_buffer *find_role(const rkre_memory *memory, const char *role)
     return NULL;
 }
 
-static uint64_t element(const marks *m, size_t index)
+static uint32_t digit_at(const marks *m, size_t place)
 {
-    if (m->bits == 4)
-        return m->bytes[index / 2] >> index % 2 * 4 & 15;
-    uint64_t value = 0;
-    memcpy(&value, m->bytes + index * (m->bits / 8), m->bits / 8);
-    return value;
+    double value = rkre_dtype_load(m->dtype, m->bytes, place);
+    uint32_t mask = (1U << rkre_mark_bits(m->dtype)) - 1;
+    return value > -65536 && value < 65536 ? (uint32_t)(int32_t)value & mask : 0;
 }
 
-static bool read_marks(marks *m, const rkre_memory *memory)
+static bool read_digit(marks *m, const rkre_memory *memory, unsigned shift)
 {
-    static const char *const roles[] = {"b", "b_packed"};
-    size_t size = m->count * m->bits / 8;
-    for (size_t side = 0; side < 2; side++) {
-        const rkre_buffer *buffer = find_role(memory, roles[side]);
-        if (!buffer || buffer->size < size || !rkre_memory_read(buffer, 0, m->bytes, size))
+    const rkre_buffer *buffer = find_role(memory, "b_packed");
+    size_t size = m->count * rkre_dtype_bits(m->dtype) / 8;
+    if (!buffer || buffer->size < size || !rkre_memory_read(buffer, 0, m->bytes, size))
+        return false;
+    for (size_t i = 0; i < m->count; i++)
+        m->numbers[i] |= digit_at(m, i) << shift;
+    return true;
+}
+
+/* 1 when every digit was there, 0 when not, -1 on error. */
+static int read_digits(marks *m, rkre_reader *reader, rkre_error *err)
+{
+    for (unsigned shift = 0; m->count >> shift;) {
+        const rkre_event *event;
+        int got = rkre_reader_next(reader, &event, err);
+        if (got <= 0)
+            return got;
+        if (event->kind != RKRE_EVENT_SUBMIT)
+            continue;
+        if (!read_digit(m, rkre_reader_memory(reader), shift))
+            return 0;
+        shift += rkre_mark_bits(m->dtype);
+    }
+    return 1;
+}
+
+/* False unless each element turns up once. */
+static bool invert(const marks *m, size_t swap, uint32_t *place)
+{
+    memset(place, 0xff, m->count * sizeof *place);
+    for (size_t i = 0; i < m->count; i++) {
+        uint32_t index = m->numbers[i] - 1;
+        if (index >= m->count || place[index] != UINT32_MAX)
             return false;
-        for (size_t i = 0; i < m->count; i++)
-            m->hashes[side][i] = rkre_mix(m->hashes[side][i] + 1, element(m, i));
+        place[index] = (uint32_t)(i ^ swap);
     }
     return true;
 }
 
-/* 1 when every submit showed both buffers, 0 when not, -1 on error. */
-static int read_submits(marks *m, rkre_reader *reader, rkre_error *err)
-{
-    const rkre_event *event;
-    int got = 0;
-    while (m->submits < MAX_SUBMITS && (got = rkre_reader_next(reader, &event, err)) > 0) {
-        if (event->kind != RKRE_EVENT_SUBMIT)
-            continue;
-        if (!read_marks(m, rkre_reader_memory(reader)))
-            return 0;
-        m->submits++;
-    }
-    return got < 0 ? -1 : m->submits > 0;
-}
-
-/* 1 when the elements pair off, 0 when not, -1 when out of memory. */
-static int match_marks(const marks *m, uint32_t *place)
-{
-    rkre_map place_of = {0};
-    int result = 1;
-    for (size_t i = 0; i < m->count && result > 0; i++)
-        result = rkre_map_put(&place_of, m->hashes[1][i], i) ? place_of.count == i + 1 : -1;
-    for (size_t i = 0; i < m->count && result > 0; i++) {
-        uint64_t *found = rkre_map_get(&place_of, m->hashes[0][i]);
-        result = found && *found < m->count;
-        if (result) {
-            place[i] = (uint32_t)*found;
-            *found = UINT64_MAX;
-        }
-    }
-    rkre_map_clear(&place_of);
-    return result;
-}
-
-/* Nothing says which nibble comes first, but the first element stays first under the right one. */
-static void order_nibbles(rkre_layout *layout, uint32_t *place, size_t count)
-{
-    if (!layout->packing_count)
-        layout->high_nibble_first = place[0] != 0 && place[1] == 1;
-    for (size_t i = 0; i < count && layout->high_nibble_first; i += 2) {
-        uint32_t low = place[i];
-        place[i] = place[i + 1] ^ 1;
-        place[i + 1] = low ^ 1;
-    }
-}
-
-static int find_places(rkre_reader *reader, unsigned bits, size_t count, uint32_t *place,
+static int find_places(rkre_reader *reader, rkre_layout *layout, size_t count, uint32_t *place,
                        rkre_error *err)
 {
-    marks m = {bits, count,
-               .hashes = {calloc(count, sizeof(uint64_t)), calloc(count, sizeof(uint64_t))},
-               .bytes = malloc(count * 4)};
-    int result = place && m.hashes[0] && m.hashes[1] && m.bytes ? read_submits(&m, reader, err)
-                                                                : rkre_fail_memory(err);
-    if (result > 0 && (result = match_marks(&m, place)) < 0)
-        rkre_error_set(err, "out of memory");
-    free(m.hashes[0]);
-    free(m.hashes[1]);
+    marks m = {layout->dtype, count, calloc(count, sizeof *m.numbers), malloc(count * 4)};
+    int result = place && m.numbers && m.bytes ? read_digits(&m, reader, err) : rkre_fail_memory(err);
+    /* The nibble that holds the first element is taken to be the first. */
+    if (result > 0 && !layout->packing_count)
+        layout->high_nibble_first = layout->dtype == RKRE_INT4 && m.numbers[1] == 1;
+    if (result > 0)
+        result = invert(&m, layout->high_nibble_first, place);
+    free(m.numbers);
     free(m.bytes);
     return result;
 }
@@ -150,7 +122,7 @@ int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err
     layout->dtype = (rkre_dtype)dtype;
     size_t count = (size_t)(k * n);
     uint32_t *place = calloc(count, sizeof *place);
-    int found = find_places(reader, rkre_dtype_bits(layout->dtype), count, place, err);
+    int found = find_places(reader, layout, count, place, err);
     if (found > 0 &&
         !RKRE_RESERVE(layout->packings, layout->packing_capacity, layout->packing_count + 1))
         found = rkre_fail_memory(err);
@@ -159,8 +131,6 @@ int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err
         layouts->skipped++;
         return found;
     }
-    if (layout->dtype == RKRE_INT4)
-        order_nibbles(layout, place, count);
     layout->packings[layout->packing_count++] = (rkre_packing){(uint32_t)k, (uint32_t)n, place};
     layout->elements += count;
     layouts->elements += count;

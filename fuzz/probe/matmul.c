@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
+#include "diff/learn/layout.h"
 #include "fuzz/probe/rig.h"
 #include "replay/gemm/operands.h"
 
@@ -13,10 +14,6 @@ enum {
     B,
     C,
     OPERANDS
-};
-
-enum {
-    FP16_EXACT_BITS = 11
 };
 
 /* Past this many products, only some rows of C are checked. */
@@ -123,22 +120,17 @@ static void put_matrix(const blocking *layout, const void *dense, uint64_t rows,
                   layout->type == RKRE_FP16 ? wide[at] : narrow[at]);
 }
 
-static unsigned digit_bits(rkre_dtype type)
-{
-    return type == RKRE_FP16 ? FP16_EXACT_BITS : rkre_dtype_bits(type);
-}
-
 static uint32_t digit_count(const rkre_matmul *request)
 {
     uint32_t count = 0;
     for (uint64_t rest = (uint64_t)request->k * request->n; rest; count++)
-        rest >>= digit_bits(request->dtype);
+        rest >>= rkre_mark_bits(request->dtype);
     return count;
 }
 
 static void mark(const blocking *layout, uint32_t digit, uint8_t *bytes)
 {
-    unsigned bits = digit_bits(layout->type);
+    unsigned bits = rkre_mark_bits(layout->type);
     for (uint64_t i = 0; i < layout->rows * layout->columns; i++) {
         unsigned value = (i + 1) >> (digit * bits) & ((1U << bits) - 1);
         store(layout, bytes, i,
