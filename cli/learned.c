@@ -154,7 +154,7 @@ int cli_print_learned(const rkre_learner *learner, bool json, bool all, rkre_err
     return status;
 }
 
-static void write_layout(const rkre_layout *layout, bool json, rkre_text *text)
+static void write_layout(const rkre_learned_layout *layout, bool json, rkre_text *text)
 {
     const char *type = rkre_dtype_name(layout->dtype);
     if (json) {
@@ -178,8 +178,8 @@ static void write_layout(const rkre_layout *layout, bool json, rkre_text *text)
 int cli_print_layouts(const rkre_layouts *layouts, bool json, rkre_error *err)
 {
     if (layouts->skipped)
-        cli_note("%zu capture%s had no packed B with marked elements",
-                 layouts->skipped, plural(layouts->skipped));
+        cli_note("%zu capture%s had no packed B with marked elements", layouts->skipped,
+                 plural(layouts->skipped));
     rkre_text text = {0};
     for (size_t i = 0; i < RKRE_COUNT(layouts->of_type); i++)
         if (layouts->of_type[i].packing_count)

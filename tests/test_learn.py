@@ -177,7 +177,10 @@ def test_the_order_of_files_changes_nothing(tmp_path):
     [
         ("((x - 1) << 16) + y * 2", {"31:16": "x - 1", "15:0": "y * 2"}),
         ("(y << 8) + x", {"31:8": "y", "7:0": "x"}),
-        ("(ceil_div(x, 32) << 20) + (y << 8) + x % 8", {"31:20": "ceil_div(x, 32)", "19:8": "y", "7:0": "x % 8"}),
+        (
+            "(ceil_div(x, 32) << 20) + (y << 8) + x % 8",
+            {"31:20": "ceil_div(x, 32)", "19:8": "y", "7:0": "x % 8"},
+        ),
         ("x * y * 4", {"31:0": "x * y * 4"}),
         ("x * 37 + y", {"31:0": "x * 37 + y"}),
         ("x - y", {"31:0": "x - y"}),
@@ -229,5 +232,7 @@ def test_bad_input(tmp_path):
     assert "no task" in rkre_error("learn", tmp_path / "idle.jsonl")
     mixed = [captures / soc / "marked.rkre" for soc in ("rk3588", "rk3568")]
     assert "one at a time" in rkre_error("learn", *mixed)
-    assert "--fill index" in rkre_error("learn", "--layouts", captures / "rk3588/int8-4x32x32.jsonl")
+    assert "--fill index" in rkre_error(
+        "learn", "--layouts", captures / "rk3588/int8-4x32x32.jsonl"
+    )
     assert "--like" in rkre_error("learn", "--like", "rk9999", mixed[0])

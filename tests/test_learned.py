@@ -29,7 +29,9 @@ def proposal(tmp_path_factory):
     """What `make learned` merges."""
     folder = tmp_path_factory.mktemp("proposal")
     rkre("learn", CAPTURES / "rk3588/sweep.rkre", "-o", folder)
-    rkre("learn", CAPTURES / "rk3568/sweep.rkre", "--like", "rk3588", "--dict", folder, "-o", folder)
+    rkre(
+        "learn", CAPTURES / "rk3568/sweep.rkre", "--like", "rk3588", "--dict", folder, "-o", folder
+    )
     return folder
 
 

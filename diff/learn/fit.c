@@ -7,19 +7,29 @@
 
 enum {
     FEW_VARIABLES = 5,
+    QUICK_PASSES = 3,
+    QUICK_EXTENSION = 4, /* quick searches go on to this many times the limit on work */
+    PAID_ROWS = 3000,    /* more rows than this earn no more work */
+    /* Bits, without which the harder searches with references seldom find anything. */
+    SOME_EVIDENCE = 120,
+    HARD_EVIDENCE = 800,
     MAX_REFERENCES = 16,
     SIMPLE_COST = 44,      /* a formula this cheap has little to gain from references */
     SETTLE_MARGIN = 12,    /* formulas this close to the cheapest are taken along with it */
     CONVINCING_RATIO = 10, /* of evidence to cost, at which searching on is a waste */
 };
 
-/* Some ten minutes. */
-#define MAX_WORK UINT64_C(40000000000)
+/* The limit on work, in entries of the bank looked at. Fifty million take about a second. */
+#define BASE_WORK UINT64_C(600000000)
+#define WORK_PER_ROW UINT64_C(1000000)
+#define WORK_PER_FIELD UINT64_C(50000000)
 
 typedef struct pass {
     bool by_cases;
     int effort;
 } pass;
+
+static const pass PASSES[] = {{false, 0}, {false, 1}, {true, 0}, {false, 2}, {true, 1}, {false, 3}};
 
 typedef struct run {
     rkre_fitter *fitter;
@@ -29,6 +39,7 @@ typedef struct run {
     rkre_solver *solver;
     uint64_t variables;
     uint64_t earlier_work; /* by solvers that are gone */
+    uint64_t work_limit;
     rkre_rows seen;
 } run;
 
@@ -91,9 +102,9 @@ static bool is_open(const rkre_fit *fit)
     return fit->state == RKRE_FIT_OPEN && !fit->same_as;
 }
 
-static bool out_of_work(const run *r)
+static bool out_of_work(const run *r, uint64_t factor)
 {
-    return r->earlier_work + r->solver->work > MAX_WORK;
+    return r->earlier_work + r->solver->work > r->work_limit * factor;
 }
 
 static void search_once(run *r, rkre_fit *fit, pass how)
@@ -128,6 +139,7 @@ static bool examine(run *r, rkre_fit *fit)
 static void start_over(rkre_fit *fit)
 {
     fit->sees_all = true;
+    fit->searched = 0;
     rkre_answer_clear(&fit->answer);
 }
 
@@ -136,13 +148,28 @@ static bool is_convincing(const rkre_fit *fit)
     return fit->answer.cost <= SIMPLE_COST && fit->evidence >= CONVINCING_RATIO * fit->answer.cost;
 }
 
+/* Whether the pass is new for these rows and variables, and can be afforded. Notes it if so. */
+static bool admit(const run *r, rkre_fit *fit, pass how)
+{
+    unsigned bit = 1U << (2 * how.effort + how.by_cases);
+    bool is_quick = how.effort + how.by_cases <= 1;
+    if (fit->searched_over != r->solver->variables)
+        fit->searched = 0;
+    if (fit->searched & bit || out_of_work(r, is_quick ? QUICK_EXTENSION : 1))
+        return false;
+    fit->searched_over = r->solver->variables;
+    fit->searched |= bit;
+    return true;
+}
+
 static void run_passes(run *r, rkre_fit *fit, const pass *passes, size_t count)
 {
-    for (size_t i = 0; i < count && !out_of_work(r); i++)
+    for (size_t i = 0; i < count; i++) {
         /* Arithmetic can imitate a choice, as 1 / x does x == 1, so cases get their turn. */
-        if (i == 0 || !is_convincing(fit) ||
-            (passes[i].by_cases && passes[i].effort == 0 && fit->answer.best.count > 1))
+        bool in_doubt = passes[i].by_cases && passes[i].effort == 0 && fit->answer.best.count > 1;
+        if ((i == 0 || in_doubt || !is_convincing(fit)) && admit(r, fit, passes[i]))
             search_once(r, fit, passes[i]);
+    }
 }
 
 static bool is_line_of(const rkre_table *table, const int64_t *values, const int64_t *other)
@@ -159,13 +186,21 @@ static bool is_line_of(const rkre_table *table, const int64_t *values, const int
     return true;
 }
 
+static bool has_follower(const run *r, const rkre_fit *fit)
+{
+    for (const rkre_fit *other = r->fits; other < r->fits + r->count; other++)
+        if (is_open(other) && is_line_of(&r->frame->table, other->values, fit->values))
+            return true;
+    return false;
+}
+
 /* Every variable widens the search, so one that only renames another stays out. */
 static void offer_as_variable(run *r, const rkre_fit *fit)
 {
     rkre_table *table = &r->frame->table;
     uint64_t used = rkre_expr_variables(&fit->answer.best);
     if (!fit->name || fit->is_signed || rkre_rows_count(fit->rows) < table->row_count ||
-        table->variable_count >= r->frame->own_count + MAX_REFERENCES)
+        (table->variable_count >= r->frame->own_count + MAX_REFERENCES && !has_follower(r, fit)))
         return;
     bool only_cases = true;
     for (size_t v = 0; v < table->variable_count; v++) {
@@ -221,33 +256,51 @@ static void settle(run *r, rkre_fit *fit)
     report_progress(r);
 }
 
-/* With few variables, the hardest search is cheap enough to come before any references. */
-static void fit_plainly(run *r, rkre_fit *fit)
+static bool fit_by_lookup(run *r, rkre_fit *fit)
 {
-    static const pass passes[] = {{false, 0}, {false, 1}, {true, 0}, {false, 2},
-                                  {true, 1},  {false, 3}, {true, 2}};
-    bool few = __builtin_popcountll(r->frame->useful) <= FEW_VARIABLES;
-    size_t count = few ? RKRE_COUNT(passes) - 1 : 3;
     rkre_rows_intersect(r->seen, fit->rows, r->frame->training);
-    if (rkre_solve_by_lookup(r->solver, &(rkre_problem){fit->values, r->seen, fit->evidence},
-                             &fit->answer) &&
-        examine(r, fit)) {
-        settle(r, fit);
-        return;
-    }
+    rkre_problem problem = {fit->values, r->seen, fit->evidence};
+    if (rkre_solve_by_lookup(r->solver, &problem, &fit->answer) && examine(r, fit))
+        return true;
     rkre_answer_clear(&fit->answer);
-    run_passes(r, fit, passes, count);
+    return false;
+}
+
+static void fit_plainly(run *r, rkre_fit *fit, size_t pass_count)
+{
+    run_passes(r, fit, PASSES, pass_count);
     if (!examine(r, fit)) {
         start_over(fit);
-        run_passes(r, fit, passes, count);
+        run_passes(r, fit, PASSES, pass_count);
     }
-    if (fit->answer.cost == RKRE_COST_NONE && few) {
-        /* A rare case may have too few rows in training to show its formula. */
-        start_over(fit);
-        run_passes(r, fit, &passes[4], 1);
+}
+
+/* Quick searches come first, so that no field uses up the work that another needs. With few
+ * variables, the hardest are cheap enough to come before any references. */
+static void fit_without_references(run *r)
+{
+    bool few = __builtin_popcountll(r->frame->useful) <= FEW_VARIABLES;
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++) {
+        if (!is_open(fit))
+            continue;
+        bool is_lookup = fit_by_lookup(r, fit);
+        if (!is_lookup)
+            fit_plainly(r, fit, QUICK_PASSES);
+        if (is_lookup || is_convincing(fit) || (!few && fit->answer.cost <= SIMPLE_COST))
+            settle(r, fit);
     }
-    if (fit->answer.cost <= SIMPLE_COST * (few ? 2 : 1))
-        settle(r, fit);
+    for (rkre_fit *fit = r->fits; fit < r->fits + r->count && few; fit++) {
+        if (!is_open(fit))
+            continue;
+        fit_plainly(r, fit, RKRE_COUNT(PASSES));
+        if (fit->answer.cost == RKRE_COST_NONE) {
+            /* A rare case may have too few rows in training to show its formula. */
+            start_over(fit);
+            run_passes(r, fit, &(pass){true, 1}, 1);
+        }
+        if (fit->answer.cost <= 2 * SIMPLE_COST)
+            settle(r, fit);
+    }
 }
 
 static int renew_solver(run *r, rkre_error *err)
@@ -273,6 +326,7 @@ static bool follows_newcomer(const run *r, const rkre_fit *fit)
 
 typedef struct level {
     pass passes[2];
+    int least_evidence;
     int enough; /* a dearer formula waits for the next level, which may do better */
 } level;
 
@@ -290,7 +344,7 @@ static rkre_fit *cheapest_open(const run *r)
 static bool fit_level(run *r, const level *l)
 {
     for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++)
-        if (is_open(fit))
+        if (is_open(fit) && fit->evidence >= l->least_evidence)
             run_passes(r, fit, l->passes, RKRE_COUNT(l->passes));
     rkre_fit *fit = cheapest_open(r);
     if (!fit || fit->answer.cost > l->enough)
@@ -316,9 +370,9 @@ static bool any_open(const run *r)
 static int fit_with_references(run *r, rkre_error *err)
 {
     static const level levels[] = {
-        {{{false, 1}, {true, 0}}, 2 * SIMPLE_COST},
-        {{{false, 2}, {true, 1}}, RKRE_COST_NONE - 1},
-        {{{false, 3}, {true, 2}}, RKRE_COST_NONE - 1},
+        {{{false, 1}, {true, 0}}, 0, 2 * SIMPLE_COST},
+        {{{false, 2}, {true, 1}}, SOME_EVIDENCE, RKRE_COST_NONE - 1},
+        {{{false, 3}, {true, 2}}, HARD_EVIDENCE, RKRE_COST_NONE - 1},
     };
     for (size_t at = 0; at < RKRE_COUNT(levels) && any_open(r);) {
         if (renew_solver(r, err) < 0)
@@ -339,7 +393,7 @@ static void finish(run *r, rkre_fit *fit)
         fit->held_right = same->held_right;
     }
     if (fit->state == RKRE_FIT_OPEN)
-        fit->state = out_of_work(r) ? RKRE_FIT_ABANDONED : RKRE_FIT_NONE;
+        fit->state = out_of_work(r, 1) ? RKRE_FIT_ABANDONED : RKRE_FIT_NONE;
 }
 
 int rkre_fit_all(rkre_fitter *fitter, rkre_fit *fits, size_t count, rkre_error *err)
@@ -349,12 +403,14 @@ int rkre_fit_all(rkre_fitter *fitter, rkre_fit *fits, size_t count, rkre_error *
     r.seen = rkre_rows_create(frame->table.row_count);
     if (!r.seen.bits)
         return rkre_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
+    r.work_limit = r.solver->work + BASE_WORK +
+                   WORK_PER_ROW * RKRE_MIN(frame->table.row_count, (size_t)PAID_ROWS);
+    for (size_t i = 0; i < count; i++) {
         start_fit(&r, &fits[i]);
+        r.work_limit += is_open(&fits[i]) ? WORK_PER_FIELD : 0;
+    }
     report_progress(&r);
-    for (size_t i = 0; i < count; i++)
-        if (is_open(&fits[i]))
-            fit_plainly(&r, &fits[i]);
+    fit_without_references(&r);
     int status = fit_with_references(&r, err);
     for (size_t i = 0; i < count && status == 0; i++)
         finish(&r, &fits[i]);

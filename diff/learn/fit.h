@@ -31,6 +31,8 @@ typedef struct rkre_fit {
 
     int evidence;
     bool sees_all;
+    unsigned searched; /* the passes made so far, over these variables */
+    uint64_t searched_over;
     struct rkre_fit *same_as; /* an earlier fit with the same values */
 } rkre_fit;
 

@@ -23,7 +23,7 @@ typedef struct edges {
 } edges;
 
 /* Elements of the first column if `along` is ROW, and else of the first row. */
-static void sample_edges(const rkre_layout *layout, size_t along, edges *e)
+static void sample_edges(const rkre_learned_layout *layout, size_t along, edges *e)
 {
     static const char *const names[] = {"row", "col", "k", "n"};
     uint64_t random = 1;
@@ -42,7 +42,8 @@ static void sample_edges(const rkre_layout *layout, size_t along, edges *e)
         rkre_table_add(&e->table, names[v], RKRE_VARIABLE_LABEL, e->variables[v]);
 }
 
-static int solve_edge(const rkre_layout *layout, size_t along, edges *e, rkre_answer *answer)
+static int solve_edge(const rkre_learned_layout *layout, size_t along, edges *e,
+                      rkre_answer *answer)
 {
     sample_edges(layout, along, e);
     uint64_t varying = 0;
@@ -56,15 +57,15 @@ static int solve_edge(const rkre_layout *layout, size_t along, edges *e, rkre_an
         for (size_t i = 0; i < SAMPLES; i++)
             rkre_rows_add(problem.rows, i);
         problem.evidence = rkre_evidence_bits(solver, e->places, problem.rows, SAMPLES);
-        for (int effort = 1; effort < RKRE_EFFORTS && answer->cost == RKRE_COST_NONE; effort++)
-            rkre_solve_whole(solver, &problem, effort, answer);
+        if (!rkre_solve_whole(solver, &problem, RKRE_EFFORTS - 2, answer))
+            rkre_solve_whole(solver, &problem, RKRE_EFFORTS - 1, answer);
     }
     rkre_solver_destroy(solver);
     free(problem.rows.bits);
     return status;
 }
 
-static bool places_all(const rkre_layout *layout, const rkre_expr *expr)
+static bool places_all(const rkre_learned_layout *layout, const rkre_expr *expr)
 {
     for (const rkre_packing *p = layout->packings; p < layout->packings + layout->packing_count;
          p++)
@@ -76,7 +77,7 @@ static bool places_all(const rkre_layout *layout, const rkre_expr *expr)
     return true;
 }
 
-static int solve_layout(rkre_layout *layout, edges *e)
+static int solve_layout(rkre_learned_layout *layout, edges *e)
 {
     rkre_answer parts[2];
     if (solve_edge(layout, ROW, e, &parts[ROW]) < 0 ||

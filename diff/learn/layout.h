@@ -21,17 +21,17 @@ typedef struct rkre_packing {
     uint32_t *place; /* in the packed buffer, of each element in row-major order */
 } rkre_packing;
 
-typedef struct rkre_layout {
+typedef struct rkre_learned_layout {
     rkre_dtype dtype;
     bool high_nibble_first;
     rkre_packing *packings;
     size_t packing_count, packing_capacity, elements;
     char *formula; /* over row, col, k and n, and right for every element; or NULL */
-} rkre_layout;
+} rkre_learned_layout;
 
 /* A zeroed one is empty. */
 typedef struct rkre_layouts {
-    rkre_layout of_type[RKRE_TF32 + 1];
+    rkre_learned_layout of_type[RKRE_TF32 + 1];
     const rkre_soc *soc;
     size_t elements;
     size_t skipped; /* captures that show no packing */

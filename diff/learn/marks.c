@@ -14,8 +14,8 @@ typedef struct marks {
 
 void rkre_layouts_clear(rkre_layouts *layouts)
 {
-    for (rkre_layout *l = layouts->of_type; l < layouts->of_type + RKRE_COUNT(layouts->of_type);
-         l++) {
+    for (rkre_learned_layout *l = layouts->of_type;
+         l < layouts->of_type + RKRE_COUNT(layouts->of_type); l++) {
         for (size_t i = 0; i < l->packing_count; i++)
             free(l->packings[i].place);
         free(l->packings);
@@ -80,11 +80,12 @@ static bool invert(const marks *m, size_t swap, uint32_t *place)
     return true;
 }
 
-static int find_places(rkre_reader *reader, rkre_layout *layout, size_t count, uint32_t *place,
-                       rkre_error *err)
+static int find_places(rkre_reader *reader, rkre_learned_layout *layout, size_t count,
+                       uint32_t *place, rkre_error *err)
 {
     marks m = {layout->dtype, count, calloc(count, sizeof *m.numbers), malloc(count * 4)};
-    int result = place && m.numbers && m.bytes ? read_digits(&m, reader, err) : rkre_fail_memory(err);
+    int result =
+        place && m.numbers && m.bytes ? read_digits(&m, reader, err) : rkre_fail_memory(err);
     /* The nibble that holds the first element is taken to be the first. */
     if (result > 0 && !layout->packing_count)
         layout->high_nibble_first = layout->dtype == RKRE_INT4 && m.numbers[1] == 1;
@@ -118,7 +119,7 @@ int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err
     if (k * n > RKRE_MAX_MARKED_ELEMENTS - (int64_t)layouts->elements)
         return rkre_fail(err, "%s: the captures' B have more than %d elements in all", name,
                          RKRE_MAX_MARKED_ELEMENTS);
-    rkre_layout *layout = &layouts->of_type[dtype];
+    rkre_learned_layout *layout = &layouts->of_type[dtype];
     layout->dtype = (rkre_dtype)dtype;
     size_t count = (size_t)(k * n);
     uint32_t *place = calloc(count, sizeof *place);
