@@ -39,6 +39,8 @@ int rkre_image_check(rkre_exec *job, const rkre_conv *conv)
     if (set->image_format < IMAGE_OF_ONE || set->image_format > IMAGE_OF_FOUR || conv->depthwise ||
         (conv->type != RKRE_INT8 && conv->type != RKRE_FP16))
         return rkre_refuse(job, &set->image_format, "not modelled");
+    if (conv->channels > conv->group_channels)
+        return rkre_refuse(job, &set->in_channels, "not modelled for an image");
     if (rkre_exec_expect(job, &set->group_line_off, 1) < 0)
         return -1;
     return rkre_exec_expect(job, &set->real_channels, set->image_format - IMAGE_OF_ONE + 1);
