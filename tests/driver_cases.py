@@ -302,6 +302,7 @@ def refusals():
         {"tasks": job.a.obj},
         {"slots": b""},
         {"slots": slots((100, 3))},
+        {"slots": slots((0, 1 << 21))},
         {"flags": 0xD, "fence": 0},
     ):
         job.submit(fd, error="EINVAL", **change)

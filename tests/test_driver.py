@@ -109,6 +109,7 @@ def test_each_refusal_says_why(run):
         "without KERNEL_MAPPING",
         "slot is empty",
         "tasks 100 to 102 lie outside a task buffer of 102",
+        "the virtual NPU takes 1048576 for a core",
         "fence_fd 0 is no fence",
     )
 

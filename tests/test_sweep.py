@@ -71,7 +71,7 @@ def test_random_draws_follow_the_seed(runtime, tmp_path):
         "int8 4x32x16\n# a note\n\n8 64 32 int8  # another\n",
         "m=4 k=32 n=16 dtype=int8\r\nint8, 8, 64, 32",
         '{"m":4,"k":32,"n":16,"dtype":"int8","x":[]}\n{"m":8,"k":64,"n":32,"dtype":"int8"}\n',
-        '\ufeffN;"note";M;K;dtype\n16;a, b;4;32;int8\n;;;;\n32;;8;64;int8\n',
+        '\ufeffN;"note";M;K;dtype\n16;a, b;4;32;int8\n;;;;\n32;;8.0;64;int8\n',
     ],
 )
 def test_lists_in_several_forms(runtime, out, text):

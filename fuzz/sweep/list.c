@@ -85,6 +85,10 @@ static int split(list *in, char *line, char *cells[MAX_COLUMNS])
         size_t length = strlen(cell);
         while (length && strchr(" \"", cell[length - 1]))
             cell[--length] = '\0';
+        /* As a table of floats writes a whole number. */
+        if (length > 2 && strspn(cell, "0123456789") == length - 2 && cell[length - 2] == '.' &&
+            cell[length - 1] == '0')
+            cell[length - 2] = '\0';
         if (!length && *separator == ' ')
             continue;
         if (count == MAX_COLUMNS)

@@ -66,6 +66,10 @@ static int check_arguments(rkre_vioctl *ioctl, rknpu_job *job)
     /* With no slot filled, a capture may mean revision A. Here we know that it is not. */
     if (soc->cores > 1 && !submit->core_mask)
         job->ranges[0].slot = submit->slots[0];
+    for (size_t i = 0; i < job->range_count; i++)
+        if (job->ranges[i].slot.count > RKRE_WIRE_MAX_TASKS)
+            return rkre_vrefuse(ioctl, "SUBMIT: %u tasks; the virtual NPU takes %d for a core",
+                                job->ranges[i].slot.count, RKRE_WIRE_MAX_TASKS);
     return 0;
 }
 
@@ -103,9 +107,6 @@ static int check_ranges(rkre_vioctl *ioctl, const rknpu_job *job)
                                 "SUBMIT: core %u's tasks %u to %" PRIu64 " lie outside a task "
                                 "buffer of %zu, and could crash a kernel",
                                 range->core, range->slot.start, end - 1, job->record_count);
-        if (range->slot.count > RKRE_WIRE_MAX_TASKS)
-            return rkre_vrefuse(ioctl, "SUBMIT: %u tasks; the virtual NPU takes %d for a core",
-                                range->slot.count, RKRE_WIRE_MAX_TASKS);
     }
     return 0;
 }
