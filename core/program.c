@@ -28,7 +28,9 @@ rkre_arch rkre_arch_native(void)
 
 bool rkre_program_search(const char *name, char path[PATH_MAX])
 {
-    const char *rest = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
+    const char *rest = getenv("PATH");
+    if (!rest)
+        rest = "/usr/local/bin:/usr/bin:/bin";
     for (;;) {
         struct stat status;
         int length = (int)strcspn(rest, ":");

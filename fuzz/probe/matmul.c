@@ -1,5 +1,6 @@
 /* One matmul of the vendor's runtime. Its operands are laid out as the runtime itself describes
  * them, so that the check rests on nothing that rkre believes about layouts. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,6 +149,7 @@ static int fill(product *job, uint32_t pass, rkre_error *err)
     }
     if (rkre_operands_seed(&job->dense, gemm, job->request->seed, err) < 0)
         return -1;
+    assert(job->dense.a && job->dense.b);
     put_matrix(&job->layouts[A], job->dense.a, gemm->m, gemm->k, job->bytes[A]);
     put_matrix(&job->layouts[B], job->dense.b, gemm->k, gemm->n, job->bytes[B]);
     return 0;
@@ -264,7 +266,7 @@ int rkre_rig_matmul(rkre_rig *rig, const rkre_matmul *matmul, const char *captur
         return -1;
     bool ran = rkre_exchange_begin(&exchange, capture) && run_passes(&exchange, &job);
     int status = rkre_exchange_end(&exchange);
-    if (ran && !exchange.over && exchange.request.wants_c)
+    if (ran && !exchange.over && exchange.request.wants_c && job.dense.a)
         status = check(rig, &job, result, err);
     rkre_operands_clear(&job.dense);
     for (size_t i = 0; i < OPERANDS; i++)

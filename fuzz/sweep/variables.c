@@ -96,7 +96,7 @@ int rkre_sweep_declare(rkre_sweep_plan *plan, const char *name, rkre_error *err)
         return rkre_fail(err, "the points before this one lack '%s'", name);
     if (plan->variable_count == RKRE_SWEEP_MAX_VARIABLES)
         return rkre_fail(err, "a sweep has at most %d variables", RKRE_SWEEP_MAX_VARIABLES);
-    strcpy(plan->variables[plan->variable_count].name, name);
+    memcpy(plan->variables[plan->variable_count].name, name, strlen(name) + 1);
     return (int)plan->variable_count++;
 }
 
@@ -287,7 +287,7 @@ size_t rkre_point_labels(const rkre_sweep_plan *plan, const rkre_point *point,
         return RKRE_MATMUL_LABELS;
     }
     for (size_t i = 0; i < plan->variable_count; i++) {
-        strcpy(labels[i].name, plan->variables[i].name);
+        snprintf(labels[i].name, sizeof labels[i].name, "%s", plan->variables[i].name);
         labels[i].value = point->values[i];
     }
     return plan->variable_count;

@@ -127,7 +127,7 @@ void rkre_vlog(rkre_vdriver *driver, const char *format, ...)
     driver->options.log(driver->options.context, line);
 }
 
-int rkre_vrefuse(rkre_vioctl *ioctl, const char *format, ...)
+void rkre_vrefusal(rkre_vioctl *ioctl, const char *format, ...)
 {
     rkre_kick_result *last = &ioctl->file->last_job;
     *last = (rkre_kick_result){.end = RKRE_KICK_HANG};
@@ -136,7 +136,6 @@ int rkre_vrefuse(rkre_vioctl *ioctl, const char *format, ...)
     vsnprintf(last->reason, sizeof last->reason, format, arguments);
     va_end(arguments);
     rkre_vlog(ioctl->driver, "refused %s", last->reason);
-    return -EINVAL;
 }
 
 const uint8_t *rkre_vuser(const rkre_vioctl *ioctl, uint64_t pointer, uint64_t size)

@@ -116,8 +116,9 @@ typedef struct rkre_vioctl {
 
 /* driver.c */
 void rkre_vlog(rkre_vdriver *driver, const char *format, ...) RKRE_PRINTF(2, 3);
-/* Says why, also as the file's last job, and returns -EINVAL. */
-int rkre_vrefuse(rkre_vioctl *ioctl, const char *format, ...) RKRE_PRINTF(2, 3);
+/* Says why a request is refused, also as the file's last job. */
+void rkre_vrefusal(rkre_vioctl *ioctl, const char *format, ...) RKRE_PRINTF(2, 3);
+#define rkre_vrefuse(...) (rkre_vrefusal(__VA_ARGS__), -EINVAL)
 /* The caller's memory at a pointer from the argument, or NULL. */
 const uint8_t *rkre_vuser(const rkre_vioctl *ioctl, uint64_t pointer, uint64_t size);
 /* Hands `fd` (or minus errno, which is returned) to the caller, at `member` of the argument. */

@@ -239,9 +239,12 @@ int rkre_vrknpu_submit(rkre_vioctl *ioctl)
     rknpu_job job = {.submit = read_arguments(ioctl)};
     job.submit.id = driver->submits++;
     int result = check_arguments(ioctl, &job);
-    if (result == 0 && (result = find_records(ioctl, &job)) == 0 && driver->options.observe)
+    if (result < 0 || (result = find_records(ioctl, &job)) < 0)
+        return result;
+    /* Before the ranges are judged, as lint has more to say of a bad one. */
+    if (driver->options.observe)
         observe(driver, &job);
-    if (result < 0 || (result = check_ranges(ioctl, &job)) < 0 || (result = take_fence(ioctl)) < 0)
+    if ((result = check_ranges(ioctl, &job)) < 0 || (result = take_fence(ioctl)) < 0)
         return result;
 
     uint64_t start = rkre_now_ns();

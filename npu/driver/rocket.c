@@ -52,8 +52,8 @@ static int check_handles(rkre_vioctl *ioctl, uint64_t pointer, uint32_t count, r
             return rkre_vrefuse(ioctl, "SUBMIT: handle %u is no buffer, and could crash a kernel",
                                 handle);
         if (rkre_map_get(seen, handle)) {
-            rkre_vrefuse(ioctl, "a job that lists handle %u twice; a kernel drops it silently",
-                         handle);
+            rkre_vrefusal(ioctl, "a job that lists handle %u twice; a kernel drops it silently",
+                          handle);
             return 1;
         }
         if (!rkre_map_put(seen, handle, 1))
@@ -74,8 +74,8 @@ static struct rkre_rocket_task task_at(const struct rkre_rocket_job *job, const 
 static int check_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, const uint8_t *tasks)
 {
     if (!job->task_count || job->task_struct_size < sizeof(struct rkre_rocket_task) || !tasks) {
-        rkre_vrefuse(ioctl, "a job of %u tasks of %u bytes%s; a kernel drops it silently",
-                     job->task_count, job->task_struct_size, tasks ? "" : " that cannot be read");
+        rkre_vrefusal(ioctl, "a job of %u tasks of %u bytes%s; a kernel drops it silently",
+                      job->task_count, job->task_struct_size, tasks ? "" : " that cannot be read");
         return 1;
     }
     for (uint32_t i = 0; i < job->task_count; i++)

@@ -17,11 +17,13 @@ static bool is_guarded(int folder, const char *name)
     return path.is_virtual;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define GUARD(function, parameters, guarded, arguments)                                            \
     RKRE_EXPORT int function parameters                                                            \
     {                                                                                              \
         return (guarded) ? -1 : RKRE_NEXT(function) arguments;                                     \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define NAME is_guarded(AT_FDCWD, name)
 #define NAME_AT is_guarded(folder, name)

@@ -111,6 +111,7 @@ RKRE_EXPORT FILE *fopen64(const char *name, const char *mode)
 
 /* The same call, with REAL in place of `name`. */
 #define REAL rkre_client_resolve(&path, AT_FDCWD, name)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define LOOKUP_HOOK(type, function, parameters, arguments)                                         \
     type function parameters;                                                                      \
     RKRE_EXPORT type function parameters                                                           \
@@ -118,6 +119,7 @@ RKRE_EXPORT FILE *fopen64(const char *name, const char *mode)
         rkre_path path;                                                                            \
         return RKRE_NEXT(function) arguments;                                                      \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 LOOKUP_HOOK(DIR *, opendir, (const char *name), (REAL))
@@ -179,6 +181,7 @@ RKRE_EXPORT char *__realpath_chk(const char *name, char *resolved, size_t room)
                            : real_path(name, resolved);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define GLOB_HOOK(function, list_type)                                                             \
     RKRE_EXPORT int function(const char *name, int flags, int (*failed)(const char *, int),        \
                              list_type *list)                                                      \
@@ -190,6 +193,7 @@ RKRE_EXPORT char *__realpath_chk(const char *name, char *resolved, size_t room)
             without_root(list->gl_pathv[first + i]);                                               \
         return result;                                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 GLOB_HOOK(glob, glob_t)
 GLOB_HOOK(glob64, glob64_t)

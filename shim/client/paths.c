@@ -36,7 +36,8 @@ static struct sockaddr_un remembered;
 /* The program may clear its environment later. */
 __attribute__((constructor)) static void remember_root(void)
 {
-    strcpy(remembered.sun_path, rkre_client_root());
+    const char *root = rkre_client_root();
+    memcpy(remembered.sun_path, root, strlen(root) + 1);
 }
 
 /* With no device to show, the machine's own still stay hidden. */

@@ -22,7 +22,7 @@ static uint64_t append(payload *out, uint64_t pointer, uint32_t count, uint32_t 
         !rkre_client_readable(items, (uint64_t)(count - 1) * stride + size))
         return 0;
     out->size += (uint64_t)count * size;
-    for (size_t i = 0; out->size <= out->room && i < count; i++)
+    for (size_t i = 0; out->bytes && out->size <= out->room && i < count; i++)
         memcpy(out->bytes + place + i * size, items + i * stride, size);
     return place;
 }
@@ -48,7 +48,7 @@ static void lay_out(payload *out, struct rkre_rocket_submit submit)
     for (size_t i = 0; submit.jobs && i < submit.job_count; i++) {
         memcpy(&job, jobs + i * submit.job_struct_size, sizeof job);
         append_job(out, &job);
-        if (out->size <= out->room)
+        if (out->bytes && out->size <= out->room)
             memcpy(out->bytes + submit.jobs + i * sizeof job, &job, sizeof job);
     }
     if (submit.jobs)

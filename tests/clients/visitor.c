@@ -41,7 +41,8 @@ static void visit(void)
     REQUIRE(ioctl(fd, RKNPU(RKRE_RKNPU_MEM_MAP, map), &map) == 0);
     char *bytes = mmap(NULL, RKRE_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)map.offset);
     REQUIRE(bytes != MAP_FAILED);
-    printf("%s %llx\n", strcpy(bytes, name), (unsigned long long)create.dma_addr);
+    printf("%s %llx\n", (char *)memcpy(bytes, name, sizeof name),
+           (unsigned long long)create.dma_addr);
     fflush(stdout);
 }
 
