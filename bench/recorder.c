@@ -119,8 +119,9 @@ static void time_runs(int count, int pieces)
         weights[i] = create(WEIGHT_BYTES / pieces);
         fill(&weights[i]);
         sync_all(&weights[i], RKRE_SYNC_TO_DEVICE);
-        write_task(&records, &code, i,
-                   (uint64_t[]){input.made.dma_addr, weights[i].made.dma_addr, output.made.dma_addr});
+        write_task(
+            &records, &code, i,
+            (uint64_t[]){input.made.dma_addr, weights[i].made.dma_addr, output.made.dma_addr});
     }
     sync_all(&code, RKRE_SYNC_TO_DEVICE);
     sync_all(&records, RKRE_SYNC_TO_DEVICE);

@@ -39,17 +39,14 @@ enum {
 
 static int read_label(const char *given, rkre_header *header, rkre_error *err)
 {
-    char name[sizeof header->labels->name] = "";
-    size_t length =
-        strspn(given, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    size_t length = strcspn(given, "=");
     int64_t value;
-    if (!length || (*given >= '0' && *given <= '9') || given[length] != '=' ||
-        !rkre_parse_int(given + length + 1, &value))
+    if (!given[length] || !rkre_parse_int(given + length + 1, &value))
         return rkre_fail(err, "--label: \"%s\" is not NAME=INT, such as m=64", given);
-    if (length >= sizeof name)
-        return rkre_fail(err, "--label: the name in \"%s\" has over %zu letters", given,
-                         sizeof name - 1);
-    return rkre_header_set_label(header, memcpy(name, given, length), value, err);
+    char *name = strndup(given, length);
+    int status = name ? rkre_header_set_label(header, name, value, err) : rkre_fail_memory(err);
+    free(name);
+    return status;
 }
 
 static int set_labels(const cli_args *args, rkre_header *header, rkre_text *to, rkre_error *err)

@@ -103,7 +103,8 @@ static int add_preload(recipe *start, rkre_arch arch, const char *name, rkre_err
     return 0;
 }
 
-/* The user's own come first, as a sanitizer's must. Ours from an outer rkre are left out. */
+/* The user's own come after the recorder, as one may stand in for the driver, and before the
+ * virtual device. Ours from an outer rkre are left out. */
 static void keep_preloads(recipe *start)
 {
     for (const char *rest = getenv("LD_PRELOAD"); rest && *rest;) {
@@ -151,11 +152,11 @@ static int make_recipe(const rkre_launch *launch, rkre_arch arch, recipe *start,
 {
     if (find_emulator(start, arch, err) < 0)
         return -1;
-    if (arch == rkre_arch_native())
-        keep_preloads(start);
     for (const char *const *name = launch->preloads; name && *name; name++)
         if (add_preload(start, arch, *name, err) < 0)
             return -1;
+    if (arch == rkre_arch_native())
+        keep_preloads(start);
     if (virtual_root(launch) && add_preload(start, arch, RKRE_WIRE_PRELOAD, err) < 0)
         return -1;
     return start->preloads.failed ? rkre_fail_memory(err) : 0;

@@ -38,7 +38,14 @@ class Buffer:
         self.obj, self.dmabuf, self.start, self.cached = obj, dmabuf, None, True
 
     def map(self, fd, offset):
-        arguments = (None, ctypes.c_size_t(self.size), 3, mmap.MAP_SHARED, fd, ctypes.c_int64(offset))
+        arguments = (
+            None,
+            ctypes.c_size_t(self.size),
+            3,
+            mmap.MAP_SHARED,
+            fd,
+            ctypes.c_int64(offset),
+        )
         self.start = libc.mmap64(*arguments)
         return self
 
@@ -75,7 +82,9 @@ class Rknpu:
         buffer.cached = bool(flags & 2)
         if self.misc:
             return buffer.map(buffer.handle, 0)
-        return buffer.map(self.fd, self.call(MAP, "IIQ", buffer.handle, 0, 0)[2]) if mapped else buffer
+        return (
+            buffer.map(self.fd, self.call(MAP, "IIQ", buffer.handle, 0, 0)[2]) if mapped else buffer
+        )
 
     def from_heap(self, size=4096):
         heap = os.open("/dev/dma_heap/system", os.O_RDWR)
@@ -102,7 +111,9 @@ class Rknpu:
         if self.revision == "A":
             return self.call(SUBMIT, "5IiQQQQIi", *head, 0, 0, 0, 0, -1)[-1]
         ranges = [number for slot in (*slots, *[(0, 0)] * 5)[:5] for number in slot]
-        return self.call(SUBMIT, "5IiQIIQqIi10I", *head, self.domain, 0, base, 0, mask, -1, *ranges)[12]
+        return self.call(
+            SUBMIT, "5IiQIIQqIi10I", *head, self.domain, 0, base, 0, mask, -1, *ranges
+        )[12]
 
     def run(self, gemm, **options):
         gemm.records.write(gemm.record())
@@ -155,7 +166,9 @@ class Gemm:
         self.code.write(struct.pack(f"<{len(words)}Q", *words))
 
     def record(self):
-        return struct.pack("<8IQ", 0, 7, 0xD, 0x300, 0x1FFFF, 0, len(WORDS) - 4, 0, self.code.address)
+        return struct.pack(
+            "<8IQ", 0, 7, 0xD, 0x300, 0x1FFFF, 0, len(WORDS) - 4, 0, self.code.address
+        )
 
     def fill(self, sync=True):
         self.inputs = rng.randbytes(128), rng.randbytes(1024)
@@ -249,7 +262,12 @@ def descriptors():
     original = os.open("/dev/dri/card1", os.O_RDWR)
     spare, npu = libc.dup(original), Rknpu(fd=original)
     gemm = Gemm(npu)
-    copies = (lambda fd: spare, os.dup, lambda fd: os.dup2(fd, 50), lambda fd: os.dup2(fd, 51, False))
+    copies = (
+        lambda fd: spare,
+        os.dup,
+        lambda fd: os.dup2(fd, 50),
+        lambda fd: os.dup2(fd, 51, False),
+    )
     for copy in copies:
         npu.fd, old = copy(npu.fd), npu.fd
         os.close(old)

@@ -29,7 +29,9 @@ def words_of(task):
 
 
 def register(task, offset):
-    values = [int(w, 16) >> 16 & 0xFFFFFFFF for w in task["words"].split() if int(w[12:], 16) == offset]
+    values = [
+        int(w, 16) >> 16 & 0xFFFFFFFF for w in task["words"].split() if int(w[12:], 16) == offset
+    ]
     return values[-1]
 
 
@@ -100,8 +102,13 @@ class Recording:
             if event["event"] == "submit":
                 job = jobs[event["id"]] = {"submit": event, "c": None}
             elif event["event"] == "task":
-                domain, base = job["submit"].get("domain", 0), int(job["submit"].get("base", "0"), 16)
-                a, b, c = (self.find(domain, register(event, r) + base) for r in (0x1070, 0x1110, 0x4020))
+                domain, base = (
+                    job["submit"].get("domain", 0),
+                    int(job["submit"].get("base", "0"), 16),
+                )
+                a, b, c = (
+                    self.find(domain, register(event, r) + base) for r in (0x1070, 0x1110, 0x4020)
+                )
                 job |= {"words": words_of(event), "a": self.read(*a, 128), "b": self.read(*b, 1024)}
                 job["c_at"] = c
             elif event["event"] == "outputs":

@@ -14,7 +14,9 @@ import pytest
 from recording import ARCHITECTURES, Recording, gemm_words, preload
 from support import RKRE, ROOT, RUNTIME, needs_runtime, rkre, rkre_error, rkre_json
 
-SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/capture.schema.json").read_text()))
+SCHEMA = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "docs/capture.schema.json").read_text())
+)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +85,9 @@ def test_a_capture_holds_what_the_program_saw(trace, scenario, options):
 
 
 def test_the_header_names_the_machine_and_the_labels(trace):
-    header = trace("cores", "--soc rk3588 --driver-version 0.9.7 --label m=4 --label x=-0x10").header
+    header = trace(
+        "cores", "--soc rk3588 --driver-version 0.9.7 --label m=4 --label x=-0x10"
+    ).header
     wanted = {"soc": "rk3588", "driver_version": "0.9.7", "device": "virtual", "source": "trace"}
     assert header | wanted == header and header["labels"] == {"m": 4, "x": -16}
     for soc in "rk3576", "rk3568":
@@ -117,7 +121,7 @@ def test_the_tasks_are_those_that_the_mask_selects(trace):
 def test_failed_and_unknown_requests_are_kept(trace):
     capture = trace("faults")
     assert [done.get("errno", 0) for done in capture.of("done")] == [22, 22, 110, 0]
-    assert capture.omitted() == ["tasks", "tasks", "words"]
+    assert capture.omitted() == ["tasks", "tasks", "words", "words"]
     figures = summary(capture)
     assert [figures[key] for key in ("failed_submits", "timeouts", "resets")] == [3, 1, 1]
     assert (figures["buffers"], figures["leaked_bytes"]) == ({"peak": 5, "end": 5}, 5 * 4096)
@@ -163,10 +167,14 @@ def test_a_range_of_submits_is_whole_in_itself(trace):
     rkre("lint", capture.path)
 
 
-@pytest.mark.parametrize(("scenario", "options"), [("repeat 40", "--max-size 60000"), ("limited", "")])
+@pytest.mark.parametrize(
+    ("scenario", "options"), [("repeat 40", "--max-size 60000"), ("limited", "")]
+)
 def test_at_a_cap_contents_go_first_and_then_the_capture_stops(trace, scenario, options):
     capture = trace(scenario, options)
-    assert len(capture.seen) == 40 and 45000 < capture.path.stat().st_size + len(capture.side) <= 60000
+    assert (
+        len(capture.seen) == 40 and 45000 < capture.path.stat().st_size + len(capture.side) <= 60000
+    )
     assert capture.omitted() == ["contents", "events"]
     assert contents(capture)[0] == capture.seen[0] and contents(capture)[-1][0] is None
     assert "stops short" in rkre("dump", capture.path).stderr
@@ -200,7 +208,9 @@ def test_a_submit_is_on_disk_before_the_driver_has_it(guest, tmp_path):
         finally:
             tracer.send_signal(signal.SIGCONT)
     assert Recording(out).events[-1]["event"] == "task"
-    assert summary(Recording(out)) | {"unreturned_submits": 1, "whole": False} == summary(Recording(out))
+    assert summary(Recording(out)) | {"unreturned_submits": 1, "whole": False} == summary(
+        Recording(out)
+    )
     listing = rkre("dump", "--ioctls", out).stdout
     assert listing.endswith(" <unfinished ...>\n+++ submit 0 never returned +++\n")
 
@@ -237,7 +247,9 @@ def test_a_pipe_that_closes_does_not_kill_the_program(guest, tmp_path):
 
 def test_plain_ld_preload_gives_each_process_its_own_file(guest, tmp_path):
     (tmp_path / "out").write_text("an older capture")
-    script = f'export RKRE_OUTPUT=out RKRE_LABELS=m=4 LD_PRELOAD="{preload()} $LD_PRELOAD"'
+    script = (
+        f'export RKRE_OUTPUT=out RKRE_LABELS=m=4,a-b=1,n=x LD_PRELOAD="{preload()} $LD_PRELOAD"'
+    )
     script += """; sh -c 'cd /; "$@"; "$@"; true' sh "$@"; ls"""
     rkre("run", "--", "sh", "-c", script, "sh", *guest("repeat"), cwd=tmp_path)
     captures = [Recording(path) for path in tmp_path.glob("out*") if path.suffix != ".data"]
@@ -283,9 +295,14 @@ def test_the_preloads_ask_no_more_than_glibc_2_28_has(arch):
     if not preload(arch).exists():
         pytest.skip(f"no cross compiler for {arch}")
     for library in preload(arch).parent.glob("librkre-*.so"):
-        text = subprocess.run(["readelf", "-dW", "--dyn-syms", library], capture_output=True, text=True).stdout
+        text = subprocess.run(
+            ["readelf", "-dW", "--dyn-syms", library], capture_output=True, text=True
+        ).stdout
         needed = set(re.findall(r"Shared library: \[(.*)\]", text))
-        assert {name for name in needed if not name.startswith("ld-")} == {"libc.so.6", "libdl.so.2"}
+        assert {name for name in needed if not name.startswith("ld-")} == {
+            "libc.so.6",
+            "libdl.so.2",
+        }
         symbols = re.findall(r"(GLOBAL|WEAK) +DEFAULT +(\w+) (\w+)(?:@+GLIBC_2\.(\d+))?", text)
         imports = [s for s in symbols if s[1] == "UND" and s[0] == "GLOBAL"]
         assert max(int(minor) for *_, minor in imports if minor) <= 28
@@ -294,4 +311,7 @@ def test_the_preloads_ask_no_more_than_glibc_2_28_has(arch):
         if library == preload(arch):
             assert [name for _, _, name, _ in imports if re.search(NOT_FOR_GUESTS, name)] == []
             time64 = ["__ioctl_time64", "__fcntl_time64"] if arch == "armhf" else []
-            assert {name for _, place, name, _ in symbols if place != "UND"} == {*HOOKS.split(), *time64}
+            assert {name for _, place, name, _ in symbols if place != "UND"} == {
+                *HOOKS.split(),
+                *time64,
+            }

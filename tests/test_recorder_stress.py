@@ -75,7 +75,9 @@ def test_every_event_of_a_prefill_is_accounted_for(arch, words, tmp_path):
     assert [entry["domain"] for entry in summary["domains"]] == [0, 1, 2, 3, 4]
     assert summary["handles"]["peak"] > 1000 and summary["fds"]["peak"] > 1000
     assert (summary["handles"]["end"], summary["fds"]["end"], summary["leaked_bytes"]) == (0, 3, 0)
-    assert summary["ioctls"] == len(list(capture.calls())) == len(rkre_json("dump", "--ioctls", out))
+    assert (
+        summary["ioctls"] == len(list(capture.calls())) == len(rkre_json("dump", "--ioctls", out))
+    )
 
 
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])

@@ -173,7 +173,8 @@ static void write_header(const struct identity *device, const struct runtime *ru
     text_put(line, ",\"labels\":{");
     settings_write_labels(line);
     text_put(line, "}");
-    /* What was written and synced before the range shows up only at its first use, after the sync. */
+    /* What was written and synced before the range shows up only at its first use, after the sync.
+     */
     if (settings.first_submit)
         text_put(line, ",\"unknown\":[\"history\",\"syncs\"]");
     store_describe(line);

@@ -113,11 +113,15 @@ void settings_set_output(const char *path, const char *labels)
     text_put(&settings.labels, labels ? labels : "");
 }
 
+static const char name_letters[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+
 /* Writes the "name=value" of `length` bytes at `label`. */
 static bool write_label(struct text *text, const char *label, size_t length, bool first)
 {
-    const char *equals = memchr(label, '=', length);
-    if (!equals || equals == label || equals - label > 31)
+    const char *equals = label + strspn(label, name_letters);
+    if (*equals != '=' || equals == label || equals - label > 31 ||
+        (*label >= '0' && *label <= '9'))
         return false;
     bool negative = equals[1] == '-';
     const char *digits = equals + 1 + negative;

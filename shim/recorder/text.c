@@ -4,23 +4,9 @@
 
 static const char digits[] = "0123456789abcdef";
 
-/* Adds `length` bytes for the caller to fill. */
-static char *extend(struct text *text, size_t length)
+void text_grow(struct text *text, size_t length)
 {
-    if (text->length + length > text->capacity &&
-        !RESERVE(text->bytes, text->capacity, text->length + length + 256))
-        text->failed = true;
-    if (text->failed)
-        return NULL;
-    text->length += length;
-    return text->bytes + text->length - length;
-}
-
-void text_add(struct text *text, const void *bytes, size_t length)
-{
-    char *at = length ? extend(text, length) : NULL;
-    if (at)
-        memcpy(at, bytes, length);
+    text->failed |= !RESERVE(text->bytes, text->capacity, text->length + length + 256);
 }
 
 void text_int(struct text *text, int64_t value)
@@ -56,14 +42,14 @@ static inline void put_word(char *to, uint64_t value)
 
 void text_hex(struct text *text, uint64_t value)
 {
-    char *at = extend(text, 16);
+    char *at = text_extend(text, 16);
     if (at)
         put_word(at, value);
 }
 
 void text_words(struct text *text, const uint8_t *words, size_t count)
 {
-    char *at = count ? extend(text, 17 * count) : NULL;
+    char *at = count ? text_extend(text, 17 * count) : NULL;
     if (!at)
         return;
     uint64_t batch[64];
@@ -91,32 +77,6 @@ void text_free(struct text *text)
 {
     sys_release(text->bytes, text->capacity);
     *text = (struct text){0};
-}
-
-void text_key(struct text *text, const char *name)
-{
-    size_t length = strlen(name);
-    char *at = extend(text, length + 4);
-    if (!at)
-        return;
-    *at++ = ',';
-    *at++ = '"';
-    while (*name)
-        *at++ = *name++;
-    *at++ = '"';
-    *at = ':';
-}
-
-void text_number(struct text *text, const char *name, int64_t value)
-{
-    text_key(text, name);
-    text_int(text, value);
-}
-
-void text_nonzero(struct text *text, const char *name, int64_t value)
-{
-    if (value)
-        text_number(text, name, value);
 }
 
 void text_address(struct text *text, const char *name, uint64_t value)
@@ -177,11 +137,16 @@ void text_string(struct text *text, const char *name, const char *value)
 void text_bytes(struct text *text, const char *name, const void *bytes, size_t size)
 {
     text_key(text, name);
-    char *at = extend(text, 2 * size + 2);
+    char *at = text_extend(text, 2 * size + 2);
     if (!at)
         return;
     *at++ = '"';
-    for (size_t i = 0; i < size; i++) {
+    size_t i = 0;
+    for (uint32_t four; i + 4 <= size; i += 4, at += 8) {
+        memcpy(&four, (const uint8_t *)bytes + i, 4);
+        put_half(at, __builtin_bswap32(four));
+    }
+    for (; i < size; i++) {
         uint8_t byte = ((const uint8_t *)bytes)[i];
         *at++ = digits[byte >> 4];
         *at++ = digits[byte & 15];

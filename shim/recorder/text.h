@@ -14,7 +14,27 @@ struct text {
     bool failed;
 };
 
-void text_add(struct text *text, const void *bytes, size_t length);
+void text_grow(struct text *text, size_t length);
+
+/* Adds `length` bytes for the caller to fill. This and the other short ones are inline, so that the
+ * lengths of their constant strings are known when compiling. */
+static inline char *text_extend(struct text *text, size_t length)
+{
+    if (text->length + length > text->capacity)
+        text_grow(text, length);
+    if (text->failed)
+        return NULL;
+    text->length += length;
+    return text->bytes + text->length - length;
+}
+
+static inline void text_add(struct text *text, const void *bytes, size_t length)
+{
+    char *at = length ? text_extend(text, length) : NULL;
+    if (at)
+        memcpy(at, bytes, length);
+}
+
 void text_int(struct text *text, int64_t value);
 /* Exactly 16 hex digits. */
 void text_hex(struct text *text, uint64_t value);
@@ -30,10 +50,26 @@ static inline void text_put(struct text *text, const char *string)
 }
 
 /* Each of these appends a comma and one member. */
-void text_key(struct text *text, const char *name);
-void text_number(struct text *text, const char *name, int64_t value);
+static inline void text_key(struct text *text, const char *name)
+{
+    text_put(text, ",\"");
+    text_put(text, name);
+    text_put(text, "\":");
+}
+
+static inline void text_number(struct text *text, const char *name, int64_t value)
+{
+    text_key(text, name);
+    text_int(text, value);
+}
+
 /* Left out when 0, which is what an absent number means. */
-void text_nonzero(struct text *text, const char *name, int64_t value);
+static inline void text_nonzero(struct text *text, const char *name, int64_t value)
+{
+    if (value)
+        text_number(text, name, value);
+}
+
 void text_address(struct text *text, const char *name, uint64_t value);
 /* Left out when empty. */
 void text_string(struct text *text, const char *name, const char *value);
