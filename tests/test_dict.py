@@ -155,7 +155,9 @@ def test_the_example_is_a_sound_gemm(soc, tmp_path):
     path = tmp_path / "example.txt"
     path.write_text("".join("".join(word) + "\n" for word in words))
     summary = rkre("dump", "--brief", "--soc", soc, path).stdout
-    assert ("int8 1x1 conv" if soc == "rk3576" else "fp16 GEMM 4x64x32") in summary
+    assert (
+        "int8 convolution 1x1, 4x8x64 to 4x8x32" if soc == "rk3576" else "fp16 GEMM 4x64x32"
+    ) in summary
     assert "warning:" not in rkre("lint", "--soc", soc, path).stdout
 
 
