@@ -17,15 +17,20 @@ typedef struct usage {
     size_t count, capacity;
 } usage;
 
+static rkre_span *hull_of(const usage *u, uint32_t id)
+{
+    const uint64_t *place = rkre_map_get(&u->places, id);
+    return place && u->touched ? &u->touched[*place] : NULL;
+}
+
 static bool touch(usage *u, const rkre_buffer *buffer, rkre_span span)
 {
     if (!buffer)
         return true;
-    if (!rkre_map_get(&u->places, buffer->id) &&
-        (!RKRE_PUSH(u->touched, u->count, u->capacity) ||
-         !rkre_map_put(&u->places, buffer->id, u->count - 1)))
+    rkre_span *hull = hull_of(u, buffer->id);
+    if (!hull && (!(hull = RKRE_PUSH(u->touched, u->count, u->capacity)) ||
+                  !rkre_map_put(&u->places, buffer->id, u->count - 1)))
         return false;
-    rkre_span *hull = &u->touched[*rkre_map_get(&u->places, buffer->id)];
     if (span.start >= span.end)
         return true;
     span = (rkre_span){span.start - buffer->address, span.end - buffer->address};
@@ -107,11 +112,10 @@ static bool keep_event(const usage *u, rkre_event *event)
     bool is_data = event->kind == RKRE_EVENT_DATA;
     if (!is_data && event->kind != RKRE_EVENT_BUFFER && event->kind != RKRE_EVENT_FREE)
         return true;
-    const uint64_t *place =
-        rkre_map_get(&u->places, is_data ? event->data.buffer : event->buffer.id);
-    if (place && is_data)
-        clip(&event->data, u->touched[*place]);
-    return place && (!is_data || event->data.extent_count);
+    const rkre_span *hull = hull_of(u, is_data ? event->data.buffer : event->buffer.id);
+    if (hull && is_data)
+        clip(&event->data, *hull);
+    return hull && (!is_data || event->data.extent_count);
 }
 
 int rkre_subset_trim(rkre_capture *capture, const rkre_dict *dict, rkre_error *err)

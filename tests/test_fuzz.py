@@ -172,7 +172,10 @@ def test_killed_at_random_it_repeats_none_skips_none_and_blames_the_one_in_fligh
     assert [line["start"] for line in whole_lines(journal) if "start" in line] == every
     assert [line["trial"] for line in whole_lines(journal) if "trial" in line] == every
     assert in_flight and [t["trial"] for t in final if t["effect"] == "crash"] == in_flight
-    assert all(t == undisturbed[t["trial"]] for t in final if t["trial"] not in in_flight)
+    # What a write far outside its buffer meets depends on where the buffers happen to lie.
+    for pair in zip(final, undisturbed, strict=True):
+        chance = {"crash", "hang", "wrote outside its buffer"} & {trial["effect"] for trial in pair}
+        assert chance or pair[0] == pair[1]
 
 
 def test_a_polite_stop_blames_nothing(job, tmp_path):

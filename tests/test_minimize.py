@@ -69,6 +69,7 @@ def test_one_bad_field_in_1183_tasks(task, field, value, failure, with_good, goo
         [(task, field)],
         [task],
     )
+    print(result["replays"], "replays")
     assert result["replays"] <= 40 and result["oracle"] == "model"
     rkre("replay", small, status=1)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 16384

@@ -29,7 +29,7 @@ rkre_fuzzer *rkre_fuzzer_create(rkre_reader *reader, const rkre_dict *dict,
     }
     for (size_t i = 0; i < fuzzer->trial_count; i++)
         fuzzer->status.planned += fuzz_in_shard(fuzzer, i);
-    fuzzer->finished = calloc(fuzzer->trial_count, sizeof *fuzzer->finished);
+    fuzzer->finished = calloc(fuzzer->trial_count + 1, sizeof *fuzzer->finished);
     fuzzer->conclusions = calloc(fuzzer->target_count, sizeof *fuzzer->conclusions);
     if (fuzzer->finished && fuzzer->conclusions)
         return fuzzer;

@@ -255,7 +255,8 @@ static void note_finding(void *context, const rkre_finding *finding)
     if (!result->failure) {
         result->failure = RKRE_FAILURE_LINT;
         result->submit = finding->submit;
-        snprintf(result->reason, sizeof result->reason, "%s [%s]", finding->message, finding->rule);
+        snprintf(result->reason, sizeof result->reason, "%s%s%s [%s]", finding->field,
+                 finding->field[0] ? ": " : "", finding->message, finding->rule);
     }
     search->found |= finding->submit == result->submit;
 }
