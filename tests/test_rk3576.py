@@ -127,7 +127,7 @@ def convolution_labels(name):
     return None
 
 
-@pytest.mark.skipif(not os.environ.get("RKRE_FULL"), reason="takes minutes; set RKRE_FULL=1")
+@pytest.mark.skipif(not os.environ.get("RKRE_FULL"), reason="slow; set RKRE_FULL=1")
 def test_learn_finds_the_shapes_in_their_fields(tmp_path):
     for model in (PUBLIC / "gregordinary+rocket-userspace").rglob("*.rknn"):
         if labels := convolution_labels(model.stem):
@@ -137,7 +137,7 @@ def test_learn_finds_the_shapes_in_their_fields(tmp_path):
         "CNA_DATA_SIZE0.DATAIN_WIDTH": "w - 1",
         "CNA_DATA_SIZE0.DATAIN_HEIGHT": "h - 1",
         "CNA_DATA_SIZE1.DATAIN_CHANNEL": "c_in - 1",
-        "CNA_WEIGHT_SIZE2.WEIGHT_WIDTH": "kernel - 1",
+        "CNA_DMA_CON1.LINE_STRIDE": "w * 4",
         "CNA_CONV_CON1.CONV_MODE": "depthwise",
         "CNA_CBUF_CON2.ROW_WIDTH": "w",
         "DPU_DATA_CUBE_CHANNEL.CHANNEL": "c_out - 1",
