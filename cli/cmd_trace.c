@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -153,18 +154,39 @@ static int check_output(const char *path, bool *created, rkre_error *err)
     return result;
 }
 
-/* Whether some process wrote its header, which has the session's name near its start. */
-static bool was_recorded(const char *path, const char *session)
+/* 1 when the file's header, which has the session's name near its start, is of this run; 0 when it
+ * is not; and -1 for what cannot be read back, such as a pipe. */
+static int is_of_session(int folder, const char *name, const char *session)
 {
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || access(path, R_OK) < 0)
-        return true;
+    if (fstatat(folder, name, &status, 0) < 0 || !S_ISREG(status.st_mode))
+        return -1;
     char start[128] = "";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool recorded = fd < 0 || read(fd, start, sizeof start - 1) < 0 || strstr(start, session);
-    if (fd >= 0)
-        close(fd);
-    return recorded;
+    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    int found = read(fd, start, sizeof start - 1) < 0 ? -1 : strstr(start, session) != NULL;
+    close(fd);
+    return found;
+}
+
+/* Or the user would take OUT for all that there is. `path` is absolute. */
+static void mention_other_processes(const char *path, const char *given, const char *session)
+{
+    const char *name = strrchr(path, '/') + 1;
+    char *folder_name = strndup(path, (size_t)(name - path));
+    DIR *folder = folder_name ? opendir(folder_name) : NULL;
+    free(folder_name);
+    if (!folder)
+        return;
+    size_t length = strlen(name), count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += !strncmp(entry->d_name, name, length) && entry->d_name[length] == '.' &&
+                 is_of_session(dirfd(folder), entry->d_name, session) == 1;
+    closedir(folder);
+    if (count)
+        cli_note("%zu more process%s used the NPU; see %s.PID", count, count > 1 ? "es" : "",
+                 given);
 }
 
 static int record(const cli_args *args, const char *path, rkre_capture *empty,
@@ -184,7 +206,11 @@ static int record(const cli_args *args, const char *path, rkre_capture *empty,
     int status = cli_run_program(args, &launch, virtual_npu, err);
     if (status < 0 && created)
         unlink(path);
-    if (status < 0 || was_recorded(path, strchr(environment[SESSION], '=') + 1))
+    if (status < 0)
+        return -1;
+    const char *session = strchr(environment[SESSION], '=') + 1;
+    mention_other_processes(strchr(environment[OUTPUT], '=') + 1, path, session);
+    if (is_of_session(AT_FDCWD, path, session) != 0)
         return status;
     if (rkre_capture_save(empty, path, err) < 0)
         return -1;

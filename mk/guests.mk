@@ -11,7 +11,7 @@ GUESTS ?= $(NATIVE) $(foreach arch,$(CROSS),$(if $(shell command -v $(GUEST_CC_$
 # No large-file or fortify macros: they rename the functions that the preloads replace.
 GUEST_CFLAGS ?= -O2 -g
 GUEST_FLAGS := $(BASE_FLAGS) -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS -fPIC \
-	-fvisibility=hidden $(GUEST_CFLAGS)
+	-fvisibility=hidden -I$(BUILD)/generated $(GUEST_CFLAGS)
 
 guest_objects = $(patsubst %.c,$(BUILD)/guest/$(1)/%.o,$(call find,$(2),*.c))
 guest_link = mkdir -p $(@D) && echo "  LD $@" && \

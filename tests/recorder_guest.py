@@ -302,6 +302,23 @@ def unmapped():
     os.close(exported)
 
 
+def lookalike():
+    """A constant of the task points into a buffer that holds writes which are not yet synced."""
+    npu = Rknpu()
+    later = Gemm(npu)
+    later.fill(sync=False)
+    WORDS.insert(1, 0x1001 << 48 | later.b.address << 16 | 0x4044)
+    Gemm(npu).once()
+    assert ctypes.string_at(later.b.start, 1024) == later.inputs[1]
+
+
+def never_waits():
+    gemm = Gemm(Rknpu())
+    gemm.fill()
+    for _ in range(3):
+        gemm.npu.run(gemm, flags=NONBLOCK)
+
+
 def never_mapped():
     npu = Rknpu()
     gemm = Gemm(npu, c=npu.create(mapped=False))

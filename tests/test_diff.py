@@ -250,7 +250,7 @@ def test_contents_say_where_and_how_much(lines, differences):
     other_input(lines)
     (found,) = differences(SAMPLE, lines)
     assert found["detail"] == "at +0x65; 3 of 4096 bytes differ"
-    assert found["b"]["value"].startswith("00 00 00 ") and found["a"]["submit"] == 1
+    assert found["b"]["value"] == "00 00 00" and found["a"]["submit"] == 1
 
 
 def test_what_a_file_does_not_tell_is_said_and_not_counted(lines, tmp_path):

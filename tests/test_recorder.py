@@ -151,6 +151,17 @@ def test_after_an_exec_a_new_capture_finds_the_old_buffers(trace):
     assert contents(second) == first.seen[-1:]
 
 
+def test_a_value_that_looks_like_an_address_costs_the_program_no_writes(trace):
+    capture = trace("lookalike", "--strict-cache")
+    assert contents(capture) == capture.seen
+
+
+def test_outputs_that_were_never_waited_for_are_said_to_be_left_out(trace):
+    capture = trace("never_waits")
+    assert [event.get("submit") for event in capture.of("omitted")] == [0, 1, None]
+    assert capture.omitted() == ["outputs"] * 3 and not capture.of("outputs")
+
+
 def test_words_only(trace):
     capture = trace("repeat", "--keep words")
     assert len(capture.of("task")) == 2 and not capture.of("data") and not capture.side
@@ -287,7 +298,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(options, message, tmp_path):
 HOOKS = """_Exit _exit close close_range closefrom dup dup2 dup3 execl execle execlp execv execve
 execvp execvpe fcntl fcntl64 fexecve ioctl mmap mmap64 mprotect mremap munmap poll ppoll syscall
 rkre_trace_begin rkre_trace_end rkre_trace_role"""
-NOT_FOR_GUESTS = r"printf|^f(open|write|puts|flush)|alloc$|^free$|pthread_create|sigaction|^signal$|^abort$|^exit$"
+NOT_FOR_GUESTS = r"printf|alloc$|^(f(open|write|puts|ree)|pthread_create|sigaction|abort|exit)$"
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

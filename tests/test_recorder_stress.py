@@ -99,7 +99,8 @@ def test_the_prefill_is_clean_under_a_sanitizer(sanitizer, words, tmp_path):
     command = ["setarch", "-R", RKRE, "trace", "--virtual", "-o", tmp_path / "out", "--"]
     command += [client, words, tmp_path / "log"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == f"rkre: 1 more process used the NPU; see {tmp_path}/out.PID\n"
     check_against_log(tmp_path)
 
 

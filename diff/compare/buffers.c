@@ -139,10 +139,11 @@ static void compare_syncs(rkre_differ *d, const uint32_t buffers[2], const char 
 {
     const rkre_outline_buffer *in_a = buffer_at(d, 0, buffers[0]);
     const rkre_outline_buffer *in_b = buffer_at(d, 1, buffers[1]);
-    bool writes_seen = in_a->version && in_b->version && (a->count || b->count);
     if (d->unknown & RKRE_UNKNOWN_SYNCS)
         return;
-    writes_seen &= (in_a->buffer.flags & in_b->buffer.flags & RKRE_MEM_CACHEABLE) != 0;
+    /* Writes after a sync show only in captures with contents, and matter only when cached. */
+    bool writes_seen = in_a->version && in_b->version && (a->count || b->count) &&
+                       in_a->buffer.flags & in_b->buffer.flags & RKRE_MEM_CACHEABLE;
     if (same_syncs(d, buffers, a, b) && (!writes_seen || a->then_written == b->then_written))
         return;
     set_name(d, buffers, aspect);
@@ -224,8 +225,8 @@ static void compare_contents(rkre_differ *d, const uint32_t buffers[2], rkre_dif
     for (int side = 0; side < 2; side++)
         for (size_t i = 0; i < found.shown; i++)
             rkre_text_printf(&d->values[side], "%s%02x", i ? " " : "", found.bytes[side][i]);
-    rkre_text_printf(&d->detail, "at +0x%" PRIx64 "; %" PRIu64 " of %" PRIu64 " bytes differ%s",
-                     found.first, found.differing, found.compared, found.differing == 1 ? "s" : "");
+    rkre_text_printf(&d->detail, "at +0x%" PRIx64 "; %" PRIu64 " of %" PRIu64 " bytes differ",
+                     found.first, found.differing, found.compared);
     rkre_differ_report(d, part, NULL, -1);
 }
 

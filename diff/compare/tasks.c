@@ -82,13 +82,13 @@ static bool same_address(const task_pair *p, const rkre_pointer *a, const rkre_p
     b = b ? b : &null;
     if (d->sides[0].unknown & d->sides[1].unknown & RKRE_UNKNOWN_ADDRESSES)
         return a->place == b->place;
-    if (a->buffer != RKRE_NONE && b->buffer != RKRE_NONE)
-        return rkre_differ_pair(d, (const uint32_t[]){a->buffer, b->buffer}, p->tasks) &&
-               (a->place == b->place || d->unknown & RKRE_UNKNOWN_BUFFERS);
     if (d->unknown & (RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES)) {
         rkre_differ_skip(d, RKRE_DIFF_ADDRESSES, "one file does not record them");
         return true;
     }
+    if (a->buffer != RKRE_NONE && b->buffer != RKRE_NONE)
+        return rkre_differ_pair(d, (const uint32_t[]){a->buffer, b->buffer}, p->tasks) &&
+               a->place == b->place;
     /* Two addresses outside every buffer have nothing left to be told apart by. */
     return a->buffer == b->buffer && !a->place == !b->place;
 }

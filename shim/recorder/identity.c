@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/abi.h"
+#include "core/word.h"
 #include "shim/common/next.h"
 #include "shim/recorder/settings.h"
 #include "shim/recorder/system.h"
@@ -145,6 +146,27 @@ void identity_of_file(int fd, uint32_t request, struct identity *identity)
         identity->kind = FILE_HEAP;
     else if (is_dmabuf_request(request))
         identity->kind = FILE_DMABUF;
+}
+
+/* Where the chip's dictionary names none in a block that writes, any register there may. */
+bool identity_may_be_output(const struct identity *device, uint16_t offset)
+{
+    static const struct {
+        const char *chip;
+        uint16_t offset;
+    } outputs[] = {
+#include "outputs.inc"
+    };
+    unsigned block = offset >> 12;
+    bool unknown = block == RKRE_BLOCK_DPU || block == RKRE_BLOCK_PPU;
+    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
+        if (outputs[i].offset >> 12 != block || strcmp(outputs[i].chip, device->chip) != 0)
+            continue;
+        if (outputs[i].offset == offset)
+            return true;
+        unknown = false;
+    }
+    return unknown;
 }
 
 static const char *segment_start(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)

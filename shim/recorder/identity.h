@@ -1,5 +1,5 @@
-/* Which chip, driver and runtime a capture is of. These talk to the driver and the loader, so the
- * recorder's lock must not be held. */
+/* Which chip, driver and runtime a capture is of. Finding that out takes the driver and the loader,
+ * so the recorder's lock must not be held then. */
 #ifndef RKRE_SHIM_RECORDER_IDENTITY_H
 #define RKRE_SHIM_RECORDER_IDENTITY_H
 
@@ -38,6 +38,8 @@ static inline bool is_device(enum file_kind kind)
 bool identity_may_concern_us(uint32_t request);
 /* Finds out what `fd` is, given a request that the program is about to send to it. */
 void identity_of_file(int fd, uint32_t request, struct identity *identity);
+/* Whether the register at `offset` may hold the address of an output. */
+bool identity_may_be_output(const struct identity *device, uint16_t offset);
 /* False when no vendor runtime is loaded. */
 bool identity_of_runtime(struct runtime *runtime);
 

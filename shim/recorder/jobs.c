@@ -104,9 +104,9 @@ static const uint8_t *find_words(const struct job *job, uint64_t address, uint32
     return bytes ? bytes + (address - buffer->address) : NULL;
 }
 
-/* The recorder has no dictionary, as it must work on chips that have none yet. So any value that
- * falls in a buffer counts as an address, and as an output's if it goes to a block that writes.
- * A wrong guess costs time, and nothing else. */
+/* The recorder must work on chips and registers that no dictionary has yet, so any value that falls
+ * in a buffer counts as an input's address: a wrong guess only costs time. Outputs are synced from
+ * the device, which can undo another thread's writes, so those are chosen with more care. */
 void jobs_note_task(struct job *job, const struct rkre_rknpu_task *task, uint64_t base,
                     bool guess_outputs)
 {
@@ -119,9 +119,11 @@ void jobs_note_task(struct job *job, const struct rkre_rknpu_task *task, uint64_
         unsigned block = rkre_word_offset(word) >> 12;
         uint32_t address = rkre_word_value(word) + (block == RKRE_BLOCK_PC ? 0 : (uint32_t)base);
         struct buffer *buffer = buffers_at(job->domain, address);
-        bool writes = guess_outputs && (block == RKRE_BLOCK_DPU || block == RKRE_BLOCK_PPU);
-        if (buffer)
-            jobs_use(job, buffer, writes, address - buffer->address);
+        if (!buffer)
+            continue;
+        bool writes =
+            guess_outputs && identity_may_be_output(&job->file->identity, rkre_word_offset(word));
+        jobs_use(job, buffer, writes, address - buffer->address);
     }
 }
 
@@ -272,6 +274,14 @@ static void wait_for_collectors(void)
     any_in_background = background != NULL;
 }
 
+static bool has_outputs_left(const struct job *job)
+{
+    for (size_t i = 0; i < job->buffer_count; i++)
+        if (job->buffers[i].written && job->buffers[i].buffer->use.last_writer == job->serial)
+            return true;
+    return false;
+}
+
 void jobs_returned(struct job *job, enum job_end end)
 {
     if (end == JOB_RUNNING && job->keeps_contents && job->capture == capture) {
@@ -280,6 +290,10 @@ void jobs_returned(struct job *job, enum job_end end)
         background_end = &job->next;
         count_writers(job, 1);
         any_in_background = true;
+        /* Or a program that never waits would make the list grow for ever. */
+        for (struct job *each = background; each; each = each->next)
+            each->finished |= !has_outputs_left(each);
+        collect_finished();
         return;
     }
     if (end == JOB_FINISHED) {
