@@ -26,6 +26,7 @@ typedef struct paste {
     tally *tallies;   /* by setting */
     uint32_t *chosen; /* the tokens that the reading takes */
     size_t count;
+    bool settled; /* the reading takes every number, and makes only sound words and zeros */
 } paste;
 
 static const rkre_hex_token *chosen(const paste *text, size_t index)
@@ -146,6 +147,7 @@ static int64_t try_reading(paste *text, reading how)
         other += word != 0 && !rkre_word_is_likely(word);
         in_blocks += rkre_word_offset(word) >> 12 != RKRE_BLOCK_PC;
     }
+    text->settled = text->count == text->tokens.count && sound > 0 && sound == likely && !other;
     /* Words without their targets count for less, and only if there is little else. A whole buffer
      * has much that is not regcmd, so other words only break ties. */
     int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely - other : 0);
@@ -172,6 +174,8 @@ static int64_t best_reading(paste *text, reading *best)
                 most = score;
                 *best = how;
             }
+            if (text->settled)
+                return most;
         }
     }
     return most;
