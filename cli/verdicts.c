@@ -74,9 +74,9 @@ static void describe_failure(const rkre_verdict *verdict, rkre_text *text)
 {
     rkre_text_printf(text, "submit %u: %s", verdict->submit, rkre_verdict_name(verdict->kind));
     if (verdict->kind == RKRE_VERDICT_DIFFERENT) {
-        rkre_text_printf(text, ": %" PRIu64 " of %" PRIu64 " bytes%s", verdict->differing,
-                         verdict->compared,
-                         verdict->inputs_missing ? "; the capture lacks some of its inputs" : "");
+        rkre_text_printf(
+            text, ": %" PRIu64 " of %" PRIu64 " bytes%s", verdict->differing, verdict->compared,
+            verdict->inputs_missing ? "; it reads memory that the capture may not hold" : "");
     } else if (verdict->kind == RKRE_VERDICT_UNWRITTEN) {
         rkre_text_printf(text, ": the output of task %" PRId64 " was never written", verdict->task);
     } else {

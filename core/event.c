@@ -205,6 +205,20 @@ void rkre_submit_on_one_core(rkre_submit *submit, const rkre_soc *soc)
         submit->slots[core] = all;
 }
 
+rkre_task rkre_task_of_record(uint32_t index, const struct rkre_rknpu_task *record)
+{
+    return (rkre_task){
+        .index = index,
+        .flags = record->flags,
+        .op_idx = record->op_idx,
+        .enable_mask = record->enable_mask,
+        .int_mask = record->int_mask,
+        .int_clear = record->int_clear,
+        .amount = record->regcfg_amount,
+        .address = record->regcmd_addr,
+    };
+}
+
 uint32_t rkre_task_enable(const rkre_task *task)
 {
     for (uint32_t i = task->word_count; i-- > 0;)

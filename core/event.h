@@ -168,6 +168,8 @@ size_t rkre_submit_ranges(const rkre_submit *submit, const rkre_soc *soc,
 /* Sets flags, timeout, counts and slots as the vendor would to run all of `tasks` on one core. */
 void rkre_submit_on_one_core(rkre_submit *submit, const rkre_soc *soc);
 
+/* The task that a record of the task buffer describes, without its words. */
+rkre_task rkre_task_of_record(uint32_t index, const struct rkre_rknpu_task *record);
 /* The blocks that the task starts: its start word's bitmap, else its record's. */
 uint32_t rkre_task_enable(const rkre_task *task);
 /* How many of `words` are the body. */

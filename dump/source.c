@@ -239,7 +239,7 @@ rkre_reader *rkre_source_reader(const rkre_source *source, size_t index, rkre_er
         rkre_error_set_errno(err, "%s: cannot open", display_name(source));
         return NULL;
     }
-    if (strcmp(source->path, "-") == 0)
-        return with_soc(source, rkre_reader_open_pair(display_name(source), fd, -1, err), err);
-    return with_soc(source, rkre_reader_open(source->path, fd, err), err);
+    /* Standard input has no folder, so its side file is looked for in the current one. */
+    const char *path = strcmp(source->path, "-") == 0 ? display_name(source) : source->path;
+    return with_soc(source, rkre_reader_open(path, fd, err), err);
 }

@@ -65,6 +65,7 @@ static int list_outputs(rkre_replay_context *context, rkre_replay_job *job, rkre
                 return -1;
         }
     }
+    job->replayed.named_count = job->replayed.output_count;
     for (size_t i = 0; i < job->footprint.writes.count; i++) {
         rkre_span span = job->footprint.writes.items[i];
         while ((buffer = next_buffer(context, submit->domain, &span))) {
@@ -83,7 +84,10 @@ static bool inputs_are_missing(const rkre_replay_context *context, const rkre_re
         rkre_span span = job->footprint.reads.items[i];
         const rkre_buffer *buffer =
             rkre_memory_find(context->memory, job->edited.submit.domain, span.start);
-        while (buffer && span.start < RKRE_MIN(span.end, buffer->address + buffer->size)) {
+        /* The recorder does not follow an operand out of its buffer. */
+        if (buffer && span.end > buffer->address + buffer->size)
+            return true;
+        while (buffer && span.start < span.end) {
             rkre_extent run = rkre_memory_run(buffer, span.start - buffer->address);
             rkre_span part = {span.start, RKRE_MIN(span.start + run.size, span.end)};
             if (run.lost && !rkre_spans_overlap(&job->footprint.writes, part))

@@ -16,6 +16,15 @@ typedef struct scan {
     bool nonzero;
 } scan;
 
+/* After a job, the recorder reads only the buffers that its words name. */
+static bool is_named(const rkre_replayed *replayed, const rkre_buffer *buffer)
+{
+    for (size_t i = replayed->named_count; i < replayed->output_count; i++)
+        if (replayed->outputs[i] == buffer)
+            return false;
+    return true;
+}
+
 /* The recorded and the replayed bytes at the start of `span`, as far as both are one run. Returns
  * that length, or 0 where the device has no buffer. */
 static uint64_t both_sides(const scan *s, rkre_span span, rkre_extent *recorded,
@@ -27,6 +36,7 @@ static uint64_t both_sides(const scan *s, rkre_span span, rkre_extent *recorded,
     if (!bytes || span.start >= span.end)
         return 0;
     *recorded = rkre_memory_run(buffer, span.start - buffer->address);
+    recorded->lost |= !is_named(s->replayed, buffer);
     *replayed = bytes + recorded->offset;
     return RKRE_MIN(recorded->size, span.end - span.start);
 }

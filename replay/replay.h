@@ -37,9 +37,10 @@ typedef struct rkre_replayed {
     bool has_outputs;
     /* Bytes in the guard pages changed. */
     bool wrote_guard;
-    /* The buffers that the submit's address fields name as written. */
+    /* The buffers that it writes: first those that address fields name, then any neighbours that an
+     * output runs into. */
     const rkre_buffer *const *outputs;
-    size_t output_count;
+    size_t output_count, named_count;
     const rkre_written *written; /* in the order of the tasks */
     size_t written_count;
     /* All that the tasks can write, and that the captured job changed in `outputs`; disjoint. */

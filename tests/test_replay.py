@@ -80,6 +80,19 @@ def test_a_fresh_vendor_capture_replays_unless_nothing_was_computed(tmp_path, sh
     assert verdict(tmp_path / "idle.jsonl", status=1)["verdict"] == "different"
 
 
+@needs_runtime
+def test_vendor_programs_that_leave_their_buffers(tmp_path):
+    probe = ["probe", "--runtime", RUNTIME, "--layout", "native", "-m", 2]
+    rkre(*probe, "--dtype", "int8", "-k", 32, "-n", 448, "-o", tmp_path / "writes.jsonl")
+    rkre(*probe, "--dtype", "fp16", "-k", 1568, "-n", 16, "-o", tmp_path / "reads.jsonl")
+    assert verdict(tmp_path / "writes.jsonl")["verdict"] == "same"
+    assert verdict(tmp_path / "reads.jsonl", status=None)["inputs_missing"]
+
+
+def test_a_piped_capture_finds_its_side_file_in_the_current_folder():
+    assert "same" in rkre("replay", "-", input=VENDOR.read_text(), cwd=VENDOR.parent).stdout
+
+
 @pytest.mark.parametrize("recorded_on", INTERFACES)
 def test_board_back_ends_and_captures_cross_drivers(tmp_path, tiled, recorded_on):
     """With a strict cache, a missing sync in a back end gives a wrong result."""

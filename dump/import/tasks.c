@@ -105,16 +105,7 @@ rkre_task rkre_record_at(const uint8_t *table, uint32_t index)
 {
     struct rkre_rknpu_task record;
     memcpy(&record, table + (size_t)index * RKRE_RECORD_BYTES, sizeof record);
-    return (rkre_task){
-        .index = index,
-        .flags = record.flags,
-        .op_idx = record.op_idx,
-        .enable_mask = record.enable_mask,
-        .int_mask = record.int_mask,
-        .int_clear = record.int_clear,
-        .amount = record.regcfg_amount,
-        .address = record.regcmd_addr,
-    };
+    return rkre_task_of_record(index, &record);
 }
 
 uint32_t rkre_count_records(const uint8_t *bytes, size_t size)

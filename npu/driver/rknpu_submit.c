@@ -161,16 +161,7 @@ static void observe(rkre_vdriver *driver, const rknpu_job *job)
         rkre_task *task = RKRE_PUSH(submit.tasks, submit.task_count, capacity);
         if (!task)
             break;
-        *task = (rkre_task){
-            .index = (uint32_t)i,
-            .flags = record.flags,
-            .op_idx = record.op_idx,
-            .enable_mask = record.enable_mask,
-            .int_mask = record.int_mask,
-            .int_clear = record.int_clear,
-            .amount = record.regcfg_amount,
-            .address = record.regcmd_addr,
-        };
+        *task = rkre_task_of_record((uint32_t)i, &record);
     }
     rkre_vobserve_submit(driver, job->space, &submit);
 }
