@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 RKRE = str(Path(os.environ.get("RKRE_BUILD", ROOT / "build")) / "rkre")
 SIZES = (19_000, 190_000)
-RUNS = 3
+RUNS = 5  # at the smaller size; the larger one evens out noise by itself
 MOST_MIB = 100
 MOST_GROWTH = 12
 # Many small jobs, and one with as many tasks as a whole shard of a language model.
@@ -41,9 +41,10 @@ def measure_once(command: list[str]) -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, int(report.read()) / 1024, printed)
 
 
-def measure(*command: str) -> Cost:
-    runs = [measure_once(list(command)) for _ in range(RUNS)]
-    return sorted(runs, key=lambda cost: cost.seconds)[RUNS // 2]
+def measure(runs: int, *command: str) -> Cost:
+    """The median run."""
+    found = [measure_once(list(command)) for _ in range(runs)]
+    return sorted(found, key=lambda cost: cost.seconds)[runs // 2]
 
 
 def one_job(folder: Path, rows: int) -> tuple[list[str], list[str]]:
@@ -67,12 +68,12 @@ def write_capture(path: Path, rows: int, tasks: int) -> None:
         out.write('{"event":"end"}\n')
 
 
-def costs(path: Path) -> dict[str, Cost]:
+def costs(path: Path, runs: int) -> dict[str, Cost]:
     name = str(path)
     found = {
-        "lint": measure(RKRE, "lint", name),
-        "diff": measure(RKRE, "diff", name, name),
-        "dump": measure(RKRE, "dump", name),
+        "lint": measure(runs, RKRE, "lint", name),
+        "diff": measure(runs, RKRE, "diff", name, name),
+        "dump": measure(runs, RKRE, "dump", name),
     }
     found["diff"].seconds /= 2
     return found
@@ -111,9 +112,9 @@ def main() -> int:
         for rows in TASKS_PER_SUBMIT:
             print(f"{SIZES[0]:,} tasks, {rows:,} to a submit")
             write_capture(path, rows, SIZES[0])
-            jq, small = measure("jq", "-c", ".", str(path)), costs(path)
+            jq, small = measure(RUNS, "jq", "-c", ".", str(path)), costs(path, RUNS)
             write_capture(path, rows, SIZES[1])
-            met.append(judge(jq, small, costs(path)))
+            met.append(judge(jq, small, costs(path, 1)))
     return 0 if all(met) else 1
 
 
