@@ -48,6 +48,7 @@ static inline uint16_t rkre_word_offset(uint64_t word)
 
 static inline uint64_t rkre_word(uint16_t target, uint16_t offset, uint32_t value)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses the cast
     return (uint64_t)target << 48 | (uint64_t)value << 16 | offset;
 }
 
