@@ -151,7 +151,7 @@ static void visit_tasks(matcher *m, stretch tasks, bool equal, int level)
     }
 }
 
-static void match_tasks(matcher *m, stretch submits)
+static stretch tasks_of(const matcher *m, stretch submits)
 {
     stretch tasks = {0};
     for (int side = 0; side < 2; side++) {
@@ -162,7 +162,12 @@ static void match_tasks(matcher *m, stretch submits)
         tasks.first[side] = first->first_task;
         tasks.count[side] = last->first_task + last->task_count - first->first_task;
     }
-    split(m, tasks, task_key, RKRE_KEY_EXACT, visit_tasks);
+    return tasks;
+}
+
+static void match_tasks(matcher *m, stretch submits)
+{
+    split(m, tasks_of(m, submits), task_key, RKRE_KEY_EXACT, visit_tasks);
 }
 
 static void pair_submits(rkre_differ *d, size_t a, size_t b)
@@ -215,12 +220,21 @@ static uint64_t submit_key(const rkre_outline *outline, size_t index, int level)
     return key;
 }
 
+/* Where an importer had to guess the submits, equal numbers of tasks count for more. */
+static bool pair_one_to_one(const matcher *m, stretch submits, bool equal)
+{
+    stretch tasks = tasks_of(m, submits);
+    bool guessed = m->d->unknown & RKRE_UNKNOWN_SUBMITS;
+    return submits.count[0] == submits.count[1] &&
+           (equal || !guessed || tasks.count[0] != tasks.count[1]);
+}
+
 static void visit_submits(matcher *m, stretch submits, bool equal, int level)
 {
     if (!equal && level < RKRE_KEY_SHAPE && submits.count[0] && submits.count[1] &&
         submits.count[0] + submits.count[1] > 2) {
         split(m, submits, submit_key, level + 1, visit_submits);
-    } else if (submits.count[0] != submits.count[1]) {
+    } else if (!pair_one_to_one(m, submits, equal)) {
         match_across_submits(m, submits);
     } else {
         for (size_t i = 0; i < submits.count[0] && m->d->status == 0; i++) {
@@ -242,7 +256,7 @@ void rkre_differ_match(rkre_differ *d)
     }
     if (!m.opposite[0] || !m.opposite[1] || !m.straddles[0] || !m.straddles[1])
         rkre_differ_out_of_memory(d);
-    else if (d->unknown & RKRE_UNKNOWN_SUBMITS)
+    else if (d->unknown & RKRE_UNKNOWN_SUBMITS && !pair_one_to_one(&m, all, false))
         match_across_submits(&m, all);
     else
         split(&m, all, submit_key, RKRE_KEY_EXACT, visit_submits);
