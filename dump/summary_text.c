@@ -48,6 +48,17 @@ static void title_text(const rkre_reader *reader, rkre_text *text)
     }
 }
 
+static void times_text(const rkre_summary *s, rkre_text *text)
+{
+    heading(text, "time");
+    time_text(text, s->span_ns, " in all, ");
+    time_text(text, s->submit_ns, " in submit calls");
+    if (s->hw_ns) {
+        rkre_text_puts(text, ", ");
+        time_text(text, s->hw_ns, " on the NPU by the driver's count");
+    }
+}
+
 static void work_text(const rkre_summary *s, const rkre_header *header, rkre_text *text)
 {
     heading(text, "submits");
@@ -65,13 +76,8 @@ static void work_text(const rkre_summary *s, const rkre_header *header, rkre_tex
         rkre_text_printf(text, "%s %" PRIu64 " on core %u", core ? "," : ":", s->tasks[core], core);
     if (!s->calls)
         return;
-    heading(text, "time");
-    time_text(text, s->span_ns, " in all, ");
-    time_text(text, s->submit_ns, " in submit calls");
-    if (s->hw_ns) {
-        rkre_text_puts(text, ", ");
-        time_text(text, s->hw_ns, " on the NPU by the driver's count");
-    }
+    if (s->span_ns)
+        times_text(s, text);
     heading(text, "ioctls");
     rkre_text_printf(text, "%" PRIu64 ", of which %" PRIu64 " failed", s->calls, s->failed_calls);
     if (s->threads > 1)

@@ -13,6 +13,7 @@ import resource
 import select
 import signal
 import struct
+import subprocess
 import sys
 import time
 
@@ -300,6 +301,28 @@ def unmapped():
     npu.run(gemm)
     gemm.report()
     os.close(exported)
+
+
+def shared():
+    """A and B come from another open file, by dma-buf and by name, and outlive it."""
+    maker, npu = Rknpu(), Rknpu()
+    a, b = maker.create(mapped=False), maker.create(mapped=False)
+    dmabuf = ioctl(maker.fd, 0x2D, "IIi", a.handle, os.O_RDWR, -1)[2]
+    name = ioctl(maker.fd, 0x0A, "II", b.handle, 0)[1]
+    a = npu.describe(ioctl(npu.fd, 0x2E, "IIi", 0, 0, dmabuf)[0], 0, 4096).map(dmabuf, 0)
+    b = npu.describe(ioctl(npu.fd, 0x0B, "IIQ", name, 0, 0)[1], 0, 4096)
+    b.map(npu.fd, npu.call(MAP, "IIQ", b.handle, 0, 0)[2])
+    os.close(maker.fd)
+    os.close(dmabuf)
+    Gemm(npu, a=a, b=b).once()
+
+
+def spawns():
+    """The child of a vfork closes and copies descriptors in its parent's memory."""
+    gemm = Gemm(Rknpu())
+    gemm.once()
+    subprocess.run(["true"], stdin=gemm.npu.fd, check=True)
+    gemm.once()
 
 
 def lookalike():

@@ -70,6 +70,8 @@ def summary(capture):
         ("no_fences", ""),
         ("descriptors", ""),
         ("closes_everything", ""),
+        ("shared", ""),
+        ("spawns", ""),
         ("unmapped", ""),
         ("never_mapped", ""),
     ],

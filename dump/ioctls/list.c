@@ -134,6 +134,9 @@ static void start_line(lister *l, const rkre_event *event)
     if (l->open_line)
         rkre_text_puts(&l->text, " <unfinished ...>\n");
     l->open_line = NULL;
+    /* Imported logs have neither. */
+    if (!event->time_ns && !event->thread)
+        return;
     seconds_text(event->time_ns, &l->text);
     rkre_text_printf(&l->text, " [%u] ", event->thread);
 }
@@ -195,11 +198,13 @@ static void second_half(lister *l, const rkre_event *event, const rkre_call *cal
                          call->error, call->elapsed_ns);
     } else {
         char reason[64];
-        rkre_text_printf(&l->text, ") = %d ", call->result);
+        rkre_text_printf(&l->text, ") = %d", call->result);
         if (call->error)
-            rkre_text_printf(&l->text, "%s (%s) ", errno_name(call->error),
+            rkre_text_printf(&l->text, " %s (%s)", errno_name(call->error),
                              strerror_r(call->error, reason, sizeof reason));
-        rkre_text_puts(&l->text, "<");
+    }
+    if (!l->json && call->elapsed_ns) {
+        rkre_text_puts(&l->text, " <");
         seconds_text(call->elapsed_ns, &l->text);
         rkre_text_puts(&l->text, ">");
     }
