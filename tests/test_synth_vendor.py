@@ -112,7 +112,8 @@ def draw_shape(source, soc):
         tasks_across = max(1, k * n / 32768 if soc == "rk3568" else n / 8000)
         if max(m * k, k * n, m * n) < 12e6 and m / rows_per_task * tasks_across < 150:
             # Under emulation the runtime is slow to pack a large B.
-            return dtype, native, source.randrange(2) if k * n < 1e6 else 1, m, k, n
+            b_layout = source.choice(LAYOUTS) if k * n < 1e6 else "native"
+            return dtype, LAYOUTS[native], b_layout, m, k, n
 
 
 @needs_runtime
@@ -120,14 +121,16 @@ def draw_shape(source, soc):
 def test_equals_the_live_runtime(tmp_path, soc, count):
     source = random.Random(SEED)
     shapes = {draw_shape(source, soc) for _ in range(count if FULL else count // 20)}
-    keys = ["dtype", "ac_native", "b_native", "m", "k", "n"]
+    keys = ["dtype", "ac_layout", "b_layout", "m", "k", "n"]
     listing = "".join(
         json.dumps(dict(zip(keys, shape, strict=True))) + "\n" for shape in sorted(shapes)
     )
     (tmp_path / "shapes").write_text(listing)
     options = ["--soc", soc, "--fill", "zero", "--shapes", tmp_path / "shapes"]
     rkre("sweep", "--runtime", RUNTIME, *options, "-o", tmp_path / "out", timeout=3000)
-    found = differences(read_lines, sorted((tmp_path / "out").glob("*.jsonl")))
+    files = sorted((tmp_path / "out").glob("*.jsonl"))
+    assert len({path.name.rsplit("-", 1)[0] for path in files}) > 2 * len(UNITS[soc]), "all layouts"
+    found = differences(read_lines, files)
     print(f"{soc}: {found.count(None)} equal, {found.count('departs')} depart, of {len(shapes)}")
     assert [line for line in found if line not in (None, "departs")] == []
     assert found.count(None) > 0.9 * len(shapes)
@@ -149,6 +152,26 @@ def test_departs_only_from_programs_that_lint_rejects(tmp_path, shape, reason):
     done = rkre("synth", *shape.split(), "--json", "-o", tmp_path / "ours")
     assert json.loads(done.stdout)["reasons"] == [reason]
     rkre("lint", tmp_path / "ours")
+
+
+@needs_runtime
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "-m 19 -k 32 -n 8176",
+        "-m 35 -k 3424 -n 16",
+        "-m 25 -k 4448 -n 16",
+        "--layout native -m 2051 -k 160 -n 64",
+        "--layout native -m 8193 -k 1024 -n 16",
+        "--layout native --dtype int4 -m 6144 -k 96 -n 2112",
+        "--soc rk3568 -m 1 -k 16 -n 8192",
+        "--soc rk3568 -m 3000 -k 16 -n 8",
+    ],
+)
+def test_equals_the_live_runtime_at_the_edges(tmp_path, shape):
+    options = [*shape.split(), "--no-compute", "--fill", "zero", "-o", tmp_path / "vendor"]
+    rkre("probe", "--runtime", RUNTIME, *options)
+    assert difference(read_lines(tmp_path / "vendor")) is None
 
 
 @needs_runtime
