@@ -43,7 +43,10 @@ draw 400 --dtype fp16,int8 -m 28..160 -k 256..1024:32 -n 32
 draw 600 --dtype fp16,int8 -m 12..64 -k 1024..8192:32 -n 32
 # Every K, with M above the limit on grains. Random draws leave gaps in which that limit steps.
 sweep -o "$work/$soc/fp16" --dtype fp16 -m 64 -k 512..4096:32 -n 32
+sweep -o "$work/$soc/fp16-narrow" --dtype fp16 -m 48 -k 2048..6144:32 -n 16
 sweep -o "$work/$soc/int8" --dtype int8 -m 64 -k 1024..8192:32 -n 32
+# Where the grains reach the top of their field.
+sweep -o "$work/$soc/top" --dtype fp16,int8 -m 1020..1026,1036,1037 -k 32,64 -n 32
 
 soc=rk3568
 draw 250 --dtype fp16 $both -m 1..600 -k 16..2048:16 -n 8..512:8
@@ -59,8 +62,12 @@ for soc in rk3588 rk3568; do
     rkre pack "$work/$soc"/* --words-only --level 19 -o "$out/$soc/sweep.rkre"
 done
 
-# Whole captures, with their buffers and results.
+# A few shapes of one task each, enough to learn small products from in a moment.
 soc=rk3588
+sweep -o "$work/small" --dtype fp16,int8 -m 2..32 -k 32..512:32 -n 32..512:32 --random 48
+rkre pack "$work/small" --words-only --level 19 -o "$out/$soc/small.rkre"
+
+# Whole captures, with their buffers and results.
 probe() {
     rkre probe --runtime "$runtime" --dtype "$1" --layout "$2" -m "$3" -k "$4" -n "$5" -o "$out/$soc/$6"
 }

@@ -35,7 +35,7 @@ def lazy_selects(text):
 
 
 def compiled(text):
-    """A function of a mapping from names to values; it gives None where the formula is undefined."""
+    """A function of a mapping from names to values, which gives None where it is undefined."""
     python = re.sub(NAME, r'_["\g<0>"]', lazy_selects(text)).replace("/", "//")
     code = compile(python, text, "eval")
 

@@ -96,7 +96,7 @@ def test_a_few_samples_give_a_simple_formula(tmp_path, count, text):
         "x * 1237 + y * 89 + 40000",
         "min(x * y, 9973)",
         "max(min(x + y, 300), 120)",
-        "ceil_div(x * y, 777) - 1",
+        "ceil_div(x * y, 75) - 1",
         "align(x, 16) * align(y, 32) / 8",
         "x / 16 * y + x % 16",
         "100000 / (x + y)",
@@ -110,6 +110,14 @@ def test_constants_and_thresholds_are_solved_for(tmp_path, text):
     points += [{"x": 31, "y": 30}, {"x": 199, "y": 200}]
     (field,) = learn_formula(tmp_path, text, points)
     assert holds_far_out(field["formula"], text), field
+
+
+def test_one_odd_sample_is_noise_unless_it_is_an_edge(tmp_path):
+    points = [*sample(), {"x": 1, "y": 50}]
+    values = [p["x"] * p["y"] for p in points]
+    found = learn(tmp_path, points, {WIDE_FIELD: [77, *values[1:]], 0x1034: [*values[:-1], 77]})
+    assert found[WIDE_FIELD][0]["formula"] is None
+    assert holds_far_out(found[0x1034][0]["formula"], "select(x == 1, 77, x * y)")
 
 
 def test_cases_by_label(tmp_path):

@@ -1,4 +1,4 @@
-"""The learned parts of dict/: current, right for programs that they never saw, and merged with care."""
+"""The learned parts of dict/: current, right for unseen programs, and merged with care."""
 
 import json
 import os

@@ -71,15 +71,17 @@ static bool group_bits(const survey *s, size_t *starts)
     bool explained[33] = {true};
     for (size_t end = 1; end <= s->bit_count; end++) {
         best[end] = RKRE_COST_NONE;
-        for (size_t start = end, open = looks_like_start(s, end); start-- > 0;) {
+        /* A group with no formula runs from one likely start to the next. */
+        bool is_unbroken = looks_like_start(s, end);
+        for (size_t start = end; start-- > 0;) {
+            bool is_likely = is_unbroken && looks_like_start(s, start);
+            is_unbroken = is_unbroken && !is_likely;
             if (best[start] >= best[end])
                 continue;
             int cost = formula_cost(s, (rkre_bit_range){s->bits[start], s->bits[end - 1]}, 0);
             bool found = cost < RKRE_COST_NONE;
-            if (!found && open && looks_like_start(s, start)) {
+            if (!found && is_likely)
                 cost = UNEXPLAINED_COST;
-                open = false;
-            }
             cost += looks_like_start(s, start) ? -FIELD_COST : FIELD_COST;
             if (best[start] + cost < best[end] && cost < RKRE_COST_NONE - FIELD_COST) {
                 best[end] = best[start] + cost;

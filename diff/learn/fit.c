@@ -14,9 +14,10 @@ enum {
     SOME_EVIDENCE = 120,
     HARD_EVIDENCE = 800,
     MAX_REFERENCES = 16,
+    SHORT_COST = 34,       /* the middling searches find nearly all formulas cheaper than this */
     SIMPLE_COST = 44,      /* a formula this cheap has little to gain from references */
     SETTLE_MARGIN = 12,    /* formulas this close to the cheapest are taken along with it */
-    CONVINCING_RATIO = 10, /* of evidence to cost, at which searching on is a waste */
+    CONVINCING_RATIO = 16, /* of evidence to cost, at which searching on is a waste */
 };
 
 /* The limit on work, in entries of the bank looked at. Fifty million take about a second. */
@@ -148,14 +149,24 @@ static bool is_convincing(const rkre_fit *fit)
     return fit->answer.cost <= SIMPLE_COST && fit->evidence >= CONVINCING_RATIO * fit->answer.cost;
 }
 
+static bool could_improve(const rkre_fit *fit, pass how)
+{
+    bool is_hardest = how.by_cases || how.effort == RKRE_EFFORTS - 1;
+    return !is_convincing(fit) && (!is_hardest || fit->answer.cost > SHORT_COST);
+}
+
+static bool is_quick(pass how)
+{
+    return how.effort + how.by_cases <= 1;
+}
+
 /* Whether the pass is new for these rows and variables, and can be afforded. Notes it if so. */
 static bool admit(const run *r, rkre_fit *fit, pass how)
 {
     unsigned bit = 1U << (2 * how.effort + how.by_cases);
-    bool is_quick = how.effort + how.by_cases <= 1;
     if (fit->searched_over != r->solver->variables)
         fit->searched = 0;
-    if (fit->searched & bit || out_of_work(r, is_quick ? QUICK_EXTENSION : 1))
+    if (fit->searched & bit || out_of_work(r, is_quick(how) ? QUICK_EXTENSION : 1))
         return false;
     fit->searched_over = r->solver->variables;
     fit->searched |= bit;
@@ -165,9 +176,10 @@ static bool admit(const run *r, rkre_fit *fit, pass how)
 static void run_passes(run *r, rkre_fit *fit, const pass *passes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        /* Arithmetic can imitate a choice, as 1 / x does x == 1, so cases get their turn. */
-        bool in_doubt = passes[i].by_cases && passes[i].effort == 0 && fit->answer.best.count > 1;
-        if ((i == 0 || in_doubt || !is_convincing(fit)) && admit(r, fit, passes[i]))
+        /* The first formula to fit is often not the simplest, so the quick passes all run. */
+        bool is_wanted =
+            is_quick(passes[i]) ? fit->answer.best.count != 1 : could_improve(fit, passes[i]);
+        if (is_wanted && admit(r, fit, passes[i]))
             search_once(r, fit, passes[i]);
     }
 }

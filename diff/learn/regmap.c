@@ -143,6 +143,9 @@ static int add_like_field(const mapper *m, json_t *reg, const rkre_track *track,
     json_object_del(field, "evidence");
     rkre_bit_range range = {like->low, like->low + like->field->width - 1};
     int failed = json_object_set_new(field, "bits", bits_text(range));
+    if (like->basis == RKRE_LIKE_PLACE)
+        failed |= json_object_set_new(
+            field, "meaning", json_sprintf("On the %s: %s", m->like_title, like->field->meaning));
     failed |= json_object_set_new(field, "inferred", json_true());
     failed |= json_object_set_new(field, "evidence", like_evidence(m, track, like));
     if (json_array_size(json_object_get(field, "evidence")) == 0)

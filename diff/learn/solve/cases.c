@@ -110,6 +110,17 @@ static size_t sorted_sample(rkre_rows rows, const int64_t *values, int64_t *samp
     return count;
 }
 
+/* One odd row is noise, unless a test such as m == 1 singles it out. */
+static bool is_special_case(const quilt *q)
+{
+    const rkre_solver *solver = q->solver;
+    for (const rkre_test *t = solver->tests; t < solver->tests + solver->test_count; t++)
+        if (rkre_rows_within(q->open, t->rows) &&
+            rkre_rows_count_shared(t->rows, q->problem->rows) == 1)
+            return true;
+    return false;
+}
+
 static void add_commonest_value(quilt *q)
 {
     int64_t sample[QUANTILE_ROWS];
@@ -121,7 +132,7 @@ static void add_commonest_value(quilt *q)
             best = i;
         }
     }
-    if (longest < 2 && count > 1)
+    if (longest < 2 && !is_special_case(q))
         return;
     rkre_expr number;
     rkre_expr_number(&number, count ? sample[best] : 0);
@@ -394,35 +405,32 @@ static bool mentions(const quilt *q, int64_t number)
     return false;
 }
 
-/* `saturates` is set if three or more pieces were needed and one has the number `ceiling`. */
-static bool search_pieces(rkre_solver *solver, const rkre_problem *problem, int effort,
-                          int64_t ceiling, bool *saturates, rkre_answer *answer)
+static bool use_pieces(quilt *q, rkre_rows rows, rkre_answer *answer)
 {
-    size_t mark = solver->spare_top;
+    bool improved = choose_pieces(q, true) && improve_answer(q, rows, answer);
+    /* Pieces found late may cover more than those that were chosen early. */
+    return (choose_pieces(q, false) && improve_answer(q, rows, answer)) || improved;
+}
+
+/* `below` has the rows where the target is less than `ceiling`. */
+static bool search_pieces(rkre_solver *solver, const rkre_problem *problem, int effort,
+                          int64_t ceiling, rkre_rows below, rkre_answer *answer)
+{
     quilt q = {solver, problem, effort, .open = rkre_solver_rows(solver),
                .region = rkre_solver_rows(solver)};
     rkre_rows rows = rkre_solver_rows(solver);
-    bool covered = choose_pieces(&q, true);
-    *saturates = covered && q.chosen_count > 2 && mentions(&q, ceiling);
-    bool improved = covered && improve_answer(&q, rows, answer);
-    /* Pieces found late may cover more than those that were chosen early. */
-    if (choose_pieces(&q, false) && improve_answer(&q, rows, answer))
-        improved = true;
-    solver->spare_top = mark;
-    return improved;
-}
-
-/* A ceiling over all cases would otherwise be worked into each of them. */
-static bool search_under_ceiling(rkre_solver *solver, const rkre_problem *problem, rkre_rows below,
-                                 int effort, int64_t ceiling, rkre_answer *answer)
-{
+    bool improved = use_pieces(&q, rows, answer);
+    if (!choose_pieces(&q, false) || q.chosen_count <= 2 || !mentions(&q, ceiling))
+        return improved;
+    /* A ceiling over all cases would otherwise be worked into each, or get a case of its own. */
     rkre_problem rest = {problem->target, below, problem->evidence};
     rkre_answer inner = {.cost = answer->cost};
-    bool again;
-    if (!search_pieces(solver, &rest, effort, ceiling, &again, &inner))
-        return false;
+    q.problem = &rest;
+    q.tried_set = 0;
+    if (!choose_pieces(&q, false) || !improve_answer(&q, rows, &inner))
+        return improved;
     rkre_expr_with_number(&inner.best, RKRE_TERM_MIN, ceiling);
-    return offer(solver, problem, &inner.best, answer);
+    return offer(solver, problem, &inner.best, answer) || improved;
 }
 
 bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
@@ -437,15 +445,13 @@ bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int e
     rkre_rows top = rkre_solver_rows(solver), below = rkre_solver_rows(solver);
     RKRE_EACH_ROW (row, problem->rows)
         rkre_rows_add(problem->target[row] == most ? top : below, row);
-    bool improved, saturates = false;
+    bool improved;
     rkre_expr condition;
     if (least == 0 && most == 1)
         improved = rkre_solve_condition(solver, top, below, effort + 1, &condition) &&
                    offer(solver, problem, &condition, answer);
     else
-        improved = search_pieces(solver, problem, effort, most, &saturates, answer);
-    if (saturates && search_under_ceiling(solver, problem, below, effort, most, answer))
-        improved = true;
+        improved = search_pieces(solver, problem, effort, most, below, answer);
     solver->spare_top = mark;
     return improved;
 }

@@ -60,6 +60,8 @@ static void slide_number(contest *c, rkre_expr *expr, size_t term, int64_t direc
 {
     int64_t start = expr->values[term], reached = 0;
     bool growing = true;
+    if (rkre_distance(start, 0) > UINT64_C(1) << 60)
+        return;
     for (int64_t step = 1; step > 0 && step < INT64_C(1) << 32;
          step = growing ? step * 2 : step / 2) {
         expr->values[term] = start + direction * (reached + step);

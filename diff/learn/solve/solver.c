@@ -75,7 +75,7 @@ static void add_equality(rkre_solver *solver, size_t variable, int64_t value, bo
     rkre_expr operands;
     rkre_expr_variable(&operands, variable);
     rkre_expr_push(&operands, RKRE_TERM_NUMBER, value);
-    add_test(solver, &operands, RKRE_TERM_EQUAL, RKRE_TERM_NOT_EQUAL, is_case ? 1 : 3, is_case);
+    add_test(solver, &operands, RKRE_TERM_EQUAL, RKRE_TERM_NOT_EQUAL, 1, is_case);
 }
 
 static void add_comparisons(rkre_solver *solver, size_t a, size_t b, bool few)
