@@ -56,6 +56,8 @@ draw 60 --dtype fp16,int8 --ac-layout normal,native --b-layout normal,native \
 draw 60 --dtype fp16,int8 $both -m 1..40 -k 32..96:32 -n 2048..20480:16
 draw 80 --dtype fp16,int8 $both -m 100..600 -k 512..4096:32 -n 16..64:16
 draw 40 --dtype fp16,int8 $both -m 1..24 -k 4096..10240:32 -n 16..64:16
+# A single row with N in several tiles.
+draw 40 --dtype fp16,int8 $both -m 1 -k 32..256:32 -n 4096..24576:16
 
 for soc in rk3588 rk3568; do
     mkdir -p "$out/$soc"

@@ -221,6 +221,8 @@ static int operator_cost(const rkre_expr *expr, size_t term, const rkre_table *t
             (a && b && a->kind != RKRE_VARIABLE_FIELD && b->kind != RKRE_VARIABLE_FIELD);
         return cost + (a ? 0 : 6) + (is_plain ? 0 : 10);
     }
+    if (op > RKRE_TERM_SHIFT_RIGHT && ((a && rkre_is_switch(a)) || (b && rkre_is_switch(b))))
+        return cost + 12; /* a select in disguise */
     if (a && a == b)
         return cost + 3;
     if (divides_by_number(expr, term) && divides_by_number(expr, left))
