@@ -67,7 +67,7 @@ static void write_task(const buffer *records, const buffer *code, size_t index,
                        const uint64_t addresses[3])
 {
     uint64_t *words = code->words + index * TASK_BYTES / 8;
-    for (uint16_t i = 0; i < TASK_BYTES / 8; i++)
+    for (uint32_t i = 0; i < TASK_BYTES / 8; i++)
         words[i] = rkre_word(0x201, 0x1000 + 4 * i, i);
     words[0] = rkre_word(0x201, 0x1070, (uint32_t)addresses[0]);
     words[1] = rkre_word(0x201, 0x1110, (uint32_t)addresses[1]);

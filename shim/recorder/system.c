@@ -102,7 +102,7 @@ int sys_write(int fd, const void *bytes, size_t size)
 
 size_t sys_read_start(const char *path, char *text, size_t capacity)
 {
-    int fd = (int)next.syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+    int fd = sys_open(path, O_RDONLY);
     long length = fd < 0 ? 0 : next.syscall(SYS_read, fd, text, capacity - 1);
     sys_close(fd);
     if (length < 0)
