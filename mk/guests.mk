@@ -29,7 +29,7 @@ $(BUILD)/lib/rkre/$(1)/librkre-virtual.so: $(call guest_objects,$(1),shim/client
 	$(BUILD)/guest/$(1)/libdl-stub.so
 	$$(call guest_link,$(1),-shared $$(filter %.so,$$^))
 $(BUILD)/lib/rkre/$(1)/rkre-probe: $(call guest_objects,$(1),shim/probe)
-	$$(call guest_link,$(1),-ldl)
+	$$(call guest_link,$(1),-rdynamic -ldl)
 $(BUILD)/tests/$(1)/%: $(BUILD)/guest/$(1)/tests/clients/%.o
 	$$(call guest_link,$(1),-pthread -ldl -lm)
 all: $(addprefix $(BUILD)/lib/rkre/$(1)/,$(if $(wildcard shim/recorder),librkre-trace.so) \

@@ -77,32 +77,23 @@ static bool virtual_ioctl(int fd, uint32_t request, void *argument, int *result)
     return ours;
 }
 
-RKRE_EXPORT int ioctl(int fd, unsigned long request, ...)
-{
-    int result;
-    va_list arguments;
-    va_start(arguments, request);
-    void *argument = va_arg(arguments, void *);
-    va_end(arguments);
-    if (virtual_ioctl(fd, (uint32_t)request, argument, &result))
-        return result;
-    return RKRE_NEXT(ioctl)(fd, request, argument);
-}
+#define IOCTL_HOOK(function)                                                                       \
+    RKRE_EXPORT int function(int fd, unsigned long request, ...)                                   \
+    {                                                                                              \
+        int result;                                                                                \
+        va_list arguments;                                                                         \
+        va_start(arguments, request);                                                              \
+        void *argument = va_arg(arguments, void *);                                                \
+        va_end(arguments);                                                                         \
+        if (virtual_ioctl(fd, (uint32_t)request, argument, &result))                               \
+            return result;                                                                         \
+        return RKRE_NEXT(function)(fd, request, argument);                                         \
+    }
 
+IOCTL_HOOK(ioctl)
 #if __TIMESIZE == 32
 int __ioctl_time64(int fd, unsigned long request, ...);
-
-RKRE_EXPORT int __ioctl_time64(int fd, unsigned long request, ...)
-{
-    int result;
-    va_list arguments;
-    va_start(arguments, request);
-    void *argument = va_arg(arguments, void *);
-    va_end(arguments);
-    if (virtual_ioctl(fd, (uint32_t)request, argument, &result))
-        return result;
-    return RKRE_NEXT(__ioctl_time64)(fd, request, argument);
-}
+IOCTL_HOOK(__ioctl_time64)
 #endif
 
 static void *map_device(void *address, size_t length, int protection, int flags,
