@@ -16,7 +16,7 @@ step() {
 }
 
 step "Learn a formula for each field from the vendor's programs in captures/" \
-    rkre learn captures/rk3588/sweep.rkre -o learned > learn.txt
+    rkre learn captures/rk3588/small.rkre -o learned > learn.txt
 head -n 3 learn.txt
 grep -E 'DATAIN_HEIGHT|WEIGHT_BYTES |DATA_ENTRIES|DST_BASE_ADDR' learn.txt | grep ' = '
 tail -n 1 learn.txt
