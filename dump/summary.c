@@ -84,8 +84,8 @@ static bool open_descriptor(counter *c, uint32_t fd, uint64_t number)
 static bool count_handle(counter *c, const rkre_request *request, const rkre_call *call)
 {
     uint64_t position = lookup(&c->by_fd, (uint32_t)call->fd);
-    if (!position &&
-        (!(position = new_file(c)) || !rkre_map_put(&c->by_fd, (uint32_t)call->fd, position)))
+    position = position ? position : new_file(c);
+    if (!position || !c->files || !rkre_map_put(&c->by_fd, (uint32_t)call->fd, position))
         return false;
     open_file *file = &c->files[position - 1];
     const rkre_argument *argument = rkre_request_argument(request, "handle");

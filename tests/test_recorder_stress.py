@@ -86,7 +86,9 @@ def test_the_prefill_is_clean_under_a_sanitizer(sanitizer, words, tmp_path):
     flags = f"-O1 -g -fsanitize={sanitizer} -fno-sanitize-recover=all"
     recorder = build / "lib" / "rkre" / NATIVE / "librkre-trace.so"
     client = build / "tests" / NATIVE / "recorder_stress"
-    make = ["make", "-C", ROOT, f"BUILD={build}", f"GUEST_CFLAGS={flags}", recorder, client]
+    # Relative, or the dependency files that ccache writes would not name make's targets.
+    folder, *targets = (os.path.relpath(path, ROOT) for path in (build, recorder, client))
+    make = ["make", "-C", ROOT, f"BUILD={folder}", f"GUEST_CFLAGS={flags}", *targets]
     subprocess.run(make, check=True, capture_output=True)
     shutil.copy(BUILD / "lib" / "rkre" / NATIVE / "librkre-virtual.so", recorder.parent)
     environment = os.environ | {

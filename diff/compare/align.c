@@ -158,7 +158,7 @@ static bool align_window(const window *w, rkre_matches *matches)
     if (llabs(w->a_count - w->b_count) > MAX_EDITS)
         return align_by_unique_keys(w, matches);
     int64_t limit = RKRE_MIN(RKRE_MAX(w->a_count, w->b_count), MAX_EDITS);
-    int64_t *reach = malloc((size_t)((limit + 1) * (limit + 1)) * sizeof *reach);
+    int64_t *reach = calloc((size_t)((limit + 1) * (limit + 1)), sizeof *reach);
     if (!reach)
         return false;
     int64_t edits = search(w, reach, limit);

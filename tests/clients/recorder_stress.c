@@ -65,6 +65,7 @@ static char *put_hex(char *at, const void *bytes, size_t size)
 {
     *at++ = ' ';
     for (size_t i = 0; i < size; i++) {
+        /* NOLINTNEXTLINE: the analyzer takes the bytes of a set structure for unset. */
         *at++ = "0123456789abcdef"[((const uint8_t *)bytes)[i] >> 4];
         *at++ = "0123456789abcdef"[((const uint8_t *)bytes)[i] & 15];
     }
