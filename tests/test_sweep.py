@@ -203,3 +203,9 @@ def test_further_points_go_where_formulas_disagree(out):
     *entries, adapted, totals = lines
     assert adapted["adapted"] == 1 and totals["recorded"] == 8
     assert entries[7]["labels"]["m"] > 8 or entries[7]["labels"]["k"] > 224
+
+
+def test_a_captures_labels_serve_as_a_point(runtime, out):
+    labels = '{"m":4,"k":32,"n":32,"dtype":0,"bits":8,"ac_native":1,"b_native":0,"core_mask":0}'
+    rkre("sweep", *runtime, "--shapes", "-", "-o", out, input=labels)
+    assert captures(out) == ["int8-native-bnormal-4x32x32"]

@@ -66,6 +66,11 @@ bool rkre_sweep_default(const rkre_sweep_plan *plan, size_t variable, int64_t *v
 
 int rkre_sweep_find(const rkre_sweep_plan *plan, const char *name, size_t length)
 {
+    /* So that a capture's labels can serve as a point. */
+    static const char *const as_labels[] = {[AC_LAYOUT] = "ac_native", [B_LAYOUT] = "b_native"};
+    for (int i = AC_LAYOUT; plan->is_matmul && i <= B_LAYOUT; i++)
+        if (strlen(as_labels[i]) == length && strncasecmp(as_labels[i], name, length) == 0)
+            return i;
     for (size_t i = 0; i < plan->variable_count; i++) {
         const char *known = plan->variables[i].name;
         if (strlen(known) == length &&
@@ -118,7 +123,9 @@ static int parse_dtype(const rkre_sweep_plan *plan, const char *text, int64_t *v
                        rkre_error *err)
 {
     rkre_dtype type;
-    if (rkre_dtype_parse(text, &type, err) < 0)
+    if (rkre_parse_int(text, value) && *value >= RKRE_INT8 && *value <= RKRE_TF32)
+        type = (rkre_dtype)*value;
+    else if (rkre_dtype_parse(text, &type, err) < 0)
         return -1;
     if (plan->is_matmul && type != RKRE_FP16 && type != RKRE_INT8 && type != RKRE_INT4)
         return rkre_fail(err, "the runtime multiplies fp16, int8 and int4, not %s", text);
@@ -128,6 +135,8 @@ static int parse_dtype(const rkre_sweep_plan *plan, const char *text, int64_t *v
 
 static int parse_layout(const char *text, int64_t *value, rkre_error *err)
 {
+    if (rkre_parse_int(text, value) && (*value == 0 || *value == 1))
+        return 0;
     for (*value = 0; *value < (int64_t)RKRE_COUNT(layout_names); ++*value)
         if (strcasecmp(text, layout_names[*value]) == 0)
             return 0;
