@@ -101,8 +101,7 @@ static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
                      : -1;
     if (findings->errors || (findings->warnings && cli_flag(args, "strict")))
         run->status = CLI_FINDINGS;
-    if (result == 0 && rkre_reader_cut(reader))
-        cli_note("%s", rkre_reader_cut(reader));
+    cli_remark(rkre_reader_cut(reader));
     cli_findings_free(findings);
     rkre_linter_destroy(linter);
     return result;

@@ -46,8 +46,7 @@ static int add_capture(void *packer, rkre_reader *reader, rkre_error *err)
 {
     if (rkre_packer_add(packer, reader, err) < 0)
         return -1;
-    if (rkre_reader_cut(reader))
-        cli_note("%s", rkre_reader_cut(reader));
+    cli_remark(rkre_reader_cut(reader));
     if (rkre_reader_data_trouble(reader))
         cli_note("%s", rkre_reader_data_trouble(reader));
     return 0;

@@ -31,13 +31,9 @@ static bool select_task(void *context, uint32_t submit, uint32_t task)
 
 static int read_set(replay_run *run, const char *name, rkre_number_set *set, rkre_error *err)
 {
-    const char *list;
-    for (size_t i = 0; (list = cli_nth(run->args, name, i)); i++) {
-        if (rkre_number_set_add(set, list, err) < 0)
-            return rkre_fail_in(err, "--%s", name);
+    if (cli_flag(run->args, name))
         run->options.select = select_task;
-    }
-    return 0;
+    return cli_numbers(run->args, name, set, err);
 }
 
 static int read_options(replay_run *run, rkre_error *err)

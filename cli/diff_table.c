@@ -29,8 +29,7 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
             return -1;
     }
     int status = rkre_sheet_add(run->table, reader, run->dict, err);
-    if (status == 0 && rkre_reader_cut(reader))
-        cli_note("%s", rkre_reader_cut(reader));
+    cli_remark(rkre_reader_cut(reader));
     return status;
 }
 

@@ -37,8 +37,8 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
 
 void cli_input_close(cli_input *input)
 {
-    if (input->reader && rkre_reader_cut(input->reader))
-        cli_note("%s", rkre_reader_cut(input->reader));
+    if (input->reader)
+        cli_remark(rkre_reader_cut(input->reader));
     rkre_reader_close(input->reader);
     rkre_dict_free(input->dict);
     *input = (cli_input){0};

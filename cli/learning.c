@@ -44,8 +44,7 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
         return -1;
     if (rkre_learner_add(run->learner, reader, err) < 0)
         return -1;
-    if (rkre_reader_cut(reader))
-        cli_note("%s", rkre_reader_cut(reader));
+    cli_remark(rkre_reader_cut(reader));
     return 0;
 }
 

@@ -42,8 +42,7 @@ int main(int argc, char **argv)
 {
     rkre_error err = {"failed with no message"};
     int status = dispatch(argc, argv, &err);
-    if (status >= 0 && cli_flush(&err) == 0)
-        return status;
-    cli_note("%s", err.text);
-    return CLI_ERROR;
+    bool failed = status < 0 || cli_flush(&err) < 0;
+    cli_conclude(failed ? err.text : NULL);
+    return failed ? CLI_ERROR : status;
 }

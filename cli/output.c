@@ -45,6 +45,28 @@ void cli_note(const char *format, ...)
     rkre_text_free(&text);
 }
 
+static rkre_text remarks; /* each ends with its NUL */
+static size_t last_remark;
+
+void cli_remark(const char *remark)
+{
+    if (!remark)
+        return;
+    last_remark = remarks.length;
+    rkre_text_add(&remarks, remark, strlen(remark) + 1);
+}
+
+void cli_conclude(const char *error)
+{
+    if (error && last_remark < remarks.length && !strstr(error, remarks.bytes + last_remark))
+        cli_note("%s (%s)", error, remarks.bytes + last_remark);
+    else if (error)
+        cli_note("%s", error);
+    for (size_t at = 0; !error && at < remarks.length; at += strlen(remarks.bytes + at) + 1)
+        cli_note("%s", remarks.bytes + at);
+    rkre_text_free(&remarks);
+}
+
 bool cli_colour(void)
 {
     const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");

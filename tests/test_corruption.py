@@ -38,7 +38,7 @@ def damaged(data, draw):
 def assert_survives(command, path, trial):
     done = subprocess.run([RKRE, *command, path], capture_output=True, timeout=120)
     assert done.returncode in (0, 1, 2), (trial, command, done.stderr[-2000:])
-    causes = [line for line in done.stderr.splitlines() if b"stops short" not in line]
+    causes = done.stderr.splitlines()
     assert done.returncode != 2 or (done.stderr and len(causes) <= 1), (trial, command, causes)
     assert not re.search(rb"[\x00-\x08\x0b-\x1f]", done.stdout + done.stderr), (trial, command)
 

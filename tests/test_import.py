@@ -84,6 +84,13 @@ def test_log_prefixes_on_every_line(write, words, save):
     assert words_of(save(text)) == [words]
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_emit_lines_that_end_in_a_separator(separator, words, save):
+    lines = formats.emit_text(words).splitlines()
+    text = "".join(f"{x}{separator if x.startswith('EMIT') else ''}\n" for x in lines)
+    assert words_of(save(text)) == [words]
+
+
 def test_a_missing_trailer_is_unknown_and_no_finding(words, save):
     path = save(PASTES["bare"](words[:-4]))
     assert words_of(path) == [words[:-4]]
