@@ -12,6 +12,7 @@ typedef struct gate {
 typedef struct node {
     gate gate;
     int level;
+    unsigned depth; /* the longest chain of gates that ends here */
     bool kept;
     int64_t constant;
 } node;
@@ -101,6 +102,7 @@ static int add_gate(rkre_circuit *circuit, rkre_operator op, int a, int b, int c
     node added = {
         .gate = {.op = op, .a = (uint16_t)a, .b = (uint16_t)b, .c = (uint16_t)c},
         .level = RKRE_MAX(nodes[a].level, RKRE_MAX(nodes[b].level, nodes[c].level)),
+        .depth = 1 + RKRE_MAX(nodes[a].depth, RKRE_MAX(nodes[b].depth, nodes[c].depth)),
     };
     uint64_t key = (uint64_t)op << 48 | (uint64_t)a << 32 | (uint64_t)b << 16 | (uint64_t)c;
     return add_once(circuit, &circuit->by_gate, key, added, err);
@@ -184,6 +186,16 @@ static bool runs(const node *candidate)
     return candidate->kept && candidate->level >= 0 && candidate->gate.op != RKRE_TERM_NAME;
 }
 
+/* Gates of one depth do not wait for each other, so the processor overlaps them. */
+static int compare_gates(const void *left, const void *right, void *context)
+{
+    const node *nodes = context;
+    const gate *a = left, *b = right;
+    if (nodes[a->out].depth != nodes[b->out].depth)
+        return nodes[a->out].depth < nodes[b->out].depth ? -1 : 1;
+    return a->op != b->op ? a->op - b->op : a->out - b->out;
+}
+
 int64_t *rkre_circuit_finish(rkre_circuit *circuit, rkre_error *err)
 {
     node *nodes = circuit->nodes;
@@ -204,6 +216,8 @@ int64_t *rkre_circuit_finish(rkre_circuit *circuit, rkre_error *err)
         for (size_t i = 0; i < circuit->node_count; i++)
             if (runs(&nodes[i]) && nodes[i].level == (int)level)
                 circuit->gates[count++] = nodes[i].gate;
+        qsort_r(circuit->gates + circuit->start[level], count - circuit->start[level], sizeof(gate),
+                compare_gates, nodes);
         circuit->start[level + 1] = count;
     }
     return circuit->values;

@@ -68,6 +68,8 @@ int64_t rkre_formula_eval(const rkre_formula *formula, const int64_t *values);
 
 static inline int64_t rkre_floor_div(int64_t a, int64_t b)
 {
+    if (b > 0 && (b & (b - 1)) == 0)
+        return a >> __builtin_ctzll((uint64_t)b);
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 

@@ -211,7 +211,7 @@ static inline void set_input(rkre_emitter *emitter, rkre_variable input, int64_t
 static void set_part(rkre_emitter *emitter, const rkre_plan *plan, const rkre_part *part)
 {
     const rkre_layout *layout = &plan->layout;
-    set_input(emitter, RKRE_VAR_K, layout->row_bytes * 8 / (uint32_t)emitter->kind[RKRE_VAR_BITS]);
+    set_input(emitter, RKRE_VAR_K, layout->gemm.in == RKRE_TF32 ? 2 * layout->k : layout->k);
     set_input(emitter, RKRE_VAR_N, layout->n);
     set_input(emitter, RKRE_VAR_FOLD_WIDTH, plan->fold_width);
     set_input(emitter, RKRE_VAR_M, part->m);

@@ -63,11 +63,17 @@ static int check_request(const rkre_gemm *gemm, rkre_error *err)
     return check_types(gemm, err);
 }
 
+/* All units here are powers of two, and divisions would be much of a small product's planning. */
+static uint32_t round_up(uint32_t value, uint32_t unit)
+{
+    return (value + unit - 1) & -unit;
+}
+
 static void set_blocks(rkre_layout *layout, unsigned bits)
 {
     uint32_t atom = layout->gemm.soc->atom_bytes;
-    layout->group = 16 * atom / RKRE_MIN(bits, 16);
-    layout->channel_group = RKRE_MIN(32, 32 * atom / bits);
+    layout->group = 16 * atom >> __builtin_ctz(RKRE_MIN(bits, 16));
+    layout->channel_group = RKRE_MIN(32, 32 * atom >> __builtin_ctz(bits));
 }
 
 static void set_slices(rkre_layout *layout, unsigned bits)
@@ -77,7 +83,8 @@ static void set_slices(rkre_layout *layout, unsigned bits)
     uint32_t weight = bits == 32 ? 2 : 1;
     uint32_t whole_k = gemm->whole_k ? gemm->whole_k : RKRE_VENDOR_MAX_K;
     layout->slices = gemm->k * weight <= whole_k ? 1 : rkre_ceil_div(gemm->k * weight, SLICE_K);
-    layout->k = rkre_align(rkre_ceil_div(gemm->k, layout->slices), layout->channel_group);
+    uint32_t k = layout->slices > 1 ? rkre_ceil_div(gemm->k, layout->slices) : gemm->k;
+    layout->k = round_up(k, layout->channel_group);
     layout->row_bytes = layout->k * bits / 8;
     layout->written = layout->slices > 1 ? rkre_gemm_sum_type(gemm->in) : gemm->out;
 }
@@ -90,7 +97,7 @@ int rkre_layout_init(rkre_layout *layout, const rkre_gemm *gemm, rkre_error *err
     layout->gemm = *gemm;
     set_blocks(layout, bits);
     set_slices(layout, bits);
-    layout->n = rkre_align(gemm->n, layout->group);
+    layout->n = round_up(gemm->n, layout->group);
     layout->rows = gemm->ac_native && gemm->m > 1 ? rkre_align(gemm->m, 4) : gemm->m;
     layout->bytes[RKRE_GEMM_A] = (uint64_t)layout->rows * layout->row_bytes;
     layout->bytes[RKRE_GEMM_B] = (uint64_t)layout->n * layout->row_bytes;
