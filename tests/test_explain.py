@@ -57,6 +57,15 @@ def test_other_fields_and_families(rest, field, words):
     assert found.get("field") == field and words in found["text"]
 
 
+def test_messages_that_were_shortened_in_quoting():
+    found = explain("REGTASK: … target: v2, offset: 0x500c, shift = 0, value: 0x20cf")
+    assert found["count"] == 1 and "8400, where 8192 is the most" in found["text"]
+    found = explain("RKNPU: job timeout … raw status: 0xc0000000, require mask: 0x300")
+    assert found["count"] == 1 and "bits 30 and 31" in found["text"]
+    assert explain(STATE.format("0xc0000000", "0x300"))["count"] == 1
+    assert rkre_json("explain", input="D RKNN: REGTASK: 12 tasks\n") == []
+
+
 def test_a_failed_submit():
     found = explain(SUBMIT.format(0, 1, 0, "0x200"))
     assert "PC mode with ping-pong" in found["text"] and "DPU group 1 finished" in found["text"]

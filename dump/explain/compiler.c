@@ -161,11 +161,23 @@ static bool explain_overflow(log_message *message)
     return true;
 }
 
+static const char OVERFLOW[] = "bit width of field value exceeds";
+static const char OVERFLOW_FIX[] =
+    "Split or reshape the tensor so that this size is in range, or cut the model before the "
+    "operator and do it on the CPU. The compiler goes on after this message, so compare the "
+    "model's output with a reference.";
+
+/* People who quote the message often keep only its tag and its numbers. */
+static bool explain_shortened(log_message *message)
+{
+    uint64_t offset;
+    return !strcasestr(message->text, OVERFLOW) &&
+           rkre_line_number(message->text, "offset", &offset) && explain_overflow(message);
+}
+
 const log_kind rkre_compiler_messages[] = {
-    {"bit width of field value exceeds", "field-overflow", explain_overflow, NULL, NULL,
-     "Split or reshape the tensor so that this size is in range, or cut the model before the "
-     "operator and do it on the CPU. "
-     "The compiler goes on after this message, so compare the model's output with a reference."},
+    {OVERFLOW, "field-overflow", explain_overflow, NULL, NULL, OVERFLOW_FIX},
+    {"REGTASK", "field-overflow", explain_shortened, NULL, NULL, OVERFLOW_FIX},
     {"Unkown op target", "unknown-target", NULL,
      "The compiler had not placed an operator on the NPU or the CPU when it printed its table.",
      "It is reported beside conversions that work.", NULL},

@@ -255,9 +255,9 @@ static bool explain_interrupt(log_message *message)
         rkre_explain_take(message, "mask", "mask", &mask))
         EXPLAIN_NOTE(
             out, "status", "The awaited mask 0x%x %s.", (uint32_t)mask,
-            mask == RKRE_INT_DPU ? "means that the DPU has finished"
+            mask == RKRE_INT_DPU ? "stands for the DPU's interrupt"
             : mask == RKRE_INT_PPU
-                ? "means that the PPU has finished"
+                ? "stands for the PPU's interrupt"
                 : "is neither 0x300 (the DPU) nor 0xc00 (the PPU); the status has to equal it");
     rkre_explain_take(message, "task counter", "task_counter", &out->clue.counter);
     /* The driver prints the whole register, whose upper bits are not the count. */
@@ -280,6 +280,14 @@ static bool explain_interrupt(log_message *message)
         rkre_explain_stall(out, out->clue.counter);
     }
     return true;
+}
+
+/* The same message, quoted without its start. */
+static bool explain_raw_status(log_message *message)
+{
+    uint64_t status;
+    return !strcasestr(message->before, "irq status") &&
+           rkre_line_number(message->text, "raw status", &status) && explain_interrupt(message);
 }
 
 static bool explain_rocket(log_message *message)
@@ -361,6 +369,7 @@ const log_kind rkre_job_messages[] = {
     {"failed to wait job", "timeout", explain_wait, NULL, NULL, NULL},
     {"job abort", "job-abort", explain_abort, NULL, NULL, NULL},
     {"irq status", "core-state", explain_interrupt, NULL, NULL, NULL},
+    {"raw status", "core-state", explain_raw_status, NULL, NULL, NULL},
     {"NPU job timed out", "rocket-timeout", explain_rocket,
      "rocket reset the NPU after a job ran for 500 ms. The program is told that the job succeeded, "
      "so its outputs are stale.",
