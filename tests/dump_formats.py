@@ -105,6 +105,22 @@ PASTES = {
     ),
     "od": lambda w: lines(f"{4 * at:08x} {row_of(r, '08x')}" for at, r in rows(halves(raw(w)), 4)),
     "xxd": lambda w: lines(f"{at:08x}: {r.hex(' ', -2)}  {gloss(r)}" for at, r in rows(raw(w), 16)),
+    "xxd -g4": lambda w: lines(
+        f"{at:08x}: {r.hex(' ', -4)}  {gloss(r)}" for at, r in rows(raw(w), 16)
+    ),
+    "xxd -e": lambda w: lines(
+        f"{at:08x}: {row_of(halves(r), '08x')}  {gloss(r)}" for at, r in rows(raw(w), 16)
+    ),
+    "xxd -e -g8": lambda w: lines(
+        f"{8 * at:08x}: {row_of(r, '016x')}  {gloss(raw(r))}" for at, r in rows(w, 2)
+    ),
+    "bytes of each word": lambda w: lines(row.hex() for _, row in rows(raw(w), 8)),
+    "rust with types": lambda w: lines(f"    0x{x:019_x}_u64," for x in w),
+    "assembler": lambda w: lines(f"    dq {x:016X}h" for x in w),
+    "urls": lambda w: lines(f"file:///src/npu.c:12 {x:016x}" for x in w),
+    "pointers": lambda w: lines(
+        f"{0x7F8A001000 + 8 * at:016x} {row_of(r, '016x')}" for at, r in rows(w, 2)
+    ),
     "xxd -p": lambda w: lines(row.hex() for _, row in rows(raw(w), 30)),
     "hexdump -C": lambda w: lines(
         f"{at:08x}  {row[:8].hex(' ')}  {row[8:].hex(' ')}  |{gloss(row)}|"

@@ -7,7 +7,8 @@
 
 typedef struct reading {
     unsigned width;  /* bytes per number */
-    bool high_first; /* the numbers of a word, or for a width of 2 the bytes of a number */
+    bool high_first; /* the numbers of a word */
+    bool swapped;    /* a number's digits are bytes in memory order, as xxd shows them */
     bool writes;     /* two numbers are a register and its value, not halves */
     bool unpadded;   /* a number without 0x may lack its leading zeros */
     bool numbered;   /* each run starts with an address or an index */
@@ -49,12 +50,12 @@ static bool has_width(const rkre_hex_token *token, reading how)
 static uint64_t shift_in(uint64_t word, uint64_t number, reading how)
 {
     unsigned bits = 8 * how.width;
+    if (how.swapped)
+        number = __builtin_bswap64(number) >> (64 - bits);
     if (bits == 64)
         return number;
-    if (how.high_first && bits == 32)
+    if (how.high_first)
         return word << bits | number;
-    if (how.high_first) /* xxd shows bytes in pairs */
-        number = number >> 8 | (number & 0xff) << 8;
     return word >> bits | number << (64 - bits);
 }
 
@@ -154,14 +155,22 @@ static int64_t try_reading(paste *text, reading how)
     /* Many lists of numbers have some that look like registers, so here all must. */
     if (how.writes)
         score = other == 0 && in_blocks >= 8 ? 2 * sound : 0;
-    return score ? score * (int64_t)(text->tokens.count + 1) - other : 0;
+    /* A column of pointers can pass for words without their targets. */
+    return score ? score * (int64_t)(text->tokens.count + 1) - other - (likely - sound) / 2 : 0;
 }
 
 static int64_t best_reading(paste *text, reading *best)
 {
     static const reading forms[] = {
-        {.width = 8}, {.width = 4}, {.width = 4, .high_first = true}, {.width = 4, .writes = true},
-        {.width = 1}, {.width = 2}, {.width = 2, .high_first = true},
+        {.width = 8},
+        {.width = 4},
+        {.width = 4, .high_first = true},
+        {.width = 4, .writes = true},
+        {.width = 1},
+        {.width = 2},
+        {.width = 2, .swapped = true},
+        {.width = 4, .swapped = true},
+        {.width = 8, .swapped = true},
     };
     int64_t most = 0;
     for (unsigned variant = 0; variant < 4; variant++) {
@@ -218,7 +227,7 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
     try_reading(text, how);
     /* After a lost half, low and high seem to change places. The first word tells the true order.
      */
-    if (how.width == 4 && !how.writes && text->count % 2 != 0)
+    if (how.width == 4 && !how.writes && !how.swapped && text->count % 2 != 0)
         how.high_first = !rkre_word_is_sound(word_at(text, 0, (reading){.width = 4}));
     if (check_grouping(text, how, err) < 0)
         return -1;

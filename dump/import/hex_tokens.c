@@ -31,6 +31,12 @@ static bool is_hash_comment(const char *text)
     return digits == 0 || digits > 6 || (text[1 + digits] != ' ' && text[1 + digits] != ':');
 }
 
+static bool is_url(const char *line, const char *at)
+{
+    return at[0] == '/' && at[1] == '/' && at - line >= 2 && at[-1] == ':' &&
+           isalpha((unsigned char)at[-2]) && at[2] != ' ';
+}
+
 static void blank_comments(rkre_hex_tokens *tokens, char *line, uint32_t number)
 {
     for (char *at = line; *at; at++) {
@@ -45,6 +51,8 @@ static void blank_comments(rkre_hex_tokens *tokens, char *line, uint32_t number)
             tokens->comment_line = number;
             *at++ = ' ';
             *at = ' ';
+        } else if (is_url(line, at)) {
+            at += strspn(at, "/") - 1;
         } else if ((at[0] == '/' && at[1] == '/') || (spaced && is_hash_comment(at))) {
             *at = '\0';
             return;
@@ -95,14 +103,29 @@ static int add_bytes(scan *state, const char *text, size_t length, rkre_error *e
     return 0;
 }
 
+/* Without a type, as in C's "ULL" or Rust's "u64", or an assembler's "h" for hex. */
+static size_t strip_suffix(const char *text, size_t length)
+{
+    static const char *const suffixes[] = {"u64", "u32", "u8", "i64", "i32"};
+    for (size_t i = 0; i < RKRE_COUNT(suffixes); i++) {
+        size_t size = strlen(suffixes[i]);
+        if (length > size && strncmp(text + length - size, suffixes[i], size) == 0)
+            return length - size;
+    }
+    if (length > 8 && tolower((unsigned char)text[length - 1]) == 'h')
+        return length - 1;
+    while (length > 1 && strchr("uUlL", text[length - 1]))
+        length--;
+    return length;
+}
+
 /* False for text that was not meant as a number. */
 static bool parse_token(const char *text, size_t length, rkre_hex_token *token)
 {
     char digits[2 * WORD_DIGITS + 1];
     size_t count = 0, strange = 0;
     token->prefixed = length >= 2 && text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
-    while (length > 1 && strchr("uUlL", text[length - 1]))
-        length--;
+    length = strip_suffix(text, length);
     for (size_t i = token->prefixed ? 2 : 0; i < length && count < sizeof digits - 1; i++) {
         if (text[i] == '_' || text[i] == '\'')
             continue;
@@ -166,9 +189,32 @@ static int read_token(scan *state, const char *text, size_t length, rkre_error *
     return add_token(state, token, err);
 }
 
+/* xxd ends a row with its 16 bytes as text, which may look like hex or start a comment. */
+static void cut_gloss(char *line)
+{
+    enum {
+        OFFSET_DIGITS = 8,
+        ROW_DIGITS = 32
+    };
+    if (strspn(line, HEX_DIGITS) != OFFSET_DIGITS || line[OFFSET_DIGITS] != ':')
+        return;
+    char *at = line + OFFSET_DIGITS + 1;
+    size_t digits = 0;
+    while (digits < ROW_DIGITS && at[0] == ' ' && isxdigit((unsigned char)at[1])) {
+        size_t group = strspn(at + 1, HEX_DIGITS);
+        digits += group;
+        at += 1 + group;
+    }
+    size_t gap = strspn(at, " ");
+    if (digits == ROW_DIGITS && gap >= 2 && strlen(at + gap) <= ROW_DIGITS / 2 &&
+        strspn(at + gap, HEX_DIGITS) < OFFSET_DIGITS)
+        *at = '\0';
+}
+
 static int read_line(rkre_importer *importer, void *tokens, char *line, rkre_error *err)
 {
     scan state = {.tokens = tokens, .line = (uint32_t)importer->lines.number};
+    cut_gloss(line);
     blank_comments(tokens, line, state.line);
     for (const char *at = rkre_line_message(line); *at;) {
         size_t length = state.in_run ? 0 : label_length(at);
