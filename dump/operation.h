@@ -46,8 +46,9 @@ typedef struct rkre_operand {
 
 typedef struct rkre_operation {
     rkre_operation_kind kind;
-    uint32_t m, k, n; /* output pixels, input channels, output channels */
-    bool row_major;
+    uint32_t m, k, n;   /* output pixels, input channels, output channels */
+    const char *layout; /* of a GEMM, as text */
+    bool loads_lut;     /* whatever else it does */
     rkre_operand operands[RKRE_OPERAND_COUNT];
 } rkre_operation;
 

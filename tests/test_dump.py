@@ -256,3 +256,9 @@ def test_a_mistake_is_named_with_its_line(line, cause, tmp_path):
     message = rkre_error("asm", tmp_path / "bad.s", "-o", tmp_path / "out.jsonl")
     assert "bad.s: line 2: " in message and cause in message
     assert os.listdir(tmp_path) == ["bad.s"]
+
+
+@pytest.mark.parametrize("layout", ["normal", "native"])
+def test_one_row_has_both_layouts(layout, tmp_path):
+    path = synth(tmp_path / "row.jsonl", 1, 64, 64, "--layout", layout)
+    assert "int8 GEMM 1x64x64, row-major or native" in rkre("dump", "--brief", path).stdout

@@ -131,6 +131,10 @@ CASES = {
     "dpu-pointer": e(
         lambda: without(elementwise().again(2), 0x5004), lambda: elementwise().again(2)
     ),
+    "lut-pingpong:in a convolution": e(
+        lambda: gemm().also((0x4100, 0x20000), (0x4104, 1), (0x4104, 2)).again(),
+        lambda: gemm().also((0x4100, 0x20000), (0x4104, 1), (0x4104, 2)),
+    ),
     "lut-pingpong": e(
         lambda: lut_load().again(), lambda: lut_load().again().change(submit={"flags": 1})
     ),

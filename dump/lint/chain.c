@@ -107,7 +107,7 @@ static void check_interrupt_mask(rkre_linter *l)
 
 static void check_chained(rkre_linter *l)
 {
-    if (l->op.kind == RKRE_OP_LUT_LOAD && l->submit->flags & RKRE_JOB_PINGPONG)
+    if (l->op.loads_lut && l->submit->flags & RKRE_JOB_PINGPONG)
         rkre_lint_report(
             l, RULE_LUT_PINGPONG, NULL,
             "the task loads a LUT in a chain that has the ping-pong flag, and may stall");

@@ -128,10 +128,12 @@ static void describe_convolution(const view *v)
     const rkre_operand *input = &op->operands[RKRE_OPERAND_INPUT];
     const rkre_operand *output = &op->operands[RKRE_OPERAND_OUTPUT];
     /* With one pixel both layouts are the same, and only the notch tells what was meant. */
-    op->row_major =
-        op->kind == RKRE_OP_GEMM && input->mapped && input->width == 1 &&
-        input->surface_stride == v->soc->atom_bytes &&
-        (output->line_stride > bytes_of(output->dtype, output->atom_elements) || input->height > 1);
+    bool whole_rows = op->kind == RKRE_OP_GEMM && input->mapped && input->width == 1 &&
+                      input->surface_stride == v->soc->atom_bytes;
+    bool notched = output->line_stride > bytes_of(output->dtype, output->atom_elements);
+    op->layout = !whole_rows                    ? "native"
+                 : notched || input->height > 1 ? "row-major"
+                                                : "row-major or native";
 }
 
 static bool loads_lut(const view *v)
@@ -174,13 +176,13 @@ static void describe_pooling(const view *v)
 void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op)
 {
     view v = {describer->soc, &describer->fields, step, op};
-    *op = (rkre_operation){0};
+    *op = (rkre_operation){.loads_lut = loads_lut(&v)};
 
     if (runs(&v, RKRE_BLOCK_CNA)) {
         describe_convolution(&v);
     } else if (runs(&v, RKRE_BLOCK_DPU)) {
         rkre_describe_dpu(&v, 0);
-        op->kind = loads_lut(&v) ? RKRE_OP_LUT_LOAD : RKRE_OP_ELEMENTWISE;
+        op->kind = op->loads_lut ? RKRE_OP_LUT_LOAD : RKRE_OP_ELEMENTWISE;
         op->k = op->n;
     }
     /* A PPU behind the DPU takes over the output. */

@@ -39,8 +39,7 @@ void rkre_operation_summary(const rkre_operation *op, rkre_text *text)
     rkre_text_printf(text, "%s ", rkre_dtype_name(input->used ? input->dtype : output->dtype));
     switch (op->kind) {
     case RKRE_OP_GEMM:
-        rkre_text_printf(text, "GEMM %ux%ux%u, %s", op->m, op->k, op->n,
-                         op->row_major ? "row-major" : "native");
+        rkre_text_printf(text, "GEMM %ux%ux%u, %s", op->m, op->k, op->n, op->layout);
         break;
     case RKRE_OP_CONVOLUTION:
         add_windowed(text, op, "convolution");
