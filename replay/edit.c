@@ -115,9 +115,12 @@ static int add_range(const rkre_header *header, const rkre_range *range,
 {
     uint32_t loose =
         RKRE_UNKNOWN_TRAILERS | RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_SUBMITS | RKRE_UNKNOWN_HISTORY;
+    bool for_more_cores = header->soc->cores == 1 && to->slots[1].count > 0;
     if (range->count < range->slot.count && !(header->unknown & loose))
-        return rkre_fail(err, "core %u runs %u tasks, of which the capture has %zu", range->core,
-                         range->slot.count, range->count);
+        return rkre_fail(err, "core %u runs %u tasks, of which the capture has %zu%s", range->core,
+                         range->slot.count, range->count,
+                         for_more_cores ? "; the program is for another SoC, with several cores"
+                                        : "");
     rkre_task *tasks = to->tasks + to->task_count;
     size_t count = 0;
     for (size_t i = 0; i < range->count; i++) {

@@ -1,6 +1,7 @@
 #include "replay/job.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -217,6 +218,17 @@ static int check_strays(const rkre_replay_context *context, const rkre_written *
                      stray->operand.field->full_name, stray->operand.address);
 }
 
+/* The device reports the address that stood in for a stray one, which the user has never seen. */
+static void name_stray(const rkre_written *stray, rkre_job_result *result)
+{
+    const rkre_field *field = stray->operand.field;
+    if (result->end != RKRE_JOB_HUNG || !field || !strstr(result->reason, field->full_name))
+        return;
+    size_t used = strlen(result->reason);
+    snprintf(result->reason + used, sizeof result->reason - used,
+             " (0x%" PRIx64 " before relocation)", stray->operand.address);
+}
+
 int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
                         rkre_replay_job *job, rkre_error *err)
 {
@@ -244,7 +256,10 @@ int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
     replayed->tasks_run = job->edited.submit.task_count;
     replayed->partial = partial;
     replayed->inputs_missing = replayed->has_outputs && inputs_are_missing(context, job);
-    return run_on_device(context, job, err) < 0 ? -1 : 1;
+    if (run_on_device(context, job, err) < 0)
+        return -1;
+    name_stray(&footprint->stray, &replayed->result);
+    return 1;
 }
 
 void rkre_replay_job_clear(rkre_replay_job *job)

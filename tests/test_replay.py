@@ -298,3 +298,12 @@ def test_results_of_format_1_import_and_a_boards_raise_silicon_evidence(tmp_path
     assert "line 1: not a file of results" in rkre_error(
         "selftest", "--import", VENDOR, "-o", tmp_path
     )
+
+
+def test_a_job_for_several_cores_on_a_chip_with_one(tiled):
+    assert "for another SoC" in rkre_error("replay", "--soc", "rk3568", tiled)
+
+
+def test_a_stray_address_is_given_as_the_capture_has_it(tiled):
+    result = verdict(tiled, "--set", "FEATURE_BASE_ADDR=0xfe000000", status=1)
+    assert result["verdict"] == "hung" and "0xfe000000 before relocation" in result["reason"]
