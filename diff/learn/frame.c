@@ -16,7 +16,7 @@ enum {
 void rkre_frame_clear(rkre_frame *frame)
 {
     for (size_t v = 0; v < frame->own_count; v++)
-        free((void *)frame->table.variables[v].values);
+        free(frame->own_values[v]);
     free(frame->task_of);
     free(frame->groups);
     free(frame->twin_of);
@@ -166,6 +166,7 @@ static int add_variable(rkre_frame *frame, const char *name, rkre_variable_kind 
     for (size_t row = 0; row < table->row_count; row++)
         values[row] = by_task[frame->task_of[row]];
     size_t index = frame->own_count++;
+    frame->own_values[index] = values;
     rkre_table_add(table, name, kind, values);
     bool useful = table->variables[index].step != 0;
     for (size_t v = 0; v < index && useful && kind != RKRE_VARIABLE_LABEL; v++)

@@ -9,6 +9,7 @@
 typedef struct rkre_frame {
     const rkre_samples *samples;
     rkre_table table;
+    int64_t *own_values[RKRE_MAX_VARIABLES];
     size_t *task_of;     /* by row */
     uint64_t *groups;    /* by row: a hash of the capture's labels */
     size_t *twin_of;     /* by row: the first row whose variables are all the same */
