@@ -1,11 +1,47 @@
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/rig.h"
+#include "core/file.h"
 
 enum {
     MAX_INPUTS = 64
 };
+
+/* A hidden folder beside the output holds the capture until it is whole. */
+typedef struct staging {
+    char folder[PATH_MAX], file[PATH_MAX + NAME_MAX + 1];
+    const char *capture; /* where to record */
+} staging;
+
+/* A board may die under the job, so there the capture is written in place; so is a link or a
+ * device. */
+static void stage(staging *out, const char *output, bool on_board)
+{
+    struct stat old;
+    *out = (staging){.capture = output};
+    if (!output || !*output || on_board || (lstat(output, &old) == 0 && !S_ISREG(old.st_mode)))
+        return;
+    const char *slash = strrchr(output, '/'), *name = slash ? slash + 1 : output;
+    snprintf(out->folder, sizeof out->folder, "%.*s.rkre-XXXXXX", (int)(name - output), output);
+    if (!mkdtemp(out->folder))
+        return;
+    snprintf(out->file, sizeof out->file, "%s/%s", out->folder, name);
+    out->capture = out->file;
+}
+
+static int unstage(const staging *staged, bool keep, rkre_error *err)
+{
+    if (staged->capture != staged->file)
+        return 0;
+    int status = rkre_file_empty_folder(staged->folder, keep, keep ? err : NULL);
+    rmdir(staged->folder);
+    return status;
+}
 
 static int read_layout(const cli_args *args, const char *name, bool *native, rkre_error *err)
 {
@@ -40,18 +76,20 @@ static int read_shape(const cli_args *args, rkre_matmul *matmul, rkre_error *err
 }
 
 static int run_matmul(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
-                      rkre_text *subject, rkre_probe_result *result, rkre_error *err)
+                      const char *capture, rkre_text *subject, rkre_probe_result *result,
+                      rkre_error *err)
 {
     rkre_matmul matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
     if (read_shape(args, &matmul, err) < 0)
         return -1;
     rkre_text_printf(subject, "%s %ux%ux%u", rkre_dtype_name(matmul.dtype), matmul.m, matmul.k,
                      matmul.n);
-    return rkre_rig_matmul(rig, &matmul, cli_value(args, "output"), result, err);
+    return rkre_rig_matmul(rig, &matmul, capture, result, err);
 }
 
 static int run_model(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
-                     rkre_text *subject, rkre_probe_result *result, rkre_error *err)
+                     const char *capture, rkre_text *subject, rkre_probe_result *result,
+                     rkre_error *err)
 {
     const char *inputs[MAX_INPUTS + 1] = {0};
     for (size_t i = 0; i < MAX_INPUTS; i++)
@@ -71,7 +109,7 @@ static int run_model(const cli_args *args, const cli_rig *setup, rkre_rig *rig, 
         .seed = setup->seed,
     };
     rkre_text_puts(subject, inference.model);
-    return rkre_rig_model(rig, &inference, cli_value(args, "output"), result, err);
+    return rkre_rig_model(rig, &inference, capture, result, err);
 }
 
 static void describe(const rkre_probe_result *result, const char *oracle, rkre_text *text)
@@ -128,11 +166,15 @@ static int probe(const cli_args *args, const cli_rig *setup, rkre_rig *rig, rkre
         return -1;
     rkre_probe_result result;
     rkre_text subject = {0};
+    staging staged;
+    stage(&staged, cli_value(args, "output"), setup->options.on_board);
     int status = (cli_flag(args, "model") ? run_model : run_matmul)(
-        args, setup, rig, (uint32_t)core_mask, &subject, &result, err);
+        args, setup, rig, (uint32_t)core_mask, staged.capture, &subject, &result, err);
     if (status == 0 && verbs[result.end])
         status = rkre_fail(err, "%s %s %s: %s", setup->options.runtime, verbs[result.end],
                            rkre_text_string(&subject), result.detail);
+    if (unstage(&staged, status == 0, err) < 0)
+        status = -1;
     if (status == 0)
         status = report(args, rkre_text_string(&subject), &result, setup->oracle, err);
     rkre_text_free(&subject);

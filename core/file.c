@@ -1,5 +1,6 @@
 #include "core/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -216,4 +217,24 @@ int rkre_file_make_folder(const char *path, rkre_error *err)
         (errno == EEXIST && stat(path, &about) == 0 && S_ISDIR(about.st_mode)))
         return 0;
     return rkre_fail_errno(err, "%s: cannot make the folder", path);
+}
+
+int rkre_file_empty_folder(const char *folder, bool keep, rkre_error *err)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return rkre_fail_errno(err, "%s", folder);
+    int status = 0;
+    for (const struct dirent *entry; status == 0 && (entry = readdir(entries));) {
+        char above[sizeof entry->d_name + 3];
+        snprintf(above, sizeof above, "../%s", entry->d_name);
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        if (!keep)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+        else if (renameat(dirfd(entries), entry->d_name, dirfd(entries), above) != 0)
+            status = rkre_fail_errno(err, "%s/%s", folder, above);
+    }
+    closedir(entries);
+    return status;
 }

@@ -32,5 +32,8 @@ int rkre_file_write_all(int fd, const void *bytes, size_t size);
 int rkre_file_write(const char *path, const void *bytes, size_t length, rkre_error *err);
 /* Like mkdir -p. */
 int rkre_file_make_folder(const char *path, rkre_error *err);
+/* Moves the files in `folder` to the folder above it or, unless they are to be kept, removes them.
+ */
+int rkre_file_empty_folder(const char *folder, bool keep, rkre_error *err);
 
 #endif

@@ -79,6 +79,18 @@ def test_what_the_runtime_does_wrong_gets_one_line(stand_in, out):
     assert "no answer in 1 s" in rkre_error("probe", *shape(stand_in, 14), "--timeout=1", "-o", out)
 
 
+def test_a_request_that_fails_leaves_the_old_capture(stand_in, tmp_path):
+    folder = tmp_path / "captures"
+    folder.mkdir()
+    rkre("probe", *shape(stand_in, 4), "-o", folder / "out.jsonl")
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert set(before) == {"out.jsonl", "out.jsonl.data"}
+    for name in ("out.jsonl", "new.jsonl"):
+        rkre_error("probe", *shape(stand_in, 4, k=33), "-o", folder / name)
+        rkre_error("probe", *shape(stand_in, 13), "-o", folder / name)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
 def test_a_bad_library_or_output_gets_one_line(stand_in, out, tmp_path):
     def error(runtime, output=out):
         return rkre_error("probe", *shape(runtime, 4), "-o", output)

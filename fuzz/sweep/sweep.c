@@ -2,7 +2,6 @@
  * moves a capture out once it is whole, so the sweep's folder never holds half of one. */
 #include "fuzz/sweep.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -46,26 +45,6 @@ struct rkre_sweep {
 static bool leaves_capture(uint64_t end)
 {
     return end < RKRE_PROBE_REFUSED;
-}
-
-/* Moves every file of the worker's folder to the sweep's, or removes them. */
-static int empty_scratch(worker *self, bool keep)
-{
-    DIR *entries = opendir(self->scratch);
-    int status = entries ? 0 : rkre_fail_errno(&self->err, "%s", self->scratch);
-    for (const struct dirent *entry; status == 0 && (entry = readdir(entries));) {
-        char above[sizeof entry->d_name + 3];
-        snprintf(above, sizeof above, "../%s", entry->d_name);
-        if (entry->d_name[0] == '.')
-            continue;
-        if (!keep)
-            unlinkat(dirfd(entries), entry->d_name, 0);
-        else if (renameat(dirfd(entries), entry->d_name, dirfd(entries), above) != 0)
-            status = rkre_fail_errno(&self->err, "%s/%s", self->sweep->folder, entry->d_name);
-    }
-    if (entries)
-        closedir(entries);
-    return status;
 }
 
 static int run_command(worker *self, const rkre_point *point, const char *capture,
@@ -149,7 +128,7 @@ static int try_point(worker *self, const rkre_point *point)
     if (self->sweep->options.rig.on_board && note(self, point, name, NULL) < 0)
         return -1;
     if (record(self, point, name, &result) < 0 ||
-        empty_scratch(self, leaves_capture(result.end)) < 0)
+        rkre_file_empty_folder(self->scratch, leaves_capture(result.end), &self->err) < 0)
         return -1;
     return note(self, point, name, &result);
 }
@@ -174,7 +153,8 @@ static int prepare_worker(worker *self)
 {
     if (self->rig)
         return 0;
-    if (rkre_file_make_folder(self->scratch, &self->err) < 0 || empty_scratch(self, false) < 0)
+    if (rkre_file_make_folder(self->scratch, &self->err) < 0 ||
+        rkre_file_empty_folder(self->scratch, false, &self->err) < 0)
         return -1;
     self->rig = rkre_rig_create(&self->sweep->options.rig, &self->err);
     return self->rig ? 0 : -1;
@@ -354,7 +334,7 @@ void rkre_sweep_close(rkre_sweep *sweep)
         if (!each->rig)
             continue;
         rkre_rig_destroy(each->rig);
-        empty_scratch(each, false);
+        rkre_file_empty_folder(each->scratch, false, &each->err);
         rmdir(each->scratch);
     }
     rkre_sweep_journal_close(&sweep->journal);
