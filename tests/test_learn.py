@@ -112,12 +112,13 @@ def test_constants_and_thresholds_are_solved_for(tmp_path, text):
     assert holds_far_out(field["formula"], text), field
 
 
-def test_one_odd_sample_is_noise_unless_it_is_an_edge(tmp_path):
+def test_what_rests_on_one_odd_sample_has_rivals(tmp_path):
     points = [*sample(), {"x": 1, "y": 50}]
-    values = [p["x"] * p["y"] for p in points]
-    found = learn(tmp_path, points, {WIDE_FIELD: [77, *values[1:]], 0x1034: [*values[:-1], 77]})
-    assert found[WIDE_FIELD][0]["formula"] is None
-    assert holds_far_out(found[0x1034][0]["formula"], "select(x == 1, 77, x * y)")
+    values = [*(p["x"] * p["y"] for p in points[:-1]), 77]
+    (field,) = learn(tmp_path, points, {0x1034: values})[0x1034]
+    assert field["rivals"]
+    for text in (field["formula"], *field["rivals"]):
+        assert list(map(compiled(text), points)) == values
 
 
 def test_cases_by_label(tmp_path):

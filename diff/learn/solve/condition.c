@@ -317,7 +317,7 @@ bool rkre_solve_condition(rkre_solver *solver, rkre_rows yes, rkre_rows no, int 
     rkre_rows open_yes = rkre_solver_rows(solver), open_no = rkre_solver_rows(solver);
     rkre_rows_copy(open_yes, yes);
     rkre_rows_copy(open_no, no);
-    clause clauses[MAX_CLAUSES];
+    clause clauses[MAX_CLAUSES] = {0};
     int best_cost = RKRE_COST_NONE, spent = 0;
     for (size_t count = 0; rkre_rows_count(open_yes) && rkre_rows_count(open_no); count++) {
         rkre_expr last, whole;

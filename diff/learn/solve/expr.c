@@ -281,7 +281,7 @@ static inline int64_t evaluate(const rkre_expr *expr, const int64_t *point, cons
         if (op == RKRE_TERM_NUMBER) {
             stack[depth++] = value;
         } else if (op == RKRE_TERM_NAME) {
-            stack[depth++] = table ? table->variables[value].values[row] : point[value];
+            stack[depth++] = point ? point[value] : table->variables[value].values[row];
         } else if (op == RKRE_TERM_SELECT && depth >= 3) {
             depth -= 2;
             stack[depth - 1] =
@@ -296,12 +296,12 @@ static inline int64_t evaluate(const rkre_expr *expr, const int64_t *point, cons
 
 int64_t rkre_expr_at(const rkre_expr *expr, const int64_t *point)
 {
-    return evaluate(expr, point, NULL, 0);
+    return point ? evaluate(expr, point, NULL, 0) : RKRE_UNDEFINED;
 }
 
 int64_t rkre_expr_eval(const rkre_expr *expr, const rkre_table *table, size_t row)
 {
-    return table ? evaluate(expr, NULL, table, row) : RKRE_UNDEFINED;
+    return evaluate(expr, NULL, table, row);
 }
 
 size_t rkre_expr_miss(const rkre_expr *expr, const rkre_table *table, const int64_t *target,

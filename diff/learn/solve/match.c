@@ -52,6 +52,8 @@ static void offer_line(rkre_search *search, const rkre_goal *goal, size_t entry)
 {
     int64_t from = goal->columns[1][entry], run = goal->columns[0][entry] - from;
     int64_t rise = goal->probes[0] - goal->probes[1];
+    if (rise <= 0 || run == 0)
+        return;
     int64_t common = (int64_t)rkre_gcd(rkre_distance(rise, 0), rkre_distance(run, 0));
     int64_t a = (run < 0 ? -rise : rise) / common, d = (int64_t)rkre_distance(run, 0) / common;
     int64_t b = rkre_operator_apply(RKRE_TERM_SUBTRACT,
