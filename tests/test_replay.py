@@ -298,6 +298,8 @@ def test_results_of_format_1_import_and_a_boards_raise_silicon_evidence(tmp_path
     assert "line 1: not a file of results" in rkre_error(
         "selftest", "--import", VENDOR, "-o", tmp_path
     )
+    write_lines(path, [heading, cases[0] | {"verdict": "agree."}])
+    assert "line 2: verdict 'agree.'" in rkre_error("selftest", "--import", path, "-o", tmp_path)
 
 
 def test_a_job_for_several_cores_on_a_chip_with_one(tiled):

@@ -64,9 +64,10 @@ static field_tally *tally_of(const importer *im, const json_t *name)
 static int read_case(importer *im, const json_t *result, rkre_error *err)
 {
     const char *verdict = text_of(result, "verdict");
-    if (!*verdict)
-        return rkre_fail(err, "a case needs a \"verdict\"");
     bool agrees = strcmp(verdict, "agree") == 0;
+    if (!agrees && strcmp(verdict, "differ") != 0 && strcmp(verdict, "hung") != 0 &&
+        strcmp(verdict, "skipped") != 0)
+        return rkre_fail(err, "verdict '%.40s' is not agree, differ, hung or skipped", verdict);
     im->tally->cases++;
     im->tally->agreeing += agrees;
     size_t i;
