@@ -193,6 +193,7 @@ def test_the_order_of_files_changes_nothing(tmp_path):
         ("x * y * 4", {"31:0": "x * y * 4"}),
         ("x * 37 + y", {"31:0": "x * 37 + y"}),
         ("x - y", {"31:0": "x - y"}),
+        ("min(x, 64) * y * 4", {"31:0": "min(x, 64) * y * 4"}),
     ],
 )
 def test_fields_of_an_unknown_register(tmp_path, text, expected):

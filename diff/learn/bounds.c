@@ -63,9 +63,9 @@ static bool looks_like_start(const survey *s, size_t i)
            (here >= 3 * below + 2 && 4 * here > rkre_rows_count(s->rows));
 }
 
-/* starts[i] is where the group that ends below varying bit i starts. False if some group has no
- * formula. */
-static bool group_bits(const survey *s, size_t *starts)
+/* starts[i] is where the group that ends below varying bit i starts. Gives the cost of all the
+ * groups, which is RKRE_COST_NONE if one has no formula. */
+static int group_bits(const survey *s, size_t *starts)
 {
     int best[33] = {0};
     bool explained[33] = {true};
@@ -90,7 +90,15 @@ static bool group_bits(const survey *s, size_t *starts)
             }
         }
     }
-    return explained[s->bit_count];
+    return explained[s->bit_count] ? best[s->bit_count] : RKRE_COST_NONE;
+}
+
+static bool cuts_between_neighbours(const survey *s, const size_t *starts)
+{
+    for (size_t start = starts[s->bit_count]; start > 0; start = starts[start])
+        if (s->bits[start] == s->bits[start - 1] + 1)
+            return true;
+    return false;
 }
 
 /* Designers start fields at round positions. */
@@ -153,9 +161,10 @@ static size_t find_groups(survey *s, rkre_bit_range run, rkre_bit_range *groups)
         if (s->flips[bit])
             s->bits[s->bit_count++] = bit;
     size_t starts[33] = {0}, count = 0;
-    /* The parts of one number that has a hard formula can look like fields. */
-    if (s->bit_count && !group_bits(s, starts) && starts[s->bit_count] > 0 &&
-        formula_cost(s, run, 2) < RKRE_COST_NONE)
+    int apart = group_bits(s, starts);
+    /* Parts of one number with a hard formula can look like fields, and even have formulas. */
+    bool in_doubt = apart == RKRE_COST_NONE || cuts_between_neighbours(s, starts);
+    if (starts[s->bit_count] > 0 && in_doubt && formula_cost(s, run, 2) < apart)
         starts[s->bit_count] = 0;
     for (size_t end = s->bit_count; end > 0; end = starts[end])
         groups[count++] = (rkre_bit_range){s->bits[starts[end]], s->bits[end - 1]};
