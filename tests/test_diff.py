@@ -24,9 +24,9 @@ from support import (
     rkre_json,
     write_lines,
 )
+from vendor import older_runtime
 
 SAMPLE = ROOT / "tests" / "samples" / "capture-1.jsonl"
-OLD_RUNTIME = os.environ.get("RKNN_RUNTIME_1_5_2", "")
 ADDRESSES = (0x1070, 0x1110, 0x4020)
 RECORDS, CODE, A, B, C = range(1, 6)
 
@@ -333,10 +333,9 @@ def test_a_new_tiling_is_one_line(tmp_path):
 
 
 @needs_runtime
-@pytest.mark.skipif(not OLD_RUNTIME, reason="RKNN_RUNTIME_1_5_2 is not set")
 def test_from_1_5_2_to_1_6_0_fits_a_screen(tmp_path):
     shape = "--dtype fp16 --layout normal -m 64 -k 256 -n 64".split()
-    for name, runtime in ("old", OLD_RUNTIME), ("new", RUNTIME):
+    for name, runtime in ("old", older_runtime("1.5.2")), ("new", RUNTIME):
         rkre("probe", "--runtime", runtime, *shape, "-o", tmp_path / name)
     text = rkre("diff", "old", "new", cwd=tmp_path, status=1).stdout.splitlines()
     assert len(text) < 24
