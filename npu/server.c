@@ -324,6 +324,11 @@ void rkre_vserver_stop(rkre_vserver *server)
     free(server);
 }
 
+void rkre_vserver_confine(rkre_vserver *server, const cpu_set_t *processors)
+{
+    pthread_setaffinity_np(server->thread, sizeof *processors, processors);
+}
+
 const char *rkre_vserver_root(const rkre_vserver *server)
 {
     return server->root;

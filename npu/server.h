@@ -2,6 +2,8 @@
 #ifndef RKRE_NPU_SERVER_H
 #define RKRE_NPU_SERVER_H
 
+#include <sched.h>
+
 #include "npu/driver.h"
 
 typedef struct rkre_vserver rkre_vserver;
@@ -12,5 +14,7 @@ rkre_vserver *rkre_vserver_start(rkre_vdriver *driver, rkre_error *err);
 void rkre_vserver_stop(rkre_vserver *server);
 /* The private folder that holds the device, for rkre_launch. */
 const char *rkre_vserver_root(const rkre_vserver *server);
+/* Keeps the serving thread on these processors, if the system lets it. */
+void rkre_vserver_confine(rkre_vserver *server, const cpu_set_t *processors);
 
 #endif

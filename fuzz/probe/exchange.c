@@ -9,7 +9,8 @@
 
 enum {
     /* How often a wait for the probe looks at the clock, and for an order to stop. */
-    GLANCE_US = 100000
+    GLANCE_US = 100000,
+    STAY_NS = 100000000, /* on one processor, before another is considered */
 };
 
 static int stop_probe(rkre_rig *rig)
@@ -113,6 +114,7 @@ static int start_probe(rkre_rig *rig, rkre_error *err)
     }
     rig->probe = probe;
     rig->channel = ends[0];
+    rig->placed_ns = 0;
     return 0;
 }
 
@@ -132,6 +134,23 @@ static bool have_probe(rkre_exchange *exchange)
     return rkre_exchange_break(exchange);
 }
 
+/* The probe and the device take turns, some 60 times for a matmul, and waking another processor
+ * each time costs more than all their work. So they share one. It is the one that this thread is
+ * on, which the scheduler still chooses freely. A device that computes needs them all. */
+static void share_processor(rkre_rig *rig)
+{
+    int here = sched_getcpu();
+    if (!rig->server || !rig->options.device.no_compute || here < 0 ||
+        rig->started_ns - rig->placed_ns < STAY_NS)
+        return;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)here, &one);
+    sched_setaffinity(rig->probe, sizeof one, &one);
+    rkre_vserver_confine(rig->server, &one);
+    rig->placed_ns = rig->started_ns;
+}
+
 bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
 {
     rkre_probe_request *request = &exchange->request;
@@ -143,8 +162,10 @@ bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
         return rkre_exchange_break(exchange);
     }
     rkre_rig_begin(exchange->rig);
-    return have_probe(exchange) && rkre_exchange_send(exchange, request, sizeof *request) &&
-           rkre_exchange_report(exchange);
+    if (!have_probe(exchange))
+        return false;
+    share_processor(exchange->rig);
+    return rkre_exchange_send(exchange, request, sizeof *request) && rkre_exchange_report(exchange);
 }
 
 int rkre_exchange_end(rkre_exchange *exchange)

@@ -18,6 +18,7 @@ struct rkre_rig {
     pid_t probe;       /* 0 while none runs */
     int channel;
     uint64_t started_ns; /* of this request */
+    uint64_t placed_ns;  /* when this probe and the device were last given a processor */
     pthread_mutex_t lock;
     char complaint[384]; /* the virtual driver's first in this request */
 };
