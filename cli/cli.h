@@ -101,7 +101,7 @@ int cli_print(rkre_text *text, rkre_error *err);
 int cli_flush(rkre_error *err);
 /* One line on standard error, after "rkre: ", with control codes made harmless. */
 void cli_note(const char *format, ...) RKRE_PRINTF(1, 2);
-/* A note that waits for the end of the command, so that an error is still one line. NULL is none. */
+/* A note that waits for the command's end, so that an error is still one line. NULL is none. */
 void cli_remark(const char *remark);
 /* Prints the remarks, or `error` with the last of them in brackets. */
 void cli_conclude(const char *error);

@@ -41,14 +41,12 @@ static void format_value(const json_t *value, int depth, rkre_text *text)
     json_t *member;
     size_t index;
     rkre_text_puts(text, json_is_array(value) ? "[" : "{");
-    json_array_foreach(value, index, member)
-    {
+    json_array_foreach (value, index, member) {
         rkre_text_puts(text, index ? "," : "");
         new_line(text, depth + 1);
         format_value(member, depth + 1, text);
     }
-    json_object_foreach((json_t *)value, key, member)
-    {
+    json_object_foreach ((json_t *)value, key, member) {
         rkre_text_puts(text, separator);
         new_line(text, depth + 1);
         rkre_text_json(text, key);
@@ -86,8 +84,7 @@ static json_t *find_named(const json_t *array, const char *name, size_t length)
 {
     size_t index;
     json_t *entry;
-    json_array_foreach(array, index, entry)
-    {
+    json_array_foreach (array, index, entry) {
         const char *own = member_text(entry, "name");
         if (strlen(own) == length && memcmp(own, name, length) == 0)
             return entry;
@@ -144,9 +141,10 @@ static int merge_evidence(json_t *list, const rkre_evidence *evidence, rkre_erro
 {
     size_t index;
     json_t *old = NULL;
-    json_array_foreach(list, index,
-                       old) if (strcmp(member_text(old, "source"), evidence->source) == 0 &&
-                                strcmp(member_text(old, "oracle"), evidence->oracle) == 0) break;
+    json_array_foreach (list, index, old)
+        if (strcmp(member_text(old, "source"), evidence->source) == 0 &&
+            strcmp(member_text(old, "oracle"), evidence->oracle) == 0)
+            break;
     bool known = index < json_array_size(list);
     const char *note = evidence->note ? evidence->note : "";
     if (known) {
