@@ -3,6 +3,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -25,16 +26,20 @@ def learn(soc: str, folder: str, *options: str) -> tuple[float, float, str]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, summary
 
 
-def main() -> None:
+def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         seconds, mib, summary = learn("rk3588", folder)
-        print(f"learn rk3588: {seconds:.1f} s (target: under {TARGET_SECONDS} s)")
-        print(f"learn rk3588: {mib:.0f} MiB (target: under {TARGET_MIB} MiB)")
+        met = seconds < TARGET_SECONDS and mib < TARGET_MIB
+        print(
+            f"learn rk3588: {seconds:.1f} s, {mib:.0f} MiB "
+            f"(target: under {TARGET_SECONDS} s and {TARGET_MIB} MiB){'' if met else '  MISSED'}"
+        )
         print(f"  {summary}")
         seconds, mib, summary = learn("rk3568", folder, "--like", "rk3588", "--dict", folder)
         print(f"learn rk3568, with its register map: {seconds:.1f} s, {mib:.0f} MiB (no target)")
         print(f"  {summary}")
+    return 0 if met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

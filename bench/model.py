@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The software NPU's multiply-adds per second on 512x4096x4096, against OpenBLAS's sgemm."""
 
 import os
@@ -7,7 +8,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PROGRAM = "build/bench/model"
+BUILD = Path(os.environ.get("RKRE_BUILD", ROOT / "build"))
 GIGA_MULTIPLY_ADDS = 512 * 4096 * 4096 / 1e9
 TARGETS = {"int8": 1 / 2, "fp16": 1 / 8}
 VECTORS = {"x86_64": ["avx512", "avx2"], "aarch64": ["neon"]}
@@ -21,7 +22,7 @@ def measure(dtype: str, vectors: str, threads: int) -> bool:
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     if vectors in KERNELS:
         environment["OPENBLAS_CORETYPE"] = KERNELS[vectors]
-    command = [str(ROOT / PROGRAM), dtype, vectors, str(threads)]
+    command = [str(BUILD / "bench" / "model"), dtype, vectors, str(threads)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
         print(f"{dtype} {vectors}: {done.stderr.strip()}")
@@ -31,13 +32,15 @@ def measure(dtype: str, vectors: str, threads: int) -> bool:
     print(
         f"{dtype} {vectors:6} threads {threads}: {GIGA_MULTIPLY_ADDS / float(ours):6.1f} G/s, "
         f"sgemm ({kernel}) {GIGA_MULTIPLY_ADDS / float(theirs):6.1f} G/s, "
-        f"ratio {ratio:.2f} (target {TARGETS[dtype]:.3f})"
+        f"ratio {ratio:.2f} (target: at least {TARGETS[dtype]:.3f})"
+        f"{'' if ratio >= TARGETS[dtype] else '  MISSED'}"
     )
     return ratio >= TARGETS[dtype]
 
 
 def main() -> int:
-    subprocess.run(["make", "-C", str(ROOT), "--no-print-directory", PROGRAM], check=True)
+    build = os.path.relpath(BUILD, ROOT)
+    subprocess.run(["make", "-C", ROOT, "-s", f"BUILD={build}", f"{build}/bench/model"], check=True)
     results = [
         measure(dtype, vectors, threads)
         for vectors in VECTORS.get(platform.machine(), ["plain"])

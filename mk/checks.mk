@@ -33,6 +33,6 @@ test-arm64: $(SYSROOT)/usr/include/jansson.h
 bench:
 	sh tools/packages.sh build arm bench
 	+$(again) all
-	for script in $$(grep -l __main__ bench/*.py); do \
-		echo "== $$script" && RKRE_BUILD=$(abspath $(BUILD)) $(PYTHON) $$script || exit; \
-	done
+	status=0; for script in bench/*.py; do \
+		echo "== $$script" && RKRE_BUILD=$(abspath $(BUILD)) $(PYTHON) $$script || status=1; \
+	done; exit $$status
