@@ -18,7 +18,8 @@ int main(void)
     int8_t a[2] = {2, 3}, b[2] = {10, 100};
     int32_t c = 0;
     rkre_npu *npu = rkre_npu_open(NULL, NULL);
-    rkre_matmul(rkre_weights_create(npu, RKRE_TYPE_INT8, 2, 1, b, RKRE_K_BY_N, NULL), 1, a, &c, NULL);
+    rkre_weights *weights = rkre_weights_create(npu, RKRE_TYPE_INT8, 2, 1, b, RKRE_K_BY_N, NULL);
+    rkre_matmul(weights, 1, a, &c, NULL);
     printf("%d\n", c);
 }
 """
