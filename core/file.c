@@ -117,15 +117,14 @@ int rkre_file_open_seekable(const char *path, rkre_error *err)
 static int open_temporary(rkre_outfile *out)
 {
     uint64_t seed = rkre_now_ns() ^ (uint64_t)getpid() << 40;
-    if (asprintf(&out->temporary, "%s.%08x.tmp", out->path, (unsigned)rkre_random(&seed)) < 0) {
-        out->temporary = NULL;
+    char *name;
+    if (asprintf(&name, "%s.%08x.tmp", out->path, (unsigned)rkre_random(&seed)) < 0)
         return -1;
-    }
-    int fd = open(out->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        free(out->temporary);
-        out->temporary = NULL;
-    }
+    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        free(name);
+    else
+        out->temporary = name;
     return fd;
 }
 

@@ -94,7 +94,7 @@ static bool element_differs(scan *s, uint64_t address, uint32_t *recorded_bits,
                             uint32_t *replayed_bits)
 {
     uint64_t size = RKRE_MAX(rkre_dtype_bits(s->operand->dtype) / 8, 1);
-    rkre_extent recorded;
+    rkre_extent recorded = {.lost = true};
     const uint8_t *replayed;
     if (both_sides(s, (rkre_span){address, address + size}, &recorded, &replayed) < size ||
         recorded.lost)

@@ -205,6 +205,7 @@ int rkre_placement_join(rkre_placement *placement, const rkre_buffer *low, const
         rkre_placement_give_back(placement, parts[i]->bo);
         free(parts[i]);
     }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the entries of both buffers now own it
     return rkre_bo_to_device(whole->bo, 0, whole->bo->size, err);
 }
 

@@ -145,7 +145,8 @@ static uint32_t width_for_banks(const rkre_cbuf *cbuf, uint32_t width)
 
 uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
 {
-    uint32_t column = RKRE_MIN(width_for_line_limit(cbuf, width), width_for_banks(cbuf, width));
+    uint32_t for_line = width_for_line_limit(cbuf, width), for_banks = width_for_banks(cbuf, width);
+    uint32_t column = RKRE_MAX(RKRE_MIN(for_line, for_banks), 1);
     /* Columns give up width for height as long as that makes no more of them. */
     uint64_t columns = rkre_ceil_div(width, column);
     uint32_t room = entries_beside(cbuf, RKRE_MAX(cbuf->least_banks, cbuf->groups > 1 ? 2 : 1));

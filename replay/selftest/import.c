@@ -101,7 +101,7 @@ static int read_lines(importer *im, const char *path, const rkre_text *text, rkr
         if (result < 0)
             return rkre_fail_in(err, "%s: line %zu", path, number);
     }
-    return im->tally->cases ? 0 : rkre_fail(err, "%s: it has no cases", path);
+    return im->fields && im->tally->cases ? 0 : rkre_fail(err, "%s: it has no cases", path);
 }
 
 static int add_evidence(importer *im, json_t *file, const rkre_field *field, rkre_error *err)

@@ -8,6 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define UNUSED __attribute__((unused))
+
 typedef struct operand {
     char name[256];
     uint32_t rank, sizes[16], bytes, type;
@@ -33,20 +35,20 @@ int rknn_matmul_create(uintptr_t *context, const uint32_t *info, operand *operan
     return ioctl(device, 0xC0286442, create);
 }
 
-void **rknn_create_mem(uintptr_t context, uint32_t size)
+void **rknn_create_mem(UNUSED uintptr_t context, uint32_t size)
 {
     void **record = malloc(sizeof *record);
     *record = calloc(size, 1);
     return record;
 }
 
-int rknn_matmul_set_io_mem(uintptr_t context, void **record, const operand *which)
+int rknn_matmul_set_io_mem(UNUSED uintptr_t context, void **record, const operand *which)
 {
     memory[which->name[0] - '0'] = *record;
     return 0;
 }
 
-int rknn_matmul_run(uintptr_t context)
+int rknn_matmul_run(UNUSED uintptr_t context)
 {
     const int8_t *a = memory[0], *b = memory[1];
     int32_t *c = memory[2];
@@ -61,19 +63,19 @@ int rknn_matmul_run(uintptr_t context)
     return m == 16 ? -1 : 0;
 }
 
-int rknn_matmul_set_core_mask(uintptr_t context, uint32_t mask)
+int rknn_matmul_set_core_mask(UNUSED uintptr_t context, uint32_t mask)
 {
     return mask == 7 ? -1 : 0;
 }
 
-int rknn_destroy_mem(uintptr_t context, void **record)
+int rknn_destroy_mem(UNUSED uintptr_t context, void **record)
 {
     free(*record);
     free(record);
     return 0;
 }
 
-int rknn_matmul_destroy(uintptr_t context)
+int rknn_matmul_destroy(UNUSED uintptr_t context)
 {
     return close(device);
 }
