@@ -175,6 +175,12 @@ def test_a_missing_label_is_named_as_the_trouble(tmp_path):
     assert "label is missing" in found[WIDE_FIELD][0]["trouble"]
 
 
+def test_no_label_varies(tmp_path):
+    found = learn(tmp_path, sample(1) * 8, {WIDE_FIELD: [3, 90, 17, 4, 555, 61, 7, 1200]})
+    assert not found[WIDE_FIELD][0]["formula"]
+    assert "label is missing" in found[WIDE_FIELD][0]["trouble"]
+
+
 def test_the_order_of_files_changes_nothing(tmp_path):
     _, points, values = random_problem(3)
     files = write_captures(tmp_path, points, {WIDE_FIELD: values})

@@ -302,6 +302,8 @@ static void peel_limit(rkre_search *search, const rkre_goal *goal, rkre_operator
 static void peel_variables(rkre_search *search, const rkre_goal *goal)
 {
     uint64_t variables = search->solver->variables;
+    if (!variables)
+        return;
     size_t entries = goal->entries / (8 * (size_t)__builtin_popcountll(variables));
     for (size_t v = 0; v < search->solver->table->variable_count; v++) {
         if (!(variables >> v & 1))
