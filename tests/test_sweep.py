@@ -175,7 +175,10 @@ def test_any_command(out, tmp_path):
 def test_progress_shows_only_on_a_terminal(runtime, tmp_path):
     options = [*map(str, (*runtime, *SMALL, "-m", "1..3"))]
     assert rkre("sweep", *options, "-o", tmp_path / "a").stderr == ""
-    ours, theirs = pty.openpty()
+    try:
+        ours, theirs = pty.openpty()
+    except OSError:
+        pytest.skip("this system has no pseudo-terminals")
     subprocess.run([RKRE, "sweep", *options, "-o", tmp_path / "b"], stderr=theirs, check=True)
     assert b"1 of 3, about 0:0" in os.read(ours, 999)
 

@@ -18,7 +18,7 @@ group() {
         ;;
     test)
         echo libcmocka-dev python3-pytest python3-pytest-xdist python3-numpy python3-onnx \
-            python3-jsonschema jq git parallel zstd groff-base dpkg-dev
+            python3-jsonschema jq git parallel zstd strace groff-base dpkg-dev
         ;;
     browser) echo chromium chromium-driver python3-selenium ;;
     bench) echo jq time python3-numpy libopenblas-dev ;;
