@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "core/util.h"
+#include "dump/open.h"
 
 /* The option that `word` names, and the value attached to it, if any. */
 static const cli_option *match(const cli_command *command, const char *word, const char **attached)
@@ -57,6 +58,19 @@ static int check_operands(const cli_args *args, rkre_error *err)
     return 0;
 }
 
+/* So that a pattern can match a whole folder. Named with no capture, they stay, and are refused. */
+static void drop_companions(cli_args *args)
+{
+    int kept = 0;
+    for (int i = 0; i < args->operand_count; i++)
+        if (!rkre_is_companion(args->operands[i]))
+            args->operands[kept++] = args->operands[i];
+    if (kept) {
+        args->operands[kept] = NULL;
+        args->operand_count = kept;
+    }
+}
+
 int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args, rkre_error *err)
 {
     *args = (cli_args){.command = command};
@@ -77,6 +91,8 @@ int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args,
             return -1;
         }
     }
+    if (command->common & CLI_CAPTURES)
+        drop_companions(args);
     return cli_flag(args, "help") ? 0 : check_operands(args, err);
 }
 

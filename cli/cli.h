@@ -27,7 +27,8 @@ enum {
     CLI_JSON = 1 << 0,
     CLI_SOC = 1 << 1,
     CLI_DICT = 1 << 2,
-    CLI_PROGRAM = 1 << 3, /* no option: the first operand starts a program's command line */
+    CLI_PROGRAM = 1 << 3,  /* no option: the first operand starts a program's command line */
+    CLI_CAPTURES = 1 << 4, /* no option: the operands are captures, maybe from a shell's pattern */
 };
 
 enum {

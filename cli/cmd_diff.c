@@ -241,7 +241,7 @@ const cli_command cmd_diff = {
     .example = "rkre diff vendor.jsonl mine.jsonl\n"
                "rkre diff --only words --allow CNA_CBUF_CON0 vendor.jsonl mine.jsonl\n"
                "rkre diff --table --csv --task 0 --field DATA_BANK,WEIGHT_BANK sweep/",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {pair_options, table_options},
     .min_operands = 1,
     .max_operands = CLI_MANY,

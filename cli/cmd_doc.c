@@ -181,7 +181,7 @@ const cli_command cmd_doc = {
     .example = "rkre doc -o rk3588.html\n"
                "rkre doc --soc rk3576 --format header > rk3576_npu.h\n"
                "rkre doc -o reference/",
-    .common = CLI_SOC | CLI_DICT,
+    .common = CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {options},
     .max_operands = CLI_MANY,
     .run = run,

@@ -64,7 +64,7 @@ const cli_command cmd_learn = {
         "folder of captures.",
     .example = "rkre learn sweep/ -o proposal\n"
                "rkre learn --like rk3588 rk3568-sweep/ -o proposal",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {options},
     .min_operands = 1,
     .max_operands = CLI_MANY,

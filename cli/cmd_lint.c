@@ -149,7 +149,7 @@ const cli_command cmd_lint = {
         "A FILE may be a pack or a folder of captures.",
     .example = "rkre lint job.jsonl\n"
                "rkre lint --driver rocket --ignore leftover-register job.jsonl",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {options},
     .max_operands = CLI_MANY,
     .run = run,

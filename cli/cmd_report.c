@@ -118,7 +118,7 @@ const cli_command cmd_report = {
     .example = "rkre report run.jsonl -o run.html\n"
                "rkre report vendor.jsonl mine.jsonl -o diff.html\n"
                "rkre report sweep/ -o sweep.html",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {options},
     .min_operands = 1,
     .max_operands = CLI_MANY,

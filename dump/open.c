@@ -139,11 +139,27 @@ static bool is_worth_opening(const char *path)
     return got > 0 && rkre_source_is_certain(start, (size_t)got);
 }
 
+static bool has_ending(const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, ending) == 0;
+}
+
+bool rkre_is_companion(const char *path)
+{
+    if (access(path, F_OK) < 0)
+        return false;
+    if (!has_ending(path, ".data"))
+        return has_ending(path, ".journal");
+    char capture[PATH_MAX];
+    snprintf(capture, sizeof capture, "%.*s", (int)(strlen(path) - strlen(".data")), path);
+    return access(capture, F_OK) == 0;
+}
+
 static int is_visible(const struct dirent *entry)
 {
-    const char *ending = strrchr(entry->d_name, '.');
-    bool in_progress = ending && (strcmp(ending, ".tmp") == 0 || strcmp(ending, ".journal") == 0);
-    return entry->d_name[0] != '.' && !in_progress;
+    const char *name = entry->d_name;
+    return name[0] != '.' && !has_ending(name, ".tmp") && !has_ending(name, ".journal");
 }
 
 static int by_name(const struct dirent **left, const struct dirent **right)

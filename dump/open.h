@@ -21,4 +21,7 @@ int rkre_open_each(const char *path, const rkre_open_options *options,
                    int (*visit)(void *context, rkre_reader *reader, rkre_error *err), void *context,
                    rkre_error *err);
 
+/* Whether `path` is a journal, or the side file of a capture that lies beside it. */
+bool rkre_is_companion(const char *path);
+
 #endif

@@ -146,3 +146,15 @@ def test_a_pack_is_written_whole_or_not_at_all(capture, tmp_path):
     before = set(os.listdir(tmp_path))
     assert "absent" in rkre_error("pack", capture, tmp_path / "absent", "-o", tmp_path / "out")
     assert set(os.listdir(tmp_path)) == before
+
+
+@pytest.mark.parametrize("command", ["learn", "lint", "diff --table --field DATA_BANK"])
+def test_a_pattern_may_match_side_files_and_journals(command, tmp_path):
+    for k in (32, 64, 96):
+        rkre("synth", "-m", 4, "-k", k, "-n", 16, "--seed", 1, "-o", tmp_path / f"{k}.jsonl")
+    journal = shutil.copy(ROOT / "tests/samples/sweep-1.journal", tmp_path)
+    everything, captures = sorted(tmp_path.iterdir()), sorted(tmp_path.glob("*.jsonl"))
+    assert len(everything) == 7
+    assert rkre(*command.split(), *everything).stdout == rkre(*command.split(), *captures).stdout
+    assert "sweep-1.journal" in rkre_error(*command.split(), journal)
+    assert "absent.journal" in rkre_error(*command.split(), *captures, tmp_path / "absent.journal")
