@@ -41,7 +41,7 @@ def program(lines):
 
     def relative(word):
         base = bases.get(word[12:])
-        return word if base is None else (word[:4], int(word[4:12], 16) - base, word[12:])
+        return word if base is None else (word[:4], (int(word[4:12], 16) - base) % 2**32, word[12:])
 
     submit = next(e for e in lines if e.get("event") == "submit")
     count = submit["slots"][0][1] or submit["task_number"]
