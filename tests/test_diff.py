@@ -170,6 +170,20 @@ def test_addresses_are_buffer_and_offset(lines, differences):
     ]
 
 
+def test_an_equal_offset_past_a_shorter_buffer_is_a_difference_in_size(tmp_path, differences):
+    whole = tmp_path / "whole.jsonl"
+    rkre("synth", "--layout", "native", "-m", 5, "-k", 32, "-n", 20000, "-o", whole)
+    short = read_lines(whole)
+    of(short, "buffer", role="c")[0]["size"] = 4096
+    short = [event for event in short if event.get("event") not in ("data", "sync")]
+    for pair in (whole, short), (short, whole):
+        found = differences(*pair, "--only", "words,buffers")
+        assert [name for name, _, _ in brief(found)] == ["c.size"]
+    change(of(short, "task")[-1], 0x4020, lambda address: address + 0x40)
+    found = differences(whole, short, "--only", "words")
+    assert [name for name, _, _ in brief(found)] == ["DPU_DST_BASE_ADDR.DST_BASE_ADDR"]
+
+
 def test_roles_tell_operands_that_were_swapped(lines, differences):
     swapped = copy.deepcopy(lines)
     for capture, roles in (lines, "ab"), (swapped, "ba"):

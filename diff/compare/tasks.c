@@ -74,6 +74,19 @@ static void compare_registers(const task_pair *p)
     }
 }
 
+/* Whether `other` has the offset of `inside` from a counterpart that is too short to hold it. */
+static bool overruns_counterpart(const rkre_differ *d, int side, const rkre_pointer *inside,
+                                 const rkre_pointer *other)
+{
+    if (inside->buffer == RKRE_NONE || d->partners[side][inside->buffer] == RKRE_NONE)
+        return false;
+    const rkre_outline_buffer *buffers = d->sides[!side].buffers;
+    const rkre_buffer *counterpart = &buffers[d->partners[side][inside->buffer]].buffer;
+    uint64_t base = other->buffer == RKRE_NONE ? 0 : buffers[other->buffer].buffer.address;
+    return inside->place >= counterpart->size &&
+           (uint32_t)(base + other->place - counterpart->address) == inside->place;
+}
+
 static bool same_address(const task_pair *p, const rkre_pointer *a, const rkre_pointer *b)
 {
     rkre_differ *d = p->d;
@@ -86,6 +99,8 @@ static bool same_address(const task_pair *p, const rkre_pointer *a, const rkre_p
         rkre_differ_skip(d, RKRE_DIFF_ADDRESSES, "one file does not record them");
         return true;
     }
+    if (overruns_counterpart(d, 0, a, b) || overruns_counterpart(d, 1, b, a))
+        return true;
     if (a->buffer != RKRE_NONE && b->buffer != RKRE_NONE)
         return rkre_differ_pair(d, (const uint32_t[]){a->buffer, b->buffer}, p->tasks) &&
                a->place == b->place;
