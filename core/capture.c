@@ -17,20 +17,6 @@ void rkre_capture_clear(rkre_capture *capture)
     *capture = (rkre_capture){0};
 }
 
-int rkre_capture_copy(rkre_capture *to, const rkre_capture *from, rkre_error *err)
-{
-    *to = (rkre_capture){0};
-    if (rkre_header_copy(&to->header, &from->header, err) < 0)
-        return -1;
-    for (size_t i = 0; i < from->event_count; i++) {
-        if (rkre_capture_add_copy(to, &from->events[i], err) < 0) {
-            rkre_capture_clear(to);
-            return -1;
-        }
-    }
-    return 0;
-}
-
 rkre_event *rkre_capture_add(rkre_capture *capture, rkre_event_kind kind, rkre_error *err)
 {
     rkre_event *event = RKRE_PUSH(capture->events, capture->event_count, capture->event_capacity);

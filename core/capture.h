@@ -14,8 +14,6 @@ typedef struct rkre_capture {
 
 /* A zeroed capture is empty. */
 void rkre_capture_clear(rkre_capture *capture);
-/* A deep copy, except that extents still point at the bytes of `from`. */
-int rkre_capture_copy(rkre_capture *to, const rkre_capture *from, rkre_error *err);
 
 /* Appends a zeroed event. The pointer lasts until the next one is added. */
 rkre_event *rkre_capture_add(rkre_capture *capture, rkre_event_kind kind, rkre_error *err);

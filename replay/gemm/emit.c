@@ -69,13 +69,6 @@ static void get_kind(const rkre_plan *plan, int64_t kind[RKRE_VARIABLE_COUNT])
     kind[RKRE_VAR_OUT_OFFSET] = scaled ? gemm->offset : 0;
 }
 
-bool rkre_emitter_serves(const rkre_emitter *emitter, const rkre_plan *plan)
-{
-    int64_t kind[RKRE_VARIABLE_COUNT] = {0};
-    get_kind(plan, kind);
-    return memcmp(kind, emitter->kind, sizeof kind) == 0;
-}
-
 /* The field's plain value, replaced by each later entry where its condition holds. */
 static int field_node(rkre_emitter *emitter, const rkre_field *field, rkre_gemm_operand *operand,
                       rkre_error *err)

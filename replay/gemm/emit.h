@@ -17,8 +17,6 @@ typedef struct rkre_emitter rkre_emitter;
 rkre_emitter *rkre_emitter_create(const rkre_gemm_dict *formulas, const rkre_plan *plan,
                                   rkre_error *err);
 void rkre_emitter_destroy(rkre_emitter *emitter);
-/* Whether `plan` is of the kind that the emitter was made for. */
-bool rkre_emitter_serves(const rkre_emitter *emitter, const rkre_plan *plan);
 
 /* Words from one task to the next: the body, the trailer, and zeros up to 64 bytes. */
 size_t rkre_task_stride(const rkre_gemm_dict *formulas);
