@@ -14,7 +14,7 @@ HOST_FLAGS := $(BASE_FLAGS) $(LIBRARY_CFLAGS) -D_FILE_OFFSET_BITS=64 -DRKRE_VERS
 	-I$(BUILD)/generated -pthread -fPIC -fvisibility=hidden -ffp-contract=off
 HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lm -pthread
 
-FOLDERS := core dict dump npu diff replay fuzz report
+FOLDERS := core dict decode formats dump lint diff learn npu device replay synth probe fuzz report lib
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIB_OBJECTS := $(call objects,$(call find,$(FOLDERS),*.c)) $(BUILD)/obj/assets.o

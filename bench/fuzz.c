@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "dump/open.h"
+#include "formats/open.h"
 #include "fuzz/fields.h"
 #include "replay/replay.h"
 

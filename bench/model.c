@@ -8,7 +8,7 @@
 
 #include "core/util.h"
 #include "npu/model.h"
-#include "replay/gemm/synth.h"
+#include "synth/gemm/synth.h"
 
 enum {
     M = 512,

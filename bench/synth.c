@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "core/util.h"
-#include "replay/gemm/emit.h"
+#include "synth/gemm/emit.h"
 
 enum {
     STRIDE = 112,

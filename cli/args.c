@@ -8,7 +8,7 @@
 
 #include "cli/commands.h"
 #include "core/util.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 /* The option that `word` names, and the value attached to it, if any. */
 static const cli_option *match(const cli_command *command, const char *word, const char **attached)

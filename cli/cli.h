@@ -5,9 +5,9 @@
 
 #include "core/reader.h"
 #include "core/text.h"
+#include "decode/filter.h"
 #include "dict/dict.h"
-#include "dump/filter.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 enum {
     CLI_OK = 0,       /* same, clean or done */

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "core/file.h"
 #include "core/writer.h"
-#include "dump/assembler.h"
-#include "dump/import/import.h"
+#include "formats/assembler.h"
+#include "formats/import/import.h"
 
 enum {
     AS_CAPTURE,

@@ -7,7 +7,7 @@
 #include "core/file.h"
 #include "dict/doc/seen.h"
 #include "dict/save.h"
-#include "dump/open.h"
+#include "formats/open.h"
 #include "report/reference.h"
 
 enum {

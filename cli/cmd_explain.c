@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "core/file.h"
-#include "dump/explain.h"
+#include "lint/explain.h"
 
 static void add_json(const rkre_explanation *item, rkre_text *text)
 {

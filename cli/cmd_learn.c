@@ -1,7 +1,7 @@
 #include "cli/learned.h"
 #include "cli/learning.h"
-#include "diff/learn/proposal.h"
-#include "dump/open.h"
+#include "formats/open.h"
+#include "learn/proposal.h"
 
 static int tell(const cli_args *args, const rkre_learner *learner, rkre_error *err)
 {

@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/findings.h"
 #include "core/util.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 typedef struct lint_run {
     const cli_args *args;

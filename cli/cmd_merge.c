@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "diff/learn/merge.h"
+#include "learn/merge.h"
 
 typedef struct merge_run {
     const rkre_soc *soc;

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "core/util.h"
 #include "core/writer.h"
-#include "dump/lint.h"
 #include "fuzz/minimize.h"
+#include "lint/lint.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 1000,

@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "core/util.h"
-#include "dump/pack.h"
+#include "formats/pack.h"
 
 enum {
     DEFAULT_LEVEL = 9,

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/rig.h"
+#include "cli/probing.h"
 #include "core/file.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include "cli/findings.h"
 #include "cli/verdicts.h"
 #include "core/members.h"
-#include "dump/filter.h"
+#include "decode/filter.h"
 #include "replay/patch.h"
 
 typedef struct replay_run {

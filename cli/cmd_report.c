@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/learning.h"
 #include "core/file.h"
-#include "dump/open.h"
+#include "formats/open.h"
 #include "report/report.h"
 
 static const cli_option options[] = {

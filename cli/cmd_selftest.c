@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "core/file.h"
 #include "dict/save.h"
-#include "replay/selftest/selftest.h"
+#include "synth/selftest/selftest.h"
 
 typedef struct selftest_run {
     bool json;

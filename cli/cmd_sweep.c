@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/rig.h"
+#include "cli/probing.h"
 #include "core/file.h"
 #include "core/util.h"
-#include "fuzz/sweep/adapt.h"
+#include "probe/sweep/adapt.h"
 
 enum {
     USUAL_JOBS = 8,

@@ -6,7 +6,7 @@
 #include "core/file.h"
 #include "core/npy.h"
 #include "core/writer.h"
-#include "replay/gemm/print.h"
+#include "synth/gemm/print.h"
 
 enum {
     FORMAT_CAPTURE,

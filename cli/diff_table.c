@@ -1,7 +1,7 @@
 #include "cli/diff_table.h"
 
 #include "diff/table.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 typedef struct table_run {
     const cli_args *args;

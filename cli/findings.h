@@ -2,7 +2,7 @@
 #ifndef RKRE_CLI_FINDINGS_H
 #define RKRE_CLI_FINDINGS_H
 
-#include "dump/lint.h"
+#include "lint/lint.h"
 
 /* Set the first three members and zero the rest. */
 typedef struct cli_findings {

@@ -1,6 +1,6 @@
 /* Opens a command's FILE and dictionary. */
 #include "cli/cli.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err)
 {

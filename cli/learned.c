@@ -5,7 +5,7 @@
 
 #include "cli/cli.h"
 #include "core/util.h"
-#include "diff/learn/proposal.h"
+#include "learn/proposal.h"
 
 static const char *plural(size_t count)
 {

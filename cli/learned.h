@@ -2,8 +2,8 @@
 #ifndef RKRE_CLI_LEARNED_H
 #define RKRE_CLI_LEARNED_H
 
-#include "diff/learn/layout.h"
-#include "diff/learn/learn.h"
+#include "learn/layout.h"
+#include "learn/learn.h"
 
 /* JSON has every field; text has the constant ones only if `all`. */
 int cli_print_learned(const rkre_learner *learner, bool json, bool all, rkre_error *err);

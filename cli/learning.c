@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "dict/store.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 static void show_progress(void *context, size_t settled, size_t total)
 {

@@ -3,7 +3,7 @@
 #define RKRE_CLI_LEARNING_H
 
 #include "cli/cli.h"
-#include "diff/learn/learn.h"
+#include "learn/learn.h"
 
 typedef struct cli_learning {
     const cli_args *args;

@@ -1,4 +1,4 @@
-#include "cli/rig.h"
+#include "cli/probing.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #include "cli/virtual.h"
 #include "core/util.h"
-#include "replay/device.h"
+#include "device/device.h"
 
 enum {
     DEFAULT_TIMEOUT_S = 600,

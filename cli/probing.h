@@ -1,9 +1,9 @@
 /* What `probe` and `sweep` share: the runtime, the device, and what is kept. */
-#ifndef RKRE_CLI_RIG_H
-#define RKRE_CLI_RIG_H
+#ifndef RKRE_CLI_PROBING_H
+#define RKRE_CLI_PROBING_H
 
 #include "cli/cli.h"
-#include "fuzz/probe.h"
+#include "probe/probe.h"
 
 extern const cli_option cli_rig_options[];
 

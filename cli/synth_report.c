@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "replay/gemm/print.h"
+#include "synth/gemm/print.h"
 
 enum {
     MAX_INT4_PRODUCT = 64

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "core/util.h"
-#include "dump/lint.h"
+#include "lint/lint.h"
 #include "npu/server.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "dump/lines.h"
+#include "core/lines.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Lines of text as people paste and save them: logs, dumps and listings. */
-#ifndef RKRE_DUMP_LINES_H
-#define RKRE_DUMP_LINES_H
+#ifndef RKRE_CORE_LINES_H
+#define RKRE_CORE_LINES_H
 
 #include "core/text.h"
 

@@ -1,5 +1,5 @@
 /* Streams the events of a capture, and keeps track of its buffers. Commands open their FILE with
- * dump/open.h, which also knows the other formats. */
+ * formats/open.h, which also knows the other formats. */
 #ifndef RKRE_CORE_READER_H
 #define RKRE_CORE_READER_H
 

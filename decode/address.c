@@ -1,4 +1,4 @@
-#include "dump/address.h"
+#include "decode/address.h"
 
 void rkre_buffer_text(const rkre_buffer *buffer, rkre_text *text)
 {

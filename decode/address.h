@@ -1,6 +1,6 @@
 /* Device addresses for people to read. */
-#ifndef RKRE_DUMP_ADDRESS_H
-#define RKRE_DUMP_ADDRESS_H
+#ifndef RKRE_DECODE_ADDRESS_H
+#define RKRE_DECODE_ADDRESS_H
 
 #include "core/memory.h"
 #include "core/text.h"

@@ -1,4 +1,4 @@
-#include "dump/detect.h"
+#include "decode/detect.h"
 
 #include <stdio.h>
 

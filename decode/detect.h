@@ -1,6 +1,6 @@
 /* Which SoC a program was written for, judged by how well each dictionary explains its words. */
-#ifndef RKRE_DUMP_DETECT_H
-#define RKRE_DUMP_DETECT_H
+#ifndef RKRE_DECODE_DETECT_H
+#define RKRE_DECODE_DETECT_H
 
 #include "core/event.h"
 #include "dict/regfile.h"

@@ -1,4 +1,4 @@
-#include "dump/fields.h"
+#include "decode/fields.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* The fields that dump/operation.h and lint reason about, found by name in a dictionary. One that
+/* The fields that decode/operation.h and lint reason about, found by name in a dictionary. One that
  * the dictionary lacks is NULL, which dict/regfile.h reads as 0. */
-#ifndef RKRE_DUMP_FIELDS_H
-#define RKRE_DUMP_FIELDS_H
+#ifndef RKRE_DECODE_FIELDS_H
+#define RKRE_DECODE_FIELDS_H
 
 #include "dict/dict.h"
 

@@ -1,4 +1,4 @@
-#include "dump/filter.h"
+#include "decode/filter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Which submits, tasks and fields a listing shows. A zeroed filter shows everything. */
-#ifndef RKRE_DUMP_FILTER_H
-#define RKRE_DUMP_FILTER_H
+#ifndef RKRE_DECODE_FILTER_H
+#define RKRE_DECODE_FILTER_H
 
 #include "dict/dict.h"
 

@@ -1,12 +1,12 @@
 /* What a task does, worked out from its registers: its kind, its sizes, and the memory that it
  * reads and writes. The software NPU does not use this, so each checks the other. */
-#ifndef RKRE_DUMP_OPERATION_H
-#define RKRE_DUMP_OPERATION_H
+#ifndef RKRE_DECODE_OPERATION_H
+#define RKRE_DECODE_OPERATION_H
 
 #include "core/dtype.h"
 #include "core/text.h"
-#include "dump/fields.h"
-#include "dump/walker.h"
+#include "decode/fields.h"
+#include "decode/walker.h"
 
 typedef enum rkre_operation_kind {
     RKRE_OP_UNKNOWN,

@@ -1,4 +1,4 @@
-#include "dump/walker.h"
+#include "decode/walker.h"
 
 #include <stdlib.h>
 

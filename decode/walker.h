@@ -1,6 +1,6 @@
 /* Walks the tasks that run, in order, with the registers in effect for each. */
-#ifndef RKRE_DUMP_WALKER_H
-#define RKRE_DUMP_WALKER_H
+#ifndef RKRE_DECODE_WALKER_H
+#define RKRE_DECODE_WALKER_H
 
 #include "core/event.h"
 #include "dict/regfile.h"

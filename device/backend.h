@@ -1,12 +1,12 @@
 /* The inside of a device. A back end speaks one driver's ioctls through a port, and so cannot tell
  * the virtual driver from a kernel. */
-#ifndef RKRE_REPLAY_DEVICE_BACKEND_H
-#define RKRE_REPLAY_DEVICE_BACKEND_H
+#ifndef RKRE_DEVICE_BACKEND_H
+#define RKRE_DEVICE_BACKEND_H
 
 #include <pthread.h>
 
+#include "device/device.h"
 #include "npu/driver.h"
-#include "replay/device.h"
 
 /* One open file of the driver. */
 typedef struct rkre_port {

@@ -6,7 +6,7 @@
 
 #include "core/members.h"
 #include "core/util.h"
-#include "replay/device/backend.h"
+#include "device/backend.h"
 
 static int load_dictionary(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {

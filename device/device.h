@@ -1,7 +1,7 @@
 /* One interface to whatever runs tasks: the virtual NPU, or a board through rknpu or rocket.
  * Threads may share a device. */
-#ifndef RKRE_REPLAY_DEVICE_H
-#define RKRE_REPLAY_DEVICE_H
+#ifndef RKRE_DEVICE_DEVICE_H
+#define RKRE_DEVICE_DEVICE_H
 
 #include "core/event.h"
 #include "dict/dict.h"

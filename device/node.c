@@ -9,7 +9,7 @@
 #include <xf86drm.h>
 
 #include "core/file.h"
-#include "replay/device/backend.h"
+#include "device/backend.h"
 
 enum {
     NODES_OF_A_KIND = 16

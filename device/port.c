@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "replay/device/backend.h"
+#include "device/backend.h"
 
 int rkre_port_open(const rkre_device *device, rkre_port *port, rkre_error *err)
 {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "core/util.h"
-#include "replay/device/backend.h"
+#include "device/backend.h"
 
 enum {
     /* Scattered pages, as contiguous ones can become unmappable. */

@@ -8,7 +8,7 @@
 
 #include "core/util.h"
 #include "core/word.h"
-#include "replay/device/backend.h"
+#include "device/backend.h"
 
 #define ROCKET(direction, number, request)                                                         \
     RKRE_IOC(direction, 'd', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_##number, sizeof(request))

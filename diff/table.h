@@ -4,7 +4,7 @@
 
 #include "core/reader.h"
 #include "core/text.h"
-#include "dump/filter.h"
+#include "decode/filter.h"
 
 typedef enum rkre_sheet_style {
     RKRE_SHEET_TEXT,

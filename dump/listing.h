@@ -4,13 +4,13 @@
 
 #include "core/reader.h"
 #include "core/text.h"
-#include "dump/filter.h"
+#include "decode/filter.h"
 
 typedef enum rkre_listing_style {
     RKRE_LISTING_NAMED, /* a line per word */
     RKRE_LISTING_BRIEF, /* a line per task */
     RKRE_LISTING_JSON,  /* an object per task that runs */
-    RKRE_LISTING_ASM,   /* what dump/assembler.h reads */
+    RKRE_LISTING_ASM,   /* what formats/assembler.h reads */
 } rkre_listing_style;
 
 typedef struct rkre_listing_options {

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "core/util.h"
-#include "dump/address.h"
+#include "decode/address.h"
 #include "dump/summary.h"
 
 static void heading(rkre_text *text, const char *name)

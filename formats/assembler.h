@@ -1,10 +1,10 @@
 /* Turns the listing of `rkre dump --asm` back into a capture. docs/files.md gives its syntax. */
-#ifndef RKRE_DUMP_ASSEMBLER_H
-#define RKRE_DUMP_ASSEMBLER_H
+#ifndef RKRE_FORMATS_ASSEMBLER_H
+#define RKRE_FORMATS_ASSEMBLER_H
 
 #include "core/capture.h"
 #include "dict/dict.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 enum {
     RKRE_LISTING_VERSION = 1

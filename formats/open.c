@@ -1,4 +1,4 @@
-#include "dump/open.h"
+#include "formats/open.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "dump/import/import.h"
-#include "dump/source.h"
+#include "formats/import/import.h"
+#include "formats/source.h"
 
 enum {
     DEEPEST_FOLDER = 8

@@ -1,6 +1,6 @@
 /* Opens a command's FILE: a capture, a pack, or any format that can be imported, by content. */
-#ifndef RKRE_DUMP_OPEN_H
-#define RKRE_DUMP_OPEN_H
+#ifndef RKRE_FORMATS_OPEN_H
+#define RKRE_FORMATS_OPEN_H
 
 #include "core/reader.h"
 #include "dict/dict.h"

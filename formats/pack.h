@@ -1,6 +1,6 @@
-/* One compressed file that holds captures with their side files. dump/open.h reads it. */
-#ifndef RKRE_DUMP_PACK_H
-#define RKRE_DUMP_PACK_H
+/* One compressed file that holds captures with their side files. formats/open.h reads it. */
+#ifndef RKRE_FORMATS_PACK_H
+#define RKRE_FORMATS_PACK_H
 
 #include "core/reader.h"
 

@@ -1,4 +1,4 @@
-#include "dump/source.h"
+#include "formats/source.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/lines.h"
 #include "core/util.h"
-#include "dump/detect.h"
-#include "dump/import/import.h"
-#include "dump/lines.h"
+#include "decode/detect.h"
+#include "formats/import/import.h"
 
 enum {
     HEADER_BYTES = 1 << 16, /* searched for the sign of a capture */

@@ -1,9 +1,9 @@
 /* One file, opened: it holds a single capture, or several if it is a pack or a corpus. */
-#ifndef RKRE_DUMP_SOURCE_H
-#define RKRE_DUMP_SOURCE_H
+#ifndef RKRE_FORMATS_SOURCE_H
+#define RKRE_FORMATS_SOURCE_H
 
-#include "dump/open.h"
-#include "dump/pack/archive.h"
+#include "formats/open.h"
+#include "formats/pack/archive.h"
 
 typedef struct rkre_source {
     const char *path;

@@ -4,7 +4,7 @@
 
 #include "core/reader.h"
 #include "core/text.h"
-#include "replay/device.h"
+#include "device/device.h"
 
 enum {
     RKRE_JOURNAL_VERSION = 1,

@@ -1,4 +1,4 @@
-#include "fuzz/rig.h"
+#include "fuzz/harness.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A device set up for experiments, and a copy of what one job left in its buffers. */
-#ifndef RKRE_FUZZ_RIG_H
-#define RKRE_FUZZ_RIG_H
+#ifndef RKRE_FUZZ_HARNESS_H
+#define RKRE_FUZZ_HARNESS_H
 
 #include "replay/footprint.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/reader.h"
 #include "core/text.h"
-#include "replay/device.h"
+#include "device/device.h"
 
 typedef enum rkre_failure {
     RKRE_FAILURE_NONE,

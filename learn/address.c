@@ -1,4 +1,4 @@
-#include "diff/learn/address.h"
+#include "learn/address.h"
 
 #include <string.h>
 

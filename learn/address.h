@@ -1,8 +1,8 @@
 /* Which buffer a register points into, across captures whose buffers lie at different addresses. */
-#ifndef RKRE_DIFF_LEARN_ADDRESS_H
-#define RKRE_DIFF_LEARN_ADDRESS_H
+#ifndef RKRE_LEARN_ADDRESS_H
+#define RKRE_LEARN_ADDRESS_H
 
-#include "diff/learn/frame.h"
+#include "learn/frame.h"
 
 typedef struct rkre_pointer {
     const char *buffer; /* NULL when no buffer holds the value in most of the tasks */

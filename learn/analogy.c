@@ -1,4 +1,4 @@
-#include "diff/learn/likeness.h"
+#include "learn/analogy.h"
 
 #include <stdlib.h>
 

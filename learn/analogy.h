@@ -1,9 +1,9 @@
 /* Guesses the names of a new chip's registers from a known chip's: by where they lie, and by
  * whether they hold what that chip's formulas would give for the same tasks. */
-#ifndef RKRE_DIFF_LEARN_LIKENESS_H
-#define RKRE_DIFF_LEARN_LIKENESS_H
+#ifndef RKRE_LEARN_ANALOGY_H
+#define RKRE_LEARN_ANALOGY_H
 
-#include "diff/learn/frame.h"
+#include "learn/frame.h"
 
 typedef enum rkre_likeness_basis {
     RKRE_LIKE_VALUES,   /* it varies as that chip's field would */

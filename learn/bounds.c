@@ -1,7 +1,7 @@
 /* Bits that move together have a simple formula together, and a cut in the wrong place leaves parts
  * with dearer ones; so the cuts are those of least total cost. Where no formula is found, the cuts
  * fall at gaps, and where a bit that is seldom set lies below one that often is. */
-#include "diff/learn/bounds.h"
+#include "learn/bounds.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* Proposes where the fields of a register lie, from how its bits move. */
-#ifndef RKRE_DIFF_LEARN_BOUNDS_H
-#define RKRE_DIFF_LEARN_BOUNDS_H
+#ifndef RKRE_LEARN_BOUNDS_H
+#define RKRE_LEARN_BOUNDS_H
 
-#include "diff/learn/frame.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/frame.h"
+#include "learn/solve/solver.h"
 
 typedef struct rkre_bit_range {
     unsigned low, high;

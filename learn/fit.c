@@ -1,4 +1,4 @@
-#include "diff/learn/fit.h"
+#include "learn/fit.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Fitting many columns at once: the easy ones first, so that their results can serve as variables
  * for the hard ones. */
-#ifndef RKRE_DIFF_LEARN_FIT_H
-#define RKRE_DIFF_LEARN_FIT_H
+#ifndef RKRE_LEARN_FIT_H
+#define RKRE_LEARN_FIT_H
 
-#include "diff/learn/frame.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/frame.h"
+#include "learn/solve/solver.h"
 
 typedef enum rkre_fit_state {
     RKRE_FIT_OPEN,

@@ -1,11 +1,11 @@
-#include "diff/learn/frame.h"
+#include "learn/frame.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/util.h"
 #include "dict/formula.h"
-#include "diff/learn/tiles.h"
+#include "learn/tiles.h"
 
 enum {
     HOLD_BACK_EVERY = 5,

@@ -1,10 +1,10 @@
 /* The samples as the solver's table: a row for each task, and a variable for each label and tile
  * variable. Rows take turns by capture, so that any first few are varied. */
-#ifndef RKRE_DIFF_LEARN_FRAME_H
-#define RKRE_DIFF_LEARN_FRAME_H
+#ifndef RKRE_LEARN_FRAME_H
+#define RKRE_LEARN_FRAME_H
 
-#include "diff/learn/samples.h"
-#include "diff/learn/solve/table.h"
+#include "learn/samples.h"
+#include "learn/solve/table.h"
 
 typedef struct rkre_frame {
     const rkre_samples *samples;

@@ -1,11 +1,11 @@
 /* A place is taken to be a part that depends on the row plus one that depends on the column. The
  * solver finds each from the edges of the matrices, and all the other elements are the test. */
-#include "diff/learn/layout.h"
+#include "learn/layout.h"
 
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     ROW,

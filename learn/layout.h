@@ -1,7 +1,7 @@
 /* Learns how a runtime packs B, from captures made with `--fill index`. In submit d of those, each
  * element of the row-major matrix holds digit d of one more than its index. */
-#ifndef RKRE_DIFF_LEARN_LAYOUT_H
-#define RKRE_DIFF_LEARN_LAYOUT_H
+#ifndef RKRE_LEARN_LAYOUT_H
+#define RKRE_LEARN_LAYOUT_H
 
 #include "core/dtype.h"
 #include "core/reader.h"

@@ -1,4 +1,4 @@
-#include "diff/learn/learn.h"
+#include "learn/learn.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include "core/util.h"
 #include "dict/save.h"
 #include "dict/store.h"
-#include "diff/learn/address.h"
-#include "diff/learn/regmap.h"
-#include "diff/learn/tiles.h"
+#include "learn/address.h"
+#include "learn/regmap.h"
+#include "learn/tiles.h"
 
 enum {
     MAX_CELLS = 1 << 26 /* tasks times the fields that vary */

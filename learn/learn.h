@@ -1,10 +1,10 @@
 /* Learns a formula for each field from labelled captures. docs/learn.md says how, and how well. */
-#ifndef RKRE_DIFF_LEARN_LEARN_H
-#define RKRE_DIFF_LEARN_LEARN_H
+#ifndef RKRE_LEARN_LEARN_H
+#define RKRE_LEARN_LEARN_H
 
 #include <jansson.h>
 
-#include "diff/learn/fit.h"
+#include "learn/fit.h"
 
 /* What these point to must outlive the learner. A zeroed one is the default. */
 typedef struct rkre_learn_options {

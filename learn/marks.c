@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "diff/learn/layout.h"
+#include "learn/layout.h"
 
 typedef struct marks {
     rkre_dtype dtype;

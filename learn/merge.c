@@ -1,4 +1,4 @@
-#include "diff/learn/merge.h"
+#include "learn/merge.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include "dict/gemm.h"
 #include "dict/save.h"
 #include "dict/store.h"
-#include "diff/learn/merger.h"
+#include "learn/merger.h"
 
 enum {
     REGISTERS,

@@ -1,6 +1,6 @@
 /* Folds what `rkre learn -o` proposed into a dictionary. What people wrote there stays. */
-#ifndef RKRE_DIFF_LEARN_MERGE_H
-#define RKRE_DIFF_LEARN_MERGE_H
+#ifndef RKRE_LEARN_MERGE_H
+#define RKRE_LEARN_MERGE_H
 
 #include <stdbool.h>
 

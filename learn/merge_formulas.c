@@ -3,8 +3,8 @@
 
 #include "core/text.h"
 #include "core/util.h"
-#include "diff/learn/merger.h"
-#include "diff/learn/regmap.h"
+#include "learn/merger.h"
+#include "learn/regmap.h"
 
 /* Formulas from a narrow sweep can be simpler than the truth, and must not replace wider ones. */
 static bool covers(const json_t *theirs, const json_t *ours)

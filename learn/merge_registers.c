@@ -2,8 +2,8 @@
 
 #include "core/text.h"
 #include "dict/save.h"
-#include "diff/learn/merger.h"
-#include "diff/learn/regmap.h"
+#include "learn/merger.h"
+#include "learn/regmap.h"
 
 static int merge_evidence(rkre_merger *m, json_t *file, const char *name, const json_t *theirs,
                           rkre_error *err)

@@ -1,10 +1,10 @@
 /* The state of one merge, shared by the files that do it. */
-#ifndef RKRE_DIFF_LEARN_MERGER_H
-#define RKRE_DIFF_LEARN_MERGER_H
+#ifndef RKRE_LEARN_MERGER_H
+#define RKRE_LEARN_MERGER_H
 
 #include <jansson.h>
 
-#include "diff/learn/merge.h"
+#include "learn/merge.h"
 
 typedef struct rkre_merger {
     const rkre_merge_options *options;

@@ -1,4 +1,4 @@
-#include "diff/learn/proposal.h"
+#include "learn/proposal.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "dict/gemm.h"
 #include "dict/save.h"
 #include "dict/store.h"
-#include "diff/learn/regmap.h"
+#include "learn/regmap.h"
 
 enum {
     ENOUGH_HELD_BACK = 20

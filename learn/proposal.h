@@ -1,8 +1,8 @@
 /* What a learner found, as JSON: for reports, and as a dictionary folder. */
-#ifndef RKRE_DIFF_LEARN_PROPOSAL_H
-#define RKRE_DIFF_LEARN_PROPOSAL_H
+#ifndef RKRE_LEARN_PROPOSAL_H
+#define RKRE_LEARN_PROPOSAL_H
 
-#include "diff/learn/learn.h"
+#include "learn/learn.h"
 
 /* The object that `rkre learn --json` prints for a field; NULL when out of memory. */
 json_t *rkre_learned_json(const rkre_learner *learner, const rkre_learned *learned);

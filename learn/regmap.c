@@ -1,4 +1,4 @@
-#include "diff/learn/regmap.h"
+#include "learn/regmap.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include "core/word.h"
 #include "dict/save.h"
 #include "dict/store.h"
-#include "diff/learn/address.h"
-#include "diff/learn/likeness.h"
+#include "learn/address.h"
+#include "learn/analogy.h"
 
 typedef struct mapper {
     json_t *file;

@@ -1,10 +1,10 @@
 /* Completes a registers.json, so that every bit that the samples set lies in a field. */
-#ifndef RKRE_DIFF_LEARN_REGMAP_H
-#define RKRE_DIFF_LEARN_REGMAP_H
+#ifndef RKRE_LEARN_REGMAP_H
+#define RKRE_LEARN_REGMAP_H
 
 #include <jansson.h>
 
-#include "diff/learn/bounds.h"
+#include "learn/bounds.h"
 
 /* What is added is marked as inferred, and is named after the
  * registers of `like` unless that is NULL. */

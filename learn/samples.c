@@ -1,11 +1,11 @@
-#include "diff/learn/samples.h"
+#include "learn/samples.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/util.h"
-#include "dump/walker.h"
+#include "decode/walker.h"
 
 enum {
     MAX_CELLS = 1 << 26 /* tasks times the registers that vary */

@@ -1,6 +1,6 @@
 /* What learning keeps of its captures: their labels, and the registers of every task that ran. */
-#ifndef RKRE_DIFF_LEARN_SAMPLES_H
-#define RKRE_DIFF_LEARN_SAMPLES_H
+#ifndef RKRE_LEARN_SAMPLES_H
+#define RKRE_LEARN_SAMPLES_H
 
 #include "core/map.h"
 #include "core/reader.h"

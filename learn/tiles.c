@@ -1,4 +1,4 @@
-#include "diff/learn/tiles.h"
+#include "learn/tiles.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The tile variables: which part of a GEMM each task computes, read from the task's own fields. */
-#ifndef RKRE_DIFF_LEARN_TILES_H
-#define RKRE_DIFF_LEARN_TILES_H
+#ifndef RKRE_LEARN_TILES_H
+#define RKRE_LEARN_TILES_H
 
-#include "diff/learn/samples.h"
+#include "learn/samples.h"
 
 typedef enum rkre_tile_value {
     RKRE_TILE_M,

@@ -1,4 +1,4 @@
-#include "replay/library/arena.h"
+#include "lib/arena.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Device memory for weights: a few large buffers, spread over the IOMMU domains and cut into
  * blocks. One caller at a time. */
-#ifndef RKRE_REPLAY_LIBRARY_ARENA_H
-#define RKRE_REPLAY_LIBRARY_ARENA_H
+#ifndef RKRE_LIB_ARENA_H
+#define RKRE_LIB_ARENA_H
 
-#include "replay/device.h"
+#include "device/device.h"
 
 /* Set the first two members and zero the rest. */
 typedef struct rkre_arena {

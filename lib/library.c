@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "replay/library/arena.h"
-#include "replay/library/workspace.h"
+#include "lib/arena.h"
+#include "lib/workspace.h"
 
 /* The rest of a domain's 4 GiB is for workspaces. */
 #define MAX_DOMAIN_BYTES (UINT64_C(3) << 30)

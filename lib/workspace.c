@@ -1,4 +1,4 @@
-#include "replay/library/workspace.h"
+#include "lib/workspace.h"
 
 #include <stdlib.h>
 

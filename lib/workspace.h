@@ -1,10 +1,10 @@
 /* What a product needs beside its weights: buffers for A, C and the program, in the weights'
  * domain. They grow as needed and serve the next product. One caller at a time. */
-#ifndef RKRE_REPLAY_LIBRARY_WORKSPACE_H
-#define RKRE_REPLAY_LIBRARY_WORKSPACE_H
+#ifndef RKRE_LIB_WORKSPACE_H
+#define RKRE_LIB_WORKSPACE_H
 
-#include "replay/device.h"
-#include "replay/gemm/emit.h"
+#include "device/device.h"
+#include "synth/gemm/emit.h"
 
 /* Set the first three members and zero the rest. */
 typedef struct rkre_workspace {

@@ -1,11 +1,11 @@
 /* What the families of rules share. */
-#ifndef RKRE_DUMP_LINT_CHECK_H
-#define RKRE_DUMP_LINT_CHECK_H
+#ifndef RKRE_LINT_CHECK_H
+#define RKRE_LINT_CHECK_H
 
 #include "core/map.h"
 #include "core/util.h"
-#include "dump/lint.h"
-#include "dump/operation.h"
+#include "decode/operation.h"
+#include "lint/lint.h"
 
 typedef enum rule_id {
     /* The submit. */

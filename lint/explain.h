@@ -1,6 +1,6 @@
 /* Explains the messages of librknnrt, rknpu, rocket and the IOMMU in a pasted log. */
-#ifndef RKRE_DUMP_EXPLAIN_H
-#define RKRE_DUMP_EXPLAIN_H
+#ifndef RKRE_LINT_EXPLAIN_H
+#define RKRE_LINT_EXPLAIN_H
 
 #include "core/reader.h"
 #include "core/text.h"

@@ -1,6 +1,6 @@
 /* Finds what would hang or miscompute. */
-#ifndef RKRE_DUMP_LINT_H
-#define RKRE_DUMP_LINT_H
+#ifndef RKRE_LINT_LINT_H
+#define RKRE_LINT_LINT_H
 
 #include "core/reader.h"
 #include "core/text.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header,
                                 rkre_finding_sink *sink, void *context, rkre_error *err)

@@ -1,7 +1,7 @@
 /* Looking up rules, and wording findings. */
 #include <string.h>
 
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 const rkre_rule *rkre_rules(size_t *count)
 {

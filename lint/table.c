@@ -1,5 +1,5 @@
 /* Every rule: what must hold, what happens otherwise, and who found that out. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 #define REFUSED RKRE_OUTCOME_REFUSED
 #define HANG RKRE_OUTCOME_HANG

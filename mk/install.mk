@@ -6,7 +6,7 @@ LIBRARY := $(BUILD)/lib/librkre.so.$(VERSION)
 EMULATOR ?=
 
 all: $(LIBRARY)
-$(LIBRARY): $(call objects,$(call find,replay/library,*.c)) $(ARCHIVE)
+$(LIBRARY): $(call objects,$(call find,lib,*.c)) $(ARCHIVE)
 	$(link) -shared -Wl,-soname,$(SONAME),--no-undefined
 	ln -sf $(@F) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $(@D)/librkre.so

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "fuzz/probe/rig.h"
+#include "probe/prober.h"
 
 enum {
     /* How often a wait for the probe looks at the clock, and for an order to stop. */

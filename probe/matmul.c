@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "diff/learn/layout.h"
-#include "fuzz/probe/rig.h"
-#include "replay/gemm/operands.h"
+#include "learn/layout.h"
+#include "probe/prober.h"
+#include "synth/gemm/operands.h"
 
 enum {
     A,

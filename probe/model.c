@@ -8,7 +8,7 @@
 #include "core/file.h"
 #include "core/npy.h"
 #include "core/util.h"
-#include "fuzz/probe/rig.h"
+#include "probe/prober.h"
 
 static bool is_nhwc(const rkre_probe_tensor *tensor)
 {

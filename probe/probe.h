@@ -1,7 +1,7 @@
 /* Records the vendor's runtime, or any command, on a device. One probe process serves request after
  * request, and is started again after a crash. */
-#ifndef RKRE_FUZZ_PROBE_H
-#define RKRE_FUZZ_PROBE_H
+#ifndef RKRE_PROBE_PROBE_H
+#define RKRE_PROBE_PROBE_H
 
 #include <stdatomic.h>
 

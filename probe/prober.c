@@ -1,5 +1,5 @@
 /* The device, the programs on it, and what they have to say. */
-#include "fuzz/probe/rig.h"
+#include "probe/prober.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

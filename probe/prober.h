@@ -1,13 +1,13 @@
 /* The rig's side of core/probe_wire.h. */
-#ifndef RKRE_FUZZ_PROBE_RIG_H
-#define RKRE_FUZZ_PROBE_RIG_H
+#ifndef RKRE_PROBE_PROBER_H
+#define RKRE_PROBE_PROBER_H
 
 #include <pthread.h>
 
 #include "core/launch.h"
 #include "core/probe_wire.h"
-#include "fuzz/probe.h"
 #include "npu/server.h"
+#include "probe/probe.h"
 
 struct rkre_rig {
     rkre_rig_options options;

@@ -1,8 +1,8 @@
 /* Records a capture for each point of a plan, into one folder, and can be stopped and resumed. */
-#ifndef RKRE_FUZZ_SWEEP_H
-#define RKRE_FUZZ_SWEEP_H
+#ifndef RKRE_PROBE_SWEEP_H
+#define RKRE_PROBE_SWEEP_H
 
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/plan.h"
 
 typedef struct rkre_sweep_totals {
     size_t planned;  /* points of this shard so far */

@@ -4,7 +4,7 @@
 
 #include "core/map.h"
 #include "core/memory.h"
-#include "replay/device.h"
+#include "device/device.h"
 
 /* One device buffer. It holds one buffer of the capture, or neighbours that an operand runs across,
  * as some of the vendor's programs do. */

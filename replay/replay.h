@@ -3,9 +3,9 @@
 #define RKRE_REPLAY_REPLAY_H
 
 #include "core/reader.h"
-#include "dump/lint.h"
-#include "dump/operation.h"
-#include "replay/device.h"
+#include "decode/operation.h"
+#include "device/device.h"
+#include "lint/lint.h"
 
 typedef struct rkre_replayer rkre_replayer;
 

@@ -5,10 +5,10 @@
 
 #include "core/map.h"
 #include "core/util.h"
-#include "dump/address.h"
-#include "dump/lint.h"
-#include "dump/operation.h"
-#include "report/sheet.h"
+#include "decode/address.h"
+#include "decode/operation.h"
+#include "lint/lint.h"
+#include "report/rows.h"
 
 enum {
     MOST_FINDINGS = 20000 /* that a page lists; the rest are only counted */

@@ -2,7 +2,7 @@
 #include <jansson.h>
 
 #include "diff/compare.h"
-#include "report/sheet.h"
+#include "report/rows.h"
 
 /* A field that differs in every task would swamp a page, so it lists the first and counts all. */
 enum {

@@ -5,8 +5,8 @@
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/store.h"
-#include "dump/lint.h"
-#include "replay/gemm/synth.h"
+#include "lint/lint.h"
+#include "synth/gemm/synth.h"
 
 struct rkre_reference {
     rkre_doc doc;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "diff/learn/learn.h"
+#include "learn/learn.h"
 
 enum {
     RKRE_REPORT_MAX_ROWS = 500000 /* of a page; a browser gives up on much more */

@@ -1,4 +1,4 @@
-#include "report/sheet.h"
+#include "report/rows.h"
 
 #include <inttypes.h>
 #include <string.h>

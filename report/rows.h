@@ -1,7 +1,7 @@
 /* A report is a stream of rows. A page embeds them as JSON Lines for its script to draw, --json
  * gives the same lines, and CSV has the rows of one kind. */
-#ifndef RKRE_REPORT_SHEET_H
-#define RKRE_REPORT_SHEET_H
+#ifndef RKRE_REPORT_ROWS_H
+#define RKRE_REPORT_ROWS_H
 
 #include "core/text.h"
 #include "report/report.h"

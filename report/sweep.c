@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "diff/learn/proposal.h"
-#include "report/sheet.h"
+#include "learn/proposal.h"
+#include "report/rows.h"
 
 enum {
     MOST_SAMPLES = 20000 /* that a page plots; the first rows of a frame are varied */

@@ -1,7 +1,7 @@
 /* Tells a task's kind, and what the CNA and the PPU access. */
 #include <stdlib.h>
 
-#include "dump/operation/view.h"
+#include "decode/operation/view.h"
 
 enum {
     FIRST_IMAGE_CODE = 8 /* ARGB_IN of an image with one channel */

@@ -1,5 +1,5 @@
 /* What the DPU and its readers access. */
-#include "dump/operation/view.h"
+#include "decode/operation/view.h"
 
 enum {
     OUTPUT_ATOM = 16, /* bytes, also on the RK3566/8, whose input atom is 8 */

@@ -1,5 +1,5 @@
 /* Where the elements of an operand lie. */
-#include "dump/operation/view.h"
+#include "decode/operation/view.h"
 
 uint32_t rkre_kernel_group(const rkre_soc *soc, rkre_dtype type, bool depthwise)
 {

@@ -1,5 +1,5 @@
 /* An operation in words. */
-#include "dump/operation.h"
+#include "decode/operation.h"
 
 const char *rkre_operand_name(rkre_operand_role role)
 {

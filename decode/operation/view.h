@@ -1,9 +1,9 @@
 /* Reading a task's registers as sizes and strides. All strides of an operand are in bytes. */
-#ifndef RKRE_DUMP_OPERATION_VIEW_H
-#define RKRE_DUMP_OPERATION_VIEW_H
+#ifndef RKRE_DECODE_OPERATION_VIEW_H
+#define RKRE_DECODE_OPERATION_VIEW_H
 
 #include "core/util.h"
-#include "dump/operation.h"
+#include "decode/operation.h"
 
 /* How rkre_operand_element places an element. */
 enum {

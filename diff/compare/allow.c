@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/lines.h"
 #include "core/util.h"
-#include "dump/lines.h"
 
 enum {
     MAX_FILE_BYTES = 1 << 20,

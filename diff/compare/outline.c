@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "core/util.h"
+#include "decode/operation.h"
 #include "diff/compare/builder.h"
-#include "dump/operation.h"
 
 enum {
     OFFSETS = 1 << 16,

@@ -1,8 +1,8 @@
 /* Looking up and showing what an outline holds of one task. */
 #include <stdlib.h>
 
+#include "decode/address.h"
 #include "diff/compare/outline.h"
-#include "dump/address.h"
 
 rkre_state rkre_outline_state(const rkre_outline *outline, const rkre_outline_task *task)
 {

@@ -5,7 +5,7 @@
 
 #include "core/map.h"
 #include "core/util.h"
-#include "dump/address.h"
+#include "decode/address.h"
 #include "dump/ioctls.h"
 #include "dump/ioctls/requests.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/members.h"
-#include "dump/assembler.h"
 #include "dump/listing/lister.h"
+#include "formats/assembler.h"
 
 enum {
     NAME_WIDTH = 34,

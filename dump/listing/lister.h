@@ -2,9 +2,9 @@
 #ifndef RKRE_DUMP_LISTING_LISTER_H
 #define RKRE_DUMP_LISTING_LISTER_H
 
-#include "dump/address.h"
+#include "decode/address.h"
+#include "decode/operation.h"
 #include "dump/listing.h"
-#include "dump/operation.h"
 
 enum {
     RKRE_OFFSETS = 1 << 16

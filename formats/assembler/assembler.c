@@ -1,5 +1,5 @@
 /* The lines of a listing that stand for the header, buffers, submits and tasks. */
-#include "dump/assembler/assembler.h"
+#include "formats/assembler/assembler.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* What the parts of the assembler share. */
-#ifndef RKRE_DUMP_ASSEMBLER_ASSEMBLER_H
-#define RKRE_DUMP_ASSEMBLER_ASSEMBLER_H
+#ifndef RKRE_FORMATS_ASSEMBLER_ASSEMBLER_H
+#define RKRE_FORMATS_ASSEMBLER_ASSEMBLER_H
 
-#include "dump/assembler.h"
-#include "dump/import/importer.h"
+#include "formats/assembler.h"
+#include "formats/import/importer.h"
 
 /* What is known of a task beyond its rkre_task, until its submit is complete. */
 typedef struct rkre_task_plan {

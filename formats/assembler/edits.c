@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/map.h"
-#include "dump/assembler.h"
+#include "formats/assembler.h"
 
 static int copy_task(rkre_task *to, const rkre_task *from, rkre_error *err)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/assembler/assembler.h"
+#include "formats/assembler/assembler.h"
 
 char *rkre_asm_token(char **rest)
 {

@@ -1,5 +1,5 @@
 /* Bare little-endian words: a regcmd file, or the bytes of a whole buffer. */
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     TARGET_LOW_BIT = 1,

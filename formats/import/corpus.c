@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 bool rkre_import_is_corpus(const void *bytes, size_t size)
 {

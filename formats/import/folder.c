@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "core/mapping.h"
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     MOST_FILES = 1 << 16,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/hex_tokens.h"
+#include "formats/import/hex_tokens.h"
 
 typedef struct reading {
     unsigned width;  /* bytes per number */

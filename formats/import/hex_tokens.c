@@ -1,4 +1,4 @@
-#include "dump/import/hex_tokens.h"
+#include "formats/import/hex_tokens.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The numbers in pasted text, with what stands around each. */
-#ifndef RKRE_DUMP_IMPORT_HEX_TOKENS_H
-#define RKRE_DUMP_IMPORT_HEX_TOKENS_H
+#ifndef RKRE_FORMATS_IMPORT_HEX_TOKENS_H
+#define RKRE_FORMATS_IMPORT_HEX_TOKENS_H
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 typedef struct rkre_hex_token {
     uint64_t value;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
-#include "dump/operation.h"
+#include "decode/operation.h"
+#include "formats/import/importer.h"
 
 /* Past any address or size that an NPU can reach, and far from overflow. */
 static const uint64_t ADDRESS_LIMIT = 1ULL << 40;

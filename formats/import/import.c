@@ -1,8 +1,8 @@
 /* Tells the formats apart. */
 #include <string.h>
 
-#include "dump/assembler.h"
-#include "dump/import/importer.h"
+#include "formats/assembler.h"
+#include "formats/import/importer.h"
 
 static bool is_capture_line(const char *line)
 {

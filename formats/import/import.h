@@ -1,10 +1,10 @@
 /* Turns other projects' dumps, .rknn models and pasted hex into a capture. What a format does not
  * tell is marked in the header's `unknown`, and what was inferred is told in its "notes". */
-#ifndef RKRE_DUMP_IMPORT_IMPORT_H
-#define RKRE_DUMP_IMPORT_IMPORT_H
+#ifndef RKRE_FORMATS_IMPORT_IMPORT_H
+#define RKRE_FORMATS_IMPORT_IMPORT_H
 
 #include "core/capture.h"
-#include "dump/open.h"
+#include "formats/open.h"
 
 enum {
     RKRE_IMPORT_MAX_BYTES = 1 << 30, /* of text, and of buffer contents in all */

@@ -1,4 +1,4 @@
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/detect.h"
+#include "decode/detect.h"
 
 enum {
     MOST_NOTE_BYTES = 4096

@@ -1,15 +1,15 @@
 /* What the importers share. One gathers words into tasks, tasks into submits and bytes into
  * images of buffers; rkre_importer_flush turns what has gathered into events. */
-#ifndef RKRE_DUMP_IMPORT_IMPORTER_H
-#define RKRE_DUMP_IMPORT_IMPORTER_H
+#ifndef RKRE_FORMATS_IMPORT_IMPORTER_H
+#define RKRE_FORMATS_IMPORT_IMPORTER_H
 
+#include "core/lines.h"
 #include "core/map.h"
 #include "core/memory.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/dict.h"
-#include "dump/import/import.h"
-#include "dump/lines.h"
+#include "formats/import/import.h"
 
 enum {
     /* What a bare list of words leaves open. */
@@ -63,7 +63,7 @@ typedef struct rkre_importer {
     uint64_t input_bytes, total_tasks, total_words, total_bytes; /* for the limits */
 } rkre_importer;
 
-/* dump/import/importer.c */
+/* formats/import/importer.c */
 int rkre_importer_begin(rkre_importer *importer, const rkre_open_options *options,
                         rkre_capture *capture, rkre_error *err);
 /* With a `status` of 0, completes the capture; otherwise empties it. Returns the final status. */
@@ -88,7 +88,7 @@ int rkre_hex_row(const char *text, uint32_t *words, int most);
 uint64_t rkre_key(const char *line, const char *key);
 uint64_t rkre_little_endian(const uint8_t *bytes, unsigned size);
 
-/* dump/import/tasks.c */
+/* formats/import/tasks.c */
 bool rkre_word_is_start(uint64_t word);
 /* A write with the target of its register's block, or a word of a trailer; not zero. */
 bool rkre_word_is_sound(uint64_t word);
@@ -110,7 +110,7 @@ uint32_t rkre_count_records(const uint8_t *bytes, size_t size);
 int rkre_importer_add_record(rkre_importer *importer, const rkre_task *record, const uint8_t *bytes,
                              size_t size, uint64_t offset, rkre_error *err);
 
-/* dump/import/images.c */
+/* formats/import/images.c */
 rkre_image *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, uint64_t size,
                                     rkre_error *err);
 /* NULL `bytes` stands for zeros. What lies past the buffer's size is dropped. */
@@ -133,7 +133,7 @@ int rkre_importer_flush(rkre_importer *importer, const rkre_done *done, rkre_err
 /* Adds the images' bytes as what the last submit left behind. */
 int rkre_importer_flush_outputs(rkre_importer *importer, rkre_error *err);
 
-/* dump/import/place.c: finds the tasks in images that have no addresses, and infers those. */
+/* formats/import/place.c: finds the tasks in images that have no addresses, and infers those. */
 int rkre_importer_place(rkre_importer *importer, rkre_error *err);
 
 /* The formats, a file each. A text format is chosen when it recognizes one line of the file. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 typedef struct lsb_listing {
     uint64_t address; /* of the last word */

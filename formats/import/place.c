@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     MOST_IMAGES = 128, /* placing takes time with the fourth power of this */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     NEWEST_OLD_VERSION = 2,

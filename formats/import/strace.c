@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     HIGHEST_ERRNO = 133

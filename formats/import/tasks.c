@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "dict/regfile.h"
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 enum {
     /* Dumps of one task often run on into the next by this many words. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/import/importer.h"
+#include "formats/import/importer.h"
 
 typedef struct tgt_log {
     rkre_task record; /* from the last header line */

@@ -1,6 +1,6 @@
 /* A tar archive inside a zstd frame, as `tar --zstd` reads and writes. Messages do not name it. */
-#ifndef RKRE_DUMP_PACK_ARCHIVE_H
-#define RKRE_DUMP_PACK_ARCHIVE_H
+#ifndef RKRE_FORMATS_PACK_ARCHIVE_H
+#define RKRE_FORMATS_PACK_ARCHIVE_H
 
 #include <stdbool.h>
 #include <stdio.h>

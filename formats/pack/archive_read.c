@@ -6,8 +6,8 @@
 
 #include "core/file.h"
 #include "core/util.h"
-#include "dump/pack/archive.h"
-#include "dump/pack/tar.h"
+#include "formats/pack/archive.h"
+#include "formats/pack/tar.h"
 
 enum {
     /* Sweeps repeat themselves and shrink a few hundred times; a bomb shrinks 30,000 times. */

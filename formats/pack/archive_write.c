@@ -3,8 +3,8 @@
 #include <zstd.h>
 
 #include "core/util.h"
-#include "dump/pack/archive.h"
-#include "dump/pack/tar.h"
+#include "formats/pack/archive.h"
+#include "formats/pack/tar.h"
 
 enum {
     WINDOW_LOG = 23

@@ -1,4 +1,4 @@
-#include "dump/pack.h"
+#include "formats/pack.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -9,8 +9,8 @@
 #include "core/file.h"
 #include "core/map.h"
 #include "core/members.h"
-#include "dump/pack/archive.h"
-#include "dump/pack/strip.h"
+#include "formats/pack/archive.h"
+#include "formats/pack/strip.h"
 
 enum {
     LONGEST_STEM = RKRE_ARCHIVE_MAX_NAME - sizeof "-4294967295.jsonl.data"

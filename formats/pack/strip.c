@@ -1,4 +1,4 @@
-#include "dump/pack/strip.h"
+#include "formats/pack/strip.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "core/map.h"
 #include "core/util.h"
 #include "core/writer.h"
-#include "dump/operation.h"
+#include "decode/operation.h"
 
 /* How the tasks use a buffer. */
 enum {

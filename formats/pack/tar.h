@@ -1,6 +1,6 @@
 /* The header of a member of a ustar archive. */
-#ifndef RKRE_DUMP_PACK_TAR_H
-#define RKRE_DUMP_PACK_TAR_H
+#ifndef RKRE_FORMATS_PACK_TAR_H
+#define RKRE_FORMATS_PACK_TAR_H
 
 #include <stddef.h>
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "dump/lines.h"
+#include "core/lines.h"
 #include "fuzz/fields/fuzzer.h"
 
 enum {

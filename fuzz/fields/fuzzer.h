@@ -6,7 +6,7 @@
 
 #include "core/util.h"
 #include "fuzz/fields.h"
-#include "fuzz/rig.h"
+#include "fuzz/harness.h"
 #include "fuzz/subset.h"
 
 enum {

@@ -3,8 +3,8 @@
 #define RKRE_FUZZ_MINIMIZE_SHRINKER_H
 
 #include "core/util.h"
+#include "fuzz/harness.h"
 #include "fuzz/minimize.h"
-#include "fuzz/rig.h"
 #include "fuzz/subset.h"
 
 typedef enum shrink_verdict {

@@ -1,4 +1,4 @@
-#include "diff/learn/solve/bank.h"
+#include "learn/solve/bank.h"
 
 #include <stdlib.h>
 

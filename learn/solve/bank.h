@@ -1,10 +1,10 @@
 /* Every small expression over some variables, by rising cost, with one kept of each set that
  * behaves alike. It grows on demand and serves all targets. Searches read it a row at a time: the
  * values of all entries on a few rows rule out nearly all of them. */
-#ifndef RKRE_DIFF_LEARN_SOLVE_BANK_H
-#define RKRE_DIFF_LEARN_SOLVE_BANK_H
+#ifndef RKRE_LEARN_SOLVE_BANK_H
+#define RKRE_LEARN_SOLVE_BANK_H
 
-#include "diff/learn/solve/expr.h"
+#include "learn/solve/expr.h"
 
 enum {
     RKRE_BANK_MAX_ENTRIES = 1 << 20,

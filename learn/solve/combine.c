@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "diff/learn/solve/search.h"
+#include "learn/solve/search.h"
 
 enum {
     LEAST_PARTNER_COST = 8, /* an operator and a variable */

@@ -1,6 +1,6 @@
 /* Learning a condition that tells two sets of rows apart: comparisons, joined by & and max. */
 #include "core/util.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     SIDE_PROBES = 6,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     MAX_TERMS = 8192,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     MAX_ROWS = RKRE_SOLVER_SLOTS / 16,

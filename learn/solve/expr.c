@@ -1,4 +1,4 @@
-#include "diff/learn/solve/expr.h"
+#include "learn/solve/expr.h"
 
 #include <string.h>
 

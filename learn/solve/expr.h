@@ -1,11 +1,11 @@
 /* A candidate formula, in postfix order and of bounded size, so that the search builds and drops
  * millions without allocating. Its cost is the measure of simplicity that the solver minimizes. */
-#ifndef RKRE_DIFF_LEARN_SOLVE_EXPR_H
-#define RKRE_DIFF_LEARN_SOLVE_EXPR_H
+#ifndef RKRE_LEARN_SOLVE_EXPR_H
+#define RKRE_LEARN_SOLVE_EXPR_H
 
 #include "core/text.h"
 #include "dict/formula.h"
-#include "diff/learn/solve/table.h"
+#include "learn/solve/table.h"
 
 enum {
     RKRE_EXPR_TERMS = 96,

@@ -1,5 +1,5 @@
 /* Targets that depend on nothing but a case, such as a type. */
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     LINE_COST = 22, /* of a * x + b or a / x + b, with round constants */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "core/util.h"
-#include "diff/learn/solve/search.h"
+#include "learn/solve/search.h"
 
 enum {
     STEP_COST = 8,     /* the least that an operator and a constant add */

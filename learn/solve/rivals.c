@@ -1,6 +1,6 @@
 /* Formulas that the samples cannot tell from the best one. */
 #include "core/util.h"
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     POINTS = 400,      /* invented, to see whether two formulas really differ */

@@ -1,4 +1,4 @@
-#include "diff/learn/solve/search.h"
+#include "learn/solve/search.h"
 
 #include "core/util.h"
 

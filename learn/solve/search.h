@@ -1,9 +1,9 @@
 /* The search for one expression that fits all rows. The bank supplies the operands; the operators
  * above them, and their constants, are solved for from the target down. */
-#ifndef RKRE_DIFF_LEARN_SOLVE_SEARCH_H
-#define RKRE_DIFF_LEARN_SOLVE_SEARCH_H
+#ifndef RKRE_LEARN_SOLVE_SEARCH_H
+#define RKRE_LEARN_SOLVE_SEARCH_H
 
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 enum {
     RKRE_GOAL_ROWS = 48,

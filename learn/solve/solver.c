@@ -1,5 +1,5 @@
 /* The solver's resources, and the simple conditions that searches by cases start from. */
-#include "diff/learn/solve/solver.h"
+#include "learn/solve/solver.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* Finds the simplest formula that gives a column of numbers from the variables of a table. It has
  * operators and their costs built in, and no formulas. Work is counted, never timed, so that the
  * same table gives the same answer everywhere. */
-#ifndef RKRE_DIFF_LEARN_SOLVE_SOLVER_H
-#define RKRE_DIFF_LEARN_SOLVE_SOLVER_H
+#ifndef RKRE_LEARN_SOLVE_SOLVER_H
+#define RKRE_LEARN_SOLVE_SOLVER_H
 
-#include "diff/learn/solve/bank.h"
+#include "learn/solve/bank.h"
 
 enum {
     RKRE_RIVALS = 3,

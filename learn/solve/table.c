@@ -1,4 +1,4 @@
-#include "diff/learn/solve/table.h"
+#include "learn/solve/table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the solver works on: integer variables over rows, and sets of those rows. It knows nothing
  * of captures or registers. Early rows are searched first, so callers put varied ones there. */
-#ifndef RKRE_DIFF_LEARN_SOLVE_TABLE_H
-#define RKRE_DIFF_LEARN_SOLVE_TABLE_H
+#ifndef RKRE_LEARN_SOLVE_TABLE_H
+#define RKRE_LEARN_SOLVE_TABLE_H
 
 #include <stdbool.h>
 #include <stddef.h>

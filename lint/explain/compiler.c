@@ -1,7 +1,7 @@
 /* Messages of the vendor's compiler, which is part of both the toolkit and the runtime. */
 #include <string.h>
 
-#include "dump/explain/message.h"
+#include "lint/explain/message.h"
 
 /* Which size of a model drives a field, by a part of the field's full name. The first match counts.
  */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/explain/message.h"
-#include "dump/lint.h"
+#include "lint/explain/message.h"
+#include "lint/lint.h"
 
 enum {
     ERESTARTSYS = 512, /* the kernel's own code for a wait that a signal interrupted */

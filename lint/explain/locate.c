@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "dump/explain/message.h"
-#include "dump/lint.h"
-#include "dump/operation.h"
+#include "decode/operation.h"
+#include "lint/explain/message.h"
+#include "lint/lint.h"
 
 enum {
     MAX_FINDINGS = 6

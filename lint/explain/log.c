@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "core/map.h"
-#include "dump/explain/message.h"
+#include "lint/explain/message.h"
 
 enum {
     MAX_MESSAGE = 600, /* bytes of one message that are looked at */

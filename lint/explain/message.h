@@ -1,10 +1,10 @@
 /* What the families of messages share. */
-#ifndef RKRE_DUMP_EXPLAIN_MESSAGE_H
-#define RKRE_DUMP_EXPLAIN_MESSAGE_H
+#ifndef RKRE_LINT_EXPLAIN_MESSAGE_H
+#define RKRE_LINT_EXPLAIN_MESSAGE_H
 
+#include "core/lines.h"
 #include "core/util.h"
-#include "dump/explain.h"
-#include "dump/lines.h"
+#include "lint/explain.h"
 
 /* One message of the log, being explained. */
 typedef struct log_message {

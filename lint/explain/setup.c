@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "dump/explain/message.h"
+#include "lint/explain/message.h"
 
 static bool explain_errno(log_message *message)
 {

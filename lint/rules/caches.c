@@ -1,7 +1,7 @@
 /* Rules on cache maintenance. The NPU is not coherent with the CPU. */
 #include <stdlib.h>
 
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 /* Further unsynced runs of a buffer are forgotten, which can only hide a finding. */
 enum {

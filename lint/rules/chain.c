@@ -1,5 +1,5 @@
 /* Rules on trailers, and on how one task leads to the next and the last one ends the job. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 enum {
     SLACK_WORDS = 8, /* fetching a few words too many is tolerated */

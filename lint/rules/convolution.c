@@ -1,5 +1,5 @@
 /* Rules on the CNA, its buffer and the CORE. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 enum {
     ENTRY_BYTES = 64,

@@ -1,5 +1,5 @@
 /* Rules on the DPU, its readers and its LUT, and on the PPU. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 enum {
     SAFE_WIDTH = 7680, /* vendor programs reach 7225 */

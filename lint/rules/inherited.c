@@ -1,5 +1,5 @@
 /* Rules on what a task takes over from earlier ones: registers, and the contents of CBUF. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 static bool add_needed(rkre_linter *l, const rkre_field *const *fields, size_t count, bool geometry)
 {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 enum {
     REGCMD_ALIGNMENT = 16

@@ -1,5 +1,5 @@
 /* Rules on sizes, most of which the blocks hold several times over. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 /* Whether `field` holds what is left of `meant` after its upper bits were lost. */
 static bool wrapped(const rkre_linter *l, const rkre_field *field, long long meant)

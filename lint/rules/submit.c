@@ -1,6 +1,6 @@
 /* Rules on a submit as a whole. */
-#include "dump/detect.h"
-#include "dump/lint/check.h"
+#include "decode/detect.h"
+#include "lint/check.h"
 
 enum {
     SOC_SAMPLE = 64 /* tasks of a submit that are enough to tell its SoC */

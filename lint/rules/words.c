@@ -1,5 +1,5 @@
 /* Rules on a task's words, one by one, and on the blocks that it starts. */
-#include "dump/lint/check.h"
+#include "lint/check.h"
 
 enum {
     POINTER_OFFSET = 0x004, /* of S_POINTER in every block */

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "core/util.h"
-#include "diff/learn/learn.h"
-#include "dump/open.h"
-#include "fuzz/sweep/adapt.h"
+#include "formats/open.h"
+#include "learn/learn.h"
+#include "probe/sweep/adapt.h"
 
 enum {
     CANDIDATES = 4096,

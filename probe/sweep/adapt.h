@@ -1,8 +1,8 @@
 /* Extends a sweep with the points at which the learner's rival formulas disagree. */
-#ifndef RKRE_FUZZ_SWEEP_ADAPT_H
-#define RKRE_FUZZ_SWEEP_ADAPT_H
+#ifndef RKRE_PROBE_SWEEP_ADAPT_H
+#define RKRE_PROBE_SWEEP_ADAPT_H
 
-#include "fuzz/sweep.h"
+#include "probe/sweep.h"
 
 typedef struct rkre_adaptation {
     rkre_sweep *sweep; /* has run its plan, and is not one shard of several */

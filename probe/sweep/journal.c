@@ -1,4 +1,4 @@
-#include "fuzz/sweep/journal.h"
+#include "probe/sweep/journal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "core/linefile.h"
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/plan.h"
 
 #define ENDING ".journal"
 

@@ -1,10 +1,10 @@
 /* What a sweep has tried. Each shard appends to a file of its own in the sweep's folder and reads
  * all of them, so folders merge by copying. docs/no-board.md gives the format. */
-#ifndef RKRE_FUZZ_SWEEP_JOURNAL_H
-#define RKRE_FUZZ_SWEEP_JOURNAL_H
+#ifndef RKRE_PROBE_SWEEP_JOURNAL_H
+#define RKRE_PROBE_SWEEP_JOURNAL_H
 
 #include "core/map.h"
-#include "fuzz/probe.h"
+#include "probe/probe.h"
 
 enum {
     RKRE_SWEEP_JOURNAL_VERSION = 1,

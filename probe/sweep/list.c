@@ -8,9 +8,9 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "core/lines.h"
 #include "core/util.h"
-#include "dump/lines.h"
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/plan.h"
 
 enum {
     MAX_COLUMNS = 64,

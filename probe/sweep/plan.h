@@ -1,9 +1,9 @@
 /* What a sweep tries: variables, their values, and the points that are chosen among them. */
-#ifndef RKRE_FUZZ_SWEEP_PLAN_H
-#define RKRE_FUZZ_SWEEP_PLAN_H
+#ifndef RKRE_PROBE_SWEEP_PLAN_H
+#define RKRE_PROBE_SWEEP_PLAN_H
 
 #include "core/map.h"
-#include "fuzz/probe.h"
+#include "probe/probe.h"
 
 enum {
     RKRE_SWEEP_MAX_VARIABLES = 12,

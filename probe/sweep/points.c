@@ -1,6 +1,6 @@
 /* Choosing points: grids, perturbations and random draws. */
 #include "core/util.h"
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/plan.h"
 
 enum {
     /* Draws in a row that find nothing new, before the values count as used up. */

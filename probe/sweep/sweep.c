@@ -1,6 +1,6 @@
 /* Each worker has a thread, a device and a probe of its own. It records into a hidden folder and
  * moves a capture out once it is whole, so the sweep's folder never holds half of one. */
-#include "fuzz/sweep.h"
+#include "probe/sweep.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,7 +15,7 @@
 #include "core/members.h"
 #include "core/program.h"
 #include "core/util.h"
-#include "fuzz/sweep/journal.h"
+#include "probe/sweep/journal.h"
 
 #define MAX_RUNTIME_BYTES ((size_t)1 << 28)
 

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #include "core/util.h"
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/plan.h"
 
 enum {
     DTYPE,

@@ -1,4 +1,4 @@
-#include "replay/gemm/cbuf.h"
+#include "synth/gemm/cbuf.h"
 
 #include "core/util.h"
 

@@ -1,9 +1,9 @@
 /* How large librknnrt 1.6.0 makes a tile, given the room in the convolution buffer (CBUF). These
  * rules were derived from the programs that it emits; docs/gemm.md states them. */
-#ifndef RKRE_REPLAY_GEMM_CBUF_H
-#define RKRE_REPLAY_GEMM_CBUF_H
+#ifndef RKRE_SYNTH_GEMM_CBUF_H
+#define RKRE_SYNTH_GEMM_CBUF_H
 
-#include "replay/gemm/layout.h"
+#include "synth/gemm/layout.h"
 
 enum {
     RKRE_MAX_SIDE = 2047 /* of a task's input cube */

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "replay/gemm/synth.h"
 #include "replay/replay.h"
+#include "synth/gemm/synth.h"
 
 typedef struct trial {
     const rkre_synth *synth;

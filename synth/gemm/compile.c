@@ -1,4 +1,4 @@
-#include "replay/gemm/compile.h"
+#include "synth/gemm/compile.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Compiles the formulas of a GEMM task over the variables that a plan supplies. */
-#ifndef RKRE_REPLAY_GEMM_COMPILE_H
-#define RKRE_REPLAY_GEMM_COMPILE_H
+#ifndef RKRE_SYNTH_GEMM_COMPILE_H
+#define RKRE_SYNTH_GEMM_COMPILE_H
 
 #include "dict/circuit.h"
-#include "replay/gemm/plan.h"
+#include "synth/gemm/plan.h"
 
 /* docs/gemm.md says what each one means. */
 typedef enum rkre_variable {

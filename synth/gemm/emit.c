@@ -1,4 +1,4 @@
-#include "replay/gemm/emit.h"
+#include "synth/gemm/emit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "core/util.h"
 #include "core/word.h"
-#include "replay/gemm/compile.h"
+#include "synth/gemm/compile.h"
 
 enum {
     VALUE_SHIFT = 16, /* of a register's value in its word */

@@ -1,8 +1,8 @@
 /* Turns a plan into regcmd words. Every field comes from the dictionary's formulas. */
-#ifndef RKRE_REPLAY_GEMM_EMIT_H
-#define RKRE_REPLAY_GEMM_EMIT_H
+#ifndef RKRE_SYNTH_GEMM_EMIT_H
+#define RKRE_SYNTH_GEMM_EMIT_H
 
-#include "replay/gemm/plan.h"
+#include "synth/gemm/plan.h"
 
 /* Where the program and its operands lie for the NPU. */
 typedef struct rkre_addresses {

@@ -1,11 +1,11 @@
-#include "replay/gemm/layout.h"
+#include "synth/gemm/layout.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/util.h"
-#include "replay/gemm/pack.h"
+#include "synth/gemm/pack.h"
 
 enum {
     /* Past this the weights leave the buffer room for only a few rows of A, and every tile reads

@@ -1,6 +1,6 @@
 /* A matrix product, and how its operands lie in the NPU's memory. */
-#ifndef RKRE_REPLAY_GEMM_LAYOUT_H
-#define RKRE_REPLAY_GEMM_LAYOUT_H
+#ifndef RKRE_SYNTH_GEMM_LAYOUT_H
+#define RKRE_SYNTH_GEMM_LAYOUT_H
 
 #include "core/dtype.h"
 #include "dict/gemm.h"

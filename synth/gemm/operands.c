@@ -1,4 +1,4 @@
-#include "replay/gemm/operands.h"
+#include "synth/gemm/operands.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* The user's side of a product: its operands, and the CPU's result to compare with. Nothing here
  * knows the NPU's layouts. */
-#ifndef RKRE_REPLAY_GEMM_OPERANDS_H
-#define RKRE_REPLAY_GEMM_OPERANDS_H
+#ifndef RKRE_SYNTH_GEMM_OPERANDS_H
+#define RKRE_SYNTH_GEMM_OPERANDS_H
 
-#include "replay/gemm/layout.h"
+#include "synth/gemm/layout.h"
 
 /* A[m][k] and B[k][n], dense, of rkre_matrix_type. A zeroed one has none, and stands for zeros. */
 typedef struct rkre_operands {

@@ -1,7 +1,7 @@
 /* Cuts a matrix into the NPU's blocks, with SSE2 or NEON where there is one. It needs libc alone,
  * so that its test can be built for every architecture. */
-#ifndef RKRE_REPLAY_GEMM_PACK_H
-#define RKRE_REPLAY_GEMM_PACK_H
+#ifndef RKRE_SYNTH_GEMM_PACK_H
+#define RKRE_SYNTH_GEMM_PACK_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
-#include "replay/gemm/plan.h"
+#include "synth/gemm/plan.h"
 
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "replay/gemm/cbuf.h"
+#include "synth/gemm/cbuf.h"
 
 enum {
     /* The vendor gives every row a task of its own when K, or a row of C in atoms, is longer. */

@@ -1,9 +1,9 @@
 /* Cuts a product into tasks, by the rules of librknnrt 1.6.0 wherever that gives a right program.
  */
-#ifndef RKRE_REPLAY_GEMM_PLAN_H
-#define RKRE_REPLAY_GEMM_PLAN_H
+#ifndef RKRE_SYNTH_GEMM_PLAN_H
+#define RKRE_SYNTH_GEMM_PLAN_H
 
-#include "replay/gemm/layout.h"
+#include "synth/gemm/layout.h"
 
 enum {
     RKRE_PLAN_MAX_TASKS = 1 << 18

@@ -1,4 +1,4 @@
-#include "replay/gemm/print.h"
+#include "synth/gemm/print.h"
 
 #include <ctype.h>
 #include <inttypes.h>

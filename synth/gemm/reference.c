@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "replay/gemm/operands.h"
+#include "synth/gemm/operands.h"
 
 /* A panel of B is converted once, and stays in the cache while all rows pass it. */
 enum {

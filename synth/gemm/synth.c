@@ -1,4 +1,4 @@
-#include "replay/gemm/synth.h"
+#include "synth/gemm/synth.h"
 
 #include <stdio.h>
 #include <stdlib.h>

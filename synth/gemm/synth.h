@@ -1,12 +1,12 @@
 /* A product as a capture, and its check. */
-#ifndef RKRE_REPLAY_GEMM_SYNTH_H
-#define RKRE_REPLAY_GEMM_SYNTH_H
+#ifndef RKRE_SYNTH_GEMM_SYNTH_H
+#define RKRE_SYNTH_GEMM_SYNTH_H
 
 #include "core/capture.h"
-#include "dump/lint.h"
-#include "replay/device.h"
-#include "replay/gemm/emit.h"
-#include "replay/gemm/operands.h"
+#include "device/device.h"
+#include "lint/lint.h"
+#include "synth/gemm/emit.h"
+#include "synth/gemm/operands.h"
 
 /* A zeroed one is empty. */
 typedef struct rkre_synth {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "core/util.h"
-#include "replay/gemm/synth.h"
-#include "replay/selftest/selftest.h"
+#include "synth/gemm/synth.h"
+#include "synth/selftest/selftest.h"
 
 typedef struct shape {
     uint32_t m, k, n, cores;

@@ -5,7 +5,7 @@
 #include "core/file.h"
 #include "dict/save.h"
 #include "dict/store.h"
-#include "replay/selftest/selftest.h"
+#include "synth/selftest/selftest.h"
 
 enum {
     MAX_FILE_BYTES = 16 << 20

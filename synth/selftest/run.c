@@ -5,7 +5,7 @@
 #include "core/members.h"
 #include "core/util.h"
 #include "replay/patch.h"
-#include "replay/selftest/selftest.h"
+#include "synth/selftest/selftest.h"
 
 enum {
     MAX_SETTINGS = 16,

@@ -1,6 +1,6 @@
 /* A conformance set, run on a device and on the model. docs/replay.md gives the results' JSON. */
-#ifndef RKRE_REPLAY_SELFTEST_SELFTEST_H
-#define RKRE_REPLAY_SELFTEST_SELFTEST_H
+#ifndef RKRE_SYNTH_SELFTEST_SELFTEST_H
+#define RKRE_SYNTH_SELFTEST_SELFTEST_H
 
 #include <jansson.h>
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dump/assembler.h"
+#include "formats/assembler.h"
 #include "tests/fuzz/listing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

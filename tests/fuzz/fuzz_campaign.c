@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "dump/explain.h"
 #include "fuzz/fields.h"
 #include "fuzz/minimize.h"
+#include "lint/explain.h"
 
 enum {
     PARTS = 3,

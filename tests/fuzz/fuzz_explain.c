@@ -1,7 +1,7 @@
 /* Pasted logs. */
 #include <stdlib.h>
 
-#include "dump/explain.h"
+#include "lint/explain.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

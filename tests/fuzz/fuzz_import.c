@@ -1,7 +1,7 @@
 /* Every importer of a single file, and the listing of what it gives. */
 #include <stdlib.h>
 
-#include "dump/import/import.h"
+#include "formats/import/import.h"
 #include "tests/fuzz/listing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

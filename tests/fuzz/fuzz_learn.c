@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "diff/learn/proposal.h"
+#include "learn/proposal.h"
 
 enum {
     MOST_CAPTURES = 6 /* more only make the search longer */

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "core/file.h"
-#include "dump/pack.h"
-#include "dump/source.h"
+#include "formats/pack.h"
+#include "formats/source.h"
 #include "tests/fuzz/listing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "fuzz/sweep/journal.h"
-#include "fuzz/sweep/plan.h"
+#include "probe/sweep/journal.h"
+#include "probe/sweep/plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
