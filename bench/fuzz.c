@@ -40,9 +40,9 @@ static double time_replay(rkre_reader *file, rkre_device *device)
     for (int i = 0; i < REPLAYS; i++)
         check(rkre_replayer_run(replayer, reader, &(rkre_replay_options){0}, &err) == 0, &err);
     double each = (cpu_ns() - start) / REPLAYS;
-    rkre_replayer_destroy(replayer);
-    rkre_reader_close(reader);
-    rkre_capture_clear(&capture);
+    rkre_replayer_free(replayer);
+    rkre_reader_free(reader);
+    rkre_capture_free(&capture);
     return each;
 }
 
@@ -59,7 +59,7 @@ static double time_trial(rkre_reader *reader, const rkre_dict *dict, const char 
     double start = cpu_ns();
     check(rkre_fuzzer_run(fuzzer, &err) == 0, &err);
     double each = (cpu_ns() - start) / (double)rkre_fuzzer_status(fuzzer)->finished;
-    rkre_fuzzer_destroy(fuzzer);
+    rkre_fuzzer_free(fuzzer);
     return each;
 }
 
@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     check(device, &err);
     double replay = time_replay(reader, device);
     printf("%.0f %.0f\n", replay, time_trial(reader, rkre_device_about(device)->dict, argv[2]));
-    rkre_device_close(device);
-    rkre_reader_close(reader);
+    rkre_device_free(device);
+    rkre_reader_free(reader);
     return 0;
 }

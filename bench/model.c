@@ -112,8 +112,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", err.text);
     free(all.bytes);
     free(floats);
-    rkre_synth_clear(&synth);
-    rkre_model_destroy(model);
+    rkre_synth_free(&synth);
+    rkre_model_free(model);
     rkre_dict_free(dict);
     return status;
 }

@@ -265,8 +265,8 @@ int main(void)
         race_packing(&s, types[i / 2], 4096, 11008, i % 2);
         race_packing(&s, types[i / 2], 1024, 1024, i % 2);
     }
-    rkre_emitter_destroy(s.emitter);
-    rkre_plan_clear(&s.plan);
+    rkre_emitter_free(s.emitter);
+    rkre_plan_free(&s.plan);
     rkre_gemm_dict_free(formulas);
     rkre_dict_free(dict);
     return 0;

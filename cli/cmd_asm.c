@@ -59,7 +59,7 @@ static int write_edited(const cli_args *args, const rkre_capture *edits, int for
         status = rkre_fail_in(err, "%s", rkre_reader_name(input.reader));
     if (status == 0)
         status = write_output(&base, format, path, err);
-    rkre_capture_clear(&base);
+    rkre_capture_free(&base);
     cli_input_close(&input);
     return status;
 }
@@ -92,7 +92,7 @@ static int run(const cli_args *args, rkre_error *err)
     if (status == 0)
         status = cli_flag(args, "base") ? write_edited(args, &capture, format, path, err)
                                         : write_output(&capture, format, path, err);
-    rkre_capture_clear(&capture);
+    rkre_capture_free(&capture);
     return status;
 }
 

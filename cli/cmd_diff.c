@@ -218,8 +218,8 @@ static int run(const cli_args *args, rkre_error *err)
     if (cli_input_open(args, args->operands[0], &inputs[0], err) == 0 &&
         cli_input_open(args, args->operands[1], &inputs[1], err) == 0)
         status = compare(args, inputs, &diff, err);
-    rkre_digest_clear(&diff.digest);
-    rkre_allow_clear(&diff.allow);
+    rkre_digest_free(&diff.digest);
+    rkre_allow_free(&diff.allow);
     rkre_text_free(&diff.text);
     cli_input_close(&inputs[0]);
     cli_input_close(&inputs[1]);

@@ -155,7 +155,7 @@ static int document(const survey *s, rkre_error *err)
         return -1;
     rkre_reference *reference = rkre_reference_open(s->dict, seen, err);
     int status = reference ? write_output(s->args, rkre_reference_doc(reference), err) : -1;
-    rkre_reference_close(reference);
+    rkre_reference_free(reference);
     json_decref(seen);
     return status;
 }
@@ -164,7 +164,7 @@ static int run(const cli_args *args, rkre_error *err)
 {
     survey s = {.args = args};
     int status = survey_operands(&s, err) < 0 ? -1 : document(&s, err);
-    rkre_seen_destroy(s.seen);
+    rkre_seen_free(s.seen);
     rkre_dict_free(s.dict);
     return status;
 }

@@ -102,7 +102,7 @@ static int list(const cli_args *args, const cli_input *input, rkre_error *err)
         status = rkre_list(input->reader, input->dict, &listing, &totals, err);
     if (status == 0 && totals.listed == 0)
         status = explain_absence(input, listing.style, &totals, err);
-    rkre_filter_clear(&listing.filter);
+    rkre_filter_free(&listing.filter);
     return status;
 }
 
@@ -115,7 +115,7 @@ static int summarize(rkre_reader *reader, bool json, rkre_error *err)
         (json ? rkre_summary_json : rkre_summary_text)(&summary, reader, &text);
         status = cli_print(&text, err);
     }
-    rkre_summary_clear(&summary);
+    rkre_summary_free(&summary);
     rkre_text_free(&text);
     return status;
 }

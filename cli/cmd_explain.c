@@ -111,7 +111,7 @@ static int run(const cli_args *args, rkre_error *err)
     cli_input input = {0};
     rkre_explained explained = {0};
     int status = explain(args, &input, &explained, err);
-    rkre_explained_clear(&explained);
+    rkre_explained_free(&explained);
     cli_input_close(&input);
     return status;
 }

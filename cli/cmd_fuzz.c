@@ -192,7 +192,7 @@ static int run(const cli_args *args, rkre_error *err)
         fputs("\r\033[K", stderr);
     if (status == 0)
         status = finish(&state, fuzzer, err);
-    rkre_fuzzer_destroy(fuzzer);
+    rkre_fuzzer_free(fuzzer);
     rkre_text_free(&state.text);
     free(names);
     cli_input_close(&input);

@@ -54,7 +54,7 @@ static int run(const cli_args *args, rkre_error *err)
                   copy_events(input.reader, &header, path, err) < 0;
     if (!failed && rkre_reader_data_trouble(input.reader))
         cli_note("%s", rkre_reader_data_trouble(input.reader));
-    rkre_header_clear(&header);
+    rkre_header_free(&header);
     cli_input_close(&input);
     return failed ? -1 : CLI_OK;
 }

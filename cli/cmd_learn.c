@@ -29,7 +29,7 @@ static int learn_layouts(const cli_args *args, rkre_error *err)
         status = rkre_layouts_solve(&layouts, err);
     if (status == 0)
         status = cli_print_layouts(&layouts, cli_flag(args, "json"), err);
-    rkre_layouts_clear(&layouts);
+    rkre_layouts_free(&layouts);
     return status;
 }
 

@@ -103,7 +103,7 @@ static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
         run->status = CLI_FINDINGS;
     cli_remark(rkre_reader_cut(reader));
     cli_findings_free(findings);
-    rkre_linter_destroy(linter);
+    rkre_linter_free(linter);
     return result;
 }
 

@@ -149,7 +149,7 @@ static int run(const cli_args *args, rkre_error *err)
                      ? -1
                      : report(args, name, &result, err);
     }
-    rkre_minimized_clear(&result);
+    rkre_minimized_free(&result);
     cli_input_close(&good);
     cli_input_close(&bad);
     return status;

@@ -75,21 +75,21 @@ static int read_shape(const cli_args *args, rkre_matmul *matmul, rkre_error *err
     return read ? 0 : -1;
 }
 
-static int run_matmul(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
-                      const char *capture, rkre_text *subject, rkre_probe_result *result,
-                      rkre_error *err)
+static int run_matmul(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
+                      uint32_t core_mask, const char *capture, rkre_text *subject,
+                      rkre_probe_result *result, rkre_error *err)
 {
     rkre_matmul matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
     if (read_shape(args, &matmul, err) < 0)
         return -1;
     rkre_text_printf(subject, "%s %ux%ux%u", rkre_dtype_name(matmul.dtype), matmul.m, matmul.k,
                      matmul.n);
-    return rkre_rig_matmul(rig, &matmul, capture, result, err);
+    return rkre_prober_matmul(probing, &matmul, capture, result, err);
 }
 
-static int run_model(const cli_args *args, const cli_rig *setup, rkre_rig *rig, uint32_t core_mask,
-                     const char *capture, rkre_text *subject, rkre_probe_result *result,
-                     rkre_error *err)
+static int run_model(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
+                     uint32_t core_mask, const char *capture, rkre_text *subject,
+                     rkre_probe_result *result, rkre_error *err)
 {
     const char *inputs[MAX_INPUTS + 1] = {0};
     for (size_t i = 0; i < MAX_INPUTS; i++)
@@ -109,7 +109,7 @@ static int run_model(const cli_args *args, const cli_rig *setup, rkre_rig *rig, 
         .seed = setup->seed,
     };
     rkre_text_puts(subject, inference.model);
-    return rkre_rig_model(rig, &inference, capture, result, err);
+    return rkre_prober_model(probing, &inference, capture, result, err);
 }
 
 static void describe(const rkre_probe_result *result, const char *oracle, rkre_text *text)
@@ -154,7 +154,8 @@ static int report(const cli_args *args, const char *subject, const rkre_probe_re
     return result->end != RKRE_PROBE_RECORDED && cli_flag(args, "check") ? CLI_FINDINGS : CLI_OK;
 }
 
-static int probe(const cli_args *args, const cli_rig *setup, rkre_rig *rig, rkre_error *err)
+static int probe(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
+                 rkre_error *err)
 {
     static const char *const verbs[RKRE_PROBE_END_COUNT] = {
         [RKRE_PROBE_REFUSED] = "refused",
@@ -169,7 +170,7 @@ static int probe(const cli_args *args, const cli_rig *setup, rkre_rig *rig, rkre
     staging staged;
     stage(&staged, cli_value(args, "output"), setup->options.on_board);
     int status = (cli_flag(args, "model") ? run_model : run_matmul)(
-        args, setup, rig, (uint32_t)core_mask, staged.capture, &subject, &result, err);
+        args, setup, probing, (uint32_t)core_mask, staged.capture, &subject, &result, err);
     if (status == 0 && verbs[result.end])
         status = rkre_fail(err, "%s %s %s: %s", setup->options.runtime, verbs[result.end],
                            rkre_text_string(&subject), result.detail);
@@ -183,17 +184,17 @@ static int probe(const cli_args *args, const cli_rig *setup, rkre_rig *rig, rkre
 
 static int run(const cli_args *args, rkre_error *err)
 {
-    cli_rig setup;
+    cli_probing setup;
     const char *output = cli_value(args, "output");
     if (output && strcmp(output, "-") == 0)
         return rkre_fail(err, "-o: the recorder writes a file, not standard output");
     if (!cli_required(args, "runtime", err) ||
-        cli_rig_read(args, !cli_flag(args, "no-compute"), false, &setup, err) < 0)
+        cli_probing_read(args, !cli_flag(args, "no-compute"), false, &setup, err) < 0)
         return -1;
-    rkre_rig *rig = rkre_rig_create(&setup.options, err);
-    int status = rig ? probe(args, &setup, rig, err) : -1;
-    rkre_rig_destroy(rig);
-    cli_rig_finish(&setup);
+    rkre_prober *probing = rkre_prober_create(&setup.options, err);
+    int status = probing ? probe(args, &setup, probing, err) : -1;
+    rkre_prober_free(probing);
+    cli_probing_finish(&setup);
     return status;
 }
 
@@ -229,6 +230,6 @@ const cli_command cmd_probe = {
     .example = "rkre probe --runtime librknnrt.so --dtype int8 -m 4 -k 32 -n 32 -o small.jsonl\n"
                "rkre probe --runtime librknnrt.so --model conv.rknn --input x.npy --tensors out",
     .common = CLI_JSON | CLI_SOC | CLI_DICT,
-    .options = {options, cli_rig_options},
+    .options = {options, cli_probing_options},
     .run = run,
 };

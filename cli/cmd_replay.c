@@ -130,7 +130,7 @@ static int run_command(const cli_args *args, rkre_error *err)
     if (cli_input_open(args, args->operands[0], &run.input, err) < 0)
         return -1;
     int status = replay(&run, err);
-    rkre_device_close(run.device);
+    rkre_device_free(run.device);
     cli_input_close(&run.input);
     free(run.patches);
     free(run.submits.ranges);

@@ -103,7 +103,7 @@ static int test_device(const cli_args *args, rkre_device *device, rkre_error *er
     if (status == 0 && (status = rkre_outfile_commit(&run.out, err)) == 0)
         status = conclude(&run, rkre_device_about(device), path, err);
     rkre_outfile_abort(&run.out);
-    rkre_selftest_destroy(test);
+    rkre_selftest_free(test);
     return status;
 }
 
@@ -138,7 +138,7 @@ static int run(const cli_args *args, rkre_error *err)
         return -1;
     rkre_device *device = rkre_device_open(&options, err);
     int status = device ? test_device(args, device, err) : -1;
-    rkre_device_close(device);
+    rkre_device_free(device);
     return status;
 }
 

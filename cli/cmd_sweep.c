@@ -80,9 +80,9 @@ static int show_totals(display *out, const rkre_sweep_options *options,
     for (rkre_probe_end end = 0; end < RKRE_PROBE_END_COUNT; end++)
         if (totals->ends[end])
             rkre_text_printf(text, ", %zu %s", totals->ends[end], rkre_probe_end_name(end));
-    if (!options->rig.device.no_compute)
+    if (!options->prober.device.no_compute)
         rkre_text_printf(text, " (oracle: %s)", options->oracle);
-    rkre_text_puts(text, *options->rig.stop ? "; run the same command to resume\n" : "\n");
+    rkre_text_puts(text, *options->prober.stop ? "; run the same command to resume\n" : "\n");
     return cli_print(text, err);
 }
 
@@ -145,27 +145,27 @@ static int choose_points(const cli_args *args, rkre_sweep_plan *plan, uint64_t s
     return plan->point_count ? 0 : rkre_sweep_add_grid(plan, NULL, 0, err);
 }
 
-static int read_options(const cli_args *args, const cli_rig *rig, rkre_sweep_options *options,
-                        rkre_error *err)
+static int read_options(const cli_args *args, const cli_probing *probing,
+                        rkre_sweep_options *options, rkre_error *err)
 {
     /* A user's command may not stand company, and a board has one NPU. */
-    bool alone = args->operand_count || rig->options.on_board;
+    bool alone = args->operand_count || probing->options.on_board;
     int64_t jobs = alone ? 1 : RKRE_MIN(RKRE_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), USUAL_JOBS);
     *options = (rkre_sweep_options){
         .folder = cli_required(args, "output", err),
-        .rig = rig->options,
-        .oracle = rig->oracle,
+        .prober = probing->options,
+        .oracle = probing->oracle,
         .command = args->operand_count ? (const char *const *)args->operands : NULL,
-        .fill = rig->fill,
-        .seed = rig->seed,
+        .fill = probing->fill,
+        .seed = probing->seed,
     };
     if (!options->folder || cli_int(args, "jobs", 1, MAX_JOBS, &jobs, err) < 0 ||
         cli_shard(args, &options->shard, &options->shards, err) < 0)
         return -1;
     options->jobs = (unsigned)jobs;
-    if (!options->command == !options->rig.runtime)
+    if (!options->command == !options->prober.runtime)
         return rkre_fail(err, "sweep: give either --runtime LIB or a command after --");
-    if (!options->command && options->rig.device.driver != RKRE_DRIVER_RKNPU)
+    if (!options->command && options->prober.device.driver != RKRE_DRIVER_RKNPU)
         return rkre_fail(err, "--driver: the vendor's runtime needs rknpu");
     return 0;
 }
@@ -189,7 +189,7 @@ static int run_points(const cli_args *args, const rkre_sweep_options *options, r
 {
     if (!job.budget)
         return rkre_sweep_run(sweep, err);
-    rkre_dict *dict = rkre_dict_load(options->rig.device.soc, cli_value(args, "dict"), err);
+    rkre_dict *dict = rkre_dict_load(options->prober.device.soc, cli_value(args, "dict"), err);
     job.sweep = sweep;
     job.dict = dict;
     int status = dict && rkre_sweep_run(sweep, err) == 0 ? rkre_sweep_adapt(&job, err) : -1;
@@ -227,7 +227,7 @@ static int sweep_plan(const cli_args *args, rkre_sweep_options *options, rkre_sw
     int status = sweep ? run_points(args, options, sweep, job, err) : -1;
     erase_progress(&out);
     rkre_sweep_totals totals = sweep ? *rkre_sweep_totals_of(sweep) : (rkre_sweep_totals){0};
-    rkre_sweep_close(sweep);
+    rkre_sweep_free(sweep);
     if (status == 0)
         status = show_totals(&out, options, &totals, err);
     if (status == 0 && cli_flag(args, "check") && totals.ends[RKRE_PROBE_RECORDED] < totals.planned)
@@ -238,7 +238,7 @@ static int sweep_plan(const cli_args *args, rkre_sweep_options *options, rkre_sw
 
 static int run(const cli_args *args, rkre_error *err)
 {
-    cli_rig rig;
+    cli_probing probing;
     rkre_sweep_options options;
     rkre_sweep_plan plan = {0};
     bool computes = cli_flag(args, "compute") || cli_flag(args, "check");
@@ -246,14 +246,14 @@ static int run(const cli_args *args, rkre_error *err)
         return rkre_fail(err, "--no-compute rules out --compute and --check");
     /* A command may well depend on its results. */
     computes |= args->operand_count && !cli_flag(args, "no-compute");
-    if (cli_rig_read(args, computes, true, &rig, err) < 0)
+    if (cli_probing_read(args, computes, true, &probing, err) < 0)
         return -1;
-    bool ready = read_options(args, &rig, &options, err) == 0 &&
+    bool ready = read_options(args, &probing, &options, err) == 0 &&
                  read_variables(args, &plan, err) == 0 &&
-                 choose_points(args, &plan, rig.seed, err) == 0;
+                 choose_points(args, &plan, probing.seed, err) == 0;
     int status = ready ? sweep_plan(args, &options, &plan, err) : -1;
-    rkre_sweep_plan_clear(&plan);
-    cli_rig_finish(&rig);
+    rkre_sweep_plan_free(&plan);
+    cli_probing_finish(&probing);
     return status;
 }
 
@@ -298,7 +298,7 @@ const cli_command cmd_sweep = {
                "--random 200 -o out\n"
                "rkre sweep --var rows=4..64:4 -o out -- ./matmul_test {rows} 64 64",
     .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_PROGRAM,
-    .options = {options, cli_rig_options},
+    .options = {options, cli_probing_options},
     .max_operands = CLI_MANY,
     .run = run,
 };

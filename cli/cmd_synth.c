@@ -240,11 +240,11 @@ static int run_synth(const cli_args *args, rkre_error *err)
     int status = synthesize(&run, err);
     rkre_text_free(&run.text);
     free(run.check.c);
-    rkre_capture_clear(&run.capture);
-    rkre_synth_clear(&run.synth);
-    rkre_operands_clear(&run.operands);
+    rkre_capture_free(&run.capture);
+    rkre_synth_free(&run.synth);
+    rkre_operands_free(&run.operands);
     rkre_dict_free(run.dict);
-    rkre_device_close(run.device);
+    rkre_device_free(run.device);
     return status;
 }
 

@@ -229,7 +229,7 @@ static int run(const cli_args *args, rkre_error *err)
         status = record(args, path, &empty, variables, err);
     for (size_t i = 0; i < VARIABLES; i++)
         rkre_text_free(&variables[i]);
-    rkre_capture_clear(&empty);
+    rkre_capture_free(&empty);
     return status;
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct table_run {
     const cli_args *args;
-    rkre_sheet *table;
+    rkre_field_table *table;
     rkre_dict *dict; /* of the first capture */
     rkre_filter filter;
 } table_run;
@@ -28,7 +28,7 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
         if (!run->dict || read_fields(run, err) < 0)
             return -1;
     }
-    int status = rkre_sheet_add(run->table, reader, run->dict, err);
+    int status = rkre_field_table_add(run->table, reader, run->dict, err);
     cli_remark(rkre_reader_cut(reader));
     return status;
 }
@@ -49,15 +49,16 @@ static int fill(table_run *run, rkre_error *err)
 
 int cli_diff_table(const cli_args *args, rkre_error *err)
 {
-    rkre_sheet_style style = cli_flag(args, "csv") ? RKRE_SHEET_CSV : RKRE_SHEET_TEXT;
+    rkre_field_table_style style =
+        cli_flag(args, "csv") ? RKRE_FIELD_TABLE_CSV : RKRE_FIELD_TABLE_TEXT;
     if (cli_flag(args, "json"))
-        style = RKRE_SHEET_JSON;
-    table_run run = {.args = args, .table = rkre_sheet_create(err)};
+        style = RKRE_FIELD_TABLE_JSON;
+    table_run run = {.args = args, .table = rkre_field_table_create(err)};
     int status = run.table ? fill(&run, err) : -1;
     if (status == 0)
-        status = rkre_sheet_print(run.table, &run.filter, style, cli_print, err);
-    rkre_sheet_destroy(run.table);
-    rkre_filter_clear(&run.filter);
+        status = rkre_field_table_print(run.table, &run.filter, style, cli_print, err);
+    rkre_field_table_free(run.table);
+    rkre_filter_free(&run.filter);
     rkre_dict_free(run.dict);
     return status;
 }

@@ -39,7 +39,7 @@ void cli_input_close(cli_input *input)
 {
     if (input->reader)
         cli_remark(rkre_reader_cut(input->reader));
-    rkre_reader_close(input->reader);
+    rkre_reader_free(input->reader);
     rkre_dict_free(input->dict);
     *input = (cli_input){0};
 }

@@ -70,7 +70,7 @@ int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err)
 
 void cli_learning_clear(cli_learning *run)
 {
-    rkre_learner_destroy(run->learner);
+    rkre_learner_free(run->learner);
     rkre_dict_free(run->dict);
     rkre_dict_free(run->like);
 }

@@ -13,7 +13,7 @@ enum {
     MAX_TIMEOUT_S = 1 << 24,
 };
 
-const cli_option cli_rig_options[] = {
+const cli_option cli_probing_options[] = {
     {"runtime", 0, "LIB", "your librknnrt.so"},
     {"fill", 0, "HOW", "operands: random (the default), index or zero"},
     {"seed", 0, "N", "of everything random; 1 by default"},
@@ -47,9 +47,9 @@ static void catch_signals(void)
     }
 }
 
-void cli_rig_finish(cli_rig *rig)
+void cli_probing_finish(cli_probing *probing)
 {
-    rkre_dict_free(rig->dict);
+    rkre_dict_free(probing->dict);
     if (!caught)
         return;
     fflush(stdout);
@@ -58,7 +58,7 @@ void cli_rig_finish(cli_rig *rig)
 }
 
 /* The runtime finds the node by itself. The path says that hardware is meant, and which. */
-static int use_board(const cli_args *args, const char *path, cli_rig *rig, rkre_error *err)
+static int use_board(const cli_args *args, const char *path, cli_probing *probing, rkre_error *err)
 {
     static const char *const virtual_only[] = {"no-compute", "driver",       "driver-version",
                                                "dma-heap",   "strict-cache", "skip-pages"};
@@ -67,36 +67,36 @@ static int use_board(const cli_args *args, const char *path, cli_rig *rig, rkre_
             return rkre_fail(err, "--%s is for the virtual NPU, not %s", virtual_only[i], path);
     rkre_device_options wanted = {.path = path, .dict_folder = cli_value(args, "dict")};
     if (cli_flag(args, "soc"))
-        wanted.soc = rig->options.device.soc;
+        wanted.soc = probing->options.device.soc;
     rkre_device *device = rkre_device_open(&wanted, err);
     if (!device)
         return -1;
     const rkre_device_info *about = rkre_device_about(device);
-    rig->oracle = strcmp(about->oracle, "silicon") == 0 ? "silicon" : "model";
-    rig->options.device.soc = about->soc;
-    rig->options.device.driver = about->driver;
-    rig->options.device.no_compute = false;
-    rig->options.on_board = true;
-    rkre_device_close(device);
+    probing->oracle = strcmp(about->oracle, "silicon") == 0 ? "silicon" : "model";
+    probing->options.device.soc = about->soc;
+    probing->options.device.driver = about->driver;
+    probing->options.device.no_compute = false;
+    probing->options.on_board = true;
+    rkre_device_free(device);
     return 0;
 }
 
-int cli_rig_read(const cli_args *args, bool computes, bool words_only, cli_rig *rig,
-                 rkre_error *err)
+int cli_probing_read(const cli_args *args, bool computes, bool words_only, cli_probing *probing,
+                     rkre_error *err)
 {
     int64_t seed = 1, timeout = DEFAULT_TIMEOUT_S;
     int fill, keep;
-    *rig = (cli_rig){.oracle = "model"};
+    *probing = (cli_probing){.oracle = "model"};
     if ((fill = cli_choice(args, "fill", rkre_fill_names, err)) < 0 ||
         (keep = cli_choice(args, "keep", (const char *const[]){"words", "buffers", NULL}, err)) <
             0 ||
         cli_int(args, "seed", 0, INT64_MAX, &seed, err) < 0 ||
         cli_int(args, "timeout", 0, MAX_TIMEOUT_S, &timeout, err) < 0 ||
-        cli_virtual_device(args, &rig->options.device, err) < 0)
+        cli_virtual_device(args, &probing->options.device, err) < 0)
         return -1;
-    rig->fill = (rkre_fill)fill;
-    rig->seed = (uint64_t)seed;
-    rkre_rig_options *options = &rig->options;
+    probing->fill = (rkre_fill)fill;
+    probing->seed = (uint64_t)seed;
+    rkre_prober_options *options = &probing->options;
     options->runtime = cli_value(args, "runtime");
     options->words_only =
         cli_flag(args, "keep") ? keep == 0 : words_only && fill != RKRE_FILL_INDEX;
@@ -108,9 +108,9 @@ int cli_rig_read(const cli_args *args, bool computes, bool words_only, cli_rig *
 
     const char *path = cli_value(args, "device");
     if (path && strcmp(path, "virtual") != 0)
-        return use_board(args, path, rig, err);
+        return use_board(args, path, probing, err);
     if (!computes && !cli_flag(args, "dict"))
         return 0;
-    options->dict = rig->dict = cli_dict(args, err);
-    return rig->dict ? 0 : -1;
+    options->dict = probing->dict = cli_dict(args, err);
+    return probing->dict ? 0 : -1;
 }

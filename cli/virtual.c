@@ -100,7 +100,7 @@ static void take_event(void *context, const rkre_event *event)
                          rkre_linter_event(run->linter, run->memory, event, &err) >= 0))
         return;
     cli_note("lint stops here: %s", err.text);
-    rkre_linter_destroy(run->linter);
+    rkre_linter_free(run->linter);
     run->linter = NULL;
     run->faults++;
 }
@@ -161,7 +161,7 @@ static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *opti
         status = run_in_foreground(&launch, err);
     }
     rkre_vserver_stop(server);
-    rkre_vdriver_destroy(driver);
+    rkre_vdriver_free(driver);
     return status;
 }
 
@@ -182,8 +182,8 @@ static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_e
         status = run_on_device(dict, &options, *launch, err);
     if (run.notes > MAX_NOTES)
         cli_note("%lu more such lines were left out", run.notes - MAX_NOTES);
-    rkre_linter_destroy(run.linter);
-    rkre_memory_destroy(run.memory);
+    rkre_linter_free(run.linter);
+    rkre_memory_free(run.memory);
     rkre_dict_free(dict);
     return status == 0 && run.faults && cli_flag(args, "fail-on-fault") ? CLI_FINDINGS : status;
 }

@@ -5,11 +5,11 @@
 
 #include "core/util.h"
 
-void rkre_capture_clear(rkre_capture *capture)
+void rkre_capture_free(rkre_capture *capture)
 {
-    rkre_header_clear(&capture->header);
+    rkre_header_free(&capture->header);
     for (size_t i = 0; i < capture->event_count; i++)
-        rkre_event_clear(&capture->events[i]);
+        rkre_event_free(&capture->events[i]);
     for (size_t i = 0; i < capture->block_count; i++)
         free(capture->blocks[i]);
     free(capture->events);

@@ -13,7 +13,7 @@ typedef struct rkre_capture {
 } rkre_capture;
 
 /* A zeroed capture is empty. */
-void rkre_capture_clear(rkre_capture *capture);
+void rkre_capture_free(rkre_capture *capture);
 
 /* Appends a zeroed event. The pointer lasts until the next one is added. */
 rkre_event *rkre_capture_add(rkre_capture *capture, rkre_event_kind kind, rkre_error *err);

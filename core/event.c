@@ -57,11 +57,11 @@ int rkre_event_copy(rkre_event *to, const rkre_event *from, rkre_error *err)
         duplicate_tasks(&to->submit, &ok);
     if (ok)
         return 0;
-    rkre_event_clear(to);
+    rkre_event_free(to);
     return rkre_fail_memory(err);
 }
 
-void rkre_event_clear(rkre_event *event)
+void rkre_event_free(rkre_event *event)
 {
     if (event->call) {
         free(event->call->in);
@@ -87,11 +87,11 @@ int rkre_header_copy(rkre_header *to, const rkre_header *from, rkre_error *err)
     to->extra = duplicate_string(from->extra, &ok);
     if (ok)
         return 0;
-    rkre_header_clear(to);
+    rkre_header_free(to);
     return rkre_fail_memory(err);
 }
 
-void rkre_header_clear(rkre_header *header)
+void rkre_header_free(rkre_header *header)
 {
     free(header->labels);
     free(header->extra);

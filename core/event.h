@@ -146,9 +146,9 @@ typedef struct rkre_event {
 
 /* Events and headers own what they point to (malloc), except the bytes of extents. */
 int rkre_event_copy(rkre_event *to, const rkre_event *from, rkre_error *err);
-void rkre_event_clear(rkre_event *event);
+void rkre_event_free(rkre_event *event);
 int rkre_header_copy(rkre_header *to, const rkre_header *from, rkre_error *err);
-void rkre_header_clear(rkre_header *header);
+void rkre_header_free(rkre_header *header);
 
 int rkre_header_set_label(rkre_header *header, const char *name, int64_t value, rkre_error *err);
 bool rkre_header_label(const rkre_header *header, const char *name, int64_t *value);

@@ -52,7 +52,7 @@ bool rkre_map_put(rkre_map *map, uint64_t key, uint64_t value)
     return true;
 }
 
-void rkre_map_clear(rkre_map *map)
+void rkre_map_free(rkre_map *map)
 {
     free(map->entries);
     *map = (rkre_map){0};

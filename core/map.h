@@ -16,6 +16,6 @@ uint64_t *rkre_map_get(const rkre_map *map, uint64_t key);
 /* Adds or replaces. False when out of memory. */
 bool rkre_map_put(rkre_map *map, uint64_t key, uint64_t value);
 /* Releases the entries and leaves an empty map. */
-void rkre_map_clear(rkre_map *map);
+void rkre_map_free(rkre_map *map);
 
 #endif

@@ -18,7 +18,7 @@ int rkre_mapping_open(rkre_mapping *mapping, int fd, rkre_error *err)
     return 0;
 }
 
-void rkre_mapping_close(rkre_mapping *mapping)
+void rkre_mapping_free(rkre_mapping *mapping)
 {
     if (mapping->size)
         munmap((void *)mapping->bytes, mapping->size);

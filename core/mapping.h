@@ -14,6 +14,6 @@ typedef struct rkre_mapping {
 
 /* `fd` stays the caller's, and may be closed at once. Messages do not name the file. */
 int rkre_mapping_open(rkre_mapping *mapping, int fd, rkre_error *err);
-void rkre_mapping_close(rkre_mapping *mapping);
+void rkre_mapping_free(rkre_mapping *mapping);
 
 #endif

@@ -42,11 +42,11 @@ void rkre_memory_reset(rkre_memory *memory)
     }
     free(memory->all);
     free(memory->live);
-    rkre_map_clear(&memory->by_id);
+    rkre_map_free(&memory->by_id);
     *memory = (rkre_memory){0};
 }
 
-void rkre_memory_destroy(rkre_memory *memory)
+void rkre_memory_free(rkre_memory *memory)
 {
     if (memory)
         rkre_memory_reset(memory);

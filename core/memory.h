@@ -10,7 +10,7 @@
 typedef struct rkre_memory rkre_memory;
 
 rkre_memory *rkre_memory_create(rkre_error *err);
-void rkre_memory_destroy(rkre_memory *memory);
+void rkre_memory_free(rkre_memory *memory);
 /* Forgets every buffer. */
 void rkre_memory_reset(rkre_memory *memory);
 /* Follows buffer, free and data events, and ignores the rest. */

@@ -68,7 +68,7 @@ static rkre_reader *create(const char *name, int fd, rkre_error *err)
     if (reader->name && reader->memory)
         return reader;
     rkre_error_set(err, "out of memory");
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return NULL;
 }
 
@@ -102,7 +102,7 @@ static rkre_reader *open_lines(const char *name, int fd, rkre_error *err)
 {
     rkre_reader *reader = create(name, fd, err);
     if (reader && read_header(reader, err) < 0) {
-        rkre_reader_close(reader);
+        rkre_reader_free(reader);
         return NULL;
     }
     return reader;
@@ -130,7 +130,7 @@ rkre_reader *rkre_reader_over(const char *name, const rkre_capture *capture, rkr
 {
     rkre_reader *reader = create(name, -1, err);
     if (!reader || rkre_header_copy(&reader->header, &capture->header, err) < 0) {
-        rkre_reader_close(reader);
+        rkre_reader_free(reader);
         return NULL;
     }
     reader->capture = capture;
@@ -141,7 +141,7 @@ rkre_reader *rkre_reader_adopt(const char *name, rkre_capture *capture, rkre_err
 {
     rkre_reader *reader = rkre_reader_over(name, capture, err);
     if (!reader) {
-        rkre_capture_clear(capture);
+        rkre_capture_free(capture);
         return NULL;
     }
     reader->adopted = *capture;
@@ -150,18 +150,18 @@ rkre_reader *rkre_reader_adopt(const char *name, rkre_capture *capture, rkre_err
     return reader;
 }
 
-void rkre_reader_close(rkre_reader *reader)
+void rkre_reader_free(rkre_reader *reader)
 {
     if (!reader)
         return;
     if (reader->lines.fd >= 0)
         close(reader->lines.fd);
     rkre_linefile_free(&reader->lines);
-    rkre_sidefile_close(&reader->side);
-    rkre_event_clear(&reader->event);
-    rkre_capture_clear(&reader->adopted);
-    rkre_memory_destroy(reader->memory);
-    rkre_header_clear(&reader->header);
+    rkre_sidefile_free(&reader->side);
+    rkre_event_free(&reader->event);
+    rkre_capture_free(&reader->adopted);
+    rkre_memory_free(reader->memory);
+    rkre_header_free(&reader->header);
     free(reader->name);
     free(reader);
 }
@@ -256,7 +256,7 @@ static void find_chosen_core(rkre_reader *reader)
                 event.kind == RKRE_EVENT_DONE && event.done.submit == submit->id;
         if (found && (event.done.core_mask == 2 || event.done.core_mask == 4))
             submit->chosen_core = event.done.core_mask / 2;
-        rkre_event_clear(&event);
+        rkre_event_free(&event);
     }
     rkre_linefile_free(&ahead);
 }
@@ -264,7 +264,7 @@ static void find_chosen_core(rkre_reader *reader)
 static int read_event(rkre_reader *reader, rkre_error *err)
 {
     rkre_event *event = &reader->event;
-    rkre_event_clear(event);
+    rkre_event_free(event);
     const char *line;
     size_t length, task_lines;
     int got = rkre_linefile_next(&reader->lines, &line, &length, err);
@@ -327,6 +327,6 @@ int rkre_reader_load(rkre_reader *reader, rkre_capture *capture, rkre_error *err
             break;
     if (got == 0)
         return 0;
-    rkre_capture_clear(capture);
+    rkre_capture_free(capture);
     return -1;
 }

@@ -19,7 +19,7 @@ rkre_reader *rkre_reader_open_pair(const char *name, int fd, int data_fd, rkre_e
 rkre_reader *rkre_reader_over(const char *name, const rkre_capture *capture, rkre_error *err);
 /* The same, but moves the capture into the reader and leaves it empty, on failure too. */
 rkre_reader *rkre_reader_adopt(const char *name, rkre_capture *capture, rkre_error *err);
-void rkre_reader_close(rkre_reader *reader);
+void rkre_reader_free(rkre_reader *reader);
 
 const char *rkre_reader_name(const rkre_reader *reader);
 const rkre_header *rkre_reader_header(const rkre_reader *reader);

@@ -56,7 +56,7 @@ void rkre_sidefile_find(rkre_sidefile *side, const char *capture_path)
         rkre_sidefile_attach(side, capture_path, fd);
 }
 
-void rkre_sidefile_close(rkre_sidefile *side)
+void rkre_sidefile_free(rkre_sidefile *side)
 {
     if (side->bytes)
         munmap((void *)side->bytes, side->size);

@@ -15,7 +15,7 @@ typedef struct rkre_sidefile {
 /* Neither fails: a side file that is missing only makes its extents lost. Attach closes `fd`. */
 void rkre_sidefile_find(rkre_sidefile *side, const char *capture_path);
 void rkre_sidefile_attach(rkre_sidefile *side, const char *name, int fd);
-void rkre_sidefile_close(rkre_sidefile *side);
+void rkre_sidefile_free(rkre_sidefile *side);
 
 /* Points `extent` at its bytes, or marks it as lost. */
 void rkre_sidefile_resolve(rkre_sidefile *side, int64_t at, rkre_extent *extent);

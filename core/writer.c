@@ -384,7 +384,7 @@ void rkre_writer_abort(rkre_writer *writer)
     rkre_outfile_abort(&writer->lines_file);
     rkre_outfile_abort(&writer->data_file);
     rkre_text_free(&writer->line);
-    rkre_map_clear(&writer->blocks);
+    rkre_map_free(&writer->blocks);
     free(writer->stored);
     free(writer->extents);
     free(writer->name);

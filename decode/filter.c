@@ -114,7 +114,7 @@ int rkre_filter_add_fields(rkre_filter *filter, const rkre_dict *dict, const cha
     return 0;
 }
 
-void rkre_filter_clear(rkre_filter *filter)
+void rkre_filter_free(rkre_filter *filter)
 {
     free(filter->submits.ranges);
     free(filter->tasks.ranges);

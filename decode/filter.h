@@ -26,7 +26,7 @@ int rkre_filter_add_blocks(rkre_filter *filter, const rkre_dict *dict, const cha
 /* Fields, or registers for all their fields. */
 int rkre_filter_add_fields(rkre_filter *filter, const rkre_dict *dict, const char *list,
                            rkre_error *err);
-void rkre_filter_clear(rkre_filter *filter);
+void rkre_filter_free(rkre_filter *filter);
 
 bool rkre_number_set_has(const rkre_number_set *set, uint32_t number);
 /* Whether it leaves out some of a task's words. */

@@ -56,7 +56,7 @@ typedef struct rkre_operation {
 typedef struct rkre_describer rkre_describer;
 
 rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err);
-void rkre_describer_destroy(rkre_describer *describer);
+void rkre_describer_free(rkre_describer *describer);
 void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op);
 const rkre_fields *rkre_describer_fields(const rkre_describer *describer);
 

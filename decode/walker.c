@@ -24,7 +24,7 @@ rkre_walker *rkre_walker_create(const rkre_dict *dict, rkre_error *err)
     return walker;
 }
 
-void rkre_walker_destroy(rkre_walker *walker)
+void rkre_walker_free(rkre_walker *walker)
 {
     free(walker);
 }

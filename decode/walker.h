@@ -19,7 +19,7 @@ typedef struct rkre_walker rkre_walker;
 
 /* One walker serves a whole capture, as registers outlast a job. */
 rkre_walker *rkre_walker_create(const rkre_dict *dict, rkre_error *err);
-void rkre_walker_destroy(rkre_walker *walker);
+void rkre_walker_free(rkre_walker *walker);
 
 void rkre_walker_start(rkre_walker *walker, const rkre_submit *submit);
 /* The submit's next task, core after core; NULL after the last. Lasts until the next call. */

@@ -51,7 +51,7 @@ struct rkre_device {
 };
 
 int rkre_port_open(const rkre_device *device, rkre_port *port, rkre_error *err);
-void rkre_port_close(rkre_port *port);
+void rkre_port_free(rkre_port *port);
 /* The result, or minus errno. */
 int rkre_port_ioctl(const rkre_port *port, uint32_t request, void *argument);
 /* NULL with errno set on failure. */

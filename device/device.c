@@ -66,7 +66,7 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
         device->ports[i].fd = -1;
     bool is_virtual = !options->path || strcmp(options->path, "virtual") == 0;
     if ((is_virtual ? open_virtual : open_node)(device, options, err) < 0) {
-        rkre_device_close(device);
+        rkre_device_free(device);
         return NULL;
     }
     rkre_device_info *info = &device->info;
@@ -76,16 +76,16 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
     return device;
 }
 
-void rkre_device_close(rkre_device *device)
+void rkre_device_free(rkre_device *device)
 {
     if (!device)
         return;
     if (device->backend)
         device->backend->stop(device);
     for (size_t i = 0; i < RKRE_DOMAINS; i++)
-        rkre_port_close(&device->ports[i]);
+        rkre_port_free(&device->ports[i]);
     if (device->virtual_driver)
-        rkre_vdriver_destroy(device->virtual_driver);
+        rkre_vdriver_free(device->virtual_driver);
     rkre_dict_free(device->dict);
     pthread_mutex_destroy(&device->lock);
     free(device);
@@ -110,7 +110,7 @@ rkre_backend_bo *rkre_backend_bo_create(rkre_device *device, uint64_t size, uint
     if (create(bo, err) == 0)
         return bo;
     rkre_error_prefix(err, "a buffer of %" PRIu64 " bytes in domain %u", size, domain);
-    rkre_bo_destroy(&bo->bo);
+    rkre_bo_free(&bo->bo);
     return NULL;
 }
 
@@ -130,11 +130,11 @@ rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkr
     memset(bo->bytes, 0, bo->size);
     if (rkre_bo_to_device(bo, 0, bo->size, err) == 0)
         return bo;
-    rkre_bo_destroy(bo);
+    rkre_bo_free(bo);
     return NULL;
 }
 
-void rkre_bo_destroy(rkre_bo *bo)
+void rkre_bo_free(rkre_bo *bo)
 {
     rkre_backend_bo *inside = (rkre_backend_bo *)bo;
     if (inside)

@@ -30,7 +30,7 @@ typedef struct rkre_device_info {
 
 rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *err);
 /* Free its buffers first. */
-void rkre_device_close(rkre_device *device);
+void rkre_device_free(rkre_device *device);
 const rkre_device_info *rkre_device_about(const rkre_device *device);
 
 /* A buffer object. It starts as zeros, and never lies at address 0. */
@@ -41,7 +41,7 @@ typedef struct rkre_bo {
 } rkre_bo;
 
 rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkre_error *err);
-void rkre_bo_destroy(rkre_bo *bo);
+void rkre_bo_free(rkre_bo *bo);
 /* After the CPU wrote, and before it reads. */
 int rkre_bo_to_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *err);
 int rkre_bo_from_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *err);

@@ -17,10 +17,10 @@ int rkre_port_open(const rkre_device *device, rkre_port *port, rkre_error *err)
     return port->fd < 0 ? rkre_fail_errno(err, "%s: cannot open", device->path) : 0;
 }
 
-void rkre_port_close(rkre_port *port)
+void rkre_port_free(rkre_port *port)
 {
     if (port->file)
-        rkre_vfile_close(port->file);
+        rkre_vfile_free(port->file);
     if (port->fd >= 0)
         close(port->fd);
     *port = (rkre_port){.fd = -1};

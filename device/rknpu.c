@@ -45,7 +45,7 @@ static void stop(rkre_device *device)
     while (device->spare_task_buffers) {
         rkre_backend_bo *spare = device->spare_task_buffers;
         device->spare_task_buffers = spare->next;
-        rkre_bo_destroy(&spare->bo);
+        rkre_bo_free(&spare->bo);
     }
 }
 
@@ -128,7 +128,7 @@ static rkre_backend_bo *take_task_buffer(rkre_device *device, uint32_t domain, u
     pthread_mutex_unlock(&device->lock);
     if (spare && spare->bo.size >= size)
         return spare;
-    rkre_bo_destroy((rkre_bo *)spare);
+    rkre_bo_free((rkre_bo *)spare);
     return rkre_backend_bo_create(device, size, domain, create_for_tasks, err);
 }
 

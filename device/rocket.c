@@ -77,7 +77,7 @@ static int start(rkre_device *device, rkre_error *err)
 static void stop(rkre_device *device)
 {
     for (size_t domain = 0; domain < RKRE_DOMAINS; domain++)
-        rkre_bo_destroy((rkre_bo *)device->parked_at_zero[domain]);
+        rkre_bo_free((rkre_bo *)device->parked_at_zero[domain]);
 }
 
 /* Both directions cover the whole buffer, and the one from the device waits for its jobs. */

@@ -64,19 +64,19 @@ rkre_circuit *rkre_circuit_create(size_t input_count, rkre_error *err)
     circuit->input_count = input_count;
     for (size_t i = 0; i < input_count; i++) {
         if (add_node(circuit, (node){.gate.op = RKRE_TERM_NAME, .level = (int)i}, err) < 0) {
-            rkre_circuit_destroy(circuit);
+            rkre_circuit_free(circuit);
             return NULL;
         }
     }
     return circuit;
 }
 
-void rkre_circuit_destroy(rkre_circuit *circuit)
+void rkre_circuit_free(rkre_circuit *circuit)
 {
     if (!circuit)
         return;
-    rkre_map_clear(&circuit->by_value);
-    rkre_map_clear(&circuit->by_gate);
+    rkre_map_free(&circuit->by_value);
+    rkre_map_free(&circuit->by_gate);
     free(circuit->nodes);
     free(circuit->values);
     free(circuit->gates);

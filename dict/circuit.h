@@ -15,7 +15,7 @@ typedef struct rkre_circuit rkre_circuit;
 
 /* The inputs are nodes 0 to input_count - 1. Order them from the one that changes least often. */
 rkre_circuit *rkre_circuit_create(size_t input_count, rkre_error *err);
-void rkre_circuit_destroy(rkre_circuit *circuit);
+void rkre_circuit_free(rkre_circuit *circuit);
 
 /* Each gives a node, or -1. A product with a constant 0 is 0, even of an undefined value. */
 int rkre_circuit_constant(rkre_circuit *circuit, int64_t value, rkre_error *err);

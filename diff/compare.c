@@ -146,13 +146,13 @@ int rkre_diff(rkre_reader *const readers[2], const rkre_dict *const dicts[2],
     rkre_differ d = {.options = options, .totals = totals, .err = err};
     int result = compare(&d, readers, dicts);
     for (int side = 0; side < 2; side++) {
-        rkre_outline_clear(&d.sides[side]);
+        rkre_outline_free(&d.sides[side]);
         free(d.partners[side]);
-        rkre_map_clear(&d.roles[side]);
+        rkre_map_free(&d.roles[side]);
         rkre_text_free(&d.values[side]);
     }
     free(d.counterparts);
-    rkre_map_clear(&d.compared);
+    rkre_map_free(&d.compared);
     rkre_text_free(&d.name);
     rkre_text_free(&d.detail);
     return result;

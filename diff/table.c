@@ -32,7 +32,7 @@ typedef struct source {
     rkre_outline outline;
 } source;
 
-struct rkre_sheet {
+struct rkre_field_table {
     const rkre_dict *dict;
     source *sources;
     size_t count, capacity;
@@ -47,36 +47,36 @@ typedef struct row {
 } row;
 
 typedef struct printer {
-    const rkre_sheet *table;
+    const rkre_field_table *table;
     const rkre_filter *filter;
-    rkre_sheet_style style;
+    rkre_field_table_style style;
     column *columns;
     size_t count;
     rkre_text cell, line;
 } printer;
 
-rkre_sheet *rkre_sheet_create(rkre_error *err)
+rkre_field_table *rkre_field_table_create(rkre_error *err)
 {
-    rkre_sheet *table = calloc(1, sizeof *table);
+    rkre_field_table *table = calloc(1, sizeof *table);
     if (!table)
         rkre_error_set(err, "out of memory");
     return table;
 }
 
-void rkre_sheet_destroy(rkre_sheet *table)
+void rkre_field_table_free(rkre_field_table *table)
 {
     if (!table)
         return;
     for (size_t i = 0; i < table->count; i++) {
         free(table->sources[i].name);
-        rkre_header_clear(&table->sources[i].header);
-        rkre_outline_clear(&table->sources[i].outline);
+        rkre_header_free(&table->sources[i].header);
+        rkre_outline_free(&table->sources[i].outline);
     }
     free(table->sources);
     free(table);
 }
 
-static int add_labels(rkre_sheet *table, const source *from, rkre_error *err)
+static int add_labels(rkre_field_table *table, const source *from, rkre_error *err)
 {
     for (size_t i = 0; i < from->header.label_count; i++) {
         const char *name = from->header.labels[i].name;
@@ -92,7 +92,8 @@ static int add_labels(rkre_sheet *table, const source *from, rkre_error *err)
     return 0;
 }
 
-int rkre_sheet_add(rkre_sheet *table, rkre_reader *reader, const rkre_dict *dict, rkre_error *err)
+int rkre_field_table_add(rkre_field_table *table, rkre_reader *reader, const rkre_dict *dict,
+                         rkre_error *err)
 {
     const rkre_header *header = rkre_reader_header(reader);
     if (header->soc != rkre_dict_soc(dict))
@@ -135,7 +136,7 @@ static bool next_row(const printer *p, row *at)
 static uint32_t field_bits(const row *at, const rkre_field *field)
 {
     if (field->kind == RKRE_FIELD_ADDRESS) {
-        const rkre_pointer *pointer = rkre_state_pointer(&at->state, field->offset);
+        const rkre_outline_address *pointer = rkre_state_pointer(&at->state, field->offset);
         return pointer && pointer->buffer != RKRE_NONE ? pointer->place : 0;
     }
     const uint32_t *value = rkre_state_value(&at->state, field->offset);
@@ -244,22 +245,22 @@ static void add_cell(printer *p, const column *of, bool number)
 {
     const char *cell = rkre_text_string(&p->cell);
     bool first = of == p->columns;
-    if (p->style == RKRE_SHEET_JSON) {
+    if (p->style == RKRE_FIELD_TABLE_JSON) {
         json_cell(p, of, number);
-    } else if (p->style == RKRE_SHEET_CSV) {
+    } else if (p->style == RKRE_FIELD_TABLE_CSV) {
         rkre_text_puts(&p->line, first ? "" : ",");
         csv_cell(cell, number, &p->line);
     } else {
         rkre_text_printf(&p->line, first ? "%-*s" : "  %*s", (int)of->width, *cell ? cell : "-");
     }
     if (of + 1 == p->columns + p->count)
-        rkre_text_puts(&p->line, p->style == RKRE_SHEET_JSON ? "}\n" : "\n");
+        rkre_text_puts(&p->line, p->style == RKRE_FIELD_TABLE_JSON ? "}\n" : "\n");
 }
 
 /* On a terminal a field goes by its short name, if that is its alone. */
 static void fill_heading(printer *p, const column *of)
 {
-    bool brief = p->style == RKRE_SHEET_TEXT && of->field &&
+    bool brief = p->style == RKRE_FIELD_TABLE_TEXT && of->field &&
                  rkre_dict_field(p->table->dict, of->field->name, NULL) == of->field;
     rkre_text_reset(&p->cell);
     rkre_text_safe(&p->cell, brief ? of->field->name : of->name);
@@ -279,9 +280,9 @@ static void measure(printer *p)
 
 static int print_rows(printer *p, int (*print)(rkre_text *, rkre_error *), rkre_error *err)
 {
-    if (p->style == RKRE_SHEET_TEXT)
+    if (p->style == RKRE_FIELD_TABLE_TEXT)
         measure(p);
-    for (size_t i = 0; i < p->count && p->style != RKRE_SHEET_JSON; i++) {
+    for (size_t i = 0; i < p->count && p->style != RKRE_FIELD_TABLE_JSON; i++) {
         fill_heading(p, &p->columns[i]);
         add_cell(p, &p->columns[i], false);
     }
@@ -296,8 +297,9 @@ static int print_rows(printer *p, int (*print)(rkre_text *, rkre_error *), rkre_
     return status;
 }
 
-int rkre_sheet_print(const rkre_sheet *table, const rkre_filter *filter, rkre_sheet_style style,
-                     int (*print)(rkre_text *text, rkre_error *err), rkre_error *err)
+int rkre_field_table_print(const rkre_field_table *table, const rkre_filter *filter,
+                           rkre_field_table_style style,
+                           int (*print)(rkre_text *text, rkre_error *err), rkre_error *err)
 {
     printer p = {.table = table, .filter = filter, .style = style};
     int status = choose_columns(&p) ? print_rows(&p, print, err) : rkre_fail_memory(err);

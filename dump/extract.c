@@ -274,8 +274,8 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
         free(tensor->items);
         tensor->items = NULL;
     }
-    rkre_describer_destroy(describer);
-    rkre_walker_destroy(walker);
+    rkre_describer_free(describer);
+    rkre_walker_free(walker);
     free(x.tiles);
     return result;
 }

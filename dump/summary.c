@@ -92,7 +92,7 @@ static bool count_handle(counter *c, const rkre_request *request, const rkre_cal
     uint64_t handle = rkre_argument_value(argument, call, true), key = position << 32 | handle;
     uint64_t open = lookup(&c->handles, key);
     bool misc = RKRE_IOC_TYPE(call->request) == 'r'; /* where a handle is a dma-buf, and no name */
-    if (request->effect == RKRE_EFFECT_CLOSES_HANDLE) {
+    if (request->effect == RKRE_REQUEST_CLOSES_HANDLE) {
         if (!file->handles || (!open && !misc))
             return true;
         file->handles--;
@@ -101,7 +101,7 @@ static bool count_handle(counter *c, const rkre_request *request, const rkre_cal
     }
     bool given = argument->direction & RKRE_ARGUMENT_IN &&
                  rkre_argument_value(argument, call, false) == handle;
-    if (open && !misc && (given || request->effect == RKRE_EFFECT_FINDS_HANDLE))
+    if (open && !misc && (given || request->effect == RKRE_REQUEST_FINDS_HANDLE))
         return true;
     file->handles++;
     raise_level(&c->summary->handles, 1);
@@ -116,9 +116,9 @@ static bool count_call(counter *c, const rkre_event *event)
     if (event->kind == RKRE_EVENT_DONE)
         c->summary->submit_ns = sum(c->summary->submit_ns, call->elapsed_ns);
     const rkre_request *request = rkre_request_find(c->header->driver, call->request);
-    if (!request || request->effect == RKRE_EFFECT_NONE || call->error)
+    if (!request || request->effect == RKRE_REQUEST_NONE || call->error)
         return true;
-    if (request->effect != RKRE_EFFECT_ACTION)
+    if (request->effect != RKRE_REQUEST_ACTION)
         return count_handle(c, request, call);
     const rkre_argument *code = rkre_request_argument(request, "code");
     c->summary->resets += rkre_argument_value(code, call, false) == RKRE_ACTION_RESET;
@@ -273,12 +273,12 @@ int rkre_summarize(rkre_reader *reader, rkre_summary *summary, rkre_error *err)
         qsort(summary->domains, summary->domain_count, sizeof *summary->domains, by_domain);
     rkre_map *const maps[] = {&c.threads, &c.domains, &c.freed, &c.by_fd, &c.by_number, &c.handles};
     for (size_t i = 0; i < RKRE_COUNT(maps); i++)
-        rkre_map_clear(maps[i]);
+        rkre_map_free(maps[i]);
     free(c.files);
     return status;
 }
 
-void rkre_summary_clear(rkre_summary *summary)
+void rkre_summary_free(rkre_summary *summary)
 {
     free(summary->domains);
     *summary = (rkre_summary){0};

@@ -41,7 +41,7 @@ typedef struct rkre_summary {
 
 /* Reads to the end. Clear the summary after a failure too. */
 int rkre_summarize(rkre_reader *reader, rkre_summary *summary, rkre_error *err);
-void rkre_summary_clear(rkre_summary *summary);
+void rkre_summary_free(rkre_summary *summary);
 
 void rkre_summary_text(const rkre_summary *summary, const rkre_reader *reader, rkre_text *text);
 void rkre_summary_json(const rkre_summary *summary, const rkre_reader *reader, rkre_text *text);

@@ -102,7 +102,7 @@ rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_
                            "shows them all)",
                            path, source.captures.count, path, source.captures.members[0].name);
     rkre_reader *reader = status == 0 ? rkre_source_reader(&source, index, err) : NULL;
-    rkre_source_close(&source);
+    rkre_source_free(&source);
     return reader;
 }
 
@@ -110,7 +110,7 @@ static int visit_reader(visitor *state, rkre_reader *reader, rkre_error *err)
 {
     int status = reader ? state->visit(state->context, reader, err) : -1;
     state->visited++;
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return status < 0 ? -1 : 0;
 }
 
@@ -120,7 +120,7 @@ static int visit_file(visitor *state, const char *path, rkre_error *err)
     int status = open_source(&source, path, state->options, err);
     for (size_t i = 0; status == 0 && i < rkre_source_count(&source); i++)
         status = visit_reader(state, rkre_source_reader(&source, i, err), err);
-    rkre_source_close(&source);
+    rkre_source_free(&source);
     return status;
 }
 

@@ -31,7 +31,7 @@ bool rkre_source_is_certain(const void *start, size_t size)
 /* Makes `fd`, which may be -1 after a failure, the source's file. */
 static int replace_file(rkre_source *source, int fd, rkre_error *err)
 {
-    rkre_mapping_close(&source->file);
+    rkre_mapping_free(&source->file);
     if (source->fd >= 0)
         close(source->fd);
     source->fd = fd;
@@ -150,10 +150,10 @@ int rkre_source_open(rkre_source *source, const char *path, int fd,
     return examine(source, fd, err) < 0 ? rkre_fail_in(err, "%s", display_name(source)) : 0;
 }
 
-void rkre_source_close(rkre_source *source)
+void rkre_source_free(rkre_source *source)
 {
-    rkre_archive_list_clear(&source->files);
-    rkre_archive_list_clear(&source->captures);
+    rkre_archive_list_free(&source->files);
+    rkre_archive_list_free(&source->captures);
     replace_file(source, -1, NULL);
 }
 
@@ -188,7 +188,7 @@ static rkre_reader *with_soc(const rkre_source *source, rkre_reader *reader, rkr
     if (reader && source->options->soc)
         rkre_reader_set_soc(reader, source->options->soc);
     if (reader && !rkre_reader_header(reader)->soc && detect_soc(reader, err) < 0) {
-        rkre_reader_close(reader);
+        rkre_reader_free(reader);
         return NULL;
     }
     return reader;

@@ -19,7 +19,7 @@ typedef struct rkre_source {
  * closing after a failure too. */
 int rkre_source_open(rkre_source *source, const char *path, int fd,
                      const rkre_open_options *options, rkre_error *err);
-void rkre_source_close(rkre_source *source);
+void rkre_source_free(rkre_source *source);
 
 size_t rkre_source_count(const rkre_source *source);
 /* The reader does not depend on the source. */

@@ -96,7 +96,7 @@ typedef struct rkre_fuzz_status {
  * outlive the fuzzer. */
 rkre_fuzzer *rkre_fuzzer_create(rkre_reader *reader, const rkre_dict *dict,
                                 const rkre_fuzz_options *options, rkre_error *err);
-void rkre_fuzzer_destroy(rkre_fuzzer *fuzzer);
+void rkre_fuzzer_free(rkre_fuzzer *fuzzer);
 int rkre_fuzzer_run(rkre_fuzzer *fuzzer, rkre_error *err);
 const rkre_fuzz_status *rkre_fuzzer_status(const rkre_fuzzer *fuzzer);
 

@@ -62,6 +62,6 @@ typedef struct rkre_minimized {
 /* `good` may be NULL. When `bad` does not fail, the result's failure is RKRE_FAILURE_NONE. */
 int rkre_minimize(rkre_reader *bad, rkre_reader *good, const rkre_dict *dict,
                   const rkre_minimize_options *options, rkre_minimized *result, rkre_error *err);
-void rkre_minimized_clear(rkre_minimized *result);
+void rkre_minimized_free(rkre_minimized *result);
 
 #endif

@@ -6,7 +6,7 @@
 #include "core/util.h"
 #include "core/word.h"
 
-static bool add_units(rkre_source *source, size_t event)
+static bool add_units(rkre_superset *source, size_t event)
 {
     rkre_submit *submit = &source->capture.events[event].submit;
     rkre_range ranges[RKRE_MAX_CORES];
@@ -23,7 +23,7 @@ static bool add_units(rkre_source *source, size_t event)
     return true;
 }
 
-int rkre_source_load(rkre_source *source, rkre_reader *reader, rkre_error *err)
+int rkre_superset_load(rkre_superset *source, rkre_reader *reader, rkre_error *err)
 {
     if (rkre_reader_load(reader, &source->capture, err) < 0)
         return -1;
@@ -35,11 +35,11 @@ int rkre_source_load(rkre_source *source, rkre_reader *reader, rkre_error *err)
     return source->unit_count ? 0 : rkre_fail(err, "%s: it runs no task", rkre_reader_name(reader));
 }
 
-void rkre_source_clear(rkre_source *source)
+void rkre_superset_free(rkre_superset *source)
 {
-    rkre_capture_clear(&source->capture);
+    rkre_capture_free(&source->capture);
     free(source->units);
-    *source = (rkre_source){0};
+    *source = (rkre_superset){0};
 }
 
 bool rkre_task_has_trailer(const rkre_task *task)
@@ -138,7 +138,7 @@ static int fill_submit(const rkre_header *header, const job_part *part, bool com
     return 0;
 }
 
-static job_part part_at(const rkre_source *source, const bool *keep, size_t first, size_t event)
+static job_part part_at(const rkre_superset *source, const bool *keep, size_t first, size_t event)
 {
     job_part part = {.units = source->units + first, .keep = keep + first};
     for (; first + part.count < source->unit_count && part.units[part.count].event == event;
@@ -176,8 +176,8 @@ static int add_memory_event(const rkre_event *from, rkre_capture *out, rkre_erro
     return rkre_capture_add_copy(out, &bare, err);
 }
 
-int rkre_subset_build(const rkre_source *source, const bool *keep, bool compact, rkre_capture *out,
-                      rkre_error *err)
+int rkre_subset_build(const rkre_superset *source, const bool *keep, bool compact,
+                      rkre_capture *out, rkre_error *err)
 {
     size_t end = source->unit_count, unit = 0;
     while (end > 1 && !keep[end - 1])

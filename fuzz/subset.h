@@ -13,22 +13,22 @@ typedef struct rkre_unit {
     bool last;       /* of its core's range */
 } rkre_unit;
 
-typedef struct rkre_source {
+typedef struct rkre_superset {
     rkre_capture capture;
     rkre_unit *units; /* in the order of submits, cores and tasks */
     size_t unit_count, unit_capacity;
-} rkre_source;
+} rkre_superset;
 
 /* `source` starts zeroed and is to be cleared on failure too. Close the reader after it. */
-int rkre_source_load(rkre_source *source, rkre_reader *reader, rkre_error *err);
-void rkre_source_clear(rkre_source *source);
+int rkre_superset_load(rkre_superset *source, rkre_reader *reader, rkre_error *err);
+void rkre_superset_free(rkre_superset *source);
 
 /* Builds a capture of the units that `keep` marks, which are at least one. Links that led to a
  * task left out are renewed; the others stay as they are, right or wrong. What earlier jobs wrote
  * becomes plain contents, and nothing is recorded of the last job's result. With `compact`, words
  * of a body that are zero go. */
-int rkre_subset_build(const rkre_source *source, const bool *keep, bool compact, rkre_capture *out,
-                      rkre_error *err);
+int rkre_subset_build(const rkre_superset *source, const bool *keep, bool compact,
+                      rkre_capture *out, rkre_error *err);
 /* Drops the buffers and the contents that no task touches. */
 int rkre_subset_trim(rkre_capture *capture, const rkre_dict *dict, rkre_error *err);
 

@@ -130,13 +130,13 @@ int rkre_subset_trim(rkre_capture *capture, const rkre_dict *dict, rkre_error *e
         if (result < 0 || keep_event(&u, &capture->events[i]))
             capture->events[kept++] = capture->events[i];
         else
-            rkre_event_clear(&capture->events[i]);
+            rkre_event_free(&capture->events[i]);
     }
     capture->event_count = kept;
-    rkre_walker_destroy(u.walker);
-    rkre_describer_destroy(u.describer);
-    rkre_memory_destroy(u.memory);
-    rkre_map_clear(&u.places);
+    rkre_walker_free(u.walker);
+    rkre_describer_free(u.describer);
+    rkre_memory_free(u.memory);
+    rkre_map_free(&u.places);
     free(u.touched);
     return result;
 }

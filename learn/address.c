@@ -39,10 +39,10 @@ static const char *likeliest_buffer(const rkre_frame *frame, const rkre_track *t
     return 4 * best->hits > 3 * rkre_rows_count(rows) ? best->name : NULL;
 }
 
-rkre_pointer rkre_pointer_find(const rkre_frame *frame, const rkre_track *track, uint32_t mask,
-                               rkre_rows rows)
+rkre_address_target rkre_address_target_find(const rkre_frame *frame, const rkre_track *track,
+                                             uint32_t mask, rkre_rows rows)
 {
-    rkre_pointer pointer = {.buffer = likeliest_buffer(frame, track, mask, rows)};
+    rkre_address_target pointer = {.buffer = likeliest_buffer(frame, track, mask, rows)};
     if (!pointer.buffer)
         return pointer;
     pointer.written = strcmp(pointer.buffer, "c") == 0;
@@ -52,7 +52,7 @@ rkre_pointer rkre_pointer_find(const rkre_frame *frame, const rkre_track *track,
         const rkre_place *place =
             rkre_samples_place(frame->samples, frame->task_of[row], pointer.buffer);
         if (!place)
-            return (rkre_pointer){0};
+            return (rkre_address_target){0};
         pointer.written |= place->written;
         if (count == COMPARED_ROWS)
             continue;

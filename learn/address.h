@@ -4,14 +4,14 @@
 
 #include "learn/frame.h"
 
-typedef struct rkre_pointer {
+typedef struct rkre_address_target {
     const char *buffer; /* NULL when no buffer holds the value in most of the tasks */
     bool moved;         /* the value was seen to move exactly as the buffer did */
     bool written;
-} rkre_pointer;
+} rkre_address_target;
 
 /* `mask` selects the register's bits. */
-rkre_pointer rkre_pointer_find(const rkre_frame *frame, const rkre_track *track, uint32_t mask,
-                               rkre_rows rows);
+rkre_address_target rkre_address_target_find(const rkre_frame *frame, const rkre_track *track,
+                                             uint32_t mask, rkre_rows rows);
 
 #endif

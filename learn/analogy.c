@@ -19,7 +19,7 @@ typedef struct prediction {
     int64_t values[ROWS];
 } prediction;
 
-struct rkre_likeness {
+struct rkre_analogy {
     const rkre_frame *frame;
     const rkre_dict *known;
     rkre_gemm_dict *formulas;
@@ -28,9 +28,9 @@ struct rkre_likeness {
     const rkre_register **taken_for; /* by track */
 };
 
-static const prediction *predict(rkre_likeness *l, const rkre_field *field, int depth);
+static const prediction *predict(rkre_analogy *l, const rkre_field *field, int depth);
 
-static const int64_t *values_of(rkre_likeness *l, const char *name, int depth)
+static const int64_t *values_of(rkre_analogy *l, const char *name, int depth)
 {
     int variable = rkre_frame_variable(l->frame, name);
     if (variable >= 0)
@@ -39,7 +39,7 @@ static const int64_t *values_of(rkre_likeness *l, const char *name, int depth)
     return field && depth < MAX_DEPTH ? predict(l, field, depth + 1)->values : NULL;
 }
 
-static const prediction *predict(rkre_likeness *l, const rkre_field *field, int depth)
+static const prediction *predict(rkre_analogy *l, const rkre_field *field, int depth)
 {
     prediction *p = &l->predictions[field->index];
     const rkre_gemm_entry *entry = l->formulas ? rkre_gemm_dict_entry(l->formulas, field) : NULL;
@@ -77,7 +77,7 @@ static int64_t commonest(const int64_t *values, size_t count)
 }
 
 /* In percent. The commonest value is scored apart, or a constant would pass for a rare flag. */
-static unsigned agreement(const rkre_likeness *l, const rkre_track *track, const rkre_field *field,
+static unsigned agreement(const rkre_analogy *l, const rkre_track *track, const rkre_field *field,
                           unsigned low)
 {
     const prediction *p = &l->predictions[field->index];
@@ -95,7 +95,7 @@ static unsigned agreement(const rkre_likeness *l, const rkre_track *track, const
 
 /* The nearest other place where the field's values show, clear of `taken`; or -1. A single bit
  * could match anywhere by chance. */
-static int moved_to(const rkre_likeness *l, const rkre_track *track, const rkre_field *field,
+static int moved_to(const rkre_analogy *l, const rkre_track *track, const rkre_field *field,
                     uint32_t taken)
 {
     /* A count that still varies in its old place has more likely changed its unit than moved. */
@@ -112,7 +112,7 @@ static int moved_to(const rkre_likeness *l, const rkre_track *track, const rkre_
     return -1;
 }
 
-static unsigned resemblance(const rkre_likeness *l, const rkre_track *track,
+static unsigned resemblance(const rkre_analogy *l, const rkre_track *track,
                             const rkre_register *reg)
 {
     unsigned score = 0;
@@ -125,7 +125,7 @@ static unsigned resemblance(const rkre_likeness *l, const rkre_track *track,
     return score;
 }
 
-static bool is_taken(const rkre_likeness *l, const rkre_register *reg)
+static bool is_taken(const rkre_analogy *l, const rkre_register *reg)
 {
     for (size_t i = 0; i < l->frame->samples->track_count; i++)
         if (l->taken_for[i] == reg)
@@ -134,7 +134,7 @@ static bool is_taken(const rkre_likeness *l, const rkre_register *reg)
 }
 
 /* The free register of the same block that the track is most like. */
-static const rkre_register *likest(const rkre_likeness *l, const rkre_track *track)
+static const rkre_register *likest(const rkre_analogy *l, const rkre_track *track)
 {
     size_t count;
     const rkre_register *all = rkre_dict_registers(l->known, &count), *best = NULL;
@@ -154,7 +154,7 @@ static const rkre_register *likest(const rkre_likeness *l, const rkre_track *tra
 }
 
 /* Place and values together count most, then values alone, then place alone. */
-static void pair_registers(rkre_likeness *l)
+static void pair_registers(rkre_analogy *l)
 {
     const rkre_samples *samples = l->frame->samples;
     for (size_t i = 0; i < samples->track_count; i++) {
@@ -172,15 +172,14 @@ static void pair_registers(rkre_likeness *l)
     }
 }
 
-rkre_likeness *rkre_likeness_create(const rkre_frame *frame, const rkre_dict *known,
-                                    rkre_error *err)
+rkre_analogy *rkre_analogy_create(const rkre_frame *frame, const rkre_dict *known, rkre_error *err)
 {
     size_t count;
     const rkre_field *fields = rkre_dict_fields(known, &count);
-    rkre_likeness *l = calloc(1, sizeof *l);
+    rkre_analogy *l = calloc(1, sizeof *l);
     if (!l || !(l->predictions = calloc(count + 1, sizeof *l->predictions)) ||
         !(l->taken_for = calloc(frame->samples->track_count + 1, sizeof *l->taken_for))) {
-        rkre_likeness_destroy(l);
+        rkre_analogy_free(l);
         rkre_error_set(err, "out of memory");
         return NULL;
     }
@@ -188,7 +187,7 @@ rkre_likeness *rkre_likeness_create(const rkre_frame *frame, const rkre_dict *kn
     l->known = known;
     l->rows = RKRE_MIN(frame->table.row_count, (size_t)ROWS);
     if (rkre_gemm_dict_load(known, &l->formulas, err) < 0) {
-        rkre_likeness_destroy(l);
+        rkre_analogy_free(l);
         return NULL;
     }
     for (size_t i = 0; i < count; i++)
@@ -197,22 +196,22 @@ rkre_likeness *rkre_likeness_create(const rkre_frame *frame, const rkre_dict *kn
     return l;
 }
 
-void rkre_likeness_destroy(rkre_likeness *likeness)
+void rkre_analogy_free(rkre_analogy *analogy)
 {
-    if (!likeness)
+    if (!analogy)
         return;
-    rkre_gemm_dict_free(likeness->formulas);
-    free(likeness->predictions);
-    free(likeness->taken_for);
-    free(likeness);
+    rkre_gemm_dict_free(analogy->formulas);
+    free(analogy->predictions);
+    free(analogy->taken_for);
+    free(analogy);
 }
 
-const rkre_register *rkre_likeness_register(const rkre_likeness *likeness, const rkre_track *track)
+const rkre_register *rkre_analogy_register(const rkre_analogy *analogy, const rkre_track *track)
 {
-    return likeness->taken_for[track - likeness->frame->samples->tracks];
+    return analogy->taken_for[track - analogy->frame->samples->tracks];
 }
 
-static bool is_same_constant(const rkre_likeness *l, const rkre_track *track,
+static bool is_same_constant(const rkre_analogy *l, const rkre_track *track,
                              const rkre_field *field)
 {
     const prediction *p = &l->predictions[field->index];
@@ -222,23 +221,23 @@ static bool is_same_constant(const rkre_likeness *l, const rkre_track *track,
     return true;
 }
 
-size_t rkre_likeness_fields(const rkre_likeness *likeness, const rkre_track *track,
-                            rkre_like_field fields[32])
+size_t rkre_analogy_fields(const rkre_analogy *analogy, const rkre_track *track,
+                           rkre_like_field fields[32])
 {
-    const rkre_register *reg = rkre_likeness_register(likeness, track);
+    const rkre_register *reg = rkre_analogy_register(analogy, track);
     size_t count = 0;
     uint32_t taken = 0, placed = 0;
     for (int round = 0; round < 3 && reg; round++)
         for (size_t i = 0; i < reg->field_count; i++) {
             const rkre_field *field = &reg->fields[i];
-            int low = round == 1 ? moved_to(likeness, track, field, taken) : (int)field->low;
+            int low = round == 1 ? moved_to(analogy, track, field, taken) : (int)field->low;
             if (placed >> i & 1 || low < 0 || mask_at(field, (unsigned)low) & taken ||
-                (round == 0 && agreement(likeness, track, field, field->low) < AGREES_IN_PLACE))
+                (round == 0 && agreement(analogy, track, field, field->low) < AGREES_IN_PLACE))
                 continue;
-            rkre_likeness_basis basis = round < 2 ? RKRE_LIKE_VALUES
-                                        : is_same_constant(likeness, track, field)
-                                            ? RKRE_LIKE_CONSTANT
-                                            : RKRE_LIKE_PLACE;
+            rkre_analogy_basis basis = round < 2 ? RKRE_LIKE_VALUES
+                                       : is_same_constant(analogy, track, field)
+                                           ? RKRE_LIKE_CONSTANT
+                                           : RKRE_LIKE_PLACE;
             fields[count++] = (rkre_like_field){field, (unsigned)low, basis};
             taken |= mask_at(field, (unsigned)low);
             placed |= 1U << i;

@@ -37,7 +37,7 @@ static int cost_as(const survey *s, rkre_bit_range range, bool is_signed, int ef
     rkre_problem problem = {s->values, s->rows,
                             rkre_evidence_bits(s->solver, s->values, s->rows, ROWS)};
     rkre_answer answer;
-    rkre_answer_clear(&answer);
+    rkre_answer_free(&answer);
     if (!rkre_solve_whole(s->solver, &problem, effort, &answer) && effort > 0)
         rkre_solve_by_cases(s->solver, &problem, 0, &answer);
     return answer.cost;

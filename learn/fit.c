@@ -79,7 +79,7 @@ static bool is_same(const rkre_fit *a, const rkre_fit *b)
 
 static void start_fit(run *r, rkre_fit *fit)
 {
-    rkre_answer_clear(&fit->answer);
+    rkre_answer_free(&fit->answer);
     if (is_constant(fit)) {
         fit->state = RKRE_FIT_CONSTANT;
         rkre_expr_number(&fit->answer.best, fit->values[rkre_rows_next(fit->rows, 0)]);
@@ -141,7 +141,7 @@ static void start_over(rkre_fit *fit)
 {
     fit->sees_all = true;
     fit->searched = 0;
-    rkre_answer_clear(&fit->answer);
+    rkre_answer_free(&fit->answer);
 }
 
 static bool is_convincing(const rkre_fit *fit)
@@ -274,7 +274,7 @@ static bool fit_by_lookup(run *r, rkre_fit *fit)
     rkre_problem problem = {fit->values, r->seen, fit->evidence};
     if (rkre_solve_by_lookup(r->solver, &problem, &fit->answer) && examine(r, fit))
         return true;
-    rkre_answer_clear(&fit->answer);
+    rkre_answer_free(&fit->answer);
     return false;
 }
 
@@ -320,7 +320,7 @@ static int renew_solver(run *r, rkre_error *err)
     if (r->solver->variables == r->variables)
         return 0;
     r->earlier_work += r->solver->work;
-    rkre_solver_destroy(r->solver);
+    rkre_solver_free(r->solver);
     r->solver = r->fitter->solver = rkre_solver_create(&r->frame->table, r->variables);
     return r->solver ? 0 : rkre_fail_memory(err);
 }

@@ -13,7 +13,7 @@ enum {
     LEAST_SHARE = 6,
 };
 
-void rkre_frame_clear(rkre_frame *frame)
+void rkre_frame_free(rkre_frame *frame)
 {
     for (size_t v = 0; v < frame->own_count; v++)
         free(frame->own_values[v]);
@@ -118,7 +118,7 @@ static int split_rows(rkre_frame *frame, const turn *turns, rkre_error *err)
         const uint64_t *known = rkre_map_get(&place_of, turns[row].group);
         uint64_t place = known ? *known : place_of.count;
         if (!known && !rkre_map_put(&place_of, turns[row].group, place)) {
-            rkre_map_clear(&place_of);
+            rkre_map_free(&place_of);
             return rkre_fail_memory(err);
         }
         const rkre_sampled_task *task = &samples->tasks[turns[row].task];
@@ -127,7 +127,7 @@ static int split_rows(rkre_frame *frame, const turn *turns, rkre_error *err)
         else if (turns[row].rank < share || task->position == 0 || task->position + 1 == task->of)
             rkre_rows_add(frame->training, row);
     }
-    rkre_map_clear(&place_of);
+    rkre_map_free(&place_of);
     return 0;
 }
 
@@ -245,7 +245,7 @@ static int find_twins(rkre_frame *frame, rkre_error *err)
         frame->twin_of[row] = first ? (size_t)*first : row;
         stored = first || rkre_map_put(&first_of, hash, row);
     }
-    rkre_map_clear(&first_of);
+    rkre_map_free(&first_of);
     return stored ? 0 : rkre_fail_memory(err);
 }
 

@@ -25,7 +25,7 @@ typedef struct rkre_frame {
  * out, and ends with NULL. A zeroed frame can be cleared. */
 int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples, const rkre_dict *dict,
                      const char *const *ignored, rkre_error *err);
-void rkre_frame_clear(rkre_frame *frame);
+void rkre_frame_free(rkre_frame *frame);
 
 /* The index of a variable, or -1. */
 int rkre_frame_variable(const rkre_frame *frame, const char *name);

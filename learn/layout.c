@@ -52,7 +52,7 @@ static int solve_edge(const rkre_learned_layout *layout, size_t along, edges *e,
     rkre_solver *solver = rkre_solver_create(&e->table, varying);
     rkre_problem problem = {e->places, .rows = rkre_rows_create(SAMPLES)};
     int status = solver && problem.rows.bits ? 0 : -1;
-    rkre_answer_clear(answer);
+    rkre_answer_free(answer);
     if (status == 0) {
         for (size_t i = 0; i < SAMPLES; i++)
             rkre_rows_add(problem.rows, i);
@@ -60,7 +60,7 @@ static int solve_edge(const rkre_learned_layout *layout, size_t along, edges *e,
         if (!rkre_solve_whole(solver, &problem, RKRE_EFFORTS - 2, answer))
             rkre_solve_whole(solver, &problem, RKRE_EFFORTS - 1, answer);
     }
-    rkre_solver_destroy(solver);
+    rkre_solver_free(solver);
     free(problem.rows.bits);
     return status;
 }

@@ -37,7 +37,7 @@ typedef struct rkre_layouts {
     size_t skipped; /* captures that show no packing */
 } rkre_layouts;
 
-void rkre_layouts_clear(rkre_layouts *layouts);
+void rkre_layouts_free(rkre_layouts *layouts);
 int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err);
 /* It is an error if no capture showed a packing. */
 int rkre_layouts_solve(rkre_layouts *layouts, rkre_error *err);

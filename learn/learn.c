@@ -59,20 +59,20 @@ static void forget(rkre_learner *l)
     free(l->columns);
     free(l->fits);
     free(l->fields);
-    rkre_map_clear(&l->constant_columns);
-    rkre_solver_destroy(l->fitter.solver);
-    rkre_frame_clear(&l->frame);
+    rkre_map_free(&l->constant_columns);
+    rkre_solver_free(l->fitter.solver);
+    rkre_frame_free(&l->frame);
     json_decref(l->registers);
     rkre_dict_free(l->complete);
     *l = (rkre_learner){.dict = l->dict, .options = l->options, .samples = l->samples};
 }
 
-void rkre_learner_destroy(rkre_learner *learner)
+void rkre_learner_free(rkre_learner *learner)
 {
     if (!learner)
         return;
     forget(learner);
-    rkre_samples_clear(&learner->samples);
+    rkre_samples_free(&learner->samples);
     free(learner);
 }
 
@@ -183,7 +183,7 @@ static int add_field(rkre_learner *l, const rkre_track *track, const rkre_field 
         return rkre_fail_memory(err);
     rkre_frame_rows_of(&l->frame, track, fit->rows);
     if (field->kind == RKRE_FIELD_ADDRESS)
-        learned->buffer = rkre_pointer_find(&l->frame, track, field->mask, fit->rows).buffer;
+        learned->buffer = rkre_address_target_find(&l->frame, track, field->mask, fit->rows).buffer;
     else
         fit->name = field->full_name;
     read_field(l, track, learned, scratch);
@@ -275,7 +275,7 @@ int rkre_learner_solve(rkre_learner *l, rkre_error *err)
     if (map_registers(l, err) < 0 || add_fields(l, err) < 0 ||
         rkre_fit_all(&l->fitter, l->fits, l->field_count, err) < 0)
         return -1;
-    rkre_solver_destroy(l->fitter.solver);
+    rkre_solver_free(l->fitter.solver);
     l->fitter.solver = NULL;
     for (size_t i = 0; i < l->field_count; i++)
         if (write_results(l, &l->fields[i], err) < 0)

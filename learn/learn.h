@@ -33,7 +33,7 @@ typedef struct rkre_learner rkre_learner;
 /* `dict` must outlive the learner. `options` may be NULL. */
 rkre_learner *rkre_learner_create(const rkre_dict *dict, const rkre_learn_options *options,
                                   rkre_error *err);
-void rkre_learner_destroy(rkre_learner *learner);
+void rkre_learner_free(rkre_learner *learner);
 
 /* Reads a capture to its end. This discards the results of an earlier solve. */
 int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err);

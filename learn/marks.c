@@ -12,7 +12,7 @@ typedef struct marks {
     uint8_t *bytes;
 } marks;
 
-void rkre_layouts_clear(rkre_layouts *layouts)
+void rkre_layouts_free(rkre_layouts *layouts)
 {
     for (rkre_learned_layout *l = layouts->of_type;
          l < layouts->of_type + RKRE_COUNT(layouts->of_type); l++) {

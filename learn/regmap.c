@@ -16,7 +16,7 @@ typedef struct mapper {
     const rkre_frame *frame;
     rkre_solver *solver;
     rkre_rows rows; /* that use the register in hand */
-    rkre_likeness *likeness;
+    rkre_analogy *analogy;
     json_t *like_file;
     const char *like_title;
 } mapper;
@@ -124,7 +124,8 @@ static json_t *new_register(const mapper *m, const rkre_track *track, const rkre
 static json_t *like_evidence(const mapper *m, const rkre_track *track, const rkre_like_field *like)
 {
     if (like->field->kind == RKRE_FIELD_ADDRESS && track->in_body) {
-        rkre_pointer pointer = rkre_pointer_find(m->frame, track, like->field->mask, m->rows);
+        rkre_address_target pointer =
+            rkre_address_target_find(m->frame, track, like->field->mask, m->rows);
         if (pointer.moved)
             return evidence(m, "high", json_string("moves with its buffer"));
     }
@@ -153,7 +154,7 @@ static int add_like_field(const mapper *m, json_t *reg, const rkre_track *track,
     return failed | rkre_regmap_insert_field(reg, field);
 }
 
-static json_t *address_field(const mapper *m, rkre_pointer pointer)
+static json_t *address_field(const mapper *m, rkre_address_target pointer)
 {
     return json_pack("{ss ss ss ss ss sb so}", "name", "ADDRESS", "bits", "31:0", "kind", "address",
                      "access", pointer.written ? "write" : "read", "meaning",
@@ -180,9 +181,9 @@ static int add_unknown_fields(const mapper *m, json_t *reg, const rkre_track *tr
         ever_set |= rkre_frame_value(m->frame, track, row);
     if (!(ever_set & ~claimed))
         return 0;
-    rkre_pointer pointer = {0};
+    rkre_address_target pointer = {0};
     if (!claimed)
-        pointer = rkre_pointer_find(m->frame, track, UINT32_MAX, m->rows);
+        pointer = rkre_address_target_find(m->frame, track, UINT32_MAX, m->rows);
     if (pointer.moved)
         return rkre_regmap_insert_field(reg, address_field(m, pointer)) ? rkre_fail_memory(err) : 0;
     rkre_bit_range ranges[32];
@@ -195,7 +196,7 @@ static int add_unknown_fields(const mapper *m, json_t *reg, const rkre_track *tr
 
 static int map_track(mapper *m, const rkre_track *track, rkre_error *err)
 {
-    const rkre_register *like = m->likeness ? rkre_likeness_register(m->likeness, track) : NULL;
+    const rkre_register *like = m->analogy ? rkre_analogy_register(m->analogy, track) : NULL;
     if (!track->in_body && !like)
         return 0;
     rkre_frame_rows_of(m->frame, track, m->rows);
@@ -203,7 +204,7 @@ static int map_track(mapper *m, const rkre_track *track, rkre_error *err)
     if (!reg && rkre_regmap_insert_register(m->file, reg = new_register(m, track, like)) < 0)
         return rkre_fail_memory(err);
     rkre_like_field fields[32];
-    size_t count = like ? rkre_likeness_fields(m->likeness, track, fields) : 0;
+    size_t count = like ? rkre_analogy_fields(m->analogy, track, fields) : 0;
     for (size_t i = 0; i < count; i++)
         if (add_like_field(m, reg, track, &fields[i]) < 0)
             return rkre_fail_memory(err);
@@ -218,8 +219,8 @@ static int open_like(mapper *m, const rkre_dict *like, rkre_error *err)
         return -1;
     m->like_file = file.json;
     m->like_title = rkre_dict_soc(like)->title;
-    m->likeness = rkre_likeness_create(m->frame, like, err);
-    return m->likeness ? 0 : -1;
+    m->analogy = rkre_analogy_create(m->frame, like, err);
+    return m->analogy ? 0 : -1;
 }
 
 int rkre_regmap_complete(json_t *file, const rkre_dict *like, const rkre_frame *frame,
@@ -231,7 +232,7 @@ int rkre_regmap_complete(json_t *file, const rkre_dict *like, const rkre_frame *
     int status = like ? open_like(&m, like, err) : 0;
     for (size_t i = 0; i < frame->samples->track_count && status == 0; i++)
         status = map_track(&m, &frame->samples->tracks[i], err);
-    rkre_likeness_destroy(m.likeness);
+    rkre_analogy_free(m.analogy);
     json_decref(m.like_file);
     free(m.rows.bits);
     return status;

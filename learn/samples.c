@@ -11,7 +11,7 @@ enum {
     MAX_CELLS = 1 << 26 /* tasks times the registers that vary */
 };
 
-void rkre_samples_clear(rkre_samples *samples)
+void rkre_samples_free(rkre_samples *samples)
 {
     for (size_t i = 0; i < samples->capture_count; i++)
         free(samples->captures[i].name);
@@ -23,7 +23,7 @@ void rkre_samples_clear(rkre_samples *samples)
     free(samples->places);
     free(samples->tracks);
     free(samples->order);
-    rkre_map_clear(&samples->track_of);
+    rkre_map_free(&samples->track_of);
     *samples = (rkre_samples){0};
 }
 
@@ -270,7 +270,7 @@ int rkre_samples_add(rkre_samples *samples, const rkre_dict *dict, rkre_reader *
     rkre_walker *walker = rkre_walker_create(dict, err);
     size_t before = samples->task_count;
     int status = walker ? add_events(samples, dict, reader, walker, err) : -1;
-    rkre_walker_destroy(walker);
+    rkre_walker_free(walker);
     if (status < 0)
         return -1;
     if (samples->task_count == before) {

@@ -75,7 +75,7 @@ typedef struct rkre_samples {
 } rkre_samples;
 
 /* A zeroed one is empty. */
-void rkre_samples_clear(rkre_samples *samples);
+void rkre_samples_free(rkre_samples *samples);
 int rkre_samples_add(rkre_samples *samples, const rkre_dict *dict, rkre_reader *reader,
                      rkre_error *err);
 

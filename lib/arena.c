@@ -84,7 +84,7 @@ int rkre_arena_take(rkre_arena *arena, uint64_t size, rkre_arena_block *block, r
 static void drop_chunk(rkre_arena *arena, chunk *dropped)
 {
     arena->taken[dropped->bo->domain] -= dropped->bo->size;
-    rkre_bo_destroy(dropped->bo);
+    rkre_bo_free(dropped->bo);
     free(dropped->blocks);
     *dropped = arena->chunks[--arena->chunk_count];
 }
@@ -104,7 +104,7 @@ void rkre_arena_give(rkre_arena *arena, const rkre_arena_block *block)
         drop_chunk(arena, owner);
 }
 
-void rkre_arena_clear(rkre_arena *arena)
+void rkre_arena_free(rkre_arena *arena)
 {
     while (arena->chunk_count > 0)
         drop_chunk(arena, &arena->chunks[arena->chunk_count - 1]);

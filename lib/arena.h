@@ -22,7 +22,7 @@ typedef struct rkre_arena_block {
 int rkre_arena_take(rkre_arena *arena, uint64_t size, rkre_arena_block *block, rkre_error *err);
 /* A buffer goes back to the driver with its last block. */
 void rkre_arena_give(rkre_arena *arena, const rkre_arena_block *block);
-void rkre_arena_clear(rkre_arena *arena);
+void rkre_arena_free(rkre_arena *arena);
 /* How many domains hold blocks. */
 uint32_t rkre_arena_domains(const rkre_arena *arena);
 

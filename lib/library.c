@@ -88,12 +88,12 @@ void rkre_npu_close(rkre_npu *npu)
     }
     for (rkre_workspace *space = npu->idle, *next; space; space = next) {
         next = space->next;
-        rkre_workspace_clear(space);
+        rkre_workspace_free(space);
         free(space);
     }
-    rkre_arena_clear(&npu->arena);
+    rkre_arena_free(&npu->arena);
     rkre_gemm_dict_free(npu->formulas);
-    rkre_device_close(npu->device);
+    rkre_device_free(npu->device);
     pthread_mutex_destroy(&npu->lock);
     free(npu);
 }

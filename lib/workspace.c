@@ -8,7 +8,7 @@ static int reserve(rkre_workspace *space, rkre_bo **bo, uint64_t size, rkre_erro
 {
     if (*bo && (*bo)->size >= size)
         return 0;
-    rkre_bo_destroy(*bo);
+    rkre_bo_free(*bo);
     /* Some slack, so that a growing M does not cost a new buffer each time. */
     *bo = rkre_bo_create(space->device, size + size / 4, space->domain, err);
     return *bo ? 0 : -1;
@@ -112,14 +112,14 @@ int rkre_workspace_run(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_
     return 0;
 }
 
-void rkre_workspace_clear(rkre_workspace *space)
+void rkre_workspace_free(rkre_workspace *space)
 {
     for (size_t i = 0; i < RKRE_COUNT(space->emitters); i++)
-        rkre_emitter_destroy(space->emitters[i]);
-    rkre_bo_destroy(space->a);
-    rkre_bo_destroy(space->c);
-    rkre_bo_destroy(space->regcmd);
-    rkre_plan_clear(&space->plan);
+        rkre_emitter_free(space->emitters[i]);
+    rkre_bo_free(space->a);
+    rkre_bo_free(space->c);
+    rkre_bo_free(space->regcmd);
+    rkre_plan_free(&space->plan);
     free(space->tasks);
     *space = (rkre_workspace){0};
 }

@@ -25,6 +25,6 @@ typedef struct rkre_workspace {
  * in `gemm->in`. */
 int rkre_workspace_run(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_address,
                        const void *a, void *c, rkre_error *err);
-void rkre_workspace_clear(rkre_workspace *space);
+void rkre_workspace_free(rkre_workspace *space);
 
 #endif

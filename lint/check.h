@@ -197,7 +197,7 @@ void rkre_lint_find_programs(rkre_linter *l);
 void rkre_lint_memory(rkre_linter *l);
 
 struct lint_caches *rkre_lint_caches_create(void);
-void rkre_lint_caches_destroy(struct lint_caches *caches);
+void rkre_lint_caches_free(struct lint_caches *caches);
 void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event);
 void rkre_lint_caches_end(rkre_linter *l);
 /* The task reads or writes these bytes of `buffer`. */

@@ -50,6 +50,6 @@ int rkre_explain_failures(rkre_reader *reader, rkre_explained *explained, rkre_e
 /* Adds to each message about a job the task that it points at, and what lint finds there. */
 int rkre_explain_locate(rkre_reader *reader, const rkre_dict *dict, rkre_explained *explained,
                         rkre_error *err);
-void rkre_explained_clear(rkre_explained *explained);
+void rkre_explained_free(rkre_explained *explained);
 
 #endif

@@ -58,7 +58,7 @@ typedef struct rkre_linter rkre_linter;
 /* `header` tells the driver and what is unknown; `dict` is of the SoC that is to run the tasks. */
 rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header,
                                 rkre_finding_sink *sink, void *context, rkre_error *err);
-void rkre_linter_destroy(rkre_linter *linter);
+void rkre_linter_free(rkre_linter *linter);
 /* Takes each event in order, with `memory` as it is after that event. */
 int rkre_linter_event(rkre_linter *linter, const rkre_memory *memory, const rkre_event *event,
                       rkre_error *err);

@@ -25,18 +25,18 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         if (rkre_lint_list_needed(l))
             return l;
     }
-    rkre_linter_destroy(l);
+    rkre_linter_free(l);
     (void)rkre_fail_memory(err);
     return NULL;
 }
 
-void rkre_linter_destroy(rkre_linter *l)
+void rkre_linter_free(rkre_linter *l)
 {
     if (!l)
         return;
-    rkre_walker_destroy(l->walker);
-    rkre_describer_destroy(l->describer);
-    rkre_lint_caches_destroy(l->caches);
+    rkre_walker_free(l->walker);
+    rkre_describer_free(l->describer);
+    rkre_lint_caches_free(l->caches);
     free(l->needed);
     free(l->programs);
     free(l);
@@ -159,6 +159,6 @@ long rkre_lint(rkre_reader *reader, const rkre_dict *dict, rkre_finding_sink *si
 {
     rkre_linter *l = rkre_linter_create(dict, rkre_reader_header(reader), sink, context, err);
     long errors = l ? rkre_linter_read(l, reader, err) : -1;
-    rkre_linter_destroy(l);
+    rkre_linter_free(l);
     return errors;
 }

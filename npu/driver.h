@@ -33,7 +33,7 @@ typedef struct rkre_vfile rkre_vfile;
  * dictionary, which is how a new chip's first captures are made. */
 rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_options *options,
                                   rkre_error *err);
-void rkre_vdriver_destroy(rkre_vdriver *driver);
+void rkre_vdriver_free(rkre_vdriver *driver);
 
 const rkre_soc *rkre_vdriver_soc(const rkre_vdriver *driver);
 uint32_t rkre_vdriver_version(const rkre_vdriver *driver);
@@ -42,7 +42,7 @@ bool rkre_vdriver_has_node(const rkre_vdriver *driver, rkre_node node);
 /* Opens the driver's main node: the DRM card of rknpu, or the accel node of rocket. */
 rkre_vfile *rkre_vdriver_open(rkre_vdriver *driver, rkre_error *err);
 rkre_vfile *rkre_vdriver_open_node(rkre_vdriver *driver, rkre_node node, rkre_error *err);
-void rkre_vfile_close(rkre_vfile *file);
+void rkre_vfile_free(rkre_vfile *file);
 /* As the kernel would, with pointers of this process. Returns the result, or minus errno. */
 int rkre_vfile_ioctl(rkre_vfile *file, uint32_t request, void *argument);
 /* A shared mapping to release with munmap, or NULL with errno set. */

@@ -49,7 +49,7 @@ typedef struct rkre_model rkre_model;
 /* `dict` must outlive the model. One caller at a time. */
 rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *options,
                               rkre_error *err);
-void rkre_model_destroy(rkre_model *model);
+void rkre_model_free(rkre_model *model);
 /* What a reset of all cores does. Otherwise registers, LUTs and CBUF outlast a kick. */
 void rkre_model_reset(rkre_model *model);
 void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *kick,

@@ -77,7 +77,7 @@ static void drop_endpoint(rkre_vserver *server, endpoint *dropped)
     epoll_ctl(server->epoll, EPOLL_CTL_DEL, dropped->fd, NULL);
     close(dropped->fd);
     close_if_open(dropped->passed_fd);
-    rkre_vfile_close(dropped->file);
+    rkre_vfile_free(dropped->file);
     free(dropped->bytes);
     free(dropped);
 }

@@ -13,20 +13,20 @@ enum {
     STAY_NS = 100000000, /* on one processor, before another is considered */
 };
 
-static int stop_probe(rkre_rig *rig)
+static int stop_probe(rkre_prober *prober)
 {
     /* One that has died already keeps its status. */
-    kill(rig->probe, SIGKILL);
-    close(rig->channel);
-    int status = rkre_launch_wait(rig->probe);
-    rig->probe = 0;
+    kill(prober->probe, SIGKILL);
+    close(prober->channel);
+    int status = rkre_launch_wait(prober->probe);
+    prober->probe = 0;
     return status;
 }
 
 bool rkre_exchange_break(rkre_exchange *exchange)
 {
-    if (exchange->rig->probe)
-        stop_probe(exchange->rig);
+    if (exchange->prober->probe)
+        stop_probe(exchange->prober);
     exchange->over = exchange->broken = true;
     return false;
 }
@@ -34,17 +34,17 @@ bool rkre_exchange_break(rkre_exchange *exchange)
 static bool transfer(rkre_exchange *exchange, char *bytes, size_t size, bool sending)
 {
     for (size_t done = 0; !exchange->over && done < size;) {
-        int channel = exchange->rig->channel;
+        int channel = exchange->prober->channel;
         ssize_t count = sending ? send(channel, bytes + done, size - done, MSG_NOSIGNAL)
                                 : recv(channel, bytes + done, size - done, 0);
         bool waiting = count < 0 && (errno == EINTR || errno == EAGAIN);
         done += count > 0 ? (size_t)count : 0;
-        if (waiting && rkre_rig_is_stopped(exchange->rig, exchange->err))
+        if (waiting && rkre_prober_is_stopped(exchange->prober, exchange->err))
             return rkre_exchange_break(exchange);
-        if (count > 0 || (waiting && !rkre_rig_is_late(exchange->rig)))
+        if (count > 0 || (waiting && !rkre_prober_is_late(exchange->prober)))
             continue;
-        int status = stop_probe(exchange->rig);
-        rkre_rig_conclude_death(exchange->rig, exchange->result, status, waiting);
+        int status = stop_probe(exchange->prober);
+        rkre_prober_conclude_death(exchange->prober, exchange->result, status, waiting);
         exchange->over = true;
     }
     return !exchange->over;
@@ -70,66 +70,66 @@ bool rkre_exchange_report(rkre_exchange *exchange)
     case RKRE_PROBE_NO_FAILURE:
         return true;
     case RKRE_PROBE_CANNOT_LOAD:
-        rkre_error_set(exchange->err, "%s: %s", exchange->rig->options.runtime, report->text);
+        rkre_error_set(exchange->err, "%s: %s", exchange->prober->options.runtime, report->text);
         return rkre_exchange_break(exchange);
     case RKRE_PROBE_CANNOT_RECORD:
         if (report->code == ENODEV)
             rkre_error_set(exchange->err, "%s: made no call to an NPU",
-                           exchange->rig->options.runtime);
+                           exchange->prober->options.runtime);
         else
             rkre_error_set(exchange->err, "%s: cannot write: %s", exchange->request.capture,
                            strerror(report->code));
         return rkre_exchange_break(exchange);
     default:
-        rkre_rig_conclude(exchange->rig, exchange->result,
-                          report->failure == RKRE_PROBE_RUN_FAILED ? RKRE_PROBE_FAILED
-                                                                   : RKRE_PROBE_REFUSED,
-                          "%s returned %d", report->text, report->code);
+        rkre_prober_conclude(exchange->prober, exchange->result,
+                             report->failure == RKRE_PROBE_RUN_FAILED ? RKRE_PROBE_FAILED
+                                                                      : RKRE_PROBE_REFUSED,
+                             "%s returned %d", report->text, report->code);
         exchange->over = true;
         return false;
     }
 }
 
-static int start_probe(rkre_rig *rig, rkre_error *err)
+static int start_probe(rkre_prober *prober, rkre_error *err)
 {
     char program[PATH_MAX];
     int ends[2];
-    if (rkre_launch_guest_file(rig->runtime.arch, "rkre-probe", program, err) < 0)
-        return rkre_fail_in(err, "%s", rig->options.runtime);
+    if (rkre_launch_guest_file(prober->runtime.arch, "rkre-probe", program, err) < 0)
+        return rkre_fail_in(err, "%s", prober->options.runtime);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return rkre_fail_errno(err, "cannot start the probe");
     struct timeval timeout = {.tv_usec = GLANCE_US};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     rkre_launch launch = {
-        .argv = (const char *const[]){program, rig->runtime.path, NULL},
+        .argv = (const char *const[]){program, prober->runtime.path, NULL},
         .environment = (const char *const[]){"RKRE_OUTPUT=", NULL},
         .fds[RKRE_PROBE_FD] = ends[1],
     };
-    pid_t probe = rkre_rig_start(rig, launch, err);
+    pid_t probe = rkre_prober_start(prober, launch, err);
     close(ends[1]);
     if (probe < 0) {
         close(ends[0]);
         return -1;
     }
-    rig->probe = probe;
-    rig->channel = ends[0];
-    rig->placed_ns = 0;
+    prober->probe = probe;
+    prober->channel = ends[0];
+    prober->placed_ns = 0;
     return 0;
 }
 
 /* A probe that dies before any request says nothing about that request. */
 static bool have_probe(rkre_exchange *exchange)
 {
-    rkre_rig *rig = exchange->rig;
-    if (rig->probe)
+    rkre_prober *prober = exchange->prober;
+    if (prober->probe)
         return true;
-    if (start_probe(rig, exchange->err) < 0)
+    if (start_probe(prober, exchange->err) < 0)
         return rkre_exchange_break(exchange);
     if (rkre_exchange_report(exchange))
         return true;
     if (!exchange->broken)
-        rkre_error_set(exchange->err, "%s: cannot be loaded: %s", rig->options.runtime,
+        rkre_error_set(exchange->err, "%s: cannot be loaded: %s", prober->options.runtime,
                        exchange->result->detail);
     return rkre_exchange_break(exchange);
 }
@@ -137,34 +137,34 @@ static bool have_probe(rkre_exchange *exchange)
 /* The probe and the device take turns, some 60 times for a matmul, and waking another processor
  * each time costs more than all their work. So they share one. It is the one that this thread is
  * on, which the scheduler still chooses freely. A device that computes needs them all. */
-static void share_processor(rkre_rig *rig)
+static void share_processor(rkre_prober *prober)
 {
     int here = sched_getcpu();
-    if (!rig->server || !rig->options.device.no_compute || here < 0 ||
-        rig->started_ns - rig->placed_ns < STAY_NS)
+    if (!prober->server || !prober->options.device.no_compute || here < 0 ||
+        prober->started_ns - prober->placed_ns < STAY_NS)
         return;
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET((size_t)here, &one);
-    sched_setaffinity(rig->probe, sizeof one, &one);
-    rkre_vserver_confine(rig->server, &one);
-    rig->placed_ns = rig->started_ns;
+    sched_setaffinity(prober->probe, sizeof one, &one);
+    rkre_vserver_confine(prober->server, &one);
+    prober->placed_ns = prober->started_ns;
 }
 
 bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
 {
     rkre_probe_request *request = &exchange->request;
     *exchange->result = (rkre_probe_result){0};
-    request->words_only = exchange->rig->options.words_only;
+    request->words_only = exchange->prober->options.words_only;
     if (snprintf(request->capture, sizeof request->capture, "%s", capture ? capture : "") >=
         (int)sizeof request->capture) {
         rkre_error_set(exchange->err, "%.200s: the path is too long", capture);
         return rkre_exchange_break(exchange);
     }
-    rkre_rig_begin(exchange->rig);
+    rkre_prober_begin(exchange->prober);
     if (!have_probe(exchange))
         return false;
-    share_processor(exchange->rig);
+    share_processor(exchange->prober);
     return rkre_exchange_send(exchange, request, sizeof *request) && rkre_exchange_report(exchange);
 }
 

@@ -178,7 +178,7 @@ static uint8_t *take_rows(product *job, uint32_t rows)
     return c;
 }
 
-static int check(rkre_rig *rig, product *job, rkre_probe_result *result, rkre_error *err)
+static int check(rkre_prober *prober, product *job, rkre_probe_result *result, rkre_error *err)
 {
     rkre_gemm part = job->gemm;
     rkre_comparison found;
@@ -192,15 +192,15 @@ static int check(rkre_rig *rig, product *job, rkre_probe_result *result, rkre_er
     result->checked = found.elements;
     result->wrong = found.wrong;
     if (found.wrong)
-        rkre_rig_conclude(rig, result, RKRE_PROBE_WRONG, "C[%" PRIu64 "][%u] is %.9g, not %.9g",
-                          checked_row(&job->gemm, part.m, found.row), found.column, found.got,
-                          found.expected);
+        rkre_prober_conclude(
+            prober, result, RKRE_PROBE_WRONG, "C[%" PRIu64 "][%u] is %.9g, not %.9g",
+            checked_row(&job->gemm, part.m, found.row), found.column, found.got, found.expected);
     return 0;
 }
 
 static int make_request(rkre_exchange *exchange, const rkre_matmul *matmul)
 {
-    const rkre_rig_options *options = &exchange->rig->options;
+    const rkre_prober_options *options = &exchange->prober->options;
     rkre_probe_request *request = &exchange->request;
     if (matmul->dtype != RKRE_FP16 && matmul->dtype != RKRE_INT8 && matmul->dtype != RKRE_INT4)
         return rkre_fail(exchange->err, "the runtime multiplies fp16, int8 and int4, not %s",
@@ -250,10 +250,10 @@ static bool run_passes(rkre_exchange *exchange, product *job)
     return !exchange->over;
 }
 
-int rkre_rig_matmul(rkre_rig *rig, const rkre_matmul *matmul, const char *capture,
-                    rkre_probe_result *result, rkre_error *err)
+int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul *matmul, const char *capture,
+                       rkre_probe_result *result, rkre_error *err)
 {
-    rkre_exchange exchange = {.rig = rig, .result = result, .err = err};
+    rkre_exchange exchange = {.prober = prober, .result = result, .err = err};
     product job = {
         .request = matmul,
         .gemm = {.m = matmul->m,
@@ -267,8 +267,8 @@ int rkre_rig_matmul(rkre_rig *rig, const rkre_matmul *matmul, const char *captur
     bool ran = rkre_exchange_begin(&exchange, capture) && run_passes(&exchange, &job);
     int status = rkre_exchange_end(&exchange);
     if (ran && !exchange.over && exchange.request.wants_c && job.dense.a)
-        status = check(rig, &job, result, err);
-    rkre_operands_clear(&job.dense);
+        status = check(prober, &job, result, err);
+    rkre_operands_free(&job.dense);
     for (size_t i = 0; i < OPERANDS; i++)
         free(job.bytes[i]);
     return status;

@@ -148,11 +148,11 @@ static int infer(rkre_exchange *exchange, const rkre_inference *inference)
     return status;
 }
 
-int rkre_rig_model(rkre_rig *rig, const rkre_inference *inference, const char *capture,
-                   rkre_probe_result *result, rkre_error *err)
+int rkre_prober_model(rkre_prober *prober, const rkre_inference *inference, const char *capture,
+                      rkre_probe_result *result, rkre_error *err)
 {
     rkre_exchange exchange = {
-        .rig = rig,
+        .prober = prober,
         .request = {.is_model = true, .core_mask = inference->core_mask},
         .result = result,
         .err = err,

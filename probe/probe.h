@@ -9,17 +9,17 @@
 #include "core/text.h"
 #include "npu/driver.h"
 
-typedef struct rkre_rig_options {
+typedef struct rkre_prober_options {
     const char *runtime;         /* librknnrt; NULL when only commands are run */
     bool on_board;               /* the machine's own NPU, not a virtual one */
     const rkre_dict *dict;       /* of the virtual NPU; see rkre_vdriver_create */
-    rkre_vdriver_options device; /* its callbacks are the rig's */
+    rkre_vdriver_options device; /* its callbacks are the prober's */
     bool words_only;
     bool verbose;       /* the program's output goes to our standard error */
     unsigned timeout_s; /* of one request; 0 for none */
     /* Once it is set, the request under way fails, except on a board. May be NULL. */
     const atomic_int *stop;
-} rkre_rig_options;
+} rkre_prober_options;
 
 typedef enum rkre_probe_end {
     RKRE_PROBE_RECORDED,
@@ -42,11 +42,11 @@ const char *rkre_probe_end_name(rkre_probe_end end);
 /* Appends the members "result" and, where they apply, "detail", "checked", "wrong" and "oracle". */
 void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text);
 
-typedef struct rkre_rig rkre_rig;
+typedef struct rkre_prober rkre_prober;
 
-/* What the options point to must outlive the rig. One caller at a time. */
-rkre_rig *rkre_rig_create(const rkre_rig_options *options, rkre_error *err);
-void rkre_rig_destroy(rkre_rig *rig);
+/* What the options point to must outlive the prober. One caller at a time. */
+rkre_prober *rkre_prober_create(const rkre_prober_options *options, rkre_error *err);
+void rkre_prober_free(rkre_prober *prober);
 
 typedef enum rkre_fill {
     RKRE_FILL_RANDOM, /* and C is checked, if the device computes */
@@ -84,12 +84,12 @@ typedef struct rkre_inference {
 
 /* Each records to `capture`, which may be NULL. What the runtime or the command does is a result;
  * -1 means that nothing could be tried, or recorded. */
-int rkre_rig_matmul(rkre_rig *rig, const rkre_matmul *matmul, const char *capture,
-                    rkre_probe_result *result, rkre_error *err);
-int rkre_rig_model(rkre_rig *rig, const rkre_inference *inference, const char *capture,
-                   rkre_probe_result *result, rkre_error *err);
-int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *labels,
-                     size_t label_count, const char *capture, rkre_probe_result *result,
-                     rkre_error *err);
+int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul *matmul, const char *capture,
+                       rkre_probe_result *result, rkre_error *err);
+int rkre_prober_model(rkre_prober *prober, const rkre_inference *inference, const char *capture,
+                      rkre_probe_result *result, rkre_error *err);
+int rkre_prober_command(rkre_prober *prober, const char *const *argv, const rkre_label *labels,
+                        size_t label_count, const char *capture, rkre_probe_result *result,
+                        rkre_error *err);
 
 #endif

@@ -46,95 +46,95 @@ void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text)
 
 static void take_complaint(void *context, const char *line)
 {
-    rkre_rig *rig = context;
-    pthread_mutex_lock(&rig->lock);
-    if (!*rig->complaint)
-        snprintf(rig->complaint, sizeof rig->complaint, "%s", line);
-    pthread_mutex_unlock(&rig->lock);
+    rkre_prober *prober = context;
+    pthread_mutex_lock(&prober->lock);
+    if (!*prober->complaint)
+        snprintf(prober->complaint, sizeof prober->complaint, "%s", line);
+    pthread_mutex_unlock(&prober->lock);
 }
 
-static int set_up(rkre_rig *rig, rkre_error *err)
+static int set_up(rkre_prober *prober, rkre_error *err)
 {
-    rkre_rig_options *options = &rig->options;
-    if (options->runtime && rkre_program_library(options->runtime, &rig->runtime, err) < 0)
+    rkre_prober_options *options = &prober->options;
+    if (options->runtime && rkre_program_library(options->runtime, &prober->runtime, err) < 0)
         return -1;
-    if ((rig->output = rkre_file_scratch(err)) < 0)
+    if ((prober->output = rkre_file_scratch(err)) < 0)
         return -1;
-    rig->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (rig->input < 0 || fcntl(rig->output, F_SETFL, O_APPEND) != 0)
+    prober->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (prober->input < 0 || fcntl(prober->output, F_SETFL, O_APPEND) != 0)
         return rkre_fail_errno(err, "/dev/null");
     if (options->on_board)
         return 0;
     options->device.log = take_complaint;
-    options->device.context = rig;
-    rig->driver = rkre_vdriver_create(options->dict, &options->device, err);
-    rig->server = rig->driver ? rkre_vserver_start(rig->driver, err) : NULL;
-    return rig->server ? 0 : -1;
+    options->device.context = prober;
+    prober->driver = rkre_vdriver_create(options->dict, &options->device, err);
+    prober->server = prober->driver ? rkre_vserver_start(prober->driver, err) : NULL;
+    return prober->server ? 0 : -1;
 }
 
-rkre_rig *rkre_rig_create(const rkre_rig_options *options, rkre_error *err)
+rkre_prober *rkre_prober_create(const rkre_prober_options *options, rkre_error *err)
 {
-    rkre_rig *rig = calloc(1, sizeof *rig);
-    if (!rig) {
+    rkre_prober *prober = calloc(1, sizeof *prober);
+    if (!prober) {
         (void)rkre_fail_memory(err);
         return NULL;
     }
-    rig->options = *options;
-    rig->input = rig->output = -1;
-    pthread_mutex_init(&rig->lock, NULL);
-    if (set_up(rig, err) == 0)
-        return rig;
-    rkre_rig_destroy(rig);
+    prober->options = *options;
+    prober->input = prober->output = -1;
+    pthread_mutex_init(&prober->lock, NULL);
+    if (set_up(prober, err) == 0)
+        return prober;
+    rkre_prober_free(prober);
     return NULL;
 }
 
-void rkre_rig_destroy(rkre_rig *rig)
+void rkre_prober_free(rkre_prober *prober)
 {
-    if (!rig)
+    if (!prober)
         return;
-    if (rig->probe) {
-        close(rig->channel);
-        rkre_launch_wait(rig->probe);
+    if (prober->probe) {
+        close(prober->channel);
+        rkre_launch_wait(prober->probe);
     }
-    rkre_vserver_stop(rig->server);
-    rkre_vdriver_destroy(rig->driver);
-    if (rig->input >= 0)
-        close(rig->input);
-    if (rig->output >= 0)
-        close(rig->output);
-    pthread_mutex_destroy(&rig->lock);
-    free(rig);
+    rkre_vserver_stop(prober->server);
+    rkre_vdriver_free(prober->driver);
+    if (prober->input >= 0)
+        close(prober->input);
+    if (prober->output >= 0)
+        close(prober->output);
+    pthread_mutex_destroy(&prober->lock);
+    free(prober);
 }
 
-pid_t rkre_rig_start(rkre_rig *rig, rkre_launch launch, rkre_error *err)
+pid_t rkre_prober_start(rkre_prober *prober, rkre_launch launch, rkre_error *err)
 {
     launch.preloads = (const char *const[]){"librkre-trace.so", NULL};
-    launch.virtual_root = rig->server ? rkre_vserver_root(rig->server) : NULL;
-    launch.fds[0] = rig->input;
-    launch.fds[1] = launch.fds[2] = rig->options.verbose ? STDERR_FILENO : rig->output;
+    launch.virtual_root = prober->server ? rkre_vserver_root(prober->server) : NULL;
+    launch.fds[0] = prober->input;
+    launch.fds[1] = launch.fds[2] = prober->options.verbose ? STDERR_FILENO : prober->output;
     launch.own_group = true;
     return rkre_launch_start(&launch, err);
 }
 
-void rkre_rig_begin(rkre_rig *rig)
+void rkre_prober_begin(rkre_prober *prober)
 {
-    rig->started_ns = rkre_now_ns();
-    pthread_mutex_lock(&rig->lock);
-    *rig->complaint = '\0';
-    pthread_mutex_unlock(&rig->lock);
+    prober->started_ns = rkre_now_ns();
+    pthread_mutex_lock(&prober->lock);
+    *prober->complaint = '\0';
+    pthread_mutex_unlock(&prober->lock);
     /* If it cannot be emptied, a later explanation merely quotes too much. */
-    int unused __attribute__((unused)) = ftruncate(rig->output, 0);
+    int unused __attribute__((unused)) = ftruncate(prober->output, 0);
 }
 
-bool rkre_rig_is_late(const rkre_rig *rig)
+bool rkre_prober_is_late(const rkre_prober *prober)
 {
-    uint64_t seconds = (rkre_now_ns() - rig->started_ns) / 1000000000;
-    return rig->options.timeout_s && seconds >= rig->options.timeout_s;
+    uint64_t seconds = (rkre_now_ns() - prober->started_ns) / 1000000000;
+    return prober->options.timeout_s && seconds >= prober->options.timeout_s;
 }
 
-bool rkre_rig_is_stopped(const rkre_rig *rig, rkre_error *err)
+bool rkre_prober_is_stopped(const rkre_prober *prober, rkre_error *err)
 {
-    if (rig->options.on_board || !rig->options.stop || !*rig->options.stop)
+    if (prober->options.on_board || !prober->options.stop || !*prober->options.stop)
         return false;
     rkre_error_set(err, "interrupted");
     return true;
@@ -156,11 +156,12 @@ static void add_words(rkre_probe_result *result, const char *words)
 }
 
 /* Every error of the runtime's; of another program, the last line. */
-static void add_last_words(const rkre_rig *rig, rkre_probe_result *result)
+static void add_last_words(const rkre_prober *prober, rkre_probe_result *result)
 {
     char tail[TAIL_BYTES], *rest = tail;
-    off_t size = lseek(rig->output, 0, SEEK_END);
-    ssize_t count = pread(rig->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
+    off_t size = lseek(prober->output, 0, SEEK_END);
+    ssize_t count =
+        pread(prober->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
     tail[RKRE_MAX(count, 0)] = '\0';
     const char *last = "";
     for (const char *line; (line = strsep(&rest, "\n"));) {
@@ -172,32 +173,33 @@ static void add_last_words(const rkre_rig *rig, rkre_probe_result *result)
     add_words(result, last);
 }
 
-void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
-                       const char *format, ...)
+void rkre_prober_conclude(rkre_prober *prober, rkre_probe_result *result, rkre_probe_end end,
+                          const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(result->detail, sizeof result->detail, format, arguments);
     va_end(arguments);
     result->end = end;
-    pthread_mutex_lock(&rig->lock);
-    if (*rig->complaint)
-        add_words(result, rig->complaint);
+    pthread_mutex_lock(&prober->lock);
+    if (*prober->complaint)
+        add_words(result, prober->complaint);
     else
-        add_last_words(rig, result);
-    pthread_mutex_unlock(&rig->lock);
+        add_last_words(prober, result);
+    pthread_mutex_unlock(&prober->lock);
 }
 
-void rkre_rig_conclude_death(rkre_rig *rig, rkre_probe_result *result, int status, bool timed_out)
+void rkre_prober_conclude_death(rkre_prober *prober, rkre_probe_result *result, int status,
+                                bool timed_out)
 {
     if (timed_out)
-        rkre_rig_conclude(rig, result, RKRE_PROBE_TIMED_OUT, "no answer in %u s",
-                          rig->options.timeout_s);
+        rkre_prober_conclude(prober, result, RKRE_PROBE_TIMED_OUT, "no answer in %u s",
+                             prober->options.timeout_s);
     else if (status > 128 && status < 128 + NSIG)
-        rkre_rig_conclude(rig, result, RKRE_PROBE_CRASHED, "signal %d (%s)", status - 128,
-                          strsignal(status - 128));
+        rkre_prober_conclude(prober, result, RKRE_PROBE_CRASHED, "signal %d (%s)", status - 128,
+                             strsignal(status - 128));
     else
-        rkre_rig_conclude(rig, result, RKRE_PROBE_CRASHED, "exit status %d", status);
+        rkre_prober_conclude(prober, result, RKRE_PROBE_CRASHED, "exit status %d", status);
 }
 
 static bool has_ended(pid_t process)
@@ -206,41 +208,42 @@ static bool has_ended(pid_t process)
     return waitid(P_PID, (id_t)process, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid;
 }
 
-static int finish_command(rkre_rig *rig, pid_t process, rkre_probe_result *result, rkre_error *err)
+static int finish_command(rkre_prober *prober, pid_t process, rkre_probe_result *result,
+                          rkre_error *err)
 {
     bool stopped = false, late = false;
-    while (!has_ended(process) && !(stopped = rkre_rig_is_stopped(rig, err)) &&
-           !(late = rkre_rig_is_late(rig))) {
-        uint64_t waited_us = (rkre_now_ns() - rig->started_ns) / 1000;
+    while (!has_ended(process) && !(stopped = rkre_prober_is_stopped(prober, err)) &&
+           !(late = rkre_prober_is_late(prober))) {
+        uint64_t waited_us = (rkre_now_ns() - prober->started_ns) / 1000;
         usleep((useconds_t)RKRE_MIN(100 + waited_us / 16, LONGEST_NAP_US));
     }
     /* What it left running would write into the next point's capture. */
     kill(-process, SIGKILL);
     int status = rkre_launch_wait(process);
     if (status > 128)
-        rkre_rig_conclude_death(rig, result, status, late);
+        rkre_prober_conclude_death(prober, result, status, late);
     else if (status)
-        rkre_rig_conclude(rig, result, RKRE_PROBE_FAILED, "exit status %d", status);
+        rkre_prober_conclude(prober, result, RKRE_PROBE_FAILED, "exit status %d", status);
     return stopped ? -1 : 0;
 }
 
-int rkre_rig_command(rkre_rig *rig, const char *const *argv, const rkre_label *labels,
-                     size_t label_count, const char *capture, rkre_probe_result *result,
-                     rkre_error *err)
+int rkre_prober_command(rkre_prober *prober, const char *const *argv, const rkre_label *labels,
+                        size_t label_count, const char *capture, rkre_probe_result *result,
+                        rkre_error *err)
 {
     rkre_text output = {0}, named = {0};
     rkre_text_printf(&output, "RKRE_OUTPUT=%s", capture ? capture : "");
     rkre_text_puts(&named, "RKRE_LABELS=");
     rkre_labels_text(labels, label_count, &named);
-    const char *keep = rig->options.words_only ? "RKRE_KEEP=words" : "RKRE_KEEP=";
+    const char *keep = prober->options.words_only ? "RKRE_KEEP=words" : "RKRE_KEEP=";
     const char *environment[] = {output.bytes, named.bytes, keep, "RKRE_SESSION=", NULL};
     *result = (rkre_probe_result){0};
-    rkre_rig_begin(rig);
-    pid_t process =
-        output.failed || named.failed
-            ? rkre_fail_memory(err)
-            : rkre_rig_start(rig, (rkre_launch){.argv = argv, .environment = environment}, err);
+    rkre_prober_begin(prober);
+    pid_t process = output.failed || named.failed
+                        ? rkre_fail_memory(err)
+                        : rkre_prober_start(
+                              prober, (rkre_launch){.argv = argv, .environment = environment}, err);
     rkre_text_free(&output);
     rkre_text_free(&named);
-    return process < 0 ? -1 : finish_command(rig, process, result, err);
+    return process < 0 ? -1 : finish_command(prober, process, result, err);
 }

@@ -1,4 +1,4 @@
-/* The rig's side of core/probe_wire.h. */
+/* The prober's side of core/probe_wire.h. */
 #ifndef RKRE_PROBE_PROBER_H
 #define RKRE_PROBE_PROBER_H
 
@@ -9,8 +9,8 @@
 #include "npu/server.h"
 #include "probe/probe.h"
 
-struct rkre_rig {
-    rkre_rig_options options;
+struct rkre_prober {
+    rkre_prober_options options;
     rkre_program runtime;
     rkre_vdriver *driver;
     rkre_vserver *server;
@@ -25,7 +25,7 @@ struct rkre_rig {
 
 /* One request. After a step fails, the later ones do nothing and give false. */
 typedef struct rkre_exchange {
-    rkre_rig *rig;
+    rkre_prober *prober;
     rkre_probe_request request;
     rkre_probe_report report; /* the latest */
     rkre_probe_result *result;
@@ -44,17 +44,18 @@ bool rkre_exchange_break(rkre_exchange *exchange);
 int rkre_exchange_end(rkre_exchange *exchange);
 
 /* Starts a request's clock, and forgets what programs and the driver have said so far. */
-void rkre_rig_begin(rkre_rig *rig);
-bool rkre_rig_is_late(const rkre_rig *rig);
+void rkre_prober_begin(rkre_prober *prober);
+bool rkre_prober_is_late(const rkre_prober *prober);
 /* With a message in `err`, if so. */
-bool rkre_rig_is_stopped(const rkre_rig *rig, rkre_error *err);
+bool rkre_prober_is_stopped(const rkre_prober *prober, rkre_error *err);
 /* Sets the result, and adds the driver's complaint or else the program's last line. */
-void rkre_rig_conclude(rkre_rig *rig, rkre_probe_result *result, rkre_probe_end end,
-                       const char *format, ...) RKRE_PRINTF(4, 5);
+void rkre_prober_conclude(rkre_prober *prober, rkre_probe_result *result, rkre_probe_end end,
+                          const char *format, ...) RKRE_PRINTF(4, 5);
 /* The same for a program that ended by itself, with a shell's `status`, or ran out of time. */
-void rkre_rig_conclude_death(rkre_rig *rig, rkre_probe_result *result, int status, bool timed_out);
+void rkre_prober_conclude_death(rkre_prober *prober, rkre_probe_result *result, int status,
+                                bool timed_out);
 /* Starts a program under the recorder, in a process group of its own. */
-pid_t rkre_rig_start(rkre_rig *rig, rkre_launch launch, rkre_error *err);
+pid_t rkre_prober_start(rkre_prober *prober, rkre_launch launch, rkre_error *err);
 
 /* "m=4,k=32". */
 void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text);

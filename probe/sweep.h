@@ -21,7 +21,7 @@ typedef struct rkre_sweep_step {
 
 typedef struct rkre_sweep_options {
     const char *folder;
-    rkre_rig_options rig;
+    rkre_prober_options prober;
     const char *oracle;
     const char *const *command; /* with {variable} in it; NULL for a plan of matmuls */
     rkre_fill fill;
@@ -38,7 +38,7 @@ typedef struct rkre_sweep rkre_sweep;
 /* The plan, and what the options point to, must outlive the sweep. */
 rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *plan,
                             rkre_error *err);
-void rkre_sweep_close(rkre_sweep *sweep);
+void rkre_sweep_free(rkre_sweep *sweep);
 /* Tries the points that the plan has gained since the last call, unless a journal has them. Being
  * told to stop is no error. */
 int rkre_sweep_run(rkre_sweep *sweep, rkre_error *err);

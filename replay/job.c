@@ -153,7 +153,7 @@ static int prefill_unpatched(rkre_replay_context *context, const rkre_submit *su
         prefill(context, submit->domain, &footprint, err) < 0)
         result = -1;
     rkre_footprint_free(&footprint);
-    rkre_event_clear(&edited);
+    rkre_event_free(&edited);
     return result;
 }
 
@@ -262,9 +262,9 @@ int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
     return 1;
 }
 
-void rkre_replay_job_clear(rkre_replay_job *job)
+void rkre_replay_job_free(rkre_replay_job *job)
 {
-    rkre_event_clear(&job->edited);
+    rkre_event_free(&job->edited);
     rkre_footprint_free(&job->footprint);
     free(job->outputs);
 }

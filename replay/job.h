@@ -31,6 +31,6 @@ typedef struct rkre_replay_job {
  * `replayed.has_outputs`, and is to be cleared in every case. */
 int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
                         rkre_replay_job *job, rkre_error *err);
-void rkre_replay_job_clear(rkre_replay_job *job);
+void rkre_replay_job_free(rkre_replay_job *job);
 
 #endif

@@ -18,7 +18,7 @@ uint32_t rkre_placement_domain(const rkre_placement *placement, uint32_t capture
 static void drop_spares(rkre_placement *placement)
 {
     while (placement->spare_count)
-        rkre_bo_destroy(placement->spare[--placement->spare_count]);
+        rkre_bo_free(placement->spare[--placement->spare_count]);
 }
 
 static rkre_bo *take_spare(rkre_placement *placement, uint64_t size, uint32_t domain)
@@ -52,7 +52,7 @@ rkre_bo *rkre_placement_take(rkre_placement *placement, uint64_t size, uint32_t 
 void rkre_placement_give_back(rkre_placement *placement, rkre_bo *bo)
 {
     if (!bo || bo->size > LARGEST_SPARE_BYTES) {
-        rkre_bo_destroy(bo);
+        rkre_bo_free(bo);
         return;
     }
     if (placement->spare_count == RKRE_COUNT(placement->spare))
@@ -73,7 +73,7 @@ void rkre_placement_reset(rkre_placement *placement)
 {
     while (placement->placed_count)
         leave_region(placement, &placement->placed[--placement->placed_count]);
-    rkre_map_clear(&placement->by_id);
+    rkre_map_free(&placement->by_id);
 }
 
 void rkre_placement_free(rkre_placement *placement)

@@ -61,7 +61,7 @@ static int lint_submit(checker *check, rkre_linter *linter, rkre_reader *reader,
              (close_gaps(check, &edited.submit, header->soc, err) < 0 ||
               rkre_linter_event(linter, rkre_reader_memory(reader), &edited, err) < 0))
         result = -1;
-    rkre_event_clear(&edited);
+    rkre_event_free(&edited);
     return result;
 }
 
@@ -89,7 +89,7 @@ long rkre_replay_lint(const rkre_device *device, rkre_reader *reader,
             got = -1;
     }
     if (linter)
-        rkre_linter_destroy(linter);
+        rkre_linter_free(linter);
     free(check.indexes);
     return got < 0 ? -1 : check.errors;
 }

@@ -151,7 +151,7 @@ int rkre_relocate(rkre_placement *placement, const rkre_memory *memory, const rk
     int result = lay_out(&r, err);
     for (size_t i = 0; result == 0 && i < submit->task_count; i++)
         result = copy_words(&r, i, err);
-    rkre_map_clear(&r.tasks_by_address);
+    rkre_map_free(&r.tasks_by_address);
     if (result < 0)
         return -1;
     assign_cores(&r);

@@ -42,7 +42,7 @@ rkre_replayer *rkre_replayer_create(rkre_device *device, rkre_error *err)
 
 static void free_job(rkre_replay_job *job)
 {
-    rkre_replay_job_clear(job);
+    rkre_replay_job_free(job);
     free(job);
 }
 
@@ -56,18 +56,18 @@ static void forget_run(rkre_replayer *replayer)
     }
     rkre_placement_reset(&context->placement);
     rkre_survey_free(&replayer->survey);
-    rkre_walker_destroy(context->walker);
-    rkre_walker_destroy(context->unpatched_walker);
+    rkre_walker_free(context->walker);
+    rkre_walker_free(context->unpatched_walker);
     context->walker = context->unpatched_walker = NULL;
     replayer->change_count = 0;
 }
 
-void rkre_replayer_destroy(rkre_replayer *replayer)
+void rkre_replayer_free(rkre_replayer *replayer)
 {
     if (!replayer)
         return;
     rkre_placement_free(&replayer->context.placement);
-    rkre_describer_destroy(replayer->context.describer);
+    rkre_describer_free(replayer->context.describer);
     free(replayer->changes);
     free(replayer);
 }

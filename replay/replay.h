@@ -74,7 +74,7 @@ typedef struct rkre_replay_options {
 
 /* A replayer keeps its device buffers from one run to the next, so repeated runs are cheap. */
 rkre_replayer *rkre_replayer_create(rkre_device *device, rkre_error *err);
-void rkre_replayer_destroy(rkre_replayer *replayer);
+void rkre_replayer_free(rkre_replayer *replayer);
 
 /* Replays `reader` from its start. It does not lint. An address that a task uses and no buffer
  * holds is an error on silicon; on the model it goes to an unmapped place, and the job hangs. */

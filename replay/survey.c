@@ -56,7 +56,7 @@ static int invent_buffers(rkre_reader *reader, const rkre_dict *dict,
                                      .size = pages.items[i].end - pages.items[i].start};
         result = rkre_memory_apply(survey->invented, &event, err);
     }
-    rkre_walker_destroy(walker);
+    rkre_walker_free(walker);
     free(pages.items);
     return result < 0 ? -1 : rkre_reader_rewind(reader, err);
 }
@@ -93,8 +93,8 @@ int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, const rkre_desc
 
 void rkre_survey_free(rkre_survey *survey)
 {
-    rkre_map_clear(&survey->with_outputs);
-    rkre_map_clear(&survey->errors);
-    rkre_memory_destroy(survey->invented);
+    rkre_map_free(&survey->with_outputs);
+    rkre_map_free(&survey->errors);
+    rkre_memory_free(survey->invented);
     *survey = (rkre_survey){0};
 }

@@ -146,7 +146,7 @@ int rkre_replay_judge(rkre_device *device, rkre_reader *reader, const rkre_repla
         pass.observe = observe_fill;
         result = rkre_replayer_run(replayer, reader, &pass, err);
     }
-    rkre_replayer_destroy(replayer);
+    rkre_replayer_free(replayer);
     return result;
 }
 

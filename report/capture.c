@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct teller {
-    rkre_sheet sheet;
+    rkre_report_rows rows;
     rkre_reader *reader;
     rkre_walker *walker;
     rkre_describer *describer;
@@ -91,44 +91,44 @@ static void tell_task(teller *t, const rkre_step *step)
 {
     static const rkre_operand_role listed[] = {RKRE_OPERAND_INPUT, RKRE_OPERAND_WEIGHTS,
                                                RKRE_OPERAND_OUTPUT};
-    rkre_sheet *sheet = &t->sheet;
+    rkre_report_rows *rows = &t->rows;
     rkre_operation op;
     rkre_describe(t->describer, step, &op);
-    rkre_row_start(sheet, "task");
-    rkre_row_int(sheet, "submit", step->submit->id);
-    rkre_row_int(sheet, "core", step->core);
-    rkre_row_int(sheet, "task", step->task->index);
+    rkre_row_start(rows, "task");
+    rkre_row_int(rows, "submit", step->submit->id);
+    rkre_row_int(rows, "core", step->core);
+    rkre_row_int(rows, "task", step->task->index);
     rkre_operation_summary(&op, &t->text);
-    rkre_row_built(sheet, "summary", &t->text);
-    rkre_row_int(sheet, "word_count", step->task->word_count);
+    rkre_row_built(rows, "summary", &t->text);
+    rkre_row_int(rows, "word_count", step->task->word_count);
     for (size_t i = 0; i < RKRE_COUNT(listed); i++) {
         if (op.operands[listed[i]].used)
             rkre_address_text(rkre_reader_memory(t->reader), step->submit->domain,
                               op.operands[listed[i]].address, &t->text);
-        rkre_row_built(sheet, rkre_operand_name(listed[i]), &t->text);
+        rkre_row_built(rows, rkre_operand_name(listed[i]), &t->text);
     }
-    if (sheet->report->form == RKRE_REPORT_PAGE) {
-        rkre_row_int(sheet, "kind", op.kind);
-        put_extents(&op, rkre_row_private(sheet, "extents"));
-        put_changes(t, step->task, rkre_row_private(sheet, "changes"));
+    if (rows->report->form == RKRE_REPORT_PAGE) {
+        rkre_row_int(rows, "kind", op.kind);
+        put_extents(&op, rkre_row_private(rows, "extents"));
+        put_changes(t, step->task, rkre_row_private(rows, "changes"));
     }
-    rkre_row_end(sheet);
+    rkre_row_end(rows);
 }
 
 static void put_hex(teller *t, const char *key, uint64_t value)
 {
     rkre_text_printf(&t->text, "0x%" PRIx64, value);
-    rkre_row_built(&t->sheet, key, &t->text);
+    rkre_row_built(&t->rows, key, &t->text);
 }
 
 static void tell_submit(teller *t, const rkre_event *event)
 {
-    rkre_row_start(&t->sheet, "submit");
-    rkre_row_int(&t->sheet, "submit", event->submit.id);
-    rkre_row_int(&t->sheet, "t", (int64_t)event->time_ns);
-    rkre_row_int(&t->sheet, "domain", event->submit.domain);
+    rkre_row_start(&t->rows, "submit");
+    rkre_row_int(&t->rows, "submit", event->submit.id);
+    rkre_row_int(&t->rows, "t", (int64_t)event->time_ns);
+    rkre_row_int(&t->rows, "domain", event->submit.domain);
     put_hex(t, "base", event->submit.base);
-    rkre_row_end(&t->sheet);
+    rkre_row_end(&t->rows);
     rkre_walker_start(t->walker, &event->submit);
     for (const rkre_step *step; (step = rkre_walker_next(t->walker));)
         tell_task(t, step);
@@ -136,50 +136,50 @@ static void tell_submit(teller *t, const rkre_event *event)
 
 static void tell_done(teller *t, const rkre_event *event)
 {
-    rkre_row_start(&t->sheet, "done");
-    rkre_row_int(&t->sheet, "submit", event->done.submit);
-    rkre_row_int(&t->sheet, "t", (int64_t)event->time_ns);
-    rkre_row_text(&t->sheet, "error", event->done.error ? strerror(event->done.error) : "");
-    rkre_row_end(&t->sheet);
+    rkre_row_start(&t->rows, "done");
+    rkre_row_int(&t->rows, "submit", event->done.submit);
+    rkre_row_int(&t->rows, "t", (int64_t)event->time_ns);
+    rkre_row_text(&t->rows, "error", event->done.error ? strerror(event->done.error) : "");
+    rkre_row_end(&t->rows);
 }
 
 static void tell_buffer(teller *t, const rkre_event *event)
 {
     const rkre_buffer *buffer = &event->buffer;
-    rkre_row_start(&t->sheet, event->kind == RKRE_EVENT_BUFFER ? "buffer" : "free");
-    rkre_row_int(&t->sheet, "buffer", buffer->id);
+    rkre_row_start(&t->rows, event->kind == RKRE_EVENT_BUFFER ? "buffer" : "free");
+    rkre_row_int(&t->rows, "buffer", buffer->id);
     if (event->kind == RKRE_EVENT_BUFFER) {
-        rkre_row_text(&t->sheet, "role", buffer->role);
-        rkre_row_int(&t->sheet, "domain", buffer->domain);
+        rkre_row_text(&t->rows, "role", buffer->role);
+        rkre_row_int(&t->rows, "domain", buffer->domain);
         put_hex(t, "address", buffer->address);
-        rkre_row_int(&t->sheet, "size", (int64_t)buffer->size);
+        rkre_row_int(&t->rows, "size", (int64_t)buffer->size);
     }
-    rkre_row_end(&t->sheet);
+    rkre_row_end(&t->rows);
 }
 
 static void tell_finding(void *context, const rkre_finding *finding)
 {
     teller *t = context;
     ++*(finding->severity == RKRE_ERROR ? &t->errors : &t->warnings);
-    if (t->sheet.report->form == RKRE_REPORT_PAGE && t->errors + t->warnings > MOST_FINDINGS)
+    if (t->rows.report->form == RKRE_REPORT_PAGE && t->errors + t->warnings > MOST_FINDINGS)
         return;
-    rkre_row_start(&t->sheet, "finding");
-    rkre_row_int(&t->sheet, "submit", finding->submit);
-    rkre_row_int(&t->sheet, "core", finding->core);
-    rkre_row_int(&t->sheet, "task", finding->task);
-    rkre_row_text(&t->sheet, "severity", rkre_severity_name(finding->severity));
-    rkre_row_text(&t->sheet, "rule", finding->rule);
-    rkre_row_text(&t->sheet, "field", finding->field);
-    rkre_row_text(&t->sheet, "message", finding->message);
-    rkre_row_text(&t->sheet, "fix", finding->fix);
-    rkre_row_end(&t->sheet);
+    rkre_row_start(&t->rows, "finding");
+    rkre_row_int(&t->rows, "submit", finding->submit);
+    rkre_row_int(&t->rows, "core", finding->core);
+    rkre_row_int(&t->rows, "task", finding->task);
+    rkre_row_text(&t->rows, "severity", rkre_severity_name(finding->severity));
+    rkre_row_text(&t->rows, "rule", finding->rule);
+    rkre_row_text(&t->rows, "field", finding->field);
+    rkre_row_text(&t->rows, "message", finding->message);
+    rkre_row_text(&t->rows, "fix", finding->fix);
+    rkre_row_end(&t->rows);
 }
 
 static int tell_events(teller *t, rkre_error *err)
 {
     const rkre_event *event;
     int more;
-    rkre_row_capture(&t->sheet, t->reader);
+    rkre_row_capture(&t->rows, t->reader);
     while ((more = rkre_reader_next(t->reader, &event, err)) > 0) {
         if (event->kind == RKRE_EVENT_BUFFER || event->kind == RKRE_EVENT_FREE)
             tell_buffer(t, event);
@@ -188,17 +188,17 @@ static int tell_events(teller *t, rkre_error *err)
         else if (event->kind == RKRE_EVENT_DONE)
             tell_done(t, event);
         if (rkre_linter_event(t->linter, rkre_reader_memory(t->reader), event, err) < 0 ||
-            rkre_sheet_check(&t->sheet, rkre_reader_name(t->reader), err) < 0)
+            rkre_report_rows_check(&t->rows, rkre_reader_name(t->reader), err) < 0)
             return -1;
     }
     if (more < 0)
         return -1;
     const char *cut = rkre_reader_cut(t->reader);
-    rkre_row_start(&t->sheet, "end");
-    rkre_row_int(&t->sheet, "errors", (int64_t)t->errors);
-    rkre_row_int(&t->sheet, "warnings", (int64_t)t->warnings);
-    rkre_row_text(&t->sheet, "cut", cut ? cut : "");
-    rkre_row_end(&t->sheet);
+    rkre_row_start(&t->rows, "end");
+    rkre_row_int(&t->rows, "errors", (int64_t)t->errors);
+    rkre_row_int(&t->rows, "warnings", (int64_t)t->warnings);
+    rkre_row_text(&t->rows, "cut", cut ? cut : "");
+    rkre_row_end(&t->rows);
     return 0;
 }
 
@@ -206,21 +206,21 @@ int rkre_report_capture(const rkre_report *report, const rkre_dict *dict, rkre_r
                         rkre_error *err)
 {
     teller t = {
-        .sheet = {report, dict, .script = "report/page/capture.js", .table = "task",
-                  .columns = "submit,core,task,summary,word_count,input,weights,output"},
+        .rows = {report, dict, .script = "report/page/capture.js", .table = "task",
+                 .columns = "submit,core,task,summary,word_count,input,weights,output"},
         .reader = reader,
     };
-    rkre_sheet_start(&t.sheet, rkre_reader_name(reader));
+    rkre_report_rows_start(&t.rows, rkre_reader_name(reader));
     t.walker = rkre_walker_create(dict, err);
     t.describer = rkre_describer_create(dict, err);
     t.linter = rkre_linter_create(dict, rkre_reader_header(reader), tell_finding, &t, err);
     int status = t.walker && t.describer && t.linter ? tell_events(&t, err) : -1;
-    rkre_linter_destroy(t.linter);
-    rkre_describer_destroy(t.describer);
-    rkre_walker_destroy(t.walker);
-    rkre_map_clear(&t.word_numbers);
-    rkre_map_clear(&t.last_of_length);
+    rkre_linter_free(t.linter);
+    rkre_describer_free(t.describer);
+    rkre_walker_free(t.walker);
+    rkre_map_free(&t.word_numbers);
+    rkre_map_free(&t.last_of_length);
     rkre_text_free(&t.text);
     free(t.recent);
-    return rkre_sheet_finish(&t.sheet, status, err);
+    return rkre_report_rows_finish(&t.rows, status, err);
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct teller {
-    rkre_sheet sheet;
+    rkre_report_rows rows;
     json_t *counts; /* of differences by name, for a page */
     size_t listed;
 } teller;
@@ -36,17 +36,17 @@ static int tell_difference(void *context, const rkre_difference *difference, rkr
     int listed = t->counts ? count_difference(t, difference->name) : 1;
     if (listed <= 0)
         return listed < 0 ? rkre_fail_memory(err) : 0;
-    rkre_row_start(&t->sheet, "difference");
-    rkre_row_text(&t->sheet, "part", rkre_diff_part_name(difference->part));
-    rkre_row_text(&t->sheet, "name", difference->name);
+    rkre_row_start(&t->rows, "difference");
+    rkre_row_text(&t->rows, "part", rkre_diff_part_name(difference->part));
+    rkre_row_text(&t->rows, "name", difference->name);
     for (int side = 0; side < 2; side++) {
-        rkre_row_int(&t->sheet, keys[side][0], difference->places[side].submit);
-        rkre_row_int(&t->sheet, keys[side][1], difference->places[side].core);
-        rkre_row_int(&t->sheet, keys[side][2], difference->places[side].task);
-        rkre_row_text(&t->sheet, keys[side][3], difference->values[side]);
+        rkre_row_int(&t->rows, keys[side][0], difference->places[side].submit);
+        rkre_row_int(&t->rows, keys[side][1], difference->places[side].core);
+        rkre_row_int(&t->rows, keys[side][2], difference->places[side].task);
+        rkre_row_text(&t->rows, keys[side][3], difference->values[side]);
     }
-    rkre_row_text(&t->sheet, "detail", difference->detail);
-    rkre_row_end(&t->sheet);
+    rkre_row_text(&t->rows, "detail", difference->detail);
+    rkre_row_end(&t->rows);
     return 0;
 }
 
@@ -55,45 +55,45 @@ static void tell_counts(teller *t)
     const char *name;
     json_t *count;
     json_object_foreach (t->counts, name, count) {
-        rkre_row_start(&t->sheet, "count");
-        rkre_row_text(&t->sheet, "name", name);
-        rkre_row_int(&t->sheet, "count", json_integer_value(count));
-        rkre_row_end(&t->sheet);
+        rkre_row_start(&t->rows, "count");
+        rkre_row_text(&t->rows, "name", name);
+        rkre_row_int(&t->rows, "count", json_integer_value(count));
+        rkre_row_end(&t->rows);
     }
 }
 
-static void tell_totals(rkre_sheet *sheet, const rkre_diff_totals *totals)
+static void tell_totals(rkre_report_rows *rows, const rkre_diff_totals *totals)
 {
     for (int part = 0; part < RKRE_DIFF_PART_COUNT; part++) {
         if (!totals->skipped[part])
             continue;
-        rkre_row_start(sheet, "skipped");
-        rkre_row_text(sheet, "part", rkre_diff_part_name((rkre_diff_part)part));
-        rkre_row_text(sheet, "why", totals->skipped[part]);
-        rkre_row_end(sheet);
+        rkre_row_start(rows, "skipped");
+        rkre_row_text(rows, "part", rkre_diff_part_name((rkre_diff_part)part));
+        rkre_row_text(rows, "why", totals->skipped[part]);
+        rkre_row_end(rows);
     }
-    rkre_row_start(sheet, "end");
-    rkre_row_int(sheet, "a_tasks", (int64_t)totals->tasks[0]);
-    rkre_row_int(sheet, "b_tasks", (int64_t)totals->tasks[1]);
-    rkre_row_int(sheet, "pairs", (int64_t)totals->pairs);
-    rkre_row_int(sheet, "differing_pairs", (int64_t)totals->differing_pairs);
-    rkre_row_int(sheet, "differences", (int64_t)totals->differences);
-    rkre_row_end(sheet);
+    rkre_row_start(rows, "end");
+    rkre_row_int(rows, "a_tasks", (int64_t)totals->tasks[0]);
+    rkre_row_int(rows, "b_tasks", (int64_t)totals->tasks[1]);
+    rkre_row_int(rows, "pairs", (int64_t)totals->pairs);
+    rkre_row_int(rows, "differing_pairs", (int64_t)totals->differing_pairs);
+    rkre_row_int(rows, "differences", (int64_t)totals->differences);
+    rkre_row_end(rows);
 }
 
 static int tell(teller *t, const rkre_dict *const dicts[2], rkre_reader *const readers[2],
                 rkre_error *err)
 {
-    if (t->sheet.report->form == RKRE_REPORT_PAGE && !(t->counts = json_object()))
+    if (t->rows.report->form == RKRE_REPORT_PAGE && !(t->counts = json_object()))
         return rkre_fail_memory(err);
-    rkre_row_capture(&t->sheet, readers[0]);
-    rkre_row_capture(&t->sheet, readers[1]);
+    rkre_row_capture(&t->rows, readers[0]);
+    rkre_row_capture(&t->rows, readers[1]);
     const rkre_diff_options options = {.report = tell_difference, .context = t};
     rkre_diff_totals totals;
     if (rkre_diff(readers, dicts, &options, &totals, err) < 0)
         return -1;
     tell_counts(t);
-    tell_totals(&t->sheet, &totals);
+    tell_totals(&t->rows, &totals);
     return 0;
 }
 
@@ -101,14 +101,14 @@ int rkre_report_diff(const rkre_report *report, const rkre_dict *const dicts[2],
                      rkre_reader *const readers[2], rkre_error *err)
 {
     teller t = {
-        .sheet = {report, dicts[0], .script = "report/page/diff.js", .table = "difference",
-                  .columns = "part,name,a_submit,a_core,a_task,a,b_submit,b_core,b_task,b,detail"},
+        .rows = {report, dicts[0], .script = "report/page/diff.js", .table = "difference",
+                 .columns = "part,name,a_submit,a_core,a_task,a,b_submit,b_core,b_task,b,detail"},
     };
     char title[512];
     snprintf(title, sizeof title, "%s and %s", rkre_reader_name(readers[0]),
              rkre_reader_name(readers[1]));
-    rkre_sheet_start(&t.sheet, title);
+    rkre_report_rows_start(&t.rows, title);
     int status = tell(&t, dicts, readers, err);
     json_decref(t.counts);
-    return rkre_sheet_finish(&t.sheet, status, err);
+    return rkre_report_rows_finish(&t.rows, status, err);
 }

@@ -111,7 +111,7 @@ static int synthesize_example(rkre_reference *reference, rkre_error *err)
         for (size_t i = 0; status == 0 && i < synth.formulas->order_count + RKRE_TRAILER_WORDS; i++)
             status = add_word(reference, synth.words[i], err);
     }
-    rkre_synth_clear(&synth);
+    rkre_synth_free(&synth);
     return status;
 }
 
@@ -144,11 +144,11 @@ rkre_reference *rkre_reference_open(const rkre_dict *dict, json_t *seen, rkre_er
     reference->seen = json_incref(seen);
     if (gather(reference, err) == 0)
         return reference;
-    rkre_reference_close(reference);
+    rkre_reference_free(reference);
     return NULL;
 }
 
-void rkre_reference_close(rkre_reference *reference)
+void rkre_reference_free(rkre_reference *reference)
 {
     if (!reference)
         return;

@@ -9,7 +9,7 @@ typedef struct rkre_reference rkre_reference;
 /* `dict` must outlive the result. `seen`, which may be NULL, replaces the dictionary's seen.json.
  */
 rkre_reference *rkre_reference_open(const rkre_dict *dict, json_t *seen, rkre_error *err);
-void rkre_reference_close(rkre_reference *reference);
+void rkre_reference_free(rkre_reference *reference);
 const rkre_doc *rkre_reference_doc(const rkre_reference *reference);
 
 #endif

@@ -7,49 +7,49 @@
 #include "dict/doc/html.h"
 #include "report/reference.h"
 
-static void flush(rkre_sheet *sheet)
+static void flush(rkre_report_rows *rows)
 {
-    sheet->failed |= sheet->line.failed;
-    fwrite(rkre_text_string(&sheet->line), 1, sheet->line.length, sheet->report->stream);
-    rkre_text_reset(&sheet->line);
+    rows->failed |= rows->line.failed;
+    fwrite(rkre_text_string(&rows->line), 1, rows->line.length, rows->report->stream);
+    rkre_text_reset(&rows->line);
 }
 
-static bool is_csv(const rkre_sheet *sheet)
+static bool is_csv(const rkre_report_rows *rows)
 {
-    return sheet->report->form == RKRE_REPORT_CSV;
+    return rows->report->form == RKRE_REPORT_CSV;
 }
 
-static bool is_page(const rkre_sheet *sheet)
+static bool is_page(const rkre_report_rows *rows)
 {
-    return sheet->report->form == RKRE_REPORT_PAGE;
+    return rows->report->form == RKRE_REPORT_PAGE;
 }
 
-void rkre_row_start(rkre_sheet *sheet, const char *kind)
+void rkre_row_start(rkre_report_rows *rows, const char *kind)
 {
-    sheet->cells = 0;
-    sheet->skipping = is_csv(sheet) && strcmp(kind, sheet->table) != 0;
-    if (!is_csv(sheet))
-        rkre_text_printf(&sheet->line, "{\"row\":\"%s\"", kind);
+    rows->cells = 0;
+    rows->skipping = is_csv(rows) && strcmp(kind, rows->table) != 0;
+    if (!is_csv(rows))
+        rkre_text_printf(&rows->line, "{\"row\":\"%s\"", kind);
 }
 
-static void start_cell(rkre_sheet *sheet, const char *key)
+static void start_cell(rkre_report_rows *rows, const char *key)
 {
-    if (!is_csv(sheet))
-        rkre_text_printf(&sheet->line, ",\"%s\":", key);
-    else if (sheet->cells++)
-        rkre_text_puts(&sheet->line, ",");
+    if (!is_csv(rows))
+        rkre_text_printf(&rows->line, ",\"%s\":", key);
+    else if (rows->cells++)
+        rkre_text_puts(&rows->line, ",");
 }
 
-void rkre_row_int(rkre_sheet *sheet, const char *key, int64_t value)
+void rkre_row_int(rkre_report_rows *rows, const char *key, int64_t value)
 {
-    start_cell(sheet, key);
-    rkre_text_int(&sheet->line, value);
+    start_cell(rows, key);
+    rkre_text_int(&rows->line, value);
 }
 
-void rkre_row_null(rkre_sheet *sheet, const char *key)
+void rkre_row_null(rkre_report_rows *rows, const char *key)
 {
-    start_cell(sheet, key);
-    rkre_text_puts(&sheet->line, is_csv(sheet) ? "" : "null");
+    start_cell(rows, key);
+    rkre_text_puts(&rows->line, is_csv(rows) ? "" : "null");
 }
 
 static void put_csv_text(rkre_text *line, const char *text)
@@ -69,56 +69,56 @@ static void put_csv_text(rkre_text *line, const char *text)
     rkre_text_free(&safe);
 }
 
-void rkre_row_text(rkre_sheet *sheet, const char *key, const char *text)
+void rkre_row_text(rkre_report_rows *rows, const char *key, const char *text)
 {
-    start_cell(sheet, key);
-    if (is_csv(sheet))
-        put_csv_text(&sheet->line, text);
+    start_cell(rows, key);
+    if (is_csv(rows))
+        put_csv_text(&rows->line, text);
     else
-        rkre_text_json(&sheet->line, text);
+        rkre_text_json(&rows->line, text);
 }
 
-void rkre_row_built(rkre_sheet *sheet, const char *key, rkre_text *text)
+void rkre_row_built(rkre_report_rows *rows, const char *key, rkre_text *text)
 {
-    rkre_row_text(sheet, key, rkre_text_string(text));
-    sheet->failed |= text->failed;
+    rkre_row_text(rows, key, rkre_text_string(text));
+    rows->failed |= text->failed;
     rkre_text_reset(text);
 }
 
-rkre_text *rkre_row_private(rkre_sheet *sheet, const char *key)
+rkre_text *rkre_row_private(rkre_report_rows *rows, const char *key)
 {
-    if (!is_page(sheet))
+    if (!is_page(rows))
         return NULL;
-    start_cell(sheet, key);
-    return &sheet->line;
+    start_cell(rows, key);
+    return &rows->line;
 }
 
 /* In JSON a '<' can only be in a string, where its escape keeps it from ending the element. */
-static void flush_into_page(rkre_sheet *sheet)
+static void flush_into_page(rkre_report_rows *rows)
 {
-    const char *rest = rkre_text_string(&sheet->line), *bracket;
+    const char *rest = rkre_text_string(&rows->line), *bracket;
     for (; (bracket = strchr(rest, '<')); rest = bracket + 1) {
-        fwrite(rest, 1, (size_t)(bracket - rest), sheet->report->stream);
-        fputs("\\u003c", sheet->report->stream);
+        fwrite(rest, 1, (size_t)(bracket - rest), rows->report->stream);
+        fputs("\\u003c", rows->report->stream);
     }
-    fputs(rest, sheet->report->stream);
-    sheet->failed |= sheet->line.failed;
-    rkre_text_reset(&sheet->line);
+    fputs(rest, rows->report->stream);
+    rows->failed |= rows->line.failed;
+    rkre_text_reset(&rows->line);
 }
 
-void rkre_row_end(rkre_sheet *sheet)
+void rkre_row_end(rkre_report_rows *rows)
 {
-    rkre_text_puts(&sheet->line, is_csv(sheet) ? "\n" : "}\n");
-    sheet->count++;
-    if (sheet->skipping)
-        rkre_text_reset(&sheet->line);
-    else if (is_page(sheet))
-        flush_into_page(sheet);
+    rkre_text_puts(&rows->line, is_csv(rows) ? "\n" : "}\n");
+    rows->count++;
+    if (rows->skipping)
+        rkre_text_reset(&rows->line);
+    else if (is_page(rows))
+        flush_into_page(rows);
     else
-        flush(sheet);
+        flush(rows);
 }
 
-void rkre_row_capture(rkre_sheet *sheet, const rkre_reader *reader)
+void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader)
 {
     const rkre_header *header = rkre_reader_header(reader);
     const char *driver = header->driver == RKRE_DRIVER_ROCKET ? "rocket" : "rknpu";
@@ -126,15 +126,15 @@ void rkre_row_capture(rkre_sheet *sheet, const rkre_reader *reader)
     for (size_t i = 0; i < header->label_count; i++)
         rkre_text_printf(&labels, "%s%s=%" PRId64, i ? " " : "", header->labels[i].name,
                          header->labels[i].value);
-    rkre_row_start(sheet, "capture");
-    rkre_row_text(sheet, "name", rkre_reader_name(reader));
-    rkre_row_text(sheet, "soc", header->soc->name);
-    rkre_row_text(sheet, "driver", header->unknown & RKRE_UNKNOWN_DRIVER ? "" : driver);
-    rkre_row_text(sheet, "device", header->device);
-    rkre_row_text(sheet, "source", header->source);
-    rkre_row_text(sheet, "runtime", header->runtime_version);
-    rkre_row_built(sheet, "labels", &labels);
-    rkre_row_end(sheet);
+    rkre_row_start(rows, "capture");
+    rkre_row_text(rows, "name", rkre_reader_name(reader));
+    rkre_row_text(rows, "soc", header->soc->name);
+    rkre_row_text(rows, "driver", header->unknown & RKRE_UNKNOWN_DRIVER ? "" : driver);
+    rkre_row_text(rows, "device", header->device);
+    rkre_row_text(rows, "source", header->source);
+    rkre_row_text(rows, "runtime", header->runtime_version);
+    rkre_row_built(rows, "labels", &labels);
+    rkre_row_end(rows);
     rkre_text_free(&labels);
 }
 
@@ -154,74 +154,74 @@ static void put_field(const rkre_field *field, rkre_text *json)
     rkre_text_puts(json, "}");
 }
 
-static void put_registers(rkre_sheet *sheet)
+static void put_registers(rkre_report_rows *rows)
 {
     size_t count;
-    const rkre_register *registers = rkre_dict_registers(sheet->dict, &count);
+    const rkre_register *registers = rkre_dict_registers(rows->dict, &count);
     for (const rkre_register *reg = registers; reg < registers + count; reg++) {
-        rkre_row_start(sheet, "register");
-        rkre_row_int(sheet, "offset", reg->offset);
-        rkre_row_text(sheet, "name", reg->name);
-        rkre_row_text(sheet, "meaning", reg->meaning);
-        rkre_row_int(sheet, "port", reg->port);
-        rkre_text *json = rkre_row_private(sheet, "fields");
+        rkre_row_start(rows, "register");
+        rkre_row_int(rows, "offset", reg->offset);
+        rkre_row_text(rows, "name", reg->name);
+        rkre_row_text(rows, "meaning", reg->meaning);
+        rkre_row_int(rows, "port", reg->port);
+        rkre_text *json = rkre_row_private(rows, "fields");
         rkre_text_puts(json, "[");
         for (size_t i = 0; i < reg->field_count; i++) {
             rkre_text_puts(json, i ? "," : "");
             put_field(&reg->fields[i], json);
         }
         rkre_text_puts(json, "]");
-        rkre_row_end(sheet);
+        rkre_row_end(rows);
     }
 }
 
-void rkre_sheet_start(rkre_sheet *sheet, const char *title)
+void rkre_report_rows_start(rkre_report_rows *rows, const char *title)
 {
-    if (is_csv(sheet))
-        rkre_text_printf(&sheet->line, "%s\n", sheet->columns);
-    if (is_page(sheet)) {
-        rkre_html_start(&sheet->line, title);
-        rkre_html_asset(&sheet->line, "report/page/report.css");
-        rkre_html_asset(&sheet->line, "report/page/frame.html");
-        rkre_text_puts(&sheet->line, "<script id=\"rows\" type=\"application/jsonl\">\n");
+    if (is_csv(rows))
+        rkre_text_printf(&rows->line, "%s\n", rows->columns);
+    if (is_page(rows)) {
+        rkre_html_start(&rows->line, title);
+        rkre_html_asset(&rows->line, "report/page/report.css");
+        rkre_html_asset(&rows->line, "report/page/frame.html");
+        rkre_text_puts(&rows->line, "<script id=\"rows\" type=\"application/jsonl\">\n");
     }
-    flush(sheet);
-    if (is_page(sheet))
-        put_registers(sheet);
+    flush(rows);
+    if (is_page(rows))
+        put_registers(rows);
 }
 
-int rkre_sheet_check(const rkre_sheet *sheet, const char *name, rkre_error *err)
+int rkre_report_rows_check(const rkre_report_rows *rows, const char *name, rkre_error *err)
 {
-    if (sheet->failed)
+    if (rows->failed)
         return rkre_fail_memory(err);
-    if (is_page(sheet) && sheet->count > RKRE_REPORT_MAX_ROWS)
+    if (is_page(rows) && rows->count > RKRE_REPORT_MAX_ROWS)
         return rkre_fail(err, "%s: a page holds at most %d rows; --json and --csv have no limit",
                          name, RKRE_REPORT_MAX_ROWS);
     return 0;
 }
 
 /* The reference is part of the page, so that its links work offline. */
-static int end_page(rkre_sheet *sheet, rkre_error *err)
+static int end_page(rkre_report_rows *rows, rkre_error *err)
 {
-    rkre_reference *reference = rkre_reference_open(sheet->dict, NULL, err);
+    rkre_reference *reference = rkre_reference_open(rows->dict, NULL, err);
     if (!reference)
         return -1;
-    rkre_text_puts(&sheet->line, "</script>\n");
-    rkre_html_asset(&sheet->line, "report/page/report.js");
-    rkre_html_asset(&sheet->line, sheet->script);
-    rkre_doc_html_part(rkre_reference_doc(reference), &sheet->line);
-    rkre_html_end(&sheet->line);
-    flush(sheet);
-    rkre_reference_close(reference);
+    rkre_text_puts(&rows->line, "</script>\n");
+    rkre_html_asset(&rows->line, "report/page/report.js");
+    rkre_html_asset(&rows->line, rows->script);
+    rkre_doc_html_part(rkre_reference_doc(reference), &rows->line);
+    rkre_html_end(&rows->line);
+    flush(rows);
+    rkre_reference_free(reference);
     return 0;
 }
 
-int rkre_sheet_finish(rkre_sheet *sheet, int status, rkre_error *err)
+int rkre_report_rows_finish(rkre_report_rows *rows, int status, rkre_error *err)
 {
-    if (status >= 0 && is_page(sheet) && end_page(sheet, err) < 0)
+    if (status >= 0 && is_page(rows) && end_page(rows, err) < 0)
         status = -1;
-    if (status >= 0 && sheet->failed)
+    if (status >= 0 && rows->failed)
         status = rkre_fail_memory(err);
-    rkre_text_free(&sheet->line);
+    rkre_text_free(&rows->line);
     return status;
 }

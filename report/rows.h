@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "report/report.h"
 
-typedef struct rkre_sheet {
+typedef struct rkre_report_rows {
     const rkre_report *report;
     const rkre_dict *dict;
     const char *script;  /* the asset that draws the page */
@@ -15,26 +15,27 @@ typedef struct rkre_sheet {
     rkre_text line;
     size_t cells, count;
     bool skipping, failed;
-} rkre_sheet;
+} rkre_report_rows;
 
-/* Set the members up to `columns` first. Call rkre_sheet_finish afterwards, whatever happens. */
-void rkre_sheet_start(rkre_sheet *sheet, const char *title);
-/* Ends the output if `status` is not -1, releases `sheet`, and returns the final status. */
-int rkre_sheet_finish(rkre_sheet *sheet, int status, rkre_error *err);
+/* Set the members up to `columns` first. Call rkre_report_rows_finish afterwards, whatever happens.
+ */
+void rkre_report_rows_start(rkre_report_rows *rows, const char *title);
+/* Ends the output if `status` is not -1, releases `rows`, and returns the final status. */
+int rkre_report_rows_finish(rkre_report_rows *rows, int status, rkre_error *err);
 /* Fails once memory has run out, or a page has too many rows. `name` is for the message. */
-int rkre_sheet_check(const rkre_sheet *sheet, const char *name, rkre_error *err);
+int rkre_report_rows_check(const rkre_report_rows *rows, const char *name, rkre_error *err);
 
-void rkre_row_start(rkre_sheet *sheet, const char *kind);
-void rkre_row_int(rkre_sheet *sheet, const char *key, int64_t value);
-void rkre_row_null(rkre_sheet *sheet, const char *key);
-void rkre_row_text(rkre_sheet *sheet, const char *key, const char *text);
+void rkre_row_start(rkre_report_rows *rows, const char *kind);
+void rkre_row_int(rkre_report_rows *rows, const char *key, int64_t value);
+void rkre_row_null(rkre_report_rows *rows, const char *key);
+void rkre_row_text(rkre_report_rows *rows, const char *key, const char *text);
 /* The same, and empties `text`. */
-void rkre_row_built(rkre_sheet *sheet, const char *key, rkre_text *text);
+void rkre_row_built(rkre_report_rows *rows, const char *key, rkre_text *text);
 /* A member that only the page's script needs: the caller appends its JSON. NULL in other forms. */
-rkre_text *rkre_row_private(rkre_sheet *sheet, const char *key);
-void rkre_row_end(rkre_sheet *sheet);
+rkre_text *rkre_row_private(rkre_report_rows *rows, const char *key);
+void rkre_row_end(rkre_report_rows *rows);
 
 /* A whole row that says what a capture is. */
-void rkre_row_capture(rkre_sheet *sheet, const rkre_reader *reader);
+void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader);
 
 #endif

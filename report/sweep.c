@@ -18,7 +18,7 @@ typedef struct column {
 } column;
 
 typedef struct teller {
-    rkre_sheet sheet;
+    rkre_report_rows rows;
     const rkre_frame *frame;
     const rkre_learned *fields;
     size_t field_count;
@@ -57,34 +57,34 @@ static void put_variables(teller *t, uint64_t variables)
     for (size_t v = 0; v < t->frame->own_count; v++)
         if (variables >> v & 1)
             rkre_text_printf(&t->text, "%s%s", t->text.length ? " " : "", t->columns[v].name);
-    rkre_row_built(&t->sheet, "variables", &t->text);
+    rkre_row_built(&t->rows, "variables", &t->text);
 }
 
 static void tell_field(teller *t, const rkre_learned *learned)
 {
-    rkre_sheet *sheet = &t->sheet;
-    rkre_row_start(sheet, "field");
-    rkre_row_text(sheet, "name", learned->field->full_name);
-    rkre_row_text(sheet, "formula", learned->formula ? learned->formula : "");
-    rkre_row_text(sheet, "trouble", learned->formula ? "" : rkre_learned_trouble(learned));
-    rkre_row_text(sheet, "buffer", learned->buffer ? learned->buffer : "");
+    rkre_report_rows *rows = &t->rows;
+    rkre_row_start(rows, "field");
+    rkre_row_text(rows, "name", learned->field->full_name);
+    rkre_row_text(rows, "formula", learned->formula ? learned->formula : "");
+    rkre_row_text(rows, "trouble", learned->formula ? "" : rkre_learned_trouble(learned));
+    rkre_row_text(rows, "buffer", learned->buffer ? learned->buffer : "");
     put_variables(t, learned->variables);
     for (size_t i = 0; i < learned->rival_count; i++)
         rkre_text_printf(&t->text, "%s%s", i ? "; " : "", learned->rivals[i]);
-    rkre_row_built(sheet, "rivals", &t->text);
-    rkre_row_int(sheet, "held_back", (int64_t)learned->fit->held_back);
-    rkre_row_int(sheet, "held_right", (int64_t)learned->fit->held_right);
-    rkre_row_end(sheet);
+    rkre_row_built(rows, "rivals", &t->text);
+    rkre_row_int(rows, "held_back", (int64_t)learned->fit->held_back);
+    rkre_row_int(rows, "held_right", (int64_t)learned->fit->held_right);
+    rkre_row_end(rows);
 }
 
 static void tell_sample(teller *t, size_t row)
 {
     const rkre_samples *samples = t->frame->samples;
     const rkre_sampled_job *job = &samples->jobs[samples->tasks[t->frame->task_of[row]].job];
-    rkre_row_start(&t->sheet, "sample");
-    rkre_row_text(&t->sheet, "capture", samples->captures[job->capture].name);
+    rkre_row_start(&t->rows, "sample");
+    rkre_row_text(&t->rows, "capture", samples->captures[job->capture].name);
     /* A page gets the values without their names, in the order of the sweep's "columns". */
-    rkre_text *list = rkre_row_private(&t->sheet, "values");
+    rkre_text *list = rkre_row_private(&t->rows, "values");
     for (const column *c = t->columns; c < t->columns + t->column_count; c++) {
         bool present = !c->present || rkre_rows_has(*c->present, row);
         if (list && present)
@@ -93,33 +93,33 @@ static void tell_sample(teller *t, size_t row)
         else if (list)
             rkre_text_printf(list, "%cnull", c == t->columns ? '[' : ',');
         else if (present)
-            rkre_row_int(&t->sheet, c->name, c->values[row]);
+            rkre_row_int(&t->rows, c->name, c->values[row]);
         else
-            rkre_row_null(&t->sheet, c->name);
+            rkre_row_null(&t->rows, c->name);
     }
     if (list)
         rkre_text_puts(list, t->column_count ? "]" : "[]");
-    rkre_row_end(&t->sheet);
+    rkre_row_end(&t->rows);
 }
 
 static void tell(teller *t, const char *title)
 {
-    rkre_sheet *sheet = &t->sheet;
-    size_t rows = t->frame->table.row_count;
-    rkre_row_start(sheet, "sweep");
-    rkre_row_text(sheet, "name", title);
-    rkre_row_text(sheet, "soc", rkre_dict_soc(sheet->dict)->name);
-    rkre_row_text(sheet, "source", t->frame->samples->source);
-    rkre_row_int(sheet, "captures", (int64_t)t->frame->samples->capture_count);
-    rkre_row_int(sheet, "tasks", (int64_t)rows);
+    rkre_report_rows *rows = &t->rows;
+    size_t count = t->frame->table.row_count;
+    rkre_row_start(rows, "sweep");
+    rkre_row_text(rows, "name", title);
+    rkre_row_text(rows, "soc", rkre_dict_soc(rows->dict)->name);
+    rkre_row_text(rows, "source", t->frame->samples->source);
+    rkre_row_int(rows, "captures", (int64_t)t->frame->samples->capture_count);
+    rkre_row_int(rows, "tasks", (int64_t)count);
     put_variables(t, t->frame->useful);
-    rkre_row_text(sheet, "columns", sheet->columns);
-    rkre_row_end(sheet);
+    rkre_row_text(rows, "columns", rows->columns);
+    rkre_row_end(rows);
     for (size_t i = 0; i < t->field_count; i++)
         tell_field(t, &t->fields[i]);
-    if (sheet->report->form == RKRE_REPORT_PAGE)
-        rows = RKRE_MIN(rows, MOST_SAMPLES);
-    for (size_t row = 0; row < rows; row++)
+    if (rows->report->form == RKRE_REPORT_PAGE)
+        count = RKRE_MIN(count, MOST_SAMPLES);
+    for (size_t row = 0; row < count; row++)
         tell_sample(t, row);
 }
 
@@ -127,7 +127,7 @@ int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rk
                       const char *title, rkre_error *err)
 {
     teller t = {
-        .sheet = {report, dict, .script = "report/page/sweep.js", .table = "sample"},
+        .rows = {report, dict, .script = "report/page/sweep.js", .table = "sample"},
         .frame = rkre_learner_frame(learner),
     };
     t.fields = rkre_learner_fields(learner, &t.field_count);
@@ -139,13 +139,13 @@ int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rk
     rkre_text_puts(&names, "capture");
     for (size_t i = 0; i < t.column_count; i++)
         rkre_text_printf(&names, ",%s", t.columns[i].name);
-    t.sheet.columns = rkre_text_string(&names);
-    t.sheet.failed = names.failed;
+    t.rows.columns = rkre_text_string(&names);
+    t.rows.failed = names.failed;
 
-    rkre_sheet_start(&t.sheet, title);
+    rkre_report_rows_start(&t.rows, title);
     tell(&t, title);
     rkre_text_free(&names);
     rkre_text_free(&t.text);
     free(t.columns);
-    return rkre_sheet_finish(&t.sheet, 0, err);
+    return rkre_report_rows_finish(&t.rows, 0, err);
 }

@@ -24,7 +24,7 @@ rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err)
     return describer;
 }
 
-void rkre_describer_destroy(rkre_describer *describer)
+void rkre_describer_free(rkre_describer *describer)
 {
     free(describer);
 }

@@ -47,13 +47,13 @@ rkre_seen *rkre_seen_create(const rkre_dict *dict, rkre_error *err)
     return seen;
 }
 
-void rkre_seen_destroy(rkre_seen *seen)
+void rkre_seen_free(rkre_seen *seen)
 {
     if (!seen)
         return;
     for (size_t i = 0; i < seen->slot_count; i++)
         free(seen->slots[i].tallies);
-    rkre_map_clear(&seen->place);
+    rkre_map_free(&seen->place);
     free(seen->slots);
     free(seen);
 }

@@ -10,7 +10,7 @@
 typedef struct rkre_seen rkre_seen;
 
 rkre_seen *rkre_seen_create(const rkre_dict *dict, rkre_error *err);
-void rkre_seen_destroy(rkre_seen *seen);
+void rkre_seen_free(rkre_seen *seen);
 int rkre_seen_add(rkre_seen *seen, const rkre_task *task, rkre_error *err);
 /* The file, which the caller releases. Addresses are left out, as they say nothing of the chip. */
 json_t *rkre_seen_file(const rkre_seen *seen, size_t file_count, rkre_error *err);

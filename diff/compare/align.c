@@ -145,8 +145,8 @@ static bool align_by_unique_keys(const window *w, rkre_matches *matches)
     bool ok = tails && index_keys(w->a, w->a_count, &positions[0]) &&
               index_keys(w->b, w->b_count, &positions[1]) &&
               chain_unique(w, positions, tails, tails + w->a_count, matches);
-    rkre_map_clear(&positions[0]);
-    rkre_map_clear(&positions[1]);
+    rkre_map_free(&positions[0]);
+    rkre_map_free(&positions[1]);
     free(tails);
     return ok;
 }

@@ -144,7 +144,7 @@ const rkre_allowance *rkre_allow_find(rkre_allow_list *list, const rkre_differen
     return NULL;
 }
 
-void rkre_allow_clear(rkre_allow_list *list)
+void rkre_allow_free(rkre_allow_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free(list->entries[i].text);

@@ -27,6 +27,6 @@ int rkre_allow_load(rkre_allow_list *list, const rkre_dict *dict, const char *pa
                     rkre_error *err);
 /* The first entry that covers the difference, with the hit counted, or NULL. */
 const rkre_allowance *rkre_allow_find(rkre_allow_list *list, const rkre_difference *difference);
-void rkre_allow_clear(rkre_allow_list *list);
+void rkre_allow_free(rkre_allow_list *list);
 
 #endif

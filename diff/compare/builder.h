@@ -4,10 +4,10 @@
 
 #include "diff/compare/outline.h"
 
-typedef struct rkre_access {
+typedef struct rkre_buffer_use {
     uint32_t buffer, how;
     uint64_t start, end; /* equal when the extent is not known */
-} rkre_access;
+} rkre_buffer_use;
 
 /* A zeroed one, with its first three members set, is ready. All return false when out of memory. */
 typedef struct rkre_tracker {
@@ -15,7 +15,7 @@ typedef struct rkre_tracker {
     const rkre_memory *memory;
     bool contents;
     rkre_map by_id, snapshots;
-    rkre_access *accesses, *writes; /* of this submit; and what every submit writes */
+    rkre_buffer_use *accesses, *writes; /* of this submit; and what every submit writes */
     size_t access_count, access_room, write_count, write_room;
 } rkre_tracker;
 
@@ -28,6 +28,6 @@ bool rkre_tracker_access(rkre_tracker *tracker, uint32_t buffer, uint32_t how, i
                          int64_t end, const char *purpose);
 bool rkre_tracker_end_submit(rkre_tracker *tracker, rkre_outline_submit *submit);
 bool rkre_tracker_outputs(rkre_tracker *tracker, const rkre_outline_submit *submit);
-void rkre_tracker_clear(rkre_tracker *tracker);
+void rkre_tracker_free(rkre_tracker *tracker);
 
 #endif

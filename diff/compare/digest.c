@@ -224,7 +224,7 @@ void rkre_digest_text(const rkre_digest *digest, bool colour, rkre_text *text)
                     group_text(&digest->groups[i], colour, text);
 }
 
-void rkre_digest_clear(rkre_digest *digest)
+void rkre_digest_free(rkre_digest *digest)
 {
     for (size_t i = 0; i < digest->count; i++) {
         group *each = &digest->groups[i];
@@ -237,6 +237,6 @@ void rkre_digest_clear(rkre_digest *digest)
         free(each->name);
     }
     free(digest->groups);
-    rkre_map_clear(&digest->by_name);
+    rkre_map_free(&digest->by_name);
     *digest = (rkre_digest){0};
 }

@@ -23,6 +23,6 @@ int rkre_digest_add(rkre_digest *digest, const rkre_difference *difference,
                     const rkre_allowance *allowed, rkre_error *err);
 /* Part by part, with what is allowed last. */
 void rkre_digest_text(const rkre_digest *digest, bool colour, rkre_text *text);
-void rkre_digest_clear(rkre_digest *digest);
+void rkre_digest_free(rkre_digest *digest);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct builder {
     size_t own_count;
 
     uint32_t offsets[OFFSETS], values[OFFSETS];
-    rkre_pointer pointers[OFFSETS];
+    rkre_outline_address pointers[OFFSETS];
     size_t count, pointer_count;
 } builder;
 
@@ -103,8 +103,8 @@ static bool add_pointer(builder *b, const rkre_step *step, const rkre_operation 
     bool used = operand && operand->used;
     if (!address && !used)
         return true;
-    rkre_pointer *pointer = &b->pointers[b->pointer_count++];
-    *pointer = (rkre_pointer){field->offset, RKRE_NONE, (uint32_t)address};
+    rkre_outline_address *pointer = &b->pointers[b->pointer_count++];
+    *pointer = (rkre_outline_address){field->offset, RKRE_NONE, (uint32_t)address};
     address = (uint32_t)(address + (field->offset >> 12 == RKRE_BLOCK_PC ? 0 : step->submit->base));
     const rkre_buffer *buffer = rkre_memory_find(b->tracker.memory, step->submit->domain, address);
     if (!buffer || b->outline->unknown & RKRE_UNKNOWN_ADDRESSES)
@@ -196,7 +196,8 @@ static bool keep_state(builder *b, const rkre_operation *op, rkre_outline_task *
         return false;
     task->keys[RKRE_KEY_KIND] = op->kind;
     task->keys[RKRE_KEY_EXACT] = task->keys[RKRE_KEY_STATE] = rkre_hash_mix(offsets, values);
-    for (const rkre_pointer *each = b->pointers; each < b->pointers + b->pointer_count; each++)
+    for (const rkre_outline_address *each = b->pointers; each < b->pointers + b->pointer_count;
+         each++)
         if (each->buffer != RKRE_NONE)
             task->keys[RKRE_KEY_EXACT] = rkre_hash_mix(task->keys[RKRE_KEY_EXACT], each->place);
     return !b->summary.failed;
@@ -295,18 +296,18 @@ int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dic
     b->tracker.memory = rkre_reader_memory(reader);
     b->tracker.contents = contents;
     int result = read_events(b, reader, err);
-    rkre_walker_destroy(b->walker);
-    rkre_describer_destroy(b->describer);
-    rkre_tracker_clear(&b->tracker);
-    rkre_map_clear(&b->submits_by_id);
+    rkre_walker_free(b->walker);
+    rkre_describer_free(b->describer);
+    rkre_tracker_free(&b->tracker);
+    rkre_map_free(&b->submits_by_id);
     rkre_text_free(&b->summary);
     free(b);
     return result;
 }
 
-void rkre_outline_clear(rkre_outline *outline)
+void rkre_outline_free(rkre_outline *outline)
 {
-    rkre_pool_clear(&outline->pool);
+    rkre_pool_free(&outline->pool);
     free(outline->tasks);
     free(outline->submits);
     free(outline->buffers);

@@ -43,11 +43,11 @@ enum {
 };
 
 /* An address field that is used or is not zero. */
-typedef struct rkre_pointer {
+typedef struct rkre_outline_address {
     uint32_t offset; /* of its register */
     uint32_t buffer; /* in the outline, or RKRE_NONE */
     uint32_t place;  /* in the buffer; without one, the address */
-} rkre_pointer;
+} rkre_outline_address;
 
 typedef struct rkre_outline_task {
     uint32_t submit; /* in the outline */
@@ -128,22 +128,23 @@ typedef struct rkre_outline {
 /* Reads from the start. Clear the outline after a failure too. */
 int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dict *dict,
                       bool contents, rkre_error *err);
-void rkre_outline_clear(rkre_outline *outline);
+void rkre_outline_free(rkre_outline *outline);
 
 /* A task's registers and pointers, out of the pool. */
 typedef struct rkre_state {
     const uint32_t *offsets, *values;
-    const rkre_pointer *pointers;
+    const rkre_outline_address *pointers;
     size_t count, pointer_count;
 } rkre_state;
 
 rkre_state rkre_outline_state(const rkre_outline *outline, const rkre_outline_task *task);
 /* NULL when the task has none at that offset. */
 const uint32_t *rkre_state_value(const rkre_state *state, uint32_t offset);
-const rkre_pointer *rkre_state_pointer(const rkre_state *state, uint32_t offset);
+const rkre_outline_address *rkre_state_pointer(const rkre_state *state, uint32_t offset);
 
 /* Append "11", "fp16" or "0x1f"; and "a+0x40". */
 void rkre_value_text(const rkre_field *field, uint32_t value, rkre_text *text);
-void rkre_pointer_text(const rkre_outline *outline, const rkre_pointer *pointer, rkre_text *text);
+void rkre_pointer_text(const rkre_outline *outline, const rkre_outline_address *pointer,
+                       rkre_text *text);
 
 #endif

@@ -37,9 +37,9 @@ const void *rkre_pool_get(const rkre_pool *pool, uint32_t id, size_t *size)
     return pool->words + id + 1;
 }
 
-void rkre_pool_clear(rkre_pool *pool)
+void rkre_pool_free(rkre_pool *pool)
 {
     free(pool->words);
-    rkre_map_clear(&pool->by_hash);
+    rkre_map_free(&pool->by_hash);
     *pool = (rkre_pool){0};
 }

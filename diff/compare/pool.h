@@ -15,7 +15,7 @@ typedef struct rkre_pool {
 bool rkre_pool_add(rkre_pool *pool, const void *bytes, size_t size, uint32_t *id, uint64_t *hash);
 /* The array, until the next is added. `size` may be NULL. */
 const void *rkre_pool_get(const rkre_pool *pool, uint32_t id, size_t *size);
-void rkre_pool_clear(rkre_pool *pool);
+void rkre_pool_free(rkre_pool *pool);
 
 static inline uint64_t rkre_hash_mix(uint64_t hash, uint64_t value)
 {

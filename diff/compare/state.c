@@ -29,7 +29,7 @@ const uint32_t *rkre_state_value(const rkre_state *state, uint32_t offset)
     return found ? &state->values[found - state->offsets] : NULL;
 }
 
-const rkre_pointer *rkre_state_pointer(const rkre_state *state, uint32_t offset)
+const rkre_outline_address *rkre_state_pointer(const rkre_state *state, uint32_t offset)
 {
     return bsearch(&offset, state->pointers, state->pointer_count, sizeof *state->pointers,
                    by_offset);
@@ -49,7 +49,8 @@ void rkre_value_text(const rkre_field *field, uint32_t value, rkre_text *text)
     }
 }
 
-void rkre_pointer_text(const rkre_outline *outline, const rkre_pointer *pointer, rkre_text *text)
+void rkre_pointer_text(const rkre_outline *outline, const rkre_outline_address *pointer,
+                       rkre_text *text)
 {
     if (pointer && pointer->buffer != RKRE_NONE) {
         rkre_buffer_text(&outline->buffers[pointer->buffer].buffer, text);

@@ -75,8 +75,8 @@ static void compare_registers(const task_pair *p)
 }
 
 /* Whether `other` has the offset of `inside` from a counterpart that is too short to hold it. */
-static bool overruns_counterpart(const rkre_differ *d, int side, const rkre_pointer *inside,
-                                 const rkre_pointer *other)
+static bool overruns_counterpart(const rkre_differ *d, int side, const rkre_outline_address *inside,
+                                 const rkre_outline_address *other)
 {
     if (inside->buffer == RKRE_NONE || d->partners[side][inside->buffer] == RKRE_NONE)
         return false;
@@ -87,10 +87,11 @@ static bool overruns_counterpart(const rkre_differ *d, int side, const rkre_poin
            (uint32_t)(base + other->place - counterpart->address) == inside->place;
 }
 
-static bool same_address(const task_pair *p, const rkre_pointer *a, const rkre_pointer *b)
+static bool same_address(const task_pair *p, const rkre_outline_address *a,
+                         const rkre_outline_address *b)
 {
     rkre_differ *d = p->d;
-    rkre_pointer null = {.buffer = RKRE_NONE};
+    rkre_outline_address null = {.buffer = RKRE_NONE};
     a = a ? a : &null;
     b = b ? b : &null;
     if (d->sides[0].unknown & d->sides[1].unknown & RKRE_UNKNOWN_ADDRESSES)
@@ -111,7 +112,7 @@ static bool same_address(const task_pair *p, const rkre_pointer *a, const rkre_p
 static void compare_address(const task_pair *p, const rkre_field *const fields[2])
 {
     rkre_differ *d = p->d;
-    const rkre_pointer *pointers[2];
+    const rkre_outline_address *pointers[2];
     for (int side = 0; side < 2; side++) {
         uint32_t value;
         if (!value_at(p, side, fields[side]->offset, &value))

@@ -93,15 +93,16 @@ bool rkre_tracker_access(rkre_tracker *tracker, uint32_t number, uint32_t how, i
     buffer->holds_code |= code;
     uint64_t from = RKRE_MIN((uint64_t)RKRE_MAX(start, 0), buffer->buffer.size);
     uint64_t to = RKRE_MIN((uint64_t)RKRE_MAX(end, 0), buffer->buffer.size);
-    rkre_access *access = RKRE_PUSH(tracker->accesses, tracker->access_count, tracker->access_room);
+    rkre_buffer_use *access =
+        RKRE_PUSH(tracker->accesses, tracker->access_count, tracker->access_room);
     if (access)
-        *access = (rkre_access){number, how, from, RKRE_MAX(from, to)};
+        *access = (rkre_buffer_use){number, how, from, RKRE_MAX(from, to)};
     return access != NULL;
 }
 
 static int by_buffer_and_start(const void *first, const void *second)
 {
-    const rkre_access *a = first, *b = second;
+    const rkre_buffer_use *a = first, *b = second;
     if (a->buffer != b->buffer)
         return a->buffer < b->buffer ? -1 : 1;
     if (a->how != b->how)
@@ -114,9 +115,9 @@ static void merge_accesses(rkre_tracker *tracker)
 {
     if (!tracker->access_count)
         return;
-    rkre_access *all = tracker->accesses, *last = all;
+    rkre_buffer_use *all = tracker->accesses, *last = all;
     qsort(all, tracker->access_count, sizeof *all, by_buffer_and_start);
-    for (const rkre_access *next = all + 1; next < all + tracker->access_count; next++) {
+    for (const rkre_buffer_use *next = all + 1; next < all + tracker->access_count; next++) {
         if (next->buffer == last->buffer && next->how == last->how && next->start <= last->end)
             last->end = RKRE_MAX(last->end, next->end);
         else
@@ -125,7 +126,7 @@ static void merge_accesses(rkre_tracker *tracker)
     tracker->access_count = (size_t)(last - all) + 1;
 }
 
-static bool add_runs(rkre_outline *outline, const rkre_buffer *buffer, const rkre_access *span,
+static bool add_runs(rkre_outline *outline, const rkre_buffer *buffer, const rkre_buffer_use *span,
                      rkre_snapshot *snapshot)
 {
     for (uint64_t at = span->start; at < span->end;) {
@@ -147,7 +148,7 @@ static bool add_runs(rkre_outline *outline, const rkre_buffer *buffer, const rkr
 }
 
 /* Jobs that see the same bytes of an unchanged buffer share one snapshot. */
-static bool take_snapshot(rkre_tracker *tracker, const rkre_access *spans, size_t count,
+static bool take_snapshot(rkre_tracker *tracker, const rkre_buffer_use *spans, size_t count,
                           uint32_t *number)
 {
     rkre_outline *outline = tracker->outline;
@@ -174,18 +175,18 @@ static bool take_snapshot(rkre_tracker *tracker, const rkre_access *spans, size_
 }
 
 /* Regcmds hold addresses, so a buffer with any is never compared whole. */
-static bool snapshot_inputs(rkre_tracker *tracker, rkre_use *use, const rkre_access *reads,
+static bool snapshot_inputs(rkre_tracker *tracker, rkre_use *use, const rkre_buffer_use *reads,
                             size_t count)
 {
     const rkre_outline_buffer *buffer = &tracker->outline->buffers[use->buffer];
-    rkre_access whole = {use->buffer, RKRE_USE_READ, 0, buffer->buffer.size};
+    rkre_buffer_use whole = {use->buffer, RKRE_USE_READ, 0, buffer->buffer.size};
     if (use->how == RKRE_USE_READ && !buffer->holds_code && whole.end <= WHOLE_BUFFER_BYTES)
         return take_snapshot(tracker, &whole, 1, &use->before);
     return take_snapshot(tracker, reads, count, &use->before);
 }
 
 /* `accesses` are all of one buffer, and its reads come first. */
-static bool add_use(rkre_tracker *tracker, const rkre_access *accesses, size_t count)
+static bool add_use(rkre_tracker *tracker, const rkre_buffer_use *accesses, size_t count)
 {
     rkre_outline *outline = tracker->outline;
     rkre_outline_buffer *buffer = &outline->buffers[accesses->buffer];
@@ -239,10 +240,10 @@ bool rkre_tracker_outputs(rkre_tracker *tracker, const rkre_outline_submit *subm
     return true;
 }
 
-void rkre_tracker_clear(rkre_tracker *tracker)
+void rkre_tracker_free(rkre_tracker *tracker)
 {
-    rkre_map_clear(&tracker->by_id);
-    rkre_map_clear(&tracker->snapshots);
+    rkre_map_free(&tracker->by_id);
+    rkre_map_free(&tracker->snapshots);
     free(tracker->accesses);
     free(tracker->writes);
 }

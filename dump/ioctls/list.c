@@ -219,7 +219,7 @@ static int start_submit(lister *l, const rkre_event *event, rkre_error *err)
         first_half(l, event);
     if (!l->unfinished) {
         l->started_count = 0;
-        rkre_map_clear(&l->by_id);
+        rkre_map_free(&l->by_id);
     }
     rkre_event bare = *event;
     bare.submit.tasks = NULL;
@@ -250,7 +250,7 @@ static void finish_submit(lister *l, const rkre_event *done)
         rkre_text_puts(&l->text, "<... ioctl resumed>");
     }
     second_half(l, submit, &whole);
-    rkre_event_clear(submit);
+    rkre_event_free(submit);
     l->unfinished--;
 }
 
@@ -300,9 +300,9 @@ int64_t rkre_list_ioctls(rkre_reader *reader, bool json,
         status = print(&l.text, err);
     }
     for (size_t i = 0; i < l.started_count; i++)
-        rkre_event_clear(&l.started[i]);
+        rkre_event_free(&l.started[i]);
     free(l.started);
-    rkre_map_clear(&l.by_id);
+    rkre_map_free(&l.by_id);
     rkre_text_free(&l.text);
     return status < 0 ? -1 : l.calls;
 }

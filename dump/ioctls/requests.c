@@ -160,32 +160,32 @@ static const rkre_argument prep_bo[] = {
 };
 
 static const rkre_request drm[RKRE_DRM_COMMAND_BASE] = {
-    [RKRE_DRM_VERSION] = {"DRM_VERSION", version, RKRE_EFFECT_NONE},
-    [RKRE_DRM_GET_UNIQUE] = {"DRM_GET_UNIQUE", nothing, RKRE_EFFECT_NONE},
-    [RKRE_DRM_GEM_CLOSE] = {"DRM_GEM_CLOSE", handle_only, RKRE_EFFECT_CLOSES_HANDLE},
-    [RKRE_DRM_GEM_FLINK] = {"DRM_GEM_FLINK", flink, RKRE_EFFECT_NONE},
-    [RKRE_DRM_GEM_OPEN] = {"DRM_GEM_OPEN", gem_open, RKRE_EFFECT_OPENS_HANDLE},
-    [RKRE_DRM_HANDLE_TO_FD] = {"DRM_PRIME_HANDLE_TO_FD", to_fd, RKRE_EFFECT_NONE},
-    [RKRE_DRM_FD_TO_HANDLE] = {"DRM_PRIME_FD_TO_HANDLE", to_handle, RKRE_EFFECT_FINDS_HANDLE},
+    [RKRE_DRM_VERSION] = {"DRM_VERSION", version, RKRE_REQUEST_NONE},
+    [RKRE_DRM_GET_UNIQUE] = {"DRM_GET_UNIQUE", nothing, RKRE_REQUEST_NONE},
+    [RKRE_DRM_GEM_CLOSE] = {"DRM_GEM_CLOSE", handle_only, RKRE_REQUEST_CLOSES_HANDLE},
+    [RKRE_DRM_GEM_FLINK] = {"DRM_GEM_FLINK", flink, RKRE_REQUEST_NONE},
+    [RKRE_DRM_GEM_OPEN] = {"DRM_GEM_OPEN", gem_open, RKRE_REQUEST_OPENS_HANDLE},
+    [RKRE_DRM_HANDLE_TO_FD] = {"DRM_PRIME_HANDLE_TO_FD", to_fd, RKRE_REQUEST_NONE},
+    [RKRE_DRM_FD_TO_HANDLE] = {"DRM_PRIME_FD_TO_HANDLE", to_handle, RKRE_REQUEST_FINDS_HANDLE},
 };
 static const rkre_request rknpu[] = {
-    [RKRE_RKNPU_ACTION] = {"RKNPU_ACTION", action, RKRE_EFFECT_ACTION},
-    [RKRE_RKNPU_SUBMIT] = {"RKNPU_SUBMIT", submit, RKRE_EFFECT_NONE},
-    [RKRE_RKNPU_MEM_CREATE] = {"RKNPU_MEM_CREATE", mem_create, RKRE_EFFECT_OPENS_HANDLE},
-    [RKRE_RKNPU_MEM_MAP] = {"RKNPU_MEM_MAP", mem_map, RKRE_EFFECT_NONE},
-    [RKRE_RKNPU_MEM_DESTROY] = {"RKNPU_MEM_DESTROY", mem_destroy, RKRE_EFFECT_CLOSES_HANDLE},
-    [RKRE_RKNPU_MEM_SYNC] = {"RKNPU_MEM_SYNC", mem_sync, RKRE_EFFECT_NONE},
+    [RKRE_RKNPU_ACTION] = {"RKNPU_ACTION", action, RKRE_REQUEST_ACTION},
+    [RKRE_RKNPU_SUBMIT] = {"RKNPU_SUBMIT", submit, RKRE_REQUEST_NONE},
+    [RKRE_RKNPU_MEM_CREATE] = {"RKNPU_MEM_CREATE", mem_create, RKRE_REQUEST_OPENS_HANDLE},
+    [RKRE_RKNPU_MEM_MAP] = {"RKNPU_MEM_MAP", mem_map, RKRE_REQUEST_NONE},
+    [RKRE_RKNPU_MEM_DESTROY] = {"RKNPU_MEM_DESTROY", mem_destroy, RKRE_REQUEST_CLOSES_HANDLE},
+    [RKRE_RKNPU_MEM_SYNC] = {"RKNPU_MEM_SYNC", mem_sync, RKRE_REQUEST_NONE},
 };
 static const rkre_request rocket[] = {
-    [RKRE_ROCKET_CREATE_BO] = {"ROCKET_CREATE_BO", create_bo, RKRE_EFFECT_OPENS_HANDLE},
-    [RKRE_ROCKET_SUBMIT] = {"ROCKET_SUBMIT", rocket_submit, RKRE_EFFECT_NONE},
-    [RKRE_ROCKET_PREP_BO] = {"ROCKET_PREP_BO", prep_bo, RKRE_EFFECT_NONE},
-    [RKRE_ROCKET_FINI_BO] = {"ROCKET_FINI_BO", handle_only, RKRE_EFFECT_NONE},
+    [RKRE_ROCKET_CREATE_BO] = {"ROCKET_CREATE_BO", create_bo, RKRE_REQUEST_OPENS_HANDLE},
+    [RKRE_ROCKET_SUBMIT] = {"ROCKET_SUBMIT", rocket_submit, RKRE_REQUEST_NONE},
+    [RKRE_ROCKET_PREP_BO] = {"ROCKET_PREP_BO", prep_bo, RKRE_REQUEST_NONE},
+    [RKRE_ROCKET_FINI_BO] = {"ROCKET_FINI_BO", handle_only, RKRE_REQUEST_NONE},
 };
-static const rkre_request old_submit = {"RKNPU_SUBMIT", submit_a, RKRE_EFFECT_NONE};
-static const rkre_request heap = {"DMA_HEAP_ALLOC", heap_alloc, RKRE_EFFECT_NONE};
-static const rkre_request whole_sync = {"DMA_BUF_SYNC", dmabuf_sync, RKRE_EFFECT_NONE};
-static const rkre_request partial_sync = {"DMA_BUF_SYNC_PARTIAL", dmabuf_sync, RKRE_EFFECT_NONE};
+static const rkre_request old_submit = {"RKNPU_SUBMIT", submit_a, RKRE_REQUEST_NONE};
+static const rkre_request heap = {"DMA_HEAP_ALLOC", heap_alloc, RKRE_REQUEST_NONE};
+static const rkre_request whole_sync = {"DMA_BUF_SYNC", dmabuf_sync, RKRE_REQUEST_NONE};
+static const rkre_request partial_sync = {"DMA_BUF_SYNC_PARTIAL", dmabuf_sync, RKRE_REQUEST_NONE};
 
 static const rkre_request *find_rknpu(uint32_t request, uint32_t number)
 {

@@ -28,11 +28,11 @@ typedef struct rkre_argument {
 } rkre_argument;
 
 typedef enum rkre_request_effect {
-    RKRE_EFFECT_NONE,
-    RKRE_EFFECT_OPENS_HANDLE, /* unless it was given a live one */
-    RKRE_EFFECT_FINDS_HANDLE, /* opens one, unless the file has one for that memory */
-    RKRE_EFFECT_CLOSES_HANDLE,
-    RKRE_EFFECT_ACTION,
+    RKRE_REQUEST_NONE,
+    RKRE_REQUEST_OPENS_HANDLE, /* unless it was given a live one */
+    RKRE_REQUEST_FINDS_HANDLE, /* opens one, unless the file has one for that memory */
+    RKRE_REQUEST_CLOSES_HANDLE,
+    RKRE_REQUEST_ACTION,
 } rkre_request_effect;
 
 typedef struct rkre_request {

@@ -183,8 +183,8 @@ int rkre_list(rkre_reader *reader, const rkre_dict *dict, const rkre_listing_opt
 
     int status = lister->describer ? list_all(lister, reader, err) : -1;
     *totals = lister->totals;
-    rkre_describer_destroy(lister->describer);
-    rkre_walker_destroy(lister->walker);
+    rkre_describer_free(lister->describer);
+    rkre_walker_free(lister->walker);
     rkre_text_free(&lister->out);
     free(lister);
     return status;

@@ -56,6 +56,6 @@ int rkre_apply_edits(rkre_capture *base, const rkre_capture *edits, rkre_error *
         status = place ? merge_submit(&base->events[*place].submit, edit, err)
                        : rkre_fail(err, "has no submit %u, which the listing edits", edit->id);
     }
-    rkre_map_clear(&submits);
+    rkre_map_free(&submits);
     return status;
 }

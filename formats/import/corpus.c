@@ -57,7 +57,7 @@ static int read_buffers(rkre_importer *importer, const json_t *buffers, rkre_sub
 {
     for (size_t i = 0; i < json_array_size(buffers); i++) {
         const json_t *entry = json_array_get(buffers, i);
-        rkre_image *image =
+        rkre_dumped_buffer *image =
             rkre_importer_add_image(importer, (uint32_t)i + 1, number_of(entry, "size"), err);
         if (!image)
             return -1;

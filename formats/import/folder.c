@@ -79,7 +79,7 @@ static int map_file(rkre_importer *importer, const folder *files, const char *na
 
 /* Fills `image`, or a new image of the file's size if that is NULL. */
 static int read_image(rkre_importer *importer, const folder *files, const char *name,
-                      rkre_image *image, rkre_error *err)
+                      rkre_dumped_buffer *image, rkre_error *err)
 {
     rkre_mapping file = {0};
     if (map_file(importer, files, name, &file, err) < 0)
@@ -89,7 +89,7 @@ static int read_image(rkre_importer *importer, const folder *files, const char *
         image = rkre_importer_add_image(importer, number, file.size, err);
     }
     int status = image ? rkre_image_put(importer, image, 0, file.bytes, file.size, err) : -1;
-    rkre_mapping_close(&file);
+    rkre_mapping_free(&file);
     return status < 0 ? rkre_fail_in(err, "%s", name) : 0;
 }
 
@@ -115,7 +115,7 @@ static int import_mesa(rkre_importer *importer, const folder *files, rkre_error 
         if (map_file(importer, files, name, &file, err) < 0)
             return -1;
         int status = rkre_binary_add_tasks(importer, file.bytes, file.size, err);
-        rkre_mapping_close(&file);
+        rkre_mapping_free(&file);
         if (status < 0)
             return rkre_fail_in(err, "%s", name);
     }
@@ -141,7 +141,7 @@ bool rkre_folder_index_recognizes(const char *line)
 static int read_buffer(rkre_importer *importer, job *state, const char *line, rkre_error *err)
 {
     uint64_t number = strtoull(buffer_number(line), NULL, 10), address = rkre_key(line, "dma");
-    const rkre_image *image = rkre_importer_image_at(importer, address);
+    const rkre_dumped_buffer *image = rkre_importer_image_at(importer, address);
     /* Each submit's index lists the buffers that live on from earlier ones again. */
     if (!image || image->buffer.address != address ||
         image->buffer.size != rkre_align(rkre_key(line, "size"), RKRE_PAGE))
@@ -201,7 +201,7 @@ static int read_index(rkre_importer *importer, const folder *files, const char *
     importer->bytes = file.bytes;
     importer->size = file.size;
     int status = rkre_importer_each_line(importer, read_index_line, state, err);
-    rkre_mapping_close(&file);
+    rkre_mapping_free(&file);
     return status < 0 ? rkre_fail_in(err, "%s", name) : 0;
 }
 
@@ -217,7 +217,7 @@ static int read_descriptor(rkre_importer *importer, const folder *files, const c
         return -1;
     size_t size = file.size;
     memcpy(&raw, file.bytes, RKRE_MIN(size, sizeof raw));
-    rkre_mapping_close(&file);
+    rkre_mapping_free(&file);
     if (size != sizeof raw)
         return rkre_fail(err, "%s: has %zu bytes, where a submit has %zu", name, size, sizeof raw);
     state->submit = (rkre_submit){
@@ -234,7 +234,8 @@ static int read_descriptor(rkre_importer *importer, const folder *files, const c
     return 0;
 }
 
-static rkre_image *image_of(const rkre_importer *importer, const job *state, uint64_t number)
+static rkre_dumped_buffer *image_of(const rkre_importer *importer, const job *state,
+                                    uint64_t number)
 {
     const uint64_t *place = rkre_map_get(&state->images, number);
     return place ? importer->images[*place] : NULL;
@@ -249,7 +250,8 @@ static long read_images(rkre_importer *importer, const folder *files, const char
     long count = 0;
     size_t at = 0;
     for (const char *name; (name = next_match(files, pattern, &at));) {
-        rkre_image *image = image_of(importer, state, strtoull(name + strlen(prefix), NULL, 10));
+        rkre_dumped_buffer *image =
+            image_of(importer, state, strtoull(name + strlen(prefix), NULL, 10));
         if (image && read_image(importer, files, name, image, err) < 0)
             return -1;
         count += image != NULL;
@@ -271,7 +273,7 @@ static bool could_run(const rkre_submit *submit, uint32_t index)
 
 static int add_submit(rkre_importer *importer, job *state, rkre_error *err)
 {
-    rkre_image *table = image_of(importer, state, state->task_image);
+    rkre_dumped_buffer *table = image_of(importer, state, state->task_image);
     if (!table || table->length < RKRE_RECORD_BYTES)
         return rkre_fail(err, "the file of the task buffer (number %u) is missing",
                          (unsigned)state->task_image);
@@ -279,7 +281,7 @@ static int add_submit(rkre_importer *importer, job *state, rkre_error *err)
         rkre_task record = rkre_record_at(table->bytes, i);
         if (record.amount == 0 || !could_run(&state->submit, i))
             continue;
-        const rkre_image *regcmd = rkre_importer_image_at(importer, record.address);
+        const rkre_dumped_buffer *regcmd = rkre_importer_image_at(importer, record.address);
         if (!regcmd || regcmd->length == 0)
             return rkre_fail(err, "the words of task %u, at 0x%llx, are in none of the files", i,
                              (unsigned long long)record.address);
@@ -301,7 +303,7 @@ static int import_replay(rkre_importer *importer, const folder *files, rkre_erro
     bool failed = read_index(importer, files, "meta.txt", &state, err) < 0 ||
                   read_images(importer, files, "bo", &state, err) < 0 ||
                   add_submit(importer, &state, err) < 0;
-    rkre_map_clear(&state.images);
+    rkre_map_free(&state.images);
     return failed ? -1 : 0;
 }
 
@@ -345,7 +347,7 @@ static int import_intercepted(rkre_importer *importer, const folder *files, rkre
         if (++count > MOST_SUBMITS)
             return rkre_fail(err, "has more than the limit of %d submits", MOST_SUBMITS);
         int status = *end == '.' ? read_intercepted(importer, files, number, &state, err) : 0;
-        rkre_map_clear(&state.images);
+        rkre_map_free(&state.images);
         if (status < 0)
             return -1;
     }

@@ -14,8 +14,8 @@ enum {
 static const uint64_t UNSTATED_SIZE = UINT32_MAX;
 
 typedef struct gem_dump {
-    uint64_t size;     /* from the last "gem open got" */
-    rkre_image *image; /* that rows belong to */
+    uint64_t size;             /* from the last "gem open got" */
+    rkre_dumped_buffer *image; /* that rows belong to */
     bool failed_open;
 } gem_dump;
 
@@ -108,7 +108,7 @@ int rkre_gemhex_import(rkre_importer *importer, rkre_error *err)
         return rkre_fail(err, "a GEM dump with no buffers: the dumper's \"gem open\" failed, as it "
                               "does when no program is using the NPU");
     for (size_t i = 0; i < importer->image_count; i++) {
-        rkre_image *image = importer->images[i];
+        rkre_dumped_buffer *image = importer->images[i];
         uint64_t shown = RKRE_MAX(image->known, image->length);
         if (image->buffer.size == UNSTATED_SIZE)
             image->buffer.size = shown ? rkre_align(shown, RKRE_PAGE) : RKRE_PAGE;

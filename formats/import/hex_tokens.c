@@ -241,5 +241,5 @@ int rkre_hex_tokens_read(rkre_importer *importer, rkre_hex_tokens *tokens, rkre_
 void rkre_hex_tokens_free(rkre_hex_tokens *tokens)
 {
     free(tokens->items);
-    rkre_map_clear(&tokens->settings);
+    rkre_map_free(&tokens->settings);
 }

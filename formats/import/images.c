@@ -15,16 +15,17 @@ enum {
     BYTES_PER_INPUT_BYTE = 256,
 };
 
-static bool append(rkre_image ***list, size_t *count, size_t *capacity, rkre_image *image)
+static bool append(rkre_dumped_buffer ***list, size_t *count, size_t *capacity,
+                   rkre_dumped_buffer *image)
 {
-    if (!rkre_reserve((void *)list, capacity, *count + 1, sizeof(rkre_image *)))
+    if (!rkre_reserve((void *)list, capacity, *count + 1, sizeof(rkre_dumped_buffer *)))
         return false;
     (*list)[(*count)++] = image;
     return true;
 }
 
-rkre_image *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, uint64_t size,
-                                    rkre_error *err)
+rkre_dumped_buffer *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, uint64_t size,
+                                            rkre_error *err)
 {
     if (size == 0 || size > ADDRESS_LIMIT) {
         rkre_error_set(err, "a buffer cannot have %" PRIu64 " bytes", size);
@@ -34,7 +35,7 @@ rkre_image *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, ui
         rkre_error_set(err, "has more than the limit of %d buffers", RKRE_IMPORT_MAX_BUFFERS);
         return NULL;
     }
-    rkre_image *image = calloc(1, sizeof *image);
+    rkre_dumped_buffer *image = calloc(1, sizeof *image);
     if (!image ||
         !append(&importer->images, &importer->image_count, &importer->image_capacity, image)) {
         free(image);
@@ -45,7 +46,8 @@ rkre_image *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, ui
     return image;
 }
 
-static int grow(rkre_importer *importer, rkre_image *image, uint64_t length, rkre_error *err)
+static int grow(rkre_importer *importer, rkre_dumped_buffer *image, uint64_t length,
+                rkre_error *err)
 {
     uint64_t fair = FREE_BYTES + importer->input_bytes * BYTES_PER_INPUT_BYTE;
     uint64_t limit = RKRE_MIN(fair, (uint64_t)RKRE_IMPORT_MAX_BYTES);
@@ -61,8 +63,8 @@ static int grow(rkre_importer *importer, rkre_image *image, uint64_t length, rkr
     return 0;
 }
 
-int rkre_image_put(rkre_importer *importer, rkre_image *image, uint64_t offset, const void *bytes,
-                   uint64_t size, rkre_error *err)
+int rkre_image_put(rkre_importer *importer, rkre_dumped_buffer *image, uint64_t offset,
+                   const void *bytes, uint64_t size, rkre_error *err)
 {
     if (offset >= image->buffer.size || size == 0)
         return 0;
@@ -90,7 +92,7 @@ static int add_buffer_event(rkre_importer *importer, rkre_event_kind kind,
     return rkre_memory_apply(importer->memory, event, err);
 }
 
-int rkre_importer_free(rkre_importer *importer, uint32_t id, rkre_error *err)
+int rkre_importer_drop_buffer(rkre_importer *importer, uint32_t id, rkre_error *err)
 {
     const rkre_buffer *buffer = rkre_memory_buffer(importer->memory, id);
     if (!buffer || !rkre_memory_is_live(buffer))
@@ -114,7 +116,7 @@ static const rkre_buffer *live_before(const rkre_memory *memory, uint64_t end)
 
 int rkre_importer_announce(rkre_importer *importer, size_t index, rkre_error *err)
 {
-    rkre_image *image = importer->images[index];
+    rkre_dumped_buffer *image = importer->images[index];
     rkre_buffer *buffer = &image->buffer;
     if (buffer->address > ADDRESS_LIMIT)
         return rkre_fail(err, "0x%" PRIx64 " is not a device address", buffer->address);
@@ -123,7 +125,7 @@ int rkre_importer_announce(rkre_importer *importer, size_t index, rkre_error *er
     const rkre_buffer *old = NULL;
     while ((old = live_before(importer->memory, buffer->address + buffer->size)) &&
            old->address + old->size > buffer->address)
-        if (rkre_importer_free(importer, old->id, err) < 0)
+        if (rkre_importer_drop_buffer(importer, old->id, err) < 0)
             return -1;
 
     image->placed = true;
@@ -133,12 +135,12 @@ int rkre_importer_announce(rkre_importer *importer, size_t index, rkre_error *er
     return add_buffer_event(importer, RKRE_EVENT_BUFFER, buffer, err);
 }
 
-rkre_image *rkre_importer_add_buffer(rkre_importer *importer, const char *line,
-                                     const char *address_key, rkre_error *err)
+rkre_dumped_buffer *rkre_importer_add_buffer(rkre_importer *importer, const char *line,
+                                             const char *address_key, rkre_error *err)
 {
     /* The driver maps whole pages, whatever size was asked for. */
     uint64_t size = rkre_align(RKRE_MIN(rkre_key(line, "size"), 2 * ADDRESS_LIMIT), RKRE_PAGE);
-    rkre_image *image =
+    rkre_dumped_buffer *image =
         rkre_importer_add_image(importer, (uint32_t)rkre_key(line, "handle"), size, err);
     if (!image)
         return NULL;
@@ -147,14 +149,14 @@ rkre_image *rkre_importer_add_buffer(rkre_importer *importer, const char *line,
     return rkre_importer_announce(importer, importer->image_count - 1, err) < 0 ? NULL : image;
 }
 
-rkre_image *rkre_importer_image_at(const rkre_importer *importer, uint64_t address)
+rkre_dumped_buffer *rkre_importer_image_at(const rkre_importer *importer, uint64_t address)
 {
     const rkre_buffer *buffer = rkre_memory_find(importer->memory, 0, address);
     return buffer ? importer->images[*rkre_map_get(&importer->by_id, buffer->id)] : NULL;
 }
 
 typedef struct access_list {
-    rkre_access *items;
+    rkre_dumped_span *items;
     size_t count, capacity;
 } access_list;
 
@@ -164,23 +166,23 @@ static bool add_accesses(access_list *list, const rkre_operation *operation)
         const rkre_operand *operand = &operation->operands[role];
         if (!operand->used)
             continue;
-        rkre_access *access = RKRE_PUSH(list->items, list->count, list->capacity);
+        rkre_dumped_span *access = RKRE_PUSH(list->items, list->count, list->capacity);
         if (!access)
             return false;
         uint64_t address = RKRE_MIN(operand->address, ADDRESS_LIMIT);
         uint64_t length = operand->end > 0 ? RKRE_MIN((uint64_t)operand->end, ADDRESS_LIMIT) : 0;
-        *access = (rkre_access){address, address + length, role == RKRE_OPERAND_OUTPUT};
+        *access = (rkre_dumped_span){address, address + length, role == RKRE_OPERAND_OUTPUT};
     }
     return true;
 }
 
 static int by_address(const void *left, const void *right)
 {
-    const rkre_access *a = left, *b = right;
+    const rkre_dumped_span *a = left, *b = right;
     return (a->first > b->first) - (a->first < b->first);
 }
 
-int rkre_importer_accesses(rkre_importer *importer, rkre_access **accesses, size_t *count,
+int rkre_importer_accesses(rkre_importer *importer, rkre_dumped_span **accesses, size_t *count,
                            rkre_error *err)
 {
     const rkre_dict *dict = rkre_importer_dict(importer, err);
@@ -197,8 +199,8 @@ int rkre_importer_accesses(rkre_importer *importer, rkre_access **accesses, size
                 status = rkre_fail_memory(err);
         }
     }
-    rkre_describer_destroy(describer);
-    rkre_walker_destroy(walker);
+    rkre_describer_free(describer);
+    rkre_walker_free(walker);
     if (list.count)
         qsort(list.items, list.count, sizeof *list.items, by_address);
     *accesses = list.items;
@@ -206,8 +208,8 @@ int rkre_importer_accesses(rkre_importer *importer, rkre_access **accesses, size
     return status;
 }
 
-static int add_bytes(rkre_importer *importer, const rkre_image *image, uint64_t first, uint64_t end,
-                     bool by_device, rkre_error *err)
+static int add_bytes(rkre_importer *importer, const rkre_dumped_buffer *image, uint64_t first,
+                     uint64_t end, bool by_device, rkre_error *err)
 {
     uint32_t id = image->buffer.id;
     uint64_t stored = RKRE_MAX(first, RKRE_MIN(end, (uint64_t)image->length));
@@ -233,8 +235,8 @@ static size_t first_write_from(const access_list *writes, uint64_t address)
 }
 
 /* Adds either the parts of the image that some task writes, or the others. */
-static int add_parts(rkre_importer *importer, const rkre_image *image, const access_list *writes,
-                     bool written, rkre_error *err)
+static int add_parts(rkre_importer *importer, const rkre_dumped_buffer *image,
+                     const access_list *writes, bool written, rkre_error *err)
 {
     uint64_t base = image->buffer.address, at = 0;
     for (size_t i = first_write_from(writes, base); i < writes->count; i++) {
@@ -254,7 +256,7 @@ static int add_contents(rkre_importer *importer, const access_list *writes, bool
                         rkre_error *err)
 {
     for (size_t i = 0; i < importer->filled_count; i++) {
-        const rkre_image *image = importer->filled[i];
+        const rkre_dumped_buffer *image = importer->filled[i];
         const rkre_buffer *buffer = rkre_memory_buffer(importer->memory, image->buffer.id);
         if (buffer && rkre_memory_is_live(buffer) &&
             add_parts(importer, image, writes, written, err) < 0)
@@ -270,8 +272,8 @@ static int find_writes(rkre_importer *importer, access_list *writes, bool *whole
     if (rkre_importer_accesses(importer, &writes->items, &count, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        rkre_access access = writes->items[i];
-        const rkre_image *image = rkre_importer_image_at(importer, access.first);
+        rkre_dumped_span access = writes->items[i];
+        const rkre_dumped_buffer *image = rkre_importer_image_at(importer, access.first);
         if (image && access.end == access.first)
             access.end = image->buffer.address + image->buffer.size;
         if (!image || access.end - image->buffer.address > image->known)

@@ -41,8 +41,8 @@ static void release(rkre_importer *importer)
     free(importer->images);
     free(importer->filled);
     free(importer->words);
-    rkre_map_clear(&importer->by_id);
-    rkre_memory_destroy(importer->memory);
+    rkre_map_free(&importer->by_id);
+    rkre_memory_free(importer->memory);
     for (int id = 0; id < RKRE_SOC_COUNT; id++)
         rkre_dict_free(importer->loaded[id]);
     rkre_text_free(&importer->notes);
@@ -78,7 +78,7 @@ int rkre_importer_end(rkre_importer *importer, int status, rkre_error *err)
     if (status == 0)
         status = complete(importer, err);
     if (status < 0)
-        rkre_capture_clear(importer->capture);
+        rkre_capture_free(importer->capture);
     release(importer);
     return status;
 }

@@ -19,19 +19,19 @@ enum {
 };
 
 /* A buffer, with the bytes that a dump shows of it. */
-typedef struct rkre_image {
+typedef struct rkre_dumped_buffer {
     rkre_buffer buffer; /* its id is 0 until it is announced */
     bool placed;        /* its address is known */
     uint8_t *bytes;
     size_t length, capacity; /* zeros follow */
     uint64_t known;          /* the dump shows this many bytes from the start without a gap */
-} rkre_image;
+} rkre_dumped_buffer;
 
 /* Bytes that one of the gathered submits reads or writes. */
-typedef struct rkre_access {
+typedef struct rkre_dumped_span {
     uint64_t first, end; /* the same when the extent is not known */
     bool written;
-} rkre_access;
+} rkre_dumped_span;
 
 typedef struct rkre_importer {
     const char *path; /* or NULL */
@@ -53,9 +53,9 @@ typedef struct rkre_importer {
     size_t submit_count, submit_capacity;
     uint32_t next_index, next_submit;
 
-    rkre_image **images;
+    rkre_dumped_buffer **images;
     size_t image_count, image_capacity;
-    rkre_image **filled; /* those with bytes that the capture does not have yet */
+    rkre_dumped_buffer **filled; /* those with bytes that the capture does not have yet */
     size_t filled_count, filled_capacity;
     rkre_map by_id;      /* a buffer's id to its place in `images` */
     rkre_memory *memory; /* the announced buffers, without contents */
@@ -111,21 +111,21 @@ int rkre_importer_add_record(rkre_importer *importer, const rkre_task *record, c
                              size_t size, uint64_t offset, rkre_error *err);
 
 /* formats/import/images.c */
-rkre_image *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, uint64_t size,
-                                    rkre_error *err);
+rkre_dumped_buffer *rkre_importer_add_image(rkre_importer *importer, uint32_t handle, uint64_t size,
+                                            rkre_error *err);
 /* NULL `bytes` stands for zeros. What lies past the buffer's size is dropped. */
-int rkre_image_put(rkre_importer *importer, rkre_image *image, uint64_t offset, const void *bytes,
-                   uint64_t size, rkre_error *err);
+int rkre_image_put(rkre_importer *importer, rkre_dumped_buffer *image, uint64_t offset,
+                   const void *bytes, uint64_t size, rkre_error *err);
 /* Adds the buffer event of the image at `index`, after a free for those that lay there. */
 int rkre_importer_announce(rkre_importer *importer, size_t index, rkre_error *err);
 /* Adds and announces the buffer of a line with handle, size, flags and `address_key`. */
-rkre_image *rkre_importer_add_buffer(rkre_importer *importer, const char *line,
-                                     const char *address_key, rkre_error *err);
-int rkre_importer_free(rkre_importer *importer, uint32_t id, rkre_error *err);
+rkre_dumped_buffer *rkre_importer_add_buffer(rkre_importer *importer, const char *line,
+                                             const char *address_key, rkre_error *err);
+int rkre_importer_drop_buffer(rkre_importer *importer, uint32_t id, rkre_error *err);
 /* The announced image that holds `address`, or NULL. */
-rkre_image *rkre_importer_image_at(const rkre_importer *importer, uint64_t address);
+rkre_dumped_buffer *rkre_importer_image_at(const rkre_importer *importer, uint64_t address);
 /* By rising address. The caller frees the list. */
-int rkre_importer_accesses(rkre_importer *importer, rkre_access **accesses, size_t *count,
+int rkre_importer_accesses(rkre_importer *importer, rkre_dumped_span **accesses, size_t *count,
                            rkre_error *err);
 /* Adds the images' bytes and the gathered submits. `done` is NULL when the bytes are from before
  * the jobs; otherwise what the tasks write is the device's output. */

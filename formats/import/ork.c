@@ -17,7 +17,7 @@ typedef struct ork_log {
     rkre_map by_object; /* the kernel's pointer for a buffer, to its id */
     /* The block that rows belong to: a task's words, a buffer, or neither. */
     bool in_regcmd;
-    rkre_image *image;
+    rkre_dumped_buffer *image;
     uint64_t block_words, next_word;
     uint32_t low_half;
 } ork_log;
@@ -63,7 +63,7 @@ static int read_create(rkre_importer *importer, ork_log *log, const char *line, 
         return -1;
     if (rkre_key(line, "size") == 0 || rkre_key(line, "handle") == 0) /* the call failed */
         return 0;
-    const rkre_image *image = rkre_importer_add_buffer(importer, line, "dma", err);
+    const rkre_dumped_buffer *image = rkre_importer_add_buffer(importer, line, "dma", err);
     if (!image)
         return -1;
     if (!rkre_map_put(&log->by_object, rkre_key(line, "obj"), image->buffer.id))
@@ -215,6 +215,6 @@ int rkre_ork_import(rkre_importer *importer, rkre_error *err)
         status = finish_job(importer, &log, err);
     if (log.by_object.count == 0)
         importer->header->unknown |= RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_HISTORY;
-    rkre_map_clear(&log.by_object);
+    rkre_map_free(&log.by_object);
     return status;
 }

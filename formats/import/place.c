@@ -19,7 +19,7 @@ typedef struct area {
 
 typedef struct placing {
     rkre_importer *importer;
-    rkre_image **images;
+    rkre_dumped_buffer **images;
     size_t count;
     uint64_t used[MOST_IMAGES]; /* up to the last byte that is not zero */
     area areas[MOST_IMAGES];
@@ -27,7 +27,7 @@ typedef struct placing {
     bool ran; /* the driver has written a status into a record */
 } placing;
 
-static bool holds_task(const rkre_image *image, uint64_t base, const rkre_task *record)
+static bool holds_task(const rkre_dumped_buffer *image, uint64_t base, const rkre_task *record)
 {
     uint64_t offset = record->address - base;
     if (record->address < base || offset >= image->length || image->length - offset < 8 ||
@@ -41,8 +41,8 @@ static bool holds_task(const rkre_image *image, uint64_t base, const rkre_task *
     return false;
 }
 
-static bool holds_tasks(const rkre_image *image, uint64_t base, const rkre_image *table,
-                        uint32_t records)
+static bool holds_tasks(const rkre_dumped_buffer *image, uint64_t base,
+                        const rkre_dumped_buffer *table, uint32_t records)
 {
     uint32_t stride = records / PROBED_RECORDS + 1;
     for (uint32_t i = 0; i < records; i += stride) {
@@ -65,11 +65,12 @@ static bool is_free(const placing *state, uint64_t address, uint64_t size)
     return true;
 }
 
-static rkre_image *place_regcmd(const placing *state, const rkre_image *table, uint32_t records)
+static rkre_dumped_buffer *place_regcmd(const placing *state, const rkre_dumped_buffer *table,
+                                        uint32_t records)
 {
     uint64_t page = rkre_record_at(table->bytes, 0).address / RKRE_PAGE * RKRE_PAGE;
     for (size_t i = 0; page <= UINT32_MAX && i < state->count; i++) {
-        rkre_image *image = state->images[i];
+        rkre_dumped_buffer *image = state->images[i];
         if (image->placed && holds_tasks(image, image->buffer.address, table, records))
             return image;
         for (uint64_t back = 0; !image->placed && back < image->length && back <= page;
@@ -86,10 +87,10 @@ static rkre_image *place_regcmd(const placing *state, const rkre_image *table, u
     return NULL;
 }
 
-static int add_table(placing *state, rkre_image *table, rkre_error *err)
+static int add_table(placing *state, rkre_dumped_buffer *table, rkre_error *err)
 {
     uint32_t records = rkre_count_records(table->bytes, table->length);
-    const rkre_image *regcmd = records ? place_regcmd(state, table, records) : NULL;
+    const rkre_dumped_buffer *regcmd = records ? place_regcmd(state, table, records) : NULL;
     if (!regcmd)
         return 0;
     snprintf(table->buffer.role, sizeof table->buffer.role, "tasks");
@@ -107,7 +108,7 @@ static int add_table(placing *state, rkre_image *table, rkre_error *err)
 
 /* The driver hands out addresses downward, so the buffers of a process that has freed none lie one
  * below the other. That is taken for true if it gives every operand a buffer that holds it. */
-static bool place_in_order(placing *state, const rkre_access *accesses, size_t count)
+static bool place_in_order(placing *state, const rkre_dumped_span *accesses, size_t count)
 {
     uint64_t depth[MOST_IMAGES + 1] = {0}, top = 0; /* image i lies depth[i + 1] below the top */
     for (size_t i = 0; i < state->count; i++) {
@@ -135,7 +136,7 @@ static bool place_in_order(placing *state, const rkre_access *accesses, size_t c
     return true;
 }
 
-static bool find_areas(placing *state, const rkre_access *accesses, size_t count)
+static bool find_areas(placing *state, const rkre_dumped_span *accesses, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t end = RKRE_MAX(accesses[i].end, accesses[i].first + 1);
@@ -154,7 +155,7 @@ static bool find_areas(placing *state, const rkre_access *accesses, size_t count
 /* How far the bytes in use are from filling the area; UINT64_MAX if the image cannot lie there. */
 static uint64_t misfit(const placing *state, size_t image, const area *where)
 {
-    const rkre_image *candidate = state->images[image];
+    const rkre_dumped_buffer *candidate = state->images[image];
     uint64_t need = where->end - where->first, used = state->used[image];
     if (candidate->placed || candidate->buffer.role[0] || candidate->buffer.size < need ||
         !is_free(state, where->first, candidate->buffer.size))
@@ -164,7 +165,7 @@ static uint64_t misfit(const placing *state, size_t image, const area *where)
 
 static void note_rivals(const placing *state, size_t chosen, const area *where)
 {
-    const rkre_image *image = state->images[chosen];
+    const rkre_dumped_buffer *image = state->images[chosen];
     for (size_t i = chosen + 1; i < state->count; i++)
         if (misfit(state, i, where) != UINT64_MAX && state->used[i] == state->used[chosen] &&
             state->used[i] && memcmp(state->images[i]->bytes, image->bytes, state->used[i]) != 0)
@@ -198,10 +199,10 @@ static bool place_best(placing *state)
     return true;
 }
 
-static bool place_by_contents(placing *state, const rkre_access *accesses, size_t count)
+static bool place_by_contents(placing *state, const rkre_dumped_span *accesses, size_t count)
 {
     for (size_t i = 0; i < state->count; i++) {
-        const rkre_image *image = state->images[i];
+        const rkre_dumped_buffer *image = state->images[i];
         for (state->used[i] = image->length; state->used[i] && !image->bytes[state->used[i] - 1];)
             state->used[i]--;
     }
@@ -218,7 +219,7 @@ static bool place_by_contents(placing *state, const rkre_access *accesses, size_
     return complete;
 }
 
-static void place_operands(placing *state, const rkre_access *accesses, size_t count)
+static void place_operands(placing *state, const rkre_dumped_span *accesses, size_t count)
 {
     rkre_importer *importer = state->importer;
     if (count > 0 && accesses[0].first == 0) {
@@ -240,7 +241,7 @@ static int find_words(rkre_importer *importer, rkre_error *err)
 {
     importer->header->unknown = RKRE_UNKNOWN_BUT_WORDS;
     for (size_t i = 0; i < importer->image_count; i++) {
-        const rkre_image *image = importer->images[i];
+        const rkre_dumped_buffer *image = importer->images[i];
         if (rkre_binary_add_tasks(importer, image->bytes, image->length, err) < 0)
             return -1;
     }
@@ -260,7 +261,7 @@ int rkre_importer_place(rkre_importer *importer, rkre_error *err)
     if (importer->submit_count == 0)
         return find_words(importer, err);
 
-    rkre_access *accesses = NULL;
+    rkre_dumped_span *accesses = NULL;
     size_t count = 0;
     int status = rkre_importer_accesses(importer, &accesses, &count, err);
     if (status == 0)

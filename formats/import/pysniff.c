@@ -96,7 +96,7 @@ static int fill_call(rkre_call *call, const struct call_format *format, const ch
 
 static int add_created(rkre_importer *importer, sniffed *log, const char *line, rkre_error *err)
 {
-    const rkre_image *image = rkre_importer_add_buffer(importer, line, "dma_addr", err);
+    const rkre_dumped_buffer *image = rkre_importer_add_buffer(importer, line, "dma_addr", err);
     if (!image)
         return -1;
     bool stored = rkre_map_put(&log->by_handle, image->buffer.handle, image->buffer.id) &&
@@ -121,7 +121,7 @@ static int add_event(rkre_importer *importer, sniffed *log, rkre_event_kind kind
     if (kind == RKRE_EVENT_BUFFER)
         return add_created(importer, log, line, err);
     if (kind == RKRE_EVENT_FREE && freed)
-        return rkre_importer_free(importer, freed->id, err);
+        return rkre_importer_drop_buffer(importer, freed->id, err);
     if (!rkre_importer_add_call(importer, err))
         return -1;
     rkre_event *event = &importer->capture->events[importer->capture->event_count - 1];
@@ -156,7 +156,7 @@ int rkre_pysniff_import(rkre_importer *importer, rkre_error *err)
     rkre_importer_describe(importer, "pysniff", RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_SUBMITS, true);
     rkre_importer_note(importer, "the log has calls but no words; `rkre dump --ioctls` lists them");
     int status = rkre_importer_each_line(importer, read_line, &log, err);
-    rkre_map_clear(&log.by_handle);
-    rkre_map_clear(&log.by_object);
+    rkre_map_free(&log.by_handle);
+    rkre_map_free(&log.by_object);
     return status;
 }

@@ -38,7 +38,7 @@ const rkre_archive_member *rkre_archive_find(const rkre_archive_list *list, cons
 /* Appends a member with a copy of `name`. */
 int rkre_archive_list_add(rkre_archive_list *list, const char *name, const uint8_t *bytes,
                           size_t size, rkre_error *err);
-void rkre_archive_list_clear(rkre_archive_list *list);
+void rkre_archive_list_free(rkre_archive_list *list);
 
 /* The same members give the same bytes: the archive has no times or owners. */
 typedef struct rkre_archive_writer rkre_archive_writer;
@@ -47,6 +47,6 @@ rkre_archive_writer *rkre_archive_create(FILE *stream, int level, rkre_error *er
 int rkre_archive_add(rkre_archive_writer *writer, const char *name, const void *bytes, size_t size,
                      rkre_error *err);
 int rkre_archive_finish(rkre_archive_writer *writer, rkre_error *err);
-void rkre_archive_destroy(rkre_archive_writer *writer);
+void rkre_archive_free(rkre_archive_writer *writer);
 
 #endif

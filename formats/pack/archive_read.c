@@ -89,7 +89,7 @@ int rkre_archive_list_add(rkre_archive_list *list, const char *name, const uint8
     return 0;
 }
 
-void rkre_archive_list_clear(rkre_archive_list *list)
+void rkre_archive_list_free(rkre_archive_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free(list->members[i].name);

@@ -34,7 +34,7 @@ rkre_archive_writer *rkre_archive_create(FILE *stream, int level, rkre_error *er
     return writer;
 }
 
-void rkre_archive_destroy(rkre_archive_writer *writer)
+void rkre_archive_free(rkre_archive_writer *writer)
 {
     if (writer)
         ZSTD_freeCCtx(writer->context);

@@ -59,9 +59,9 @@ void rkre_packer_abort(rkre_packer *packer)
         fclose(packer->lines);
     if (packer->data)
         fclose(packer->data);
-    rkre_archive_destroy(packer->archive);
+    rkre_archive_free(packer->archive);
     rkre_outfile_abort(&packer->file);
-    rkre_map_clear(&packer->names);
+    rkre_map_free(&packer->names);
     free(packer);
 }
 
@@ -121,7 +121,7 @@ static int add_scratch(rkre_packer *packer, FILE *scratch, const char *name, siz
     int status = rkre_mapping_open(&mapping, fileno(scratch), err);
     if (status == 0 && mapping.size > least)
         status = rkre_archive_add(packer->archive, name, mapping.bytes, mapping.size, err);
-    rkre_mapping_close(&mapping);
+    rkre_mapping_free(&mapping);
     if (status == 0 && (fseek(scratch, 0, SEEK_SET) < 0 || ftruncate(fileno(scratch), 0) < 0))
         status = rkre_fail_errno(err, "cannot empty a temporary file");
     return status < 0 ? rkre_fail_in(err, "%s", packer->file.path) : 0;

@@ -62,8 +62,8 @@ static int find_uses(stripper *state, rkre_reader *reader, const char *dict_fold
             if (!mark_task(state, rkre_reader_memory(reader), describer, step))
                 status = rkre_fail_memory(err);
     }
-    rkre_describer_destroy(describer);
-    rkre_walker_destroy(walker);
+    rkre_describer_free(describer);
+    rkre_walker_free(walker);
     rkre_dict_free(dict);
     return status;
 }
@@ -190,7 +190,7 @@ int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, c
         status = rkre_writer_commit(state.writer, err);
     else
         rkre_writer_abort(state.writer);
-    rkre_map_clear(&state.uses);
+    rkre_map_free(&state.uses);
     free(header.extra);
     return status;
 }

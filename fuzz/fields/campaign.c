@@ -24,7 +24,7 @@ rkre_fuzzer *rkre_fuzzer_create(rkre_reader *reader, const rkre_dict *dict,
     fuzzer->dict = dict;
     if (rkre_fuzz_load_denials(fuzzer, err) < 0 || rkre_fuzz_prepare(fuzzer, reader, err) < 0 ||
         rkre_fuzz_plan(fuzzer, err) < 0) {
-        rkre_fuzzer_destroy(fuzzer);
+        rkre_fuzzer_free(fuzzer);
         return NULL;
     }
     for (size_t i = 0; i < fuzzer->trial_count; i++)
@@ -34,18 +34,18 @@ rkre_fuzzer *rkre_fuzzer_create(rkre_reader *reader, const rkre_dict *dict,
     if (fuzzer->finished && fuzzer->conclusions)
         return fuzzer;
     rkre_error_set(err, "out of memory");
-    rkre_fuzzer_destroy(fuzzer);
+    rkre_fuzzer_free(fuzzer);
     return NULL;
 }
 
 static void close_station(fuzz_station *station)
 {
-    rkre_rig_close(&station->rig);
-    rkre_shot_clear(&station->good);
-    rkre_shot_clear(&station->latest);
+    rkre_harness_free(&station->harness);
+    rkre_snapshot_free(&station->good);
+    rkre_snapshot_free(&station->latest);
 }
 
-void rkre_fuzzer_destroy(rkre_fuzzer *fuzzer)
+void rkre_fuzzer_free(rkre_fuzzer *fuzzer)
 {
     if (!fuzzer)
         return;
@@ -56,11 +56,11 @@ void rkre_fuzzer_destroy(rkre_fuzzer *fuzzer)
             free(fuzzer->conclusions[i].examples[effect].detail);
     close_station(&fuzzer->board);
     close_station(&fuzzer->model);
-    rkre_reader_close(fuzzer->reader);
-    rkre_capture_clear(&fuzzer->job);
-    rkre_source_clear(&fuzzer->source);
-    rkre_describer_destroy(fuzzer->describer);
-    rkre_memory_destroy(fuzzer->memory);
+    rkre_reader_free(fuzzer->reader);
+    rkre_capture_free(&fuzzer->job);
+    rkre_superset_free(&fuzzer->source);
+    rkre_describer_free(fuzzer->describer);
+    rkre_memory_free(fuzzer->memory);
     rkre_text_free(&fuzzer->subject);
     free(fuzzer->good_lines.hashes);
     free(fuzzer->trial_lines.hashes);
@@ -108,7 +108,7 @@ static int record(rkre_fuzzer *fuzzer, const rkre_trial_result *result, rkre_err
 
 static bool stays_with_us(const rkre_fuzzer *fuzzer, const rkre_operand *operand)
 {
-    const int64_t guard = RKRE_RIG_GUARD_PAGES * (int64_t)RKRE_PAGE;
+    const int64_t guard = RKRE_HARNESS_GUARD_PAGES * (int64_t)RKRE_PAGE;
     const rkre_buffer *buffer =
         rkre_memory_find(fuzzer->memory, fuzzer->submit->domain, operand->address);
     int64_t offset = buffer ? (int64_t)(operand->address - buffer->address) : 0;
@@ -133,8 +133,8 @@ static int check_reach(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_observ
             rkre_describe(fuzzer->describer, step, &op);
     }
     int safe = walker ? 1 : -1;
-    rkre_walker_destroy(walker);
-    rkre_event_clear(&edited);
+    rkre_walker_free(walker);
+    rkre_event_free(&edited);
     for (size_t role = 0; safe > 0 && role < RKRE_OPERAND_COUNT; role++) {
         if (!op.operands[role].used || stays_with_us(fuzzer, &op.operands[role]))
             continue;
@@ -160,8 +160,8 @@ static int lint_trial(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_trial_r
 {
     rkre_patch patches[2];
     rkre_replay_options options = rkre_fuzz_patches(fuzzer, trial, patches);
-    return rkre_replay_lint(fuzzer->board.rig.device, fuzzer->reader, &options, note_rule, result,
-                            err) < 0
+    return rkre_replay_lint(fuzzer->board.harness.device, fuzzer->reader, &options, note_rule,
+                            result, err) < 0
                ? -1
                : 0;
 }
@@ -172,7 +172,7 @@ static int is_healthy(rkre_fuzzer *fuzzer, fuzz_station *station, int tries, rkr
     for (int i = 0; i < tries; i++) {
         if (rkre_fuzz_run_job(fuzzer, station, NULL, err) < 0)
             return -1;
-        if (rkre_shot_equal(&station->good, &station->latest))
+        if (rkre_snapshot_equal(&station->good, &station->latest))
             return 1;
     }
     return 0;
@@ -183,32 +183,32 @@ static int ask_model(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_trial_re
 {
     fuzz_station *model = &fuzzer->model;
     const fuzz_station *board = &fuzzer->board;
-    if (!model->rig.device || model->good.result.end != RKRE_JOB_DONE)
+    if (!model->harness.device || model->good.result.end != RKRE_JOB_DONE)
         return 0;
     if (rkre_fuzz_run_job(fuzzer, model, trial, err) < 0 ||
         rkre_fuzz_classify(fuzzer, model, &result->model, err) < 0)
         return -1;
     rkre_effect seen = result->seen.effect, predicted = result->model.effect;
     /* rocket reports a job that hung as done. */
-    bool rocket = rkre_device_about(board->rig.device)->driver == RKRE_DRIVER_ROCKET;
+    bool rocket = rkre_device_about(board->harness.device)->driver == RKRE_DRIVER_ROCKET;
     bool hang_hidden = rocket && predicted == RKRE_EFFECT_HANG && seen != RKRE_EFFECT_NONE;
     /* Floats can differ in their last bit, so values count only where the good results agree. */
     bool values_differ = seen < RKRE_EFFECT_OUTSIDE &&
-                         rkre_shot_equal(&board->good, &model->good) &&
-                         !rkre_shot_equal(&board->latest, &model->latest);
+                         rkre_snapshot_equal(&board->good, &model->good) &&
+                         !rkre_snapshot_equal(&board->latest, &model->latest);
     result->disagrees = seen < RKRE_EFFECT_UNSUPPORTED && predicted < RKRE_EFFECT_UNSUPPORTED &&
                         !hang_hidden && (seen != predicted || values_differ);
     int healthy = is_healthy(fuzzer, model, 1, err);
-    return healthy ? RKRE_MIN(healthy, 0) : rkre_rig_open(&model->rig, err);
+    return healthy ? RKRE_MIN(healthy, 0) : rkre_harness_open(&model->harness, err);
 }
 
 static int recover(rkre_fuzzer *fuzzer, uint32_t trial, rkre_error *err)
 {
     const rkre_fuzz_options *options = &fuzzer->options;
-    rkre_rig *rig = &fuzzer->board.rig;
-    rkre_rig_close(rig);
+    rkre_harness *harness = &fuzzer->board.harness;
+    rkre_harness_free(harness);
     if ((options->recover && options->recover(options->context, err) < 0) ||
-        rkre_rig_open(rig, err) < 0)
+        rkre_harness_open(harness, err) < 0)
         return -1;
     int healthy = is_healthy(fuzzer, &fuzzer->board, GOOD_JOB_TRIES, err);
     if (!healthy)
@@ -225,7 +225,7 @@ static int run_trial(rkre_fuzzer *fuzzer, uint32_t index, rkre_error *err)
     const rkre_trial *trial = &fuzzer->trials[index];
     rkre_trial_result result = {.index = index, .seen.effect = RKRE_EFFECT_DENIED};
     int safe = !rkre_fuzz_is_denied(fuzzer, trial);
-    if (safe && !rkre_rig_is_virtual(&fuzzer->board.rig))
+    if (safe && !rkre_harness_is_virtual(&fuzzer->board.harness))
         safe = check_reach(fuzzer, trial, &result.seen, err);
     if (safe < 0 || (fuzzer->options.lint && lint_trial(fuzzer, trial, &result, err) < 0))
         return -1;
@@ -238,7 +238,8 @@ static int run_trial(rkre_fuzzer *fuzzer, uint32_t index, rkre_error *err)
         ask_model(fuzzer, trial, &result, err) < 0)
         return -1;
     /* The model has no harm that shows later, so there a good result is proof enough. */
-    bool proven = result.seen.effect == RKRE_EFFECT_NONE && rkre_rig_is_virtual(&fuzzer->board.rig);
+    bool proven =
+        result.seen.effect == RKRE_EFFECT_NONE && rkre_harness_is_virtual(&fuzzer->board.harness);
     /* Before the result is written, so that a death here is still blamed on this trial. */
     int healthy = proven ? 1 : is_healthy(fuzzer, &fuzzer->board, GOOD_JOB_TRIES, err);
     result.spoiled = !healthy;

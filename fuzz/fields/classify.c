@@ -13,7 +13,7 @@ static const uint64_t AMBIGUOUS = UINT64_MAX;
 
 typedef struct census {
     const rkre_operand *output;
-    const rkre_shot *good, *shot;
+    const rkre_snapshot *good, *snapshot;
     fuzz_lines *lines;
     uint64_t elements, changed, unwritten; /* unwritten ones count as changed too */
     uint64_t bytes_changed;
@@ -39,8 +39,8 @@ static bool count_atom(void *context, const rkre_atom *atom)
 {
     static const uint8_t filled[4] = {FUZZ_FILL, FUZZ_FILL, FUZZ_FILL, FUZZ_FILL};
     census *c = context;
-    const uint8_t *good = rkre_shot_bytes(c->good, atom->bytes);
-    const uint8_t *now = rkre_shot_bytes(c->shot, atom->bytes);
+    const uint8_t *good = rkre_snapshot_bytes(c->good, atom->bytes);
+    const uint8_t *now = rkre_snapshot_bytes(c->snapshot, atom->bytes);
     unsigned bits = rkre_dtype_bits(c->output->dtype);
     if (!good || !now)
         return false;
@@ -78,11 +78,11 @@ static bool index_lines(const uint64_t *hashes, size_t count, rkre_map *index)
     return true;
 }
 
-int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_shot *shot)
+int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_snapshot *snapshot)
 {
     census c = {&fuzzer->operation.operands[RKRE_OPERAND_OUTPUT],
-                shot,
-                shot,
+                snapshot,
+                snapshot,
                 &fuzzer->good_lines,
                 0,
                 0,
@@ -98,8 +98,8 @@ int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_shot *shot)
     /* Convolutions pad their channels, so few columns need differ. */
     int varied =
         ok ? 2 * rows.count > lines->rows && columns.count >= RKRE_MIN(lines->columns, 3) : -1;
-    rkre_map_clear(&rows);
-    rkre_map_clear(&columns);
+    rkre_map_free(&rows);
+    rkre_map_free(&columns);
     return varied;
 }
 
@@ -129,7 +129,7 @@ static bool find_movement(const uint64_t *good, const uint64_t *now, size_t coun
         m->shifted &= to - from == m->to[0] - m->from[0];
         m->strided &= to && from % to == 0 && from * m->to[0] == to * m->from[0];
     }
-    rkre_map_clear(&index);
+    rkre_map_free(&index);
     return ok;
 }
 
@@ -179,8 +179,8 @@ static uint64_t compare_buffers(const rkre_fuzzer *fuzzer, const fuzz_station *s
     const rkre_operand *output = &fuzzer->operation.operands[RKRE_OPERAND_OUTPUT];
     uint64_t changed = 0;
     for (size_t i = 0; i < station->good.image_count; i++) {
-        const rkre_image *good = &station->good.images[i];
-        const rkre_image *now = rkre_shot_image(&station->latest, good->buffer.id);
+        const rkre_buffer_copy *good = &station->good.images[i];
+        const rkre_buffer_copy *now = rkre_snapshot_buffer(&station->latest, good->buffer.id);
         if (!now || memcmp(good->bytes, now->bytes, good->buffer.size) == 0)
             continue;
         if (output->used && output->address - good->buffer.address >= good->buffer.size)
@@ -229,19 +229,19 @@ static bool classify_output(rkre_fuzzer *fuzzer, const fuzz_station *station,
 int rkre_fuzz_classify(rkre_fuzzer *fuzzer, const fuzz_station *station, rkre_observed *seen,
                        rkre_error *err)
 {
-    const rkre_shot *shot = &station->latest;
+    const rkre_snapshot *snapshot = &station->latest;
     uint32_t other = 0;
     uint64_t changed = compare_buffers(fuzzer, station, &other);
     *seen = (rkre_observed){.effect = RKRE_EFFECT_NONE};
 
-    if (shot->result.end != RKRE_JOB_DONE) {
-        seen->effect = shot->result.end == RKRE_JOB_HUNG      ? RKRE_EFFECT_HANG
-                       : shot->result.end == RKRE_JOB_REFUSED ? RKRE_EFFECT_REFUSED
-                                                              : RKRE_EFFECT_UNSUPPORTED;
+    if (snapshot->result.end != RKRE_JOB_DONE) {
+        seen->effect = snapshot->result.end == RKRE_JOB_HUNG      ? RKRE_EFFECT_HANG
+                       : snapshot->result.end == RKRE_JOB_REFUSED ? RKRE_EFFECT_REFUSED
+                                                                  : RKRE_EFFECT_UNSUPPORTED;
         snprintf(seen->detail, sizeof seen->detail, "%s%.160s",
-                 shot->wrote_guard ? "after writing outside its buffer: " : "",
-                 shot->result.reason);
-    } else if (shot->wrote_guard || other) {
+                 snapshot->wrote_guard ? "after writing outside its buffer: " : "",
+                 snapshot->result.reason);
+    } else if (snapshot->wrote_guard || other) {
         seen->effect = RKRE_EFFECT_OUTSIDE;
         snprintf(seen->detail, sizeof seen->detail, other ? "into buffer %u" : "into a guard page",
                  other);

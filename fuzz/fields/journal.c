@@ -42,7 +42,7 @@ static int append(rkre_fuzzer *fuzzer, rkre_text *line, bool durable, rkre_error
     if (line->failed)
         result = rkre_fail_memory(err);
     else if (write(fd, line->bytes, line->length) != (ssize_t)line->length ||
-             (durable && !rkre_rig_is_virtual(&fuzzer->board.rig) && fdatasync(fd) != 0))
+             (durable && !rkre_harness_is_virtual(&fuzzer->board.harness) && fdatasync(fd) != 0))
         result = rkre_fail_errno(err, "%s: cannot write", fuzzer->options.journal);
     rkre_text_free(line);
     return result;
@@ -96,7 +96,7 @@ static int write_header(rkre_fuzzer *fuzzer, rkre_error *err)
     rkre_text_puts(&line, "}\n");
     if (append(fuzzer, &line, true, err) < 0)
         return -1;
-    if (!rkre_rig_is_virtual(&fuzzer->board.rig))
+    if (!rkre_harness_is_virtual(&fuzzer->board.harness))
         sync_folder(fuzzer->options.journal);
     return 0;
 }

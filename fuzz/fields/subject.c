@@ -20,10 +20,10 @@ rkre_replay_options rkre_fuzz_patches(const rkre_fuzzer *fuzzer, const rkre_tria
     return options;
 }
 
-static int take_shot(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
-                     rkre_error *err)
+static int take_snapshot(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
+                         rkre_error *err)
 {
-    return rkre_shot_take(context, replayer, replayed, RKRE_SHOT_ALL, err);
+    return rkre_snapshot_take(context, replayer, replayed, RKRE_SNAPSHOT_ALL, err);
 }
 
 int rkre_fuzz_run_job(rkre_fuzzer *fuzzer, fuzz_station *station, const rkre_trial *trial,
@@ -32,10 +32,10 @@ int rkre_fuzz_run_job(rkre_fuzzer *fuzzer, fuzz_station *station, const rkre_tri
     rkre_patch patches[2];
     rkre_replay_options options = rkre_fuzz_patches(fuzzer, trial, patches);
     options.invent_inputs = fuzzer->status.random_inputs;
-    options.observe = take_shot;
+    options.observe = take_snapshot;
     options.context = &station->latest;
     station->latest.taken = false;
-    if (rkre_rig_run(&station->rig, fuzzer->reader, options, err) < 0)
+    if (rkre_harness_run(&station->harness, fuzzer->reader, options, err) < 0)
         return -1;
     return station->latest.taken
                ? 0
@@ -56,7 +56,7 @@ static const rkre_unit *choose_unit(const rkre_fuzzer *fuzzer)
 
 static int build_job(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_error *err)
 {
-    const rkre_source *source = &fuzzer->source;
+    const rkre_superset *source = &fuzzer->source;
     bool *keep = calloc(source->unit_count, sizeof *keep);
     if (!keep)
         return rkre_fail_memory(err);
@@ -81,7 +81,7 @@ static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_erro
     rkre_walker_start(walker, fuzzer->submit);
     for (const rkre_step *step; (step = rkre_walker_next(walker));)
         rkre_describe(fuzzer->describer, step, &fuzzer->operation);
-    rkre_walker_destroy(walker);
+    rkre_walker_free(walker);
     rkre_text_printf(&fuzzer->subject, "task %u of submit %u: ", chosen->task->index,
                      chosen->submit);
     rkre_operation_summary(&fuzzer->operation, &fuzzer->subject);
@@ -92,7 +92,7 @@ static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_erro
 /* The buffers that replay uses, which it invents for a file that has none. */
 static int note_buffers(rkre_fuzzer *fuzzer, rkre_error *err)
 {
-    const rkre_shot *good = &fuzzer->board.good;
+    const rkre_snapshot *good = &fuzzer->board.good;
     if (!(fuzzer->memory = rkre_memory_create(err)))
         return -1;
     for (size_t i = 0; i < good->image_count; i++) {
@@ -107,7 +107,7 @@ static int take_baseline(rkre_fuzzer *fuzzer, fuzz_station *station, rkre_error 
 {
     if (rkre_fuzz_run_job(fuzzer, station, NULL, err) < 0)
         return -1;
-    rkre_shot taken = station->latest;
+    rkre_snapshot taken = station->latest;
     station->latest = station->good;
     station->good = taken;
     return 0;
@@ -116,14 +116,14 @@ static int take_baseline(rkre_fuzzer *fuzzer, fuzz_station *station, rkre_error 
 static int require_good(rkre_fuzzer *fuzzer, rkre_error *err)
 {
     const char *name = rkre_reader_name(fuzzer->reader);
-    const rkre_shot *good = &fuzzer->board.good;
+    const rkre_snapshot *good = &fuzzer->board.good;
     if (good->result.end != RKRE_JOB_DONE || good->wrote_guard)
         return rkre_fail(err, "%s: fuzz needs a job that works, but unchanged it fails on %s: %s",
                          name, fuzzer->device_name,
                          good->wrote_guard ? "it writes outside its buffer" : good->result.reason);
     if (rkre_fuzz_run_job(fuzzer, &fuzzer->board, NULL, err) < 0)
         return -1;
-    if (!rkre_shot_equal(good, &fuzzer->board.latest))
+    if (!rkre_snapshot_equal(good, &fuzzer->board.latest))
         return rkre_fail(err, "%s: the unchanged job gives two different results on %s", name,
                          fuzzer->device_name);
     return 0;
@@ -148,26 +148,26 @@ static int vary_inputs(rkre_fuzzer *fuzzer, rkre_error *err)
 
 static int open_stations(rkre_fuzzer *fuzzer, rkre_error *err)
 {
-    rkre_rig *rig = &fuzzer->board.rig;
-    rig->options = fuzzer->options.device;
-    if (rkre_rig_open(rig, err) < 0)
+    rkre_harness *harness = &fuzzer->board.harness;
+    harness->options = fuzzer->options.device;
+    if (rkre_harness_open(harness, err) < 0)
         return -1;
-    const rkre_device_info *info = rkre_device_about(rig->device);
+    const rkre_device_info *info = rkre_device_about(harness->device);
     snprintf(fuzzer->device_name, sizeof fuzzer->device_name, "%s", info->name);
     snprintf(fuzzer->oracle, sizeof fuzzer->oracle, "%s", info->oracle);
     fuzzer->status.device = fuzzer->device_name;
     fuzzer->status.oracle = fuzzer->oracle;
-    if (rkre_rig_is_virtual(rig))
+    if (rkre_harness_is_virtual(harness))
         return 0;
-    fuzzer->model.rig.options =
-        (rkre_device_options){.soc = info->soc, .dict_folder = rig->options.dict_folder};
-    return rkre_rig_open(&fuzzer->model.rig, err);
+    fuzzer->model.harness.options =
+        (rkre_device_options){.soc = info->soc, .dict_folder = harness->options.dict_folder};
+    return rkre_harness_open(&fuzzer->model.harness, err);
 }
 
 int rkre_fuzz_prepare(rkre_fuzzer *fuzzer, rkre_reader *reader, rkre_error *err)
 {
     const char *name = rkre_reader_name(reader);
-    if (rkre_source_load(&fuzzer->source, reader, err) < 0)
+    if (rkre_superset_load(&fuzzer->source, reader, err) < 0)
         return -1;
     const rkre_unit *chosen = choose_unit(fuzzer);
     if (!chosen)
@@ -178,5 +178,5 @@ int rkre_fuzz_prepare(rkre_fuzzer *fuzzer, rkre_reader *reader, rkre_error *err)
         vary_inputs(fuzzer, err) < 0 || require_good(fuzzer, err) < 0 ||
         note_buffers(fuzzer, err) < 0)
         return -1;
-    return fuzzer->model.rig.device ? take_baseline(fuzzer, &fuzzer->model, err) : 0;
+    return fuzzer->model.harness.device ? take_baseline(fuzzer, &fuzzer->model, err) : 0;
 }

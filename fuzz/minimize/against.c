@@ -49,7 +49,7 @@ static int compare_submit(void *context, rkre_replayer *replayer, const rkre_rep
     now->failed = now->result.end != RKRE_JOB_DONE || now->wrote_guard || !expected ||
                   *expected != now->digest;
     if (now->failed &&
-        rkre_shot_take(&found->s->failing, replayer, replayed, RKRE_SHOT_OUTPUTS, err) < 0)
+        rkre_snapshot_take(&found->s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0)
         return -1;
     return now->failed;
 }
@@ -199,11 +199,11 @@ static int search_edits(search *found)
 
 int rkre_shrink_against(shrinker *s, rkre_reader *good)
 {
-    rkre_source source = {0};
-    int result = rkre_source_load(&source, good, s->err) < 0
+    rkre_superset source = {0};
+    int result = rkre_superset_load(&source, good, s->err) < 0
                      ? -1
                      : rkre_shrink_list_differences(s, &source, rkre_reader_name(good));
-    rkre_source_clear(&source);
+    rkre_superset_free(&source);
     if (result < 0)
         return -1;
     search found = {
@@ -215,7 +215,7 @@ int rkre_shrink_against(shrinker *s, rkre_reader *good)
     };
     bool ready = found.guilty && found.edits && found.chosen && found.units;
     result = ready ? search_edits(&found) : rkre_fail_memory(s->err);
-    rkre_map_clear(&found.digests);
+    rkre_map_free(&found.digests);
     free(found.guilty);
     free(found.edits);
     free(found.chosen);

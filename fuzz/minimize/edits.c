@@ -131,9 +131,9 @@ static bool compare_by_register(const pairing *p, const rkre_task *good, rkre_ta
         ok = insert_blank(bad, body) && compare_word(p, body, good->words[i]);
         body++;
     }
-    rkre_map_clear(&places);
-    rkre_map_clear(&good_seen);
-    rkre_map_clear(&bad_seen);
+    rkre_map_free(&places);
+    rkre_map_free(&good_seen);
+    rkre_map_free(&bad_seen);
     free(matched);
     return ok;
 }
@@ -186,7 +186,7 @@ static int follow(rkre_memory *memory, const rkre_capture *capture, size_t *at, 
     return 0;
 }
 
-static int compare_units(shrinker *s, const rkre_source *good, rkre_memory *good_memory,
+static int compare_units(shrinker *s, const rkre_superset *good, rkre_memory *good_memory,
                          rkre_memory *bad_memory)
 {
     size_t good_at = 0, bad_at = 0;
@@ -214,7 +214,7 @@ static int compare_units(shrinker *s, const rkre_source *good, rkre_memory *good
     return 0;
 }
 
-int rkre_shrink_list_differences(shrinker *s, const rkre_source *good, const char *good_name)
+int rkre_shrink_list_differences(shrinker *s, const rkre_superset *good, const char *good_name)
 {
     if (good->unit_count != s->source.unit_count)
         return rkre_fail(s->err,
@@ -223,8 +223,8 @@ int rkre_shrink_list_differences(shrinker *s, const rkre_source *good, const cha
                          good_name, good->unit_count, s->name, s->source.unit_count);
     rkre_memory *good_memory = rkre_memory_create(s->err), *bad_memory = rkre_memory_create(s->err);
     int result = good_memory && bad_memory ? compare_units(s, good, good_memory, bad_memory) : -1;
-    rkre_memory_destroy(good_memory);
-    rkre_memory_destroy(bad_memory);
+    rkre_memory_free(good_memory);
+    rkre_memory_free(bad_memory);
     return result;
 }
 

@@ -13,18 +13,18 @@ enum {
 
 int rkre_shrink_open(shrinker *s)
 {
-    s->rig.options = s->options->device;
-    if (rkre_rig_open(&s->rig, s->err) < 0)
+    s->harness.options = s->options->device;
+    if (rkre_harness_open(&s->harness, s->err) < 0)
         return -1;
-    const rkre_device_info *info = rkre_device_about(s->rig.device);
+    const rkre_device_info *info = rkre_device_about(s->harness.device);
     snprintf(s->result->device, sizeof s->result->device, "%s", info->name);
     snprintf(s->result->oracle, sizeof s->result->oracle, "%s", info->oracle);
     return 0;
 }
 
-static rkre_failure failure_of(const rkre_shot *shot)
+static rkre_failure failure_of(const rkre_snapshot *snapshot)
 {
-    switch (shot->result.end) {
+    switch (snapshot->result.end) {
     case RKRE_JOB_HUNG:
         return RKRE_FAILURE_HANG;
     case RKRE_JOB_REFUSED:
@@ -32,18 +32,18 @@ static rkre_failure failure_of(const rkre_shot *shot)
     case RKRE_JOB_UNSUPPORTED:
         return RKRE_FAILURE_UNSUPPORTED;
     default:
-        return shot->wrote_guard ? RKRE_FAILURE_OUTSIDE : RKRE_FAILURE_NONE;
+        return snapshot->wrote_guard ? RKRE_FAILURE_OUTSIDE : RKRE_FAILURE_NONE;
     }
 }
 
-static bool same_bytes(const rkre_shot *a, const rkre_shot *b, rkre_span span)
+static bool same_bytes(const rkre_snapshot *a, const rkre_snapshot *b, rkre_span span)
 {
-    const uint8_t *x = rkre_shot_bytes(a, span), *y = rkre_shot_bytes(b, span);
+    const uint8_t *x = rkre_snapshot_bytes(a, span), *y = rkre_snapshot_bytes(b, span);
     return x && y && memcmp(x, y, span.end - span.start) == 0;
 }
 
 typedef struct comparison {
-    const rkre_shot *shot, *expected;
+    const rkre_snapshot *snapshot, *expected;
     rkre_span differing;
 } comparison;
 
@@ -51,16 +51,18 @@ static bool atom_differs(void *context, const rkre_atom *atom)
 {
     comparison *c = context;
     c->differing = atom->bytes;
-    return rkre_shot_bytes(c->shot, atom->bytes) && rkre_shot_bytes(c->expected, atom->bytes) &&
-           !same_bytes(c->shot, c->expected, atom->bytes);
+    return rkre_snapshot_bytes(c->snapshot, atom->bytes) &&
+           rkre_snapshot_bytes(c->expected, atom->bytes) &&
+           !same_bytes(c->snapshot, c->expected, atom->bytes);
 }
 
 /* The first task with an element that is not as expected, or NULL. */
-static const rkre_written *first_wrong(const rkre_shot *shot, const rkre_shot *expected,
+static const rkre_written *first_wrong(const rkre_snapshot *snapshot, const rkre_snapshot *expected,
                                        rkre_span *where)
 {
-    comparison c = {shot, expected, {0, 0}};
-    for (const rkre_written *w = shot->written; w < shot->written + shot->written_count; w++) {
+    comparison c = {snapshot, expected, {0, 0}};
+    for (const rkre_written *w = snapshot->written; w < snapshot->written + snapshot->written_count;
+         w++) {
         if (rkre_operand_is_listable(&w->operand) &&
             rkre_operand_each_atom(&w->operand, atom_differs, &c)) {
             *where = c.differing;
@@ -70,11 +72,12 @@ static const rkre_written *first_wrong(const rkre_shot *shot, const rkre_shot *e
     return NULL;
 }
 
-static bool first_difference(const rkre_shot *shot, const rkre_shot *expected, rkre_span *where)
+static bool first_difference(const rkre_snapshot *snapshot, const rkre_snapshot *expected,
+                             rkre_span *where)
 {
-    for (const rkre_image *want = expected->images; want < expected->images + expected->image_count;
-         want++) {
-        const rkre_image *got = rkre_shot_image(shot, want->buffer.id);
+    for (const rkre_buffer_copy *want = expected->images;
+         want < expected->images + expected->image_count; want++) {
+        const rkre_buffer_copy *got = rkre_snapshot_buffer(snapshot, want->buffer.id);
         for (uint64_t at = 0; got && at < want->buffer.size; at++) {
             if (got->bytes[at] == want->bytes[at])
                 continue;
@@ -100,19 +103,19 @@ static size_t unit_at(const shrinker *s, size_t position)
 
 static void diagnose_output(shrinker *s)
 {
-    const rkre_shot *shot = &s->failing;
-    const rkre_written *writer = first_wrong(shot, &s->expected, &s->witness);
-    if (!writer && !first_difference(shot, &s->expected, &s->witness))
+    const rkre_snapshot *snapshot = &s->failing;
+    const rkre_written *writer = first_wrong(snapshot, &s->expected, &s->witness);
+    if (!writer && !first_difference(snapshot, &s->expected, &s->witness))
         return;
     /* Bytes that no task claims were probably left out by the one that starts just before them. */
     s->unwritten = !writer;
-    for (size_t i = 0; s->unwritten && i < shot->written_count; i++) {
-        uint64_t address = shot->written[i].operand.address;
+    for (size_t i = 0; s->unwritten && i < snapshot->written_count; i++) {
+        uint64_t address = snapshot->written[i].operand.address;
         if (address <= s->witness.start && (!writer || address >= writer->operand.address))
-            writer = &shot->written[i];
+            writer = &snapshot->written[i];
     }
     s->result->failure = RKRE_FAILURE_WRONG;
-    s->suspect = writer ? unit_at(s, (size_t)(writer - shot->written)) : SIZE_MAX;
+    s->suspect = writer ? unit_at(s, (size_t)(writer - snapshot->written)) : SIZE_MAX;
     snprintf(s->result->reason, sizeof s->result->reason, "first at address 0x%08llx",
              (unsigned long long)s->witness.start);
 }
@@ -135,12 +138,12 @@ static int look_for_failure(void *context, rkre_replayer *replayer, const rkre_r
 {
     shrinker *s = context;
     s->expected.taken = false;
-    if (rkre_shot_take(&s->failing, replayer, replayed, RKRE_SHOT_OUTPUTS, err) < 0 ||
+    if (rkre_snapshot_take(&s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0 ||
         (replayed->has_outputs && !replayed->inputs_missing &&
-         rkre_shot_take(&s->expected, replayer, replayed, RKRE_SHOT_RECORDED, err) < 0))
+         rkre_snapshot_take(&s->expected, replayer, replayed, RKRE_SNAPSHOT_RECORDED, err) < 0))
         return -1;
     if (!failure_of(&s->failing) &&
-        (!s->expected.taken || rkre_shot_equal(&s->failing, &s->expected)))
+        (!s->expected.taken || rkre_snapshot_equal(&s->failing, &s->expected)))
         return GO_ON;
     rkre_shrink_diagnose(s);
     return STOP;
@@ -153,7 +156,7 @@ int rkre_shrink_find_failure(shrinker *s, rkre_reader *reader)
                                    .observe = look_for_failure,
                                    .context = s};
     s->result->replays++;
-    return rkre_rig_run(&s->rig, reader, options, s->err);
+    return rkre_harness_run(&s->harness, reader, options, s->err);
 }
 
 static rkre_reader *open_candidate(shrinker *s)
@@ -161,7 +164,7 @@ static rkre_reader *open_candidate(shrinker *s)
     rkre_capture candidate = {0};
     if (rkre_subset_build(&s->source, s->keep, s->compact, &candidate, s->err) == 0)
         return rkre_reader_adopt(s->name, &candidate, s->err);
-    rkre_capture_clear(&candidate);
+    rkre_capture_free(&candidate);
     return NULL;
 }
 
@@ -179,16 +182,16 @@ int rkre_shrink_replay(shrinker *s,
     s->result->replays++;
     /* Registers outlast a job, so one that an earlier candidate wrote could stand in for a word
      * that this one lacks. A board cannot be reset so cheaply. */
-    if (rkre_rig_is_virtual(&s->rig) && rkre_rig_open(&s->rig, s->err) < 0)
+    if (rkre_harness_is_virtual(&s->harness) && rkre_harness_open(&s->harness, s->err) < 0)
         return -1;
     rkre_reader *reader = open_candidate(s);
-    int result = reader && rkre_rig_run(&s->rig, reader, options, s->err) == 0 ? 1 : -1;
-    rkre_reader_close(reader);
+    int result = reader && rkre_harness_run(&s->harness, reader, options, s->err) == 0 ? 1 : -1;
+    rkre_reader_free(reader);
     return result;
 }
 
 typedef struct shooting {
-    rkre_shot *shot;
+    rkre_snapshot *snapshot;
     uint32_t submit;
 } shooting;
 
@@ -198,13 +201,15 @@ static int shoot(void *context, rkre_replayer *replayer, const rkre_replayed *re
     const shooting *wanted = context;
     if (replayed->submit->id != wanted->submit && replayed->result.end == RKRE_JOB_DONE)
         return GO_ON;
-    return rkre_shot_take(wanted->shot, replayer, replayed, RKRE_SHOT_OUTPUTS, err) < 0 ? -1 : STOP;
+    return rkre_snapshot_take(wanted->snapshot, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0
+               ? -1
+               : STOP;
 }
 
-int rkre_shrink_shoot(shrinker *s, rkre_shot *shot)
+int rkre_shrink_shoot(shrinker *s, rkre_snapshot *snapshot)
 {
-    shooting wanted = {shot, s->result->submit};
-    shot->taken = false;
+    shooting wanted = {snapshot, s->result->submit};
+    snapshot->taken = false;
     return rkre_shrink_replay(s, shoot, &wanted);
 }
 
@@ -222,21 +227,21 @@ bool rkre_shrink_same_reason(const char *a, const char *b)
     }
 }
 
-static shrink_verdict judge_shot(const shrinker *s, const rkre_shot *shot)
+static shrink_verdict judge_snapshot(const shrinker *s, const rkre_snapshot *snapshot)
 {
-    rkre_failure failure = failure_of(shot), wanted = s->result->failure;
+    rkre_failure failure = failure_of(snapshot), wanted = s->result->failure;
     rkre_span where;
-    if (!shot->taken || shot->submit != s->result->submit)
+    if (!snapshot->taken || snapshot->submit != s->result->submit)
         return SHRINK_OTHER;
     if (failure)
         return failure == wanted &&
-                       rkre_shrink_same_reason(shot->result.reason, s->failing.result.reason)
+                       rkre_shrink_same_reason(snapshot->result.reason, s->failing.result.reason)
                    ? SHRINK_SAME
                    : SHRINK_OTHER;
-    if (wanted == RKRE_FAILURE_WRONG && same_bytes(shot, &s->failing, s->witness))
+    if (wanted == RKRE_FAILURE_WRONG && same_bytes(snapshot, &s->failing, s->witness))
         return SHRINK_SAME;
-    if (s->expected.taken && (first_wrong(shot, &s->expected, &where) ||
-                              (s->unwritten && !same_bytes(shot, &s->expected, s->witness))))
+    if (s->expected.taken && (first_wrong(snapshot, &s->expected, &where) ||
+                              (s->unwritten && !same_bytes(snapshot, &s->expected, s->witness))))
         return SHRINK_OTHER;
     return SHRINK_CLEAN;
 }
@@ -265,7 +270,7 @@ long rkre_shrink_lint(shrinker *s, rkre_finding_sink *sink, void *context)
 {
     rkre_reader *reader = open_candidate(s);
     long errors = reader ? rkre_lint(reader, s->dict, sink, context, s->err) : -1;
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return errors;
 }
 
@@ -283,7 +288,7 @@ shrink_verdict rkre_shrink_judge(shrinker *s)
 {
     if (s->options->rule)
         return judge_by_lint(s);
-    return rkre_shrink_shoot(s, &s->latest) < 0 ? SHRINK_ERROR : judge_shot(s, &s->latest);
+    return rkre_shrink_shoot(s, &s->latest) < 0 ? SHRINK_ERROR : judge_snapshot(s, &s->latest);
 }
 
 int rkre_shrink_still_fails(shrinker *s)

@@ -139,7 +139,7 @@ static int find_failure(shrinker *s, rkre_reader *bad, rkre_reader *good)
 static int minimize(shrinker *s, rkre_reader *bad, rkre_reader *good)
 {
     rkre_minimized *result = s->result;
-    if (rkre_source_load(&s->source, bad, s->err) < 0)
+    if (rkre_superset_load(&s->source, bad, s->err) < 0)
         return -1;
     result->tasks_before = s->source.unit_count;
     if (!(s->keep = malloc(s->source.unit_count * sizeof *s->keep)))
@@ -166,20 +166,20 @@ int rkre_minimize(rkre_reader *bad, rkre_reader *good, const rkre_dict *dict,
                   .err = err,
                   .suspect = SIZE_MAX};
     int status = minimize(&s, bad, good);
-    rkre_rig_close(&s.rig);
-    rkre_source_clear(&s.source);
-    rkre_shot_clear(&s.failing);
-    rkre_shot_clear(&s.expected);
-    rkre_shot_clear(&s.latest);
+    rkre_harness_free(&s.harness);
+    rkre_superset_free(&s.source);
+    rkre_snapshot_free(&s.failing);
+    rkre_snapshot_free(&s.expected);
+    rkre_snapshot_free(&s.latest);
     free(s.keep);
     free(s.edits);
     return status;
 }
 
-void rkre_minimized_clear(rkre_minimized *result)
+void rkre_minimized_free(rkre_minimized *result)
 {
     free(result->kept);
     free(result->culprits);
-    rkre_capture_clear(&result->reproducer);
+    rkre_capture_free(&result->reproducer);
     *result = (rkre_minimized){0};
 }

@@ -4,13 +4,13 @@
 #include "fuzz/minimize/shrinker.h"
 
 typedef struct overlay {
-    const rkre_shot *from, *to;
+    const rkre_snapshot *from, *to;
 } overlay;
 
 static void copy_span(const overlay *o, rkre_span span)
 {
-    const uint8_t *from = rkre_shot_bytes(o->from, span);
-    uint8_t *to = rkre_shot_bytes(o->to, span);
+    const uint8_t *from = rkre_snapshot_bytes(o->from, span);
+    uint8_t *to = rkre_snapshot_bytes(o->to, span);
     if (from && to)
         memcpy(to, from, span.end - span.start);
 }
@@ -21,7 +21,7 @@ static bool copy_atom(void *context, const rkre_atom *atom)
     return false;
 }
 
-static int add_output(shrinker *s, const rkre_image *image, rkre_span span)
+static int add_output(shrinker *s, const rkre_buffer_copy *image, rkre_span span)
 {
     const rkre_buffer *buffer = &image->buffer;
     uint64_t start = RKRE_MAX(span.start, buffer->address),
@@ -37,11 +37,11 @@ static int add_output(shrinker *s, const rkre_image *image, rkre_span span)
  * should have written, over whatever else they leave, and `rkre replay` reports the difference. */
 static int add_expected(shrinker *s)
 {
-    rkre_shot *shot = &s->latest;
-    const overlay o = {&s->expected, shot};
+    rkre_snapshot *snapshot = &s->latest;
+    const overlay o = {&s->expected, snapshot};
     rkre_span hull = s->witness;
-    for (size_t i = 0; i < shot->written_count; i++) {
-        const rkre_operand *output = &shot->written[i].operand;
+    for (size_t i = 0; i < snapshot->written_count; i++) {
+        const rkre_operand *output = &snapshot->written[i].operand;
         if (!rkre_operand_is_listable(output))
             continue;
         rkre_operand_each_atom(output, copy_atom, (void *)&o);
@@ -49,8 +49,8 @@ static int add_expected(shrinker *s)
                            RKRE_MAX(hull.end, output->address + output->end)};
     }
     copy_span(&o, s->witness);
-    for (size_t i = 0; i < shot->image_count; i++)
-        if (add_output(s, &shot->images[i], hull) < 0)
+    for (size_t i = 0; i < snapshot->image_count; i++)
+        if (add_output(s, &snapshot->images[i], hull) < 0)
             return -1;
     rkre_event *outputs = rkre_capture_add(&s->result->reproducer, RKRE_EVENT_OUTPUTS, s->err);
     if (outputs)

@@ -30,16 +30,16 @@ typedef struct shrinker {
     const char *name;
     rkre_minimized *result;
     rkre_error *err;
-    rkre_rig rig;
+    rkre_harness harness;
 
     /* The candidate is the units that `keep` marks, with their words as they stand. */
-    rkre_source source;
+    rkre_superset source;
     bool *keep, compact;
     shrink_edit *edits;
     size_t edit_count, edit_capacity, culprit_capacity;
 
     /* The failure as first seen, and what the job should have left. */
-    rkre_shot failing, expected, latest;
+    rkre_snapshot failing, expected, latest;
     size_t suspect;    /* the unit that the failure points at, or SIZE_MAX */
     rkre_span witness; /* of wrong output: some bytes that are wrong */
     bool unwritten;    /* no task claims to write them */
@@ -53,8 +53,9 @@ int rkre_shrink_find_failure(shrinker *s, rkre_reader *reader);
 int rkre_shrink_replay(shrinker *s,
                        int (*observe)(void *, rkre_replayer *, const rkre_replayed *, rkre_error *),
                        void *context);
-/* Runs the candidate, and leaves in `shot` the failing submit, or an earlier one that failed. */
-int rkre_shrink_shoot(shrinker *s, rkre_shot *shot);
+/* Runs the candidate, and leaves in `snapshot` the failing submit, or an earlier one that failed.
+ */
+int rkre_shrink_shoot(shrinker *s, rkre_snapshot *snapshot);
 /* Lints the candidate. Gives the number of errors, or -1. */
 long rkre_shrink_lint(shrinker *s, rkre_finding_sink *sink, void *context);
 shrink_verdict rkre_shrink_judge(shrinker *s);
@@ -78,7 +79,7 @@ long rkre_shrink_reduce_fields(shrinker *s, size_t *items, size_t count, shrink_
 /* edits.c */
 void rkre_shrink_switch(shrinker *s, const shrink_edit *edit, bool good);
 /* Lists how the failing capture differs from `good`, task by task. */
-int rkre_shrink_list_differences(shrinker *s, const rkre_source *good, const char *good_name);
+int rkre_shrink_list_differences(shrinker *s, const rkre_superset *good, const char *good_name);
 /* Lists how a unit differs from the most similar task near it. */
 int rkre_shrink_list_from_sibling(shrinker *s, size_t unit);
 int rkre_shrink_add_culprit(shrinker *s, const shrink_edit *edit);

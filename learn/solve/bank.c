@@ -114,14 +114,14 @@ rkre_bank *rkre_bank_create(const rkre_table *table, uint64_t variables)
         whole = whole && bank->columns[i].values;
     }
     if (!whole) {
-        rkre_bank_destroy(bank);
+        rkre_bank_free(bank);
         return NULL;
     }
     choose_points(bank);
     return bank;
 }
 
-void rkre_bank_destroy(rkre_bank *bank)
+void rkre_bank_free(rkre_bank *bank)
 {
     if (!bank)
         return;

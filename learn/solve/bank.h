@@ -21,7 +21,7 @@ typedef struct rkre_bank rkre_bank;
 
 /* Over the table's `variables`, a bit each. NULL when out of memory; nothing fails after that. */
 rkre_bank *rkre_bank_create(const rkre_table *table, uint64_t variables);
-void rkre_bank_destroy(rkre_bank *bank);
+void rkre_bank_free(rkre_bank *bank);
 
 /* How many entries, `count` at most, cost no more than `cost`. Grows the bank to find out. */
 size_t rkre_bank_reach(rkre_bank *bank, size_t count, int cost);

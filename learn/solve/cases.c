@@ -22,7 +22,7 @@ typedef struct piece {
     rkre_rows cover; /* all the problem's rows that it fits */
 } piece;
 
-typedef struct quilt {
+typedef struct cover {
     rkre_solver *solver;
     const rkre_problem *problem;
     int effort;
@@ -35,9 +35,9 @@ typedef struct quilt {
     const piece *chosen[MAX_CHOSEN];
     size_t chosen_count;
     uint64_t tried_set; /* the pieces that were last put together */
-} quilt;
+} cover;
 
-static void add_piece(quilt *q, const rkre_expr *expr)
+static void add_piece(cover *q, const rkre_expr *expr)
 {
     const rkre_table *table = q->solver->table;
     for (size_t i = 0; i < q->piece_count; i++)
@@ -54,7 +54,7 @@ static void add_piece(quilt *q, const rkre_expr *expr)
             rkre_rows_add(p->cover, row);
 }
 
-static bool is_worth_searching(quilt *q)
+static bool is_worth_searching(cover *q)
 {
     if (rkre_rows_count(q->region) < LEAST_REGION || q->tried_count == MAX_TRIED)
         return false;
@@ -69,19 +69,19 @@ static bool is_worth_searching(quilt *q)
     return true;
 }
 
-static void search_region(quilt *q, int effort)
+static void search_region(cover *q, int effort)
 {
     if (!is_worth_searching(q))
         return;
     const int64_t *target = q->problem->target;
     rkre_answer answer;
-    rkre_answer_clear(&answer);
+    rkre_answer_free(&answer);
     rkre_expr_number(&answer.best, target[rkre_rows_next(q->region, 0)]);
     if (rkre_expr_miss(&answer.best, q->solver->table, target, q->region) == RKRE_NO_ROW) {
         add_piece(q, &answer.best);
         return;
     }
-    rkre_answer_clear(&answer);
+    rkre_answer_free(&answer);
     int evidence = rkre_evidence_bits(q->solver, target, q->region, REGION_EVIDENCE_ROWS);
     rkre_problem part = {target, q->region, evidence + REGION_CREDIT};
     if (!rkre_solve_whole(q->solver, &part, effort, &answer))
@@ -111,7 +111,7 @@ static size_t sorted_sample(rkre_rows rows, const int64_t *values, int64_t *samp
 }
 
 /* One odd row is noise, unless a test such as m == 1 singles it out. */
-static bool is_special_case(const quilt *q)
+static bool is_special_case(const cover *q)
 {
     const rkre_solver *solver = q->solver;
     for (const rkre_test *t = solver->tests; t < solver->tests + solver->test_count; t++)
@@ -121,7 +121,7 @@ static bool is_special_case(const quilt *q)
     return false;
 }
 
-static void add_commonest_value(quilt *q)
+static void add_commonest_value(cover *q)
 {
     int64_t sample[QUANTILE_ROWS];
     size_t count = sorted_sample(q->open, q->problem->target, sample), best = 0, longest = 0;
@@ -141,7 +141,7 @@ static void add_commonest_value(quilt *q)
 
 /* The entry that fits most of some open rows, wherever they lie. Regions miss the pieces of
  * conditions such as x % 4 == 0. */
-static void add_popular_entry(quilt *q)
+static void add_popular_entry(cover *q)
 {
     rkre_bank *bank = q->solver->bank;
     size_t count = rkre_bank_reach(bank, rkre_effort_entries(q->effort), RKRE_COST_NONE);
@@ -173,7 +173,7 @@ static void add_popular_entry(quilt *q)
 }
 
 /* The rows at either end of a variable lie on one side of any threshold that is not near it. */
-static void search_ends(quilt *q, const int64_t *values)
+static void search_ends(cover *q, const int64_t *values)
 {
     int64_t sample[QUANTILE_ROWS];
     size_t count = sorted_sample(q->open, values, sample), part = RKRE_MAX(count / 4, 6);
@@ -186,7 +186,7 @@ static void search_ends(quilt *q, const int64_t *values)
     }
 }
 
-static void search_tests(quilt *q, bool cases)
+static void search_tests(cover *q, bool cases)
 {
     const rkre_solver *solver = q->solver;
     for (size_t i = 0; i < solver->test_count; i++)
@@ -202,7 +202,7 @@ static bool is_label_case(const rkre_solver *solver, const rkre_test *test)
            solver->table->variables[test->expr.values[0]].kind == RKRE_VARIABLE_LABEL;
 }
 
-static void search_case_pairs(quilt *q)
+static void search_case_pairs(cover *q)
 {
     const rkre_solver *solver = q->solver;
     for (size_t i = 0; i < solver->test_count; i++)
@@ -215,7 +215,7 @@ static void search_case_pairs(quilt *q)
         }
 }
 
-static const piece *widest_piece(const quilt *q, size_t *gain)
+static const piece *widest_piece(const cover *q, size_t *gain)
 {
     const piece *best = NULL;
     *gain = 0;
@@ -229,14 +229,14 @@ static const piece *widest_piece(const quilt *q, size_t *gain)
     return best;
 }
 
-static bool covers_much(const quilt *q)
+static bool covers_much(const cover *q)
 {
     size_t gain;
     widest_piece(q, &gain);
     return 3 * gain >= rkre_rows_count(q->open);
 }
 
-static void explore(quilt *q)
+static void explore(cover *q)
 {
     const rkre_table *table = q->solver->table;
     bool first = q->chosen_count == 0;
@@ -259,7 +259,7 @@ static void explore(quilt *q)
             search_ends(q, table->variables[v].values);
 }
 
-static bool choose_pieces(quilt *q, bool exploring)
+static bool choose_pieces(cover *q, bool exploring)
 {
     q->chosen_count = 0;
     rkre_rows_copy(q->open, q->problem->rows);
@@ -279,7 +279,7 @@ static bool choose_pieces(quilt *q, bool exploring)
 }
 
 /* Those of `rows` that no chosen piece covers but the one at `index`. */
-static void own_rows(const quilt *q, size_t index, rkre_rows rows, rkre_rows own)
+static void own_rows(const cover *q, size_t index, rkre_rows rows, rkre_rows own)
 {
     rkre_rows_copy(own, rows);
     for (size_t i = 0; i < q->chosen_count; i++)
@@ -287,14 +287,14 @@ static void own_rows(const quilt *q, size_t index, rkre_rows rows, rkre_rows own
             rkre_rows_subtract(own, own, q->chosen[i]->cover);
 }
 
-static void drop_piece(quilt *q, size_t index)
+static void drop_piece(cover *q, size_t index)
 {
     for (q->chosen_count--; index < q->chosen_count; index++)
         q->chosen[index] = q->chosen[index + 1];
 }
 
 /* Drops the pieces that the others make needless on `rows`, and swaps in cheaper ones. */
-static void trim_pieces(quilt *q, rkre_rows rows)
+static void trim_pieces(cover *q, rkre_rows rows)
 {
     for (size_t i = q->chosen_count; i-- > 0;) {
         own_rows(q, i, rows, q->region);
@@ -309,7 +309,7 @@ static void trim_pieces(quilt *q, rkre_rows rows)
     }
 }
 
-static bool try_envelope(const quilt *q, rkre_operator op, rkre_rows rows, rkre_expr *expr)
+static bool try_envelope(const cover *q, rkre_operator op, rkre_rows rows, rkre_expr *expr)
 {
     rkre_expr_copy(expr, &q->chosen[0]->expr);
     for (size_t i = 1; i < q->chosen_count; i++)
@@ -319,7 +319,7 @@ static bool try_envelope(const quilt *q, rkre_operator op, rkre_rows rows, rkre_
 }
 
 /* The chosen piece whose rows are simplest to tell from the rest, or -1. */
-static int easiest_piece(quilt *q, rkre_rows rows, rkre_expr *condition)
+static int easiest_piece(cover *q, rkre_rows rows, rkre_expr *condition)
 {
     const rkre_table *table = q->solver->table;
     int easiest = -1, least = RKRE_COST_NONE;
@@ -338,7 +338,7 @@ static int easiest_piece(quilt *q, rkre_rows rows, rkre_expr *condition)
 }
 
 /* Uses up the chosen pieces, and `rows`. */
-static bool assemble(quilt *q, rkre_rows rows, rkre_expr *expr)
+static bool assemble(cover *q, rkre_rows rows, rkre_expr *expr)
 {
     trim_pieces(q, rows);
     if (try_envelope(q, RKRE_TERM_MIN, rows, expr) || try_envelope(q, RKRE_TERM_MAX, rows, expr))
@@ -360,7 +360,7 @@ static bool assemble(quilt *q, rkre_rows rows, rkre_expr *expr)
     return expr->count <= RKRE_EXPR_TERMS;
 }
 
-static bool is_tried_set(quilt *q)
+static bool is_tried_set(cover *q)
 {
     uint64_t set = 0;
     for (size_t i = 0; i < q->chosen_count; i++)
@@ -383,7 +383,7 @@ static bool offer(rkre_solver *solver, const rkre_problem *problem, const rkre_e
     return true;
 }
 
-static bool improve_answer(quilt *q, rkre_rows rows, rkre_answer *answer)
+static bool improve_answer(cover *q, rkre_rows rows, rkre_answer *answer)
 {
     rkre_rows_copy(rows, q->problem->rows);
     trim_pieces(q, rows);
@@ -395,7 +395,7 @@ static bool improve_answer(quilt *q, rkre_rows rows, rkre_answer *answer)
            assemble(q, rows, &expr) && offer(q->solver, q->problem, &expr, answer);
 }
 
-static bool mentions(const quilt *q, int64_t number)
+static bool mentions(const cover *q, int64_t number)
 {
     for (size_t i = 0; i < q->chosen_count; i++)
         for (size_t t = 0; t < q->chosen[i]->expr.count; t++)
@@ -405,7 +405,7 @@ static bool mentions(const quilt *q, int64_t number)
     return false;
 }
 
-static bool use_pieces(quilt *q, rkre_rows rows, rkre_answer *answer)
+static bool use_pieces(cover *q, rkre_rows rows, rkre_answer *answer)
 {
     bool improved = choose_pieces(q, true) && improve_answer(q, rows, answer);
     /* Pieces found late may cover more than those that were chosen early. */
@@ -416,7 +416,7 @@ static bool use_pieces(quilt *q, rkre_rows rows, rkre_answer *answer)
 static bool search_pieces(rkre_solver *solver, const rkre_problem *problem, int effort,
                           int64_t ceiling, rkre_rows below, rkre_answer *answer)
 {
-    quilt q = {solver, problem, effort, .open = rkre_solver_rows(solver),
+    cover q = {solver, problem, effort, .open = rkre_solver_rows(solver),
                .region = rkre_solver_rows(solver)};
     rkre_rows rows = rkre_solver_rows(solver);
     bool improved = use_pieces(&q, rows, answer);

@@ -5,7 +5,7 @@
 enum {
     SIDE_PROBES = 6,
     MAX_CLAUSES = 5, /* joined to the last comparison */
-    PATIENCE = 400000,
+    BUDGET = 400000,
     DIFFERENCE_COST = 56, /* about that of a comparison between two entries */
 };
 
@@ -78,7 +78,7 @@ typedef struct separation {
     const int64_t *columns[2][SIDE_PROBES];
     size_t troubles[16]; /* rows that defeated earlier entries, and are tried first */
     size_t trouble_count;
-    long patience;
+    long budget;
 } separation;
 
 static bool parts_probes(const separation *s, size_t entry, parting *p)
@@ -101,7 +101,7 @@ static bool parts_all(separation *s, size_t entry, parting *p)
     }
     for (size_t side = 0; side < 2; side++)
         RKRE_EACH_ROW (row, s->sides[side]) {
-            s->patience--;
+            s->budget--;
             if (!still_parts(p, side, rkre_bank_value(bank, entry, row))) {
                 s->troubles[s->trouble_count++ % RKRE_COUNT(s->troubles)] = row;
                 return false;
@@ -141,13 +141,13 @@ static bool find_comparison(rkre_solver *solver, rkre_rows yes, rkre_rows no, si
     enum {
         COMPARISON_COST = 4
     };
-    separation s = {solver, {yes, no}, .patience = PATIENCE + (long)entries};
+    separation s = {solver, {yes, no}, .budget = BUDGET + (long)entries};
     size_t count = rkre_bank_reach(solver->bank, entries, RKRE_COST_NONE);
     load_probes(&s, count);
     solver->work += 2 * count;
     const rkre_entry *all = rkre_bank_entries(solver->bank);
     int best_cost = RKRE_COST_NONE;
-    for (size_t i = 0; i < count && s.patience > 0; i++) {
+    for (size_t i = 0; i < count && s.budget > 0; i++) {
         if (all[i].cost + COMPARISON_COST - rkre_cost_operator(RKRE_TERM_SUBTRACT) >= best_cost)
             break;
         parting p;

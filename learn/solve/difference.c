@@ -8,8 +8,8 @@
 enum {
     MAX_TERMS = 8192,
     MAX_TERM_COST = 18,
-    WITNESSES = 6,      /* rows of each side */
-    PATIENCE = 4000000, /* rows evaluated in full checks */
+    WITNESSES = 6,    /* rows of each side */
+    BUDGET = 4000000, /* rows evaluated in full checks */
 };
 
 #define MAX_MAGNITUDE (INT64_C(1) << 29)
@@ -25,7 +25,7 @@ typedef struct duel {
     term *terms;
     size_t count;
     size_t next[2]; /* the witness to replace */
-    long patience;
+    long budget;
 } duel;
 
 /* The variable of an entry that is one, or has one and a number; else -1. */
@@ -64,7 +64,7 @@ static void add_witness(duel *d, size_t side, size_t row)
     size_t slot = d->next[side]++ % WITNESSES;
     for (term *t = d->terms; t < d->terms + d->count; t++)
         t->values[side][slot] = clamped(d, t, row);
-    d->patience -= (long)d->count / 8;
+    d->budget -= (long)d->count / 8;
 }
 
 static inline bool parts_witnesses(const term *a, const term *b)
@@ -101,7 +101,7 @@ static bool parts_all(duel *d, const term *a, const term *b)
             }
             rows[side] = rkre_rows_next(d->sides[side], rows[side] + 1);
         }
-        d->patience--;
+        d->budget--;
         if (nearest[0] <= -nearest[1]) {
             add_witness(d, 0, nearest_rows[0]);
             add_witness(d, 1, nearest_rows[1]);
@@ -113,7 +113,7 @@ static bool parts_all(duel *d, const term *a, const term *b)
 
 static bool find_pair(duel *d, rkre_expr *difference)
 {
-    for (const term *b = d->terms; b < d->terms + d->count && d->patience > 0; b++) {
+    for (const term *b = d->terms; b < d->terms + d->count && d->budget > 0; b++) {
         d->solver->work += (size_t)(b - d->terms);
         for (const term *a = d->terms; a < b; a++) {
             if (a->variable == b->variable || !parts_witnesses(a, b) || !parts_all(d, a, b))
@@ -131,7 +131,7 @@ static bool find_pair(duel *d, rkre_expr *difference)
 bool rkre_find_difference(rkre_solver *solver, rkre_rows yes, rkre_rows no, rkre_expr *difference)
 {
     _Static_assert(MAX_TERMS * sizeof(term) <= RKRE_SOLVER_SLOTS * sizeof(uint64_t), "terms fit");
-    duel d = {solver, {yes, no}, (term *)(void *)solver->slots, .patience = PATIENCE};
+    duel d = {solver, {yes, no}, (term *)(void *)solver->slots, .budget = BUDGET};
     gather_terms(&d);
     for (size_t side = 0; side < 2; side++)
         for (size_t i = 0; i < WITNESSES; i++)

@@ -13,12 +13,12 @@ enum {
 #define MAX_OPERAND (INT64_C(1) << 46)
 
 /* The goal as base + unit * steps, where the steps start at 0 and share no factor. */
-typedef struct ladder {
+typedef struct progression {
     int64_t base, unit, top;
     int64_t steps[RKRE_GOAL_ROWS];
-} ladder;
+} progression;
 
-static void make_ladder(const rkre_goal *goal, bool downward, ladder *l)
+static void make_progression(const rkre_goal *goal, bool downward, progression *l)
 {
     uint64_t unit = 0;
     for (size_t i = 0; i < goal->count; i++)
@@ -76,8 +76,8 @@ static void offer_line(rkre_search *search, const rkre_goal *goal, size_t entry)
     rkre_search_offer(search, goal, &expr);
 }
 
-/* Offers (E + inner) OP divisor, scaled to the ladder, where the quotient is steps + lift. */
-static void offer_quotient(rkre_search *search, const rkre_goal *goal, const ladder *l,
+/* Offers (E + inner) OP divisor, scaled to the progression, where the quotient is steps + lift. */
+static void offer_quotient(rkre_search *search, const rkre_goal *goal, const progression *l,
                            size_t entry, rkre_operator op, int64_t inner, int64_t divisor,
                            int64_t lift)
 {
@@ -96,8 +96,8 @@ static void offer_quotient(rkre_search *search, const rkre_goal *goal, const lad
 
 /* steps = (E - w) / divisor for any w of a window. Each choice of w is another formula: the likely
  * ones need no constant inside the division, or none outside it. */
-static void try_divisor(rkre_search *search, const rkre_goal *goal, const ladder *l, size_t entry,
-                        const int64_t *operands, int64_t divisor)
+static void try_divisor(rkre_search *search, const rkre_goal *goal, const progression *l,
+                        size_t entry, const int64_t *operands, int64_t divisor)
 {
     int64_t least = INT64_MAX, most = INT64_MIN;
     for (size_t i = 0; i < goal->count; i++) {
@@ -126,7 +126,7 @@ static void try_divisor(rkre_search *search, const rkre_goal *goal, const ladder
 
 /* The divisors that could turn the operands into the steps: rows that lie s steps apart differ by
  * more than s - 1 divisors and by less than s + 1. */
-static bool divisor_range(const rkre_goal *goal, const ladder *l, const int64_t *operands,
+static bool divisor_range(const rkre_goal *goal, const progression *l, const int64_t *operands,
                           int64_t *low, int64_t *high)
 {
     *low = 2;
@@ -150,7 +150,7 @@ static bool divisor_range(const rkre_goal *goal, const ladder *l, const int64_t 
 }
 
 /* In a wide range, the divisors that need no other constant are the ones to try. */
-static void try_plain_divisor(rkre_search *search, const rkre_goal *goal, const ladder *l,
+static void try_plain_divisor(rkre_search *search, const rkre_goal *goal, const progression *l,
                               size_t entry, const int64_t *operands, int up, int64_t low,
                               int64_t high)
 {
@@ -166,7 +166,8 @@ static void try_plain_divisor(rkre_search *search, const rkre_goal *goal, const 
         try_divisor(search, goal, l, entry, operands, rkre_cheapest_number(low, high));
 }
 
-static void offer_stairs(rkre_search *search, const rkre_goal *goal, const ladder *l, size_t entry)
+static void offer_stairs(rkre_search *search, const rkre_goal *goal, const progression *l,
+                         size_t entry)
 {
     int64_t operands[RKRE_GOAL_ROWS], low, high;
     if (!load_operands(search, goal, entry, operands) ||
@@ -200,12 +201,12 @@ static inline double straying(const rkre_goal *goal, const double *steps, size_t
 void rkre_match_lines(rkre_search *search, rkre_goal *goal)
 {
     size_t count = rkre_search_prepare(search, goal, 0);
-    ladder ladders[2];
-    make_ladder(goal, false, &ladders[0]);
-    make_ladder(goal, true, &ladders[1]);
+    progression progressions[2];
+    make_progression(goal, false, &progressions[0]);
+    make_progression(goal, true, &progressions[1]);
     double steps[RKRE_PROBES];
     for (size_t p = 0; p < RKRE_PROBES; p++)
-        steps[p] = (double)(goal->probes[p] - ladders[0].base) / (double)ladders[0].unit;
+        steps[p] = (double)(goal->probes[p] - progressions[0].base) / (double)progressions[0].unit;
     for (size_t i = 0; i < count; i++) {
         double off = straying(goal, steps, i);
         if (off > 2 || !is_modest(goal->columns[0][i]) || !is_modest(goal->columns[1][i]))
@@ -215,7 +216,7 @@ void rkre_match_lines(rkre_search *search, rkre_goal *goal)
             offer_line(search, goal, i);
         bool is_shifted = entry->redundant && entry->op == RKRE_TERM_ADD;
         if (!is_shifted && rkre_search_affords(search, goal, entry->cost + STEP_COST))
-            offer_stairs(search, goal, &ladders[goal->columns[0][i] < goal->columns[1][i]], i);
+            offer_stairs(search, goal, &progressions[goal->columns[0][i] < goal->columns[1][i]], i);
     }
 }
 
@@ -281,8 +282,8 @@ static void match_remainders(rkre_search *search, const rkre_goal *goal, size_t 
 void rkre_match_remainders(rkre_search *search, rkre_goal *goal)
 {
     size_t count = rkre_search_prepare(search, goal, STEP_COST);
-    ladder l;
-    make_ladder(goal, false, &l);
+    progression l;
+    make_progression(goal, false, &l);
     match_remainders(search, goal, count, 1);
     if (l.unit > 1)
         match_remainders(search, goal, count / 4, l.unit);

@@ -4,7 +4,7 @@
 
 enum {
     RIVAL_SLACK = 3, /* how much dearer than the best a rival may be */
-    MAX_SURPRISES = 4,
+    MAX_COUNTEREXAMPLES = 4,
     MAX_DEPTH = 2,
     MAX_OPERANDS = 12, /* tried for each operator that is peeled off */
     LEAST_OPERAND_COST = 3,
@@ -67,15 +67,15 @@ size_t rkre_search_prepare(rkre_search *search, rkre_goal *goal, int cost)
     for (size_t p = 0; p < RKRE_PROBES; p++)
         goal->columns[p] = rkre_bank_column(bank, goal->probe_rows[p], count);
     search->solver->work += count;
-    search->patience = (long)count / 16 + 300;
+    search->budget = (long)count / 16 + 300;
     return count;
 }
 
 bool rkre_search_affords(rkre_search *search, const rkre_goal *goal, int cost)
 {
-    if (goal->spent + cost > search->bound || search->patience <= 0)
+    if (goal->spent + cost > search->bound || search->budget <= 0)
         return false;
-    search->patience--;
+    search->budget--;
     search->solver->work += 16;
     return true;
 }
@@ -108,11 +108,11 @@ static void keep(rkre_search *search, const rkre_expr *expr, int cost)
     search->improved = true;
 }
 
-static void note_surprise(rkre_search *search, size_t row, int cost)
+static void note_counterexample(rkre_search *search, size_t row, int cost)
 {
-    if (cost < search->surprise_cost) {
-        search->surprise = row;
-        search->surprise_cost = cost;
+    if (cost < search->counterexample_cost) {
+        search->counterexample = row;
+        search->counterexample_cost = cost;
     }
 }
 
@@ -123,12 +123,12 @@ static bool fits_sample(rkre_search *search, const rkre_expr *expr, int cost)
     for (size_t i = 0; i < top->count; i++) {
         if (rkre_expr_eval(expr, search->solver->table, top->rows[i]) == top->values[i])
             continue;
-        if (++misses > top->count / 8 || cost >= search->surprise_cost)
+        if (++misses > top->count / 8 || cost >= search->counterexample_cost)
             return false;
         missed = top->rows[i];
     }
     if (misses && !has_row(top->probe_rows, RKRE_PROBES, missed))
-        note_surprise(search, missed, cost);
+        note_counterexample(search, missed, cost);
     return !misses;
 }
 
@@ -152,8 +152,8 @@ void rkre_search_offer(rkre_search *search, const rkre_goal *goal, rkre_expr *ex
         keep(search, expr, cost);
         return;
     }
-    note_surprise(search, missed, cost);
-    search->patience -= (long)(missed / 32);
+    note_counterexample(search, missed, cost);
+    search->budget -= (long)(missed / 32);
 }
 
 /* What the other operand must be for `op` to give `value`. False where any will do, as far as
@@ -351,18 +351,18 @@ static void solve_goal(rkre_search *search, rkre_goal *goal)
         peel_variables(search, goal);
 }
 
-/* The surprises, then the first rows, then rows with values not yet seen. */
-static void draw_sample(rkre_goal *goal, const rkre_problem *problem, const size_t *surprises,
-                        size_t surprise_count)
+/* The counterexamples, then the first rows, then rows with values not yet seen. */
+static void draw_sample(rkre_goal *goal, const rkre_problem *problem, const size_t *counterexamples,
+                        size_t counterexample_count)
 {
-    for (size_t i = 0; i < surprise_count; i++)
-        add_row(goal, surprises[i], problem->target[surprises[i]]);
+    for (size_t i = 0; i < counterexample_count; i++)
+        add_row(goal, counterexamples[i], problem->target[counterexamples[i]]);
     bool all = rkre_rows_count(problem->rows) <= RKRE_GOAL_ROWS;
     RKRE_EACH_ROW (row, problem->rows) {
         int64_t value = problem->target[row];
         if (goal->count == RKRE_GOAL_ROWS)
             break;
-        if (has_row(surprises, surprise_count, row))
+        if (has_row(counterexamples, counterexample_count, row))
             continue;
         if (all || goal->count < 2 * RKRE_GOAL_ROWS / 3 ||
             !has_value(goal->values, goal->count, value))
@@ -377,22 +377,22 @@ bool rkre_solve_whole(rkre_solver *solver, const rkre_problem *problem, int effo
                           .answer = answer};
     /* No believable formula costs more: see description_bits. */
     search.bound = RKRE_MIN(answer->cost + RIVAL_SLACK, 2 * problem->evidence + 3);
-    size_t surprises[MAX_SURPRISES];
-    size_t rounds = effort == 0 || effort == RKRE_EFFORTS - 1 ? 2 : MAX_SURPRISES;
+    size_t counterexamples[MAX_COUNTEREXAMPLES];
+    size_t rounds = effort == 0 || effort == RKRE_EFFORTS - 1 ? 2 : MAX_COUNTEREXAMPLES;
     for (size_t round = 0; round < rounds; round++) {
         rkre_goal goal = {.entries = rkre_effort_entries(effort)};
-        draw_sample(&goal, problem, surprises, round);
+        draw_sample(&goal, problem, counterexamples, round);
         if (!goal.count)
             break;
         choose_probes(&goal, round);
         search.top = &goal;
-        search.surprise = RKRE_NO_ROW;
-        search.surprise_cost = answer->cost;
+        search.counterexample = RKRE_NO_ROW;
+        search.counterexample_cost = answer->cost;
         solve_goal(&search, &goal);
-        if (search.surprise == RKRE_NO_ROW || search.surprise_cost >= answer->cost ||
-            has_row(surprises, round, search.surprise))
+        if (search.counterexample == RKRE_NO_ROW || search.counterexample_cost >= answer->cost ||
+            has_row(counterexamples, round, search.counterexample))
             break;
-        surprises[round] = search.surprise;
+        counterexamples[round] = search.counterexample;
     }
     return search.improved;
 }

@@ -37,12 +37,12 @@ typedef struct rkre_search {
     const rkre_entry *entries;
     const rkre_goal *top;
     int effort;
-    int bound;     /* dearer formulas are of no interest */
-    long patience; /* how many more candidates this scan may look at closely */
+    int bound;   /* dearer formulas are of no interest */
+    long budget; /* how many more candidates this scan may look at closely */
     rkre_answer *answer;
     bool improved;
-    size_t surprise; /* a row that alone defeated a promising candidate, or RKRE_NO_ROW */
-    int surprise_cost;
+    size_t counterexample; /* a row that alone defeated a promising candidate, or RKRE_NO_ROW */
+    int counterexample_cost;
 } rkre_search;
 
 /* Fetches the goal's columns, and returns how many entries are worth trying with at least `cost`

@@ -26,7 +26,7 @@ rkre_rows rkre_solver_rows(rkre_solver *solver)
     return rows;
 }
 
-void rkre_answer_clear(rkre_answer *answer)
+void rkre_answer_free(rkre_answer *answer)
 {
     answer->best.count = 0;
     answer->cost = RKRE_COST_NONE;
@@ -129,18 +129,18 @@ rkre_solver *rkre_solver_create(const rkre_table *table, uint64_t variables)
     solver->slots = calloc(RKRE_SOLVER_SLOTS, sizeof *solver->slots);
     solver->spare = calloc(SPARE_SETS * (table->row_count / 64 + 1), sizeof *solver->spare);
     if (!solver->bank || !solver->tests || !solver->slots || !solver->spare) {
-        rkre_solver_destroy(solver);
+        rkre_solver_free(solver);
         return NULL;
     }
     find_tests(solver);
     return solver;
 }
 
-void rkre_solver_destroy(rkre_solver *solver)
+void rkre_solver_free(rkre_solver *solver)
 {
     if (!solver)
         return;
-    rkre_bank_destroy(solver->bank);
+    rkre_bank_free(solver->bank);
     free(solver->tests);
     free(solver->slots);
     free(solver->spare);

@@ -34,7 +34,7 @@ typedef struct rkre_solver {
 
 /* NULL when out of memory; nothing fails after that. */
 rkre_solver *rkre_solver_create(const rkre_table *table, uint64_t variables);
-void rkre_solver_destroy(rkre_solver *solver);
+void rkre_solver_free(rkre_solver *solver);
 
 typedef struct rkre_problem {
     const int64_t *target; /* a value for each row of the table */
@@ -49,7 +49,7 @@ typedef struct rkre_answer {
     size_t rival_count;
 } rkre_answer;
 
-void rkre_answer_clear(rkre_answer *answer);
+void rkre_answer_free(rkre_answer *answer);
 
 /* Both replace the answer if they find a cheaper formula, and then return true. Each step of
  * `effort`, from 0, takes some eight times as long. The first finds one expression for all rows;

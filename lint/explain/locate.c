@@ -177,8 +177,8 @@ static int describe_task(rkre_reader *reader, const rkre_dict *dict, search *s, 
         if (event->kind == RKRE_EVENT_SUBMIT &&
             walk_submit(s, walker, describer, rkre_reader_memory(reader), &event->submit))
             break;
-    rkre_describer_destroy(describer);
-    rkre_walker_destroy(walker);
+    rkre_describer_free(describer);
+    rkre_walker_free(walker);
     return more;
 }
 

@@ -38,7 +38,7 @@ static void clear_explanation(rkre_explanation *out)
     rkre_text_free(&out->members);
 }
 
-void rkre_explained_clear(rkre_explained *explained)
+void rkre_explained_free(rkre_explained *explained)
 {
     for (size_t i = 0; i < explained->count; i++)
         clear_explanation(&explained->items[i]);
@@ -194,7 +194,7 @@ int rkre_explain_log(const void *log, size_t size, const rkre_soc *soc, const ch
     rkre_lines_start(&lines, log, size);
     scan_lines(&s, &lines);
     rkre_lines_free(&lines);
-    rkre_map_clear(&s.seen);
+    rkre_map_free(&s.seen);
     for (size_t i = 0; i < RKRE_SOC_COUNT; i++)
         rkre_dict_free(s.message.dicts[i]);
     return s.failed ? rkre_fail_memory(err) : 0;

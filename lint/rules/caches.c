@@ -27,11 +27,11 @@ struct lint_caches *rkre_lint_caches_create(void)
     return calloc(1, sizeof(struct lint_caches));
 }
 
-void rkre_lint_caches_destroy(struct lint_caches *caches)
+void rkre_lint_caches_free(struct lint_caches *caches)
 {
     if (!caches)
         return;
-    rkre_map_clear(&caches->places);
+    rkre_map_free(&caches->places);
     free(caches->buffers);
     free(caches);
 }

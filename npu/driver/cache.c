@@ -125,7 +125,7 @@ int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direct
     return 0;
 }
 
-void rkre_vcache_release(rkre_vobject *object)
+void rkre_vcache_free(rkre_vobject *object)
 {
     uint8_t *views[] = {object->bytes, object->memory, object->clean};
     for (size_t i = 0; i < RKRE_COUNT(views); i++)

@@ -41,13 +41,13 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
     return driver;
 }
 
-void rkre_vdriver_destroy(rkre_vdriver *driver)
+void rkre_vdriver_free(rkre_vdriver *driver)
 {
     if (!driver)
         return;
-    rkre_vobjects_destroy(driver);
+    rkre_vobjects_free(driver);
     if (driver->model)
-        rkre_model_destroy(driver->model);
+        rkre_model_free(driver->model);
     pthread_mutex_destroy(&driver->lock);
     free(driver);
 }
@@ -102,14 +102,14 @@ rkre_vfile *rkre_vdriver_open(rkre_vdriver *driver, rkre_error *err)
     return rkre_vdriver_open_node(driver, main_node(driver), err);
 }
 
-void rkre_vfile_close(rkre_vfile *file)
+void rkre_vfile_free(rkre_vfile *file)
 {
     if (!file)
         return;
     pthread_mutex_lock(&file->driver->lock);
     for (size_t handle = file->handles.count; handle > 0; handle--)
         rkre_vhandle_close(file, (uint32_t)handle);
-    rkre_vspace_clear(file->driver, &file->space);
+    rkre_vspace_free(file->driver, &file->space);
     pthread_mutex_unlock(&file->driver->lock);
     free(file->handles.items);
     free(file);

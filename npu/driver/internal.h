@@ -156,8 +156,8 @@ rkre_vobject *rkre_vobject_by_map_offset(const rkre_vdriver *driver, uint64_t of
 rkre_vobject *rkre_vobject_by_fd(const rkre_vdriver *driver, int fd);
 rkre_vobject *rkre_vobject_by_address(const rkre_vspace *space, uint64_t address);
 /* Takes every object out of a space that is going away. */
-void rkre_vspace_clear(rkre_vdriver *driver, rkre_vspace *space);
-void rkre_vobjects_destroy(rkre_vdriver *driver);
+void rkre_vspace_free(rkre_vdriver *driver, rkre_vspace *space);
+void rkre_vobjects_free(rkre_vdriver *driver);
 
 /* cache.c. The views are NULL when they cannot be mapped. */
 uint8_t *rkre_vcache_cpu_view(rkre_vobject *object);
@@ -167,7 +167,7 @@ int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direct
 /* With a strict cache: the first run of lines from `offset` that the CPU changed and has not
  * synced. Its size is 0 when there is none. */
 rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, uint64_t offset);
-void rkre_vcache_release(rkre_vobject *object);
+void rkre_vcache_free(rkre_vobject *object);
 
 /* job.c */
 /* Starts a core and judges its interrupt against `int_mask`. A failure resets the NPU. */

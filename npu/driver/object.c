@@ -40,7 +40,7 @@ static void displace(rkre_vdriver *driver, rkre_vobject *object)
     if (!object->space)
         return;
     rkre_vobserve_buffer(driver, object, RKRE_EVENT_FREE);
-    rkre_vranges_release(&object->space->ranges, position_of(object->space, object->address));
+    rkre_vranges_free(&object->space->ranges, position_of(object->space, object->address));
     object->space = NULL;
 }
 
@@ -48,10 +48,10 @@ static void destroy(rkre_vdriver *driver, rkre_vobject *object)
 {
     displace(driver, object);
     if (object->map_offset)
-        rkre_vranges_release(&driver->map_offsets, object->map_offset - FIRST_MAP_OFFSET);
+        rkre_vranges_free(&driver->map_offsets, object->map_offset - FIRST_MAP_OFFSET);
     rkre_vtable_remove(&driver->objects, object->slot);
     driver->object_count--;
-    rkre_vcache_release(object);
+    rkre_vcache_free(object);
     if (object->fd >= 0)
         close(object->fd);
     free(object->holders);
@@ -339,7 +339,7 @@ rkre_vobject *rkre_vobject_by_address(const rkre_vspace *space, uint64_t address
     return range ? range->owner : NULL;
 }
 
-void rkre_vspace_clear(rkre_vdriver *driver, rkre_vspace *space)
+void rkre_vspace_free(rkre_vdriver *driver, rkre_vspace *space)
 {
     while (space->ranges.count)
         displace(driver, space->ranges.items[space->ranges.count - 1].owner);
@@ -347,14 +347,14 @@ void rkre_vspace_clear(rkre_vdriver *driver, rkre_vspace *space)
     space->ranges = (rkre_vranges){0};
 }
 
-void rkre_vobjects_destroy(rkre_vdriver *driver)
+void rkre_vobjects_free(rkre_vdriver *driver)
 {
     driver->options.observe = NULL;
     for (size_t i = driver->objects.count; i > 0; i--)
         if (driver->objects.items[i - 1])
             destroy(driver, driver->objects.items[i - 1]);
     for (size_t id = 0; id < RKRE_DOMAINS; id++)
-        rkre_vspace_clear(driver, &driver->domains[id]);
+        rkre_vspace_free(driver, &driver->domains[id]);
     free(driver->objects.items);
     free(driver->names.items);
     free(driver->lingering);

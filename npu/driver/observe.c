@@ -92,7 +92,7 @@ void rkre_vobserve_submit(rkre_vdriver *driver, rkre_vspace *space, rkre_submit 
     }
     rkre_event event = {.kind = RKRE_EVENT_SUBMIT, .submit = *submit};
     tell(driver, &event);
-    rkre_event_clear(&event);
+    rkre_event_free(&event);
 }
 
 void rkre_vobserve_done(rkre_vdriver *driver, const rkre_done *done)

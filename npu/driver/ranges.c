@@ -48,7 +48,7 @@ const rkre_vrange *rkre_vranges_find(const rkre_vranges *ranges, uint64_t positi
     return NULL;
 }
 
-void rkre_vranges_release(rkre_vranges *ranges, uint64_t position)
+void rkre_vranges_free(rkre_vranges *ranges, uint64_t position)
 {
     const rkre_vrange *range = rkre_vranges_find(ranges, position);
     if (!range)

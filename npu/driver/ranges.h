@@ -24,7 +24,7 @@ int rkre_vranges_take(rkre_vranges *ranges, uint64_t size, uint64_t alignment, u
                       void *owner, uint64_t *start);
 const rkre_vrange *rkre_vranges_find(const rkre_vranges *ranges, uint64_t position);
 /* Frees the range that holds `position`. */
-void rkre_vranges_release(rkre_vranges *ranges, uint64_t position);
+void rkre_vranges_free(rkre_vranges *ranges, uint64_t position);
 
 typedef struct rkre_vtable {
     void **items;

@@ -86,7 +86,7 @@ static int check_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, cons
     int result = check_handles(ioctl, job->in_bo_handles, job->in_bo_count, &seen);
     if (result == 0)
         result = check_handles(ioctl, job->out_bo_handles, job->out_bo_count, &seen);
-    rkre_map_clear(&seen);
+    rkre_map_free(&seen);
     return result;
 }
 

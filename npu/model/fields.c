@@ -87,7 +87,7 @@ int rkre_model_fields_bind(rkre_model_fields *fields, const rkre_dict *dict, rkr
     return 0;
 }
 
-void rkre_model_fields_release(rkre_model_fields *fields)
+void rkre_model_fields_free(rkre_model_fields *fields)
 {
     free(fields->unknown);
 }

@@ -37,7 +37,7 @@ typedef struct rkre_model_fields {
 } rkre_model_fields;
 
 int rkre_model_fields_bind(rkre_model_fields *fields, const rkre_dict *dict, rkre_error *err);
-void rkre_model_fields_release(rkre_model_fields *fields);
+void rkre_model_fields_free(rkre_model_fields *fields);
 void rkre_model_fields_read(const rkre_model_fields *fields, const rkre_regfile *regs,
                             uint32_t enable, rkre_settings *settings);
 /* A field of an enabled block that the model does not know and that has left its reset value. */

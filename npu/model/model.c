@@ -33,13 +33,13 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
         model->options.threads = (unsigned)RKRE_MAX(processors, 1);
     }
     if (choose_vectors(model, err) < 0 || rkre_model_fields_bind(&model->fields, dict, err) < 0) {
-        rkre_model_destroy(model);
+        rkre_model_free(model);
         return NULL;
     }
     return model;
 }
 
-void rkre_model_destroy(rkre_model *model)
+void rkre_model_free(rkre_model *model)
 {
     if (!model)
         return;
@@ -47,7 +47,7 @@ void rkre_model_destroy(rkre_model *model)
         free(model->cores[i].cbuf);
     for (size_t i = 0; i < RKRE_SCRATCH_COUNT; i++)
         free(model->scratch[i]);
-    rkre_model_fields_release(&model->fields);
+    rkre_model_fields_free(&model->fields);
     free(model);
 }
 

@@ -37,7 +37,7 @@ static int read_capture(adapter *self, const rkre_point *point, rkre_error *err)
         return 0;
     rkre_reader *reader = rkre_open(path, &(rkre_open_options){0}, err);
     int status = reader ? rkre_learner_add(self->learner, reader, err) : -1;
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     self->captures++;
     return status;
 }
@@ -122,6 +122,6 @@ int rkre_sweep_adapt(rkre_adaptation *job, rkre_error *err)
     self.candidates = calloc(CANDIDATES, sizeof *self.candidates);
     int status = self.candidates ? run_rounds(&self, err) : rkre_fail_memory(err);
     free(self.candidates);
-    rkre_learner_destroy(self.learner);
+    rkre_learner_free(self.learner);
     return status;
 }

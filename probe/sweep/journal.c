@@ -130,12 +130,12 @@ int rkre_sweep_journal_open(rkre_sweep_journal *journal, const char *folder, con
     return status;
 }
 
-void rkre_sweep_journal_close(rkre_sweep_journal *journal)
+void rkre_sweep_journal_free(rkre_sweep_journal *journal)
 {
     if (journal->fd >= 0)
         close(journal->fd);
     free(journal->path);
-    rkre_map_clear(&journal->ends);
+    rkre_map_free(&journal->ends);
 }
 
 int rkre_sweep_journal_add(rkre_sweep_journal *journal, const rkre_text *line, bool durable,

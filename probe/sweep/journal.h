@@ -22,7 +22,7 @@ typedef struct rkre_sweep_journal {
  * as is another process that writes this one. Close it afterwards, on failure too. */
 int rkre_sweep_journal_open(rkre_sweep_journal *journal, const char *folder, const char *file,
                             const char *settings, rkre_error *err);
-void rkre_sweep_journal_close(rkre_sweep_journal *journal);
+void rkre_sweep_journal_free(rkre_sweep_journal *journal);
 /* `line` has its newline. A `durable` one is on the disk when this returns. */
 int rkre_sweep_journal_add(rkre_sweep_journal *journal, const rkre_text *line, bool durable,
                            rkre_error *err);

@@ -42,7 +42,7 @@ typedef struct rkre_sweep_plan {
     size_t offered; /* repeats included, which cost time too */
 } rkre_sweep_plan;
 
-void rkre_sweep_plan_clear(rkre_sweep_plan *plan);
+void rkre_sweep_plan_free(rkre_sweep_plan *plan);
 
 /* Makes it a plan of matmuls, whose variables are dtype, layout, ac_layout, b_layout, core_mask, m,
  * k and n. */

@@ -21,7 +21,7 @@
 
 typedef struct worker {
     rkre_sweep *sweep;
-    rkre_rig *rig;
+    rkre_prober *prober;
     pthread_t thread;
     char scratch[PATH_MAX];
     rkre_error err;
@@ -61,9 +61,9 @@ static int run_command(worker *self, const rkre_point *point, const char *captur
     const char **argv = words.failed ? NULL : calloc(count + 1, sizeof *argv);
     for (size_t i = 0; argv && i < count; i++)
         argv[i] = i ? argv[i - 1] + strlen(argv[i - 1]) + 1 : words.bytes;
-    int status = argv ? rkre_rig_command(self->rig, argv, labels,
-                                         rkre_point_labels(sweep->plan, point, labels), capture,
-                                         result, &self->err)
+    int status = argv ? rkre_prober_command(self->prober, argv, labels,
+                                            rkre_point_labels(sweep->plan, point, labels), capture,
+                                            result, &self->err)
                       : rkre_fail_memory(&self->err);
     free(argv);
     rkre_text_free(&words);
@@ -81,7 +81,7 @@ static int record(worker *self, const rkre_point *point, const char *name,
     rkre_matmul matmul = rkre_point_matmul(point);
     matmul.fill = options->fill;
     matmul.seed = options->seed;
-    return rkre_rig_matmul(self->rig, &matmul, capture, result, &self->err);
+    return rkre_prober_matmul(self->prober, &matmul, capture, result, &self->err);
 }
 
 /* Under the lock. With no `result`, says that the point is being started. */
@@ -125,7 +125,7 @@ static int try_point(worker *self, const rkre_point *point)
     char name[RKRE_SWEEP_NAME_SIZE];
     rkre_probe_result result;
     rkre_point_name(self->sweep->plan, point, name);
-    if (self->sweep->options.rig.on_board && note(self, point, name, NULL) < 0)
+    if (self->sweep->options.prober.on_board && note(self, point, name, NULL) < 0)
         return -1;
     if (record(self, point, name, &result) < 0 ||
         rkre_file_empty_folder(self->scratch, leaves_capture(result.end), &self->err) < 0)
@@ -135,7 +135,7 @@ static int try_point(worker *self, const rkre_point *point)
 
 bool rkre_sweep_is_stopped(const rkre_sweep *sweep)
 {
-    return sweep->options.rig.stop && *sweep->options.rig.stop;
+    return sweep->options.prober.stop && *sweep->options.prober.stop;
 }
 
 static const rkre_point *next_point(rkre_sweep *sweep)
@@ -151,13 +151,13 @@ static const rkre_point *next_point(rkre_sweep *sweep)
 
 static int prepare_worker(worker *self)
 {
-    if (self->rig)
+    if (self->prober)
         return 0;
     if (rkre_file_make_folder(self->scratch, &self->err) < 0 ||
         rkre_file_empty_folder(self->scratch, false, &self->err) < 0)
         return -1;
-    self->rig = rkre_rig_create(&self->sweep->options.rig, &self->err);
-    return self->rig ? 0 : -1;
+    self->prober = rkre_prober_create(&self->sweep->options.prober, &self->err);
+    return self->prober ? 0 : -1;
 }
 
 static void *work(void *context)
@@ -243,7 +243,7 @@ static int describe_subject(const rkre_sweep_options *options, rkre_text *text, 
         return 0;
     }
     rkre_text runtime = {0};
-    int status = rkre_file_read(options->rig.runtime, MAX_RUNTIME_BYTES, &runtime, err);
+    int status = rkre_file_read(options->prober.runtime, MAX_RUNTIME_BYTES, &runtime, err);
     rkre_text_printf(text, "\"runtime\":\"%016" PRIx64 "\",\"fill\":\"%s\"",
                      (uint64_t)XXH3_64bits(runtime.bytes, runtime.length),
                      rkre_fill_names[options->fill]);
@@ -254,7 +254,7 @@ static int describe_subject(const rkre_sweep_options *options, rkre_text *text, 
 /* All that makes a point's capture what it is, besides the point. */
 static int describe_settings(const rkre_sweep_options *options, rkre_text *text, rkre_error *err)
 {
-    const rkre_vdriver_options *device = &options->rig.device;
+    const rkre_vdriver_options *device = &options->prober.device;
     rkre_text_puts(text, "{");
     if (describe_subject(options, text, err) < 0)
         return -1;
@@ -263,7 +263,7 @@ static int describe_settings(const rkre_sweep_options *options, rkre_text *text,
                      "\"keep\":\"%s\",\"skip_pages\":%u}",
                      device->soc->name, rkre_driver_names[device->driver], options->oracle,
                      device->no_compute ? "false" : "true",
-                     options->rig.words_only ? "words" : "buffers", device->skip_pages);
+                     options->prober.words_only ? "words" : "buffers", device->skip_pages);
     return text->failed ? rkre_fail_memory(err) : 0;
 }
 
@@ -291,7 +291,7 @@ static int open_folder(rkre_sweep *sweep, const char *settings, rkre_error *err)
 static int set_up(rkre_sweep *sweep, rkre_error *err)
 {
     rkre_program runtime;
-    const char *library = sweep->options.rig.runtime;
+    const char *library = sweep->options.prober.runtime;
     if (library && rkre_program_library(library, &runtime, err) < 0)
         return -1;
     if (!(sweep->workers = calloc(sweep->options.jobs, sizeof *sweep->workers)))
@@ -318,26 +318,26 @@ rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *
     strcpy(sweep->stem, "sweep");
     pthread_mutex_init(&sweep->lock, NULL);
     if (options->jobs > 1)
-        sweep->options.rig.device.model.threads = 1;
+        sweep->options.prober.device.model.threads = 1;
     if (set_up(sweep, err) == 0)
         return sweep;
-    rkre_sweep_close(sweep);
+    rkre_sweep_free(sweep);
     return NULL;
 }
 
-void rkre_sweep_close(rkre_sweep *sweep)
+void rkre_sweep_free(rkre_sweep *sweep)
 {
     if (!sweep)
         return;
     for (unsigned i = 0; sweep->workers && i < sweep->options.jobs; i++) {
         worker *each = &sweep->workers[i];
-        if (!each->rig)
+        if (!each->prober)
             continue;
-        rkre_rig_destroy(each->rig);
+        rkre_prober_free(each->prober);
         rkre_file_empty_folder(each->scratch, false, &each->err);
         rmdir(each->scratch);
     }
-    rkre_sweep_journal_close(&sweep->journal);
+    rkre_sweep_journal_free(&sweep->journal);
     pthread_mutex_destroy(&sweep->lock);
     free(sweep->workers);
     free(sweep->queue);

@@ -34,7 +34,7 @@ static const char *const matmul_names[MATMUL_VARIABLES] = {
 };
 static const char *const layout_names[] = {"normal", "native"};
 
-void rkre_sweep_plan_clear(rkre_sweep_plan *plan)
+void rkre_sweep_plan_free(rkre_sweep_plan *plan)
 {
     for (size_t i = 0; i < plan->variable_count; i++) {
         rkre_sweep_variable *variable = &plan->variables[i];
@@ -44,7 +44,7 @@ void rkre_sweep_plan_clear(rkre_sweep_plan *plan)
         free(variable->spans);
     }
     free(plan->points);
-    rkre_map_clear(&plan->seen);
+    rkre_map_free(&plan->seen);
     *plan = (rkre_sweep_plan){0};
 }
 

@@ -70,18 +70,19 @@ static uint32_t streaming_banks(const rkre_cbuf *cbuf)
     return doubled ? cbuf->double_banks : cbuf->least_banks;
 }
 
-static rkre_fit fit_streaming(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
+static rkre_tile_fit fit_streaming(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
 {
     uint64_t needed = rkre_ceil_div((uint64_t)height * entries, cbuf->bank_entries);
     if (height == 1 || needed + streaming_banks(cbuf) <= cbuf->banks)
-        return (rkre_fit){.height = height, .kernels = cbuf->max_kernels, .data_banks = needed};
+        return (rkre_tile_fit){
+            .height = height, .kernels = cbuf->max_kernels, .data_banks = needed};
     /* Once M must be cut, keeping all the weights is preferred, however few rows that leaves. */
     uint32_t banks = cbuf->whole_banks;
     if (entries_beside(cbuf, banks) < entries)
         banks = cbuf->double_banks;
     if (entries_beside(cbuf, banks) < entries)
         banks = cbuf->least_banks;
-    return (rkre_fit){
+    return (rkre_tile_fit){
         .height = RKRE_MIN(height, entries_beside(cbuf, banks) / entries),
         .kernels = cbuf->max_kernels,
         .data_banks = cbuf->banks - banks,
@@ -89,20 +90,20 @@ static rkre_fit fit_streaming(const rkre_cbuf *cbuf, uint32_t entries, uint32_t 
     };
 }
 
-static rkre_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
+static rkre_tile_fit fit_resident(const rkre_cbuf *cbuf, uint32_t entries, uint32_t height)
 {
     uint64_t needed = rkre_ceil_div((uint64_t)height * entries, cbuf->bank_entries);
     uint32_t data_banks = RKRE_MIN(needed, cbuf->banks - cbuf->least_banks);
     uint32_t groups = (cbuf->banks - data_banks) * cbuf->bank_bytes / cbuf->group_bytes;
-    uint32_t lines = RKRE_MIN(data_banks * cbuf->bank_entries / entries, RKRE_MAX_SIDE);
-    return (rkre_fit){
+    uint32_t lines = RKRE_MIN(data_banks * cbuf->bank_entries / entries, RKRE_MAX_CUBE_SIDE);
+    return (rkre_tile_fit){
         .height = RKRE_MIN(height, lines),
         .kernels = RKRE_MIN(groups * cbuf->group, cbuf->max_kernels),
         .data_banks = data_banks,
     };
 }
 
-rkre_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
+rkre_tile_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height)
 {
     uint32_t entries = RKRE_MAX(line_entries(cbuf, width), 1);
     if (cbuf->streams)
@@ -122,7 +123,7 @@ static uint32_t halved_to(uint32_t width, uint32_t limit)
 
 static uint32_t width_for_line_limit(const rkre_cbuf *cbuf, uint32_t width)
 {
-    uint32_t most = cbuf->streams ? RKRE_MAX_SIDE : UINT32_MAX;
+    uint32_t most = cbuf->streams ? RKRE_MAX_CUBE_SIDE : UINT32_MAX;
     if (width <= most && line_entries(cbuf, width) <= MAX_LINE_ENTRIES)
         return width;
     uint32_t column = widest(cbuf, MAX_LINE_ENTRIES) & ~1U;

@@ -6,7 +6,7 @@
 #include "synth/gemm/layout.h"
 
 enum {
-    RKRE_MAX_SIDE = 2047 /* of a task's input cube */
+    RKRE_MAX_CUBE_SIDE = 2047 /* of a task's input cube */
 };
 
 typedef struct rkre_cbuf {
@@ -25,15 +25,15 @@ typedef struct rkre_cbuf {
 void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout, uint32_t columns);
 
 /* A tile of a cube that is `width` by `height` pixels. */
-typedef struct rkre_fit {
+typedef struct rkre_tile_fit {
     uint32_t height, kernels;
     uint32_t data_banks;
     bool keeps_weights; /* all of them stay in their banks from one task to the next */
-} rkre_fit;
+} rkre_tile_fit;
 
-rkre_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
+rkre_tile_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
 /* The width of the columns into which a native cube is cut. On the RK3566/8 it can be over
- * RKRE_MAX_SIDE. */
+ * RKRE_MAX_CUBE_SIDE. */
 uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
 
 #endif

@@ -40,9 +40,9 @@ static int lint_and_run(trial *run, const rkre_capture *capture, rkre_device *de
     if (errors == 0) {
         rkre_replayer *replayer = rkre_replayer_create(device, err);
         result = replayer ? rkre_replayer_run(replayer, reader, &options, err) : -1;
-        rkre_replayer_destroy(replayer);
+        rkre_replayer_free(replayer);
     }
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return result;
 }
 

@@ -18,7 +18,7 @@ typedef struct compiler {
     rkre_error *err;
 } compiler;
 
-const char *rkre_variable_name(rkre_variable variable)
+const char *rkre_variable_name(rkre_gemm_variable variable)
 {
     static const char *const names[RKRE_VARIABLE_COUNT] = {
         [RKRE_VAR_K] = "k",

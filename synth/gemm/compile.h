@@ -6,7 +6,7 @@
 #include "synth/gemm/plan.h"
 
 /* docs/gemm.md says what each one means. */
-typedef enum rkre_variable {
+typedef enum rkre_gemm_variable {
     /* The circuit's inputs, from the one that changes least often. */
     RKRE_VAR_K,
     RKRE_VAR_N,
@@ -36,9 +36,9 @@ typedef enum rkre_variable {
     RKRE_VAR_OUT_SHIFT,
     RKRE_VAR_OUT_OFFSET,
     RKRE_VARIABLE_COUNT,
-} rkre_variable;
+} rkre_gemm_variable;
 
-const char *rkre_variable_name(rkre_variable variable);
+const char *rkre_variable_name(rkre_gemm_variable variable);
 
 /* The nodes of one entry of the dictionary. */
 typedef struct rkre_entry_nodes {

@@ -176,24 +176,24 @@ rkre_emitter *rkre_emitter_create(const rkre_gemm_dict *formulas, const rkre_pla
     emitter->formulas = formulas;
     get_kind(plan, emitter->kind);
     if (build(emitter, err) < 0) {
-        rkre_emitter_destroy(emitter);
+        rkre_emitter_free(emitter);
         return NULL;
     }
     return emitter;
 }
 
-void rkre_emitter_destroy(rkre_emitter *emitter)
+void rkre_emitter_free(rkre_emitter *emitter)
 {
     if (!emitter)
         return;
-    rkre_circuit_destroy(emitter->circuit);
+    rkre_circuit_free(emitter->circuit);
     free(emitter->nodes);
     free(emitter->slots);
     free(emitter->task);
     free(emitter);
 }
 
-static inline void set_input(rkre_emitter *emitter, rkre_variable input, int64_t value)
+static inline void set_input(rkre_emitter *emitter, rkre_gemm_variable input, int64_t value)
 {
     if (emitter->values[input] == value)
         return;

@@ -16,7 +16,7 @@ typedef struct rkre_emitter rkre_emitter;
 /* `formulas` must outlive the emitter. */
 rkre_emitter *rkre_emitter_create(const rkre_gemm_dict *formulas, const rkre_plan *plan,
                                   rkre_error *err);
-void rkre_emitter_destroy(rkre_emitter *emitter);
+void rkre_emitter_free(rkre_emitter *emitter);
 
 /* Words from one task to the next: the body, the trailer, and zeros up to 64 bytes. */
 size_t rkre_task_stride(const rkre_gemm_dict *formulas);

@@ -112,7 +112,7 @@ int rkre_operands_seed(rkre_operands *operands, const rkre_gemm *gemm, uint64_t 
     return operands->a && operands->b ? 0 : rkre_fail_memory(err);
 }
 
-void rkre_operands_clear(rkre_operands *operands)
+void rkre_operands_free(rkre_operands *operands)
 {
     free(operands->a);
     free(operands->b);

@@ -20,7 +20,7 @@ int rkre_operands_read(rkre_operands *operands, rkre_gemm *gemm, rkre_gemm_opera
  * that their sums are exact in any order. */
 int rkre_operands_seed(rkre_operands *operands, const rkre_gemm *gemm, uint64_t seed,
                        rkre_error *err);
-void rkre_operands_clear(rkre_operands *operands);
+void rkre_operands_free(rkre_operands *operands);
 
 /* The m x n sums over channels `first` to `end`, in double precision. The caller frees them. */
 double *rkre_reference_sums(const rkre_operands *operands, const rkre_gemm *gemm, uint32_t first,

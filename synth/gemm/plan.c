@@ -97,7 +97,7 @@ static int add_across(planner *p, rkre_tile tile, uint32_t kernels)
     return 0;
 }
 
-static int add_rows(planner *p, uint32_t first_row, uint32_t rows, rkre_fit fit)
+static int add_rows(planner *p, uint32_t first_row, uint32_t rows, rkre_tile_fit fit)
 {
     if (start_part(p, first_row, rows) < 0)
         return -1;
@@ -133,14 +133,14 @@ static bool takes_single_rows(const rkre_layout *layout)
 /* Tiles that the vendor would get wrong become products of their own, which it gets right. */
 static int plan_row_major(planner *p, uint32_t first_row, uint32_t rows)
 {
-    rkre_fit fit = rkre_cbuf_fit(&p->cbuf, 1, rows);
-    uint32_t faults = fit.height > RKRE_MAX_SIDE ? RKRE_PLAN_VENDOR_OVERFLOWS : 0;
+    rkre_tile_fit fit = rkre_cbuf_fit(&p->cbuf, 1, rows);
+    uint32_t faults = fit.height > RKRE_MAX_CUBE_SIDE ? RKRE_PLAN_VENDOR_OVERFLOWS : 0;
     if (fit.height < rows && fit.keeps_weights && p->share.columns > fit.kernels)
         faults |= RKRE_PLAN_VENDOR_STALE_WEIGHTS;
     if (!faults)
         return add_rows(p, first_row, rows, fit);
     p->plan->reasons |= faults;
-    uint32_t step = rkre_ceil_div(rows, rkre_ceil_div(rows, RKRE_MAX_SIDE));
+    uint32_t step = rkre_ceil_div(rows, rkre_ceil_div(rows, RKRE_MAX_CUBE_SIDE));
     for (uint32_t done = 0; done < rows; done += step) {
         uint32_t count = RKRE_MIN(step, rows - done);
         if (add_rows(p, first_row + done, count, rkre_cbuf_fit(&p->cbuf, 1, count)) < 0)
@@ -156,7 +156,7 @@ static int add_columns(planner *p, uint32_t width, uint32_t height, uint32_t col
         return -1;
     for (uint32_t index = rkre_ceil_div(width, column); index-- > 0;) {
         uint32_t x = index * column, tile_m = RKRE_MIN(column, width - x);
-        rkre_fit fit = rkre_cbuf_fit(&p->cbuf, tile_m, height);
+        rkre_tile_fit fit = rkre_cbuf_fit(&p->cbuf, tile_m, height);
         for (uint32_t y = 0; y < height; y += fit.height) {
             rkre_tile tile = {
                 .m0 = p->share.first_row + y * width + x,
@@ -178,9 +178,9 @@ static int plan_native(planner *p)
     uint32_t column = rkre_cbuf_column_width(&p->cbuf, width, height);
     if (column < width && p->layout->gemm.in == RKRE_INT4)
         p->plan->reasons |= RKRE_PLAN_VENDOR_CRASHES;
-    if (column > RKRE_MAX_SIDE) {
+    if (column > RKRE_MAX_CUBE_SIDE) {
         p->plan->reasons |= RKRE_PLAN_VENDOR_OVERFLOWS;
-        column = RKRE_MAX_SIDE - 1;
+        column = RKRE_MAX_CUBE_SIDE - 1;
     }
     return add_columns(p, width, height, column);
 }
@@ -188,7 +188,7 @@ static int plan_native(planner *p)
 static int plan_slice(planner *p)
 {
     const rkre_gemm *gemm = &p->layout->gemm;
-    rkre_fit single_row = {.height = 1, .kernels = p->cbuf.max_kernels};
+    rkre_tile_fit single_row = {.height = 1, .kernels = p->cbuf.max_kernels};
     if (gemm->m == 1)
         return add_rows(p, 0, 1, single_row);
     if (gemm->ac_native)
@@ -203,7 +203,7 @@ static int plan_slice(planner *p)
 /* A native M too long for one line is folded into as few lines as divide it. */
 static uint32_t fold_width_of(uint32_t m)
 {
-    for (uint32_t width = RKRE_MAX_SIDE; width > 1; width--)
+    for (uint32_t width = RKRE_MAX_CUBE_SIDE; width > 1; width--)
         if (m % width == 0)
             return width;
     return 0;
@@ -214,14 +214,14 @@ static void choose_fold(planner *p)
     rkre_plan *plan = p->plan;
     uint32_t m = p->layout->gemm.m;
     bool ours = plan->reasons & (RKRE_PLAN_TYPE | RKRE_PLAN_CORES);
-    if (m <= RKRE_MAX_SIDE || !p->layout->gemm.ac_native || !p->cbuf.streams || ours)
+    if (m <= RKRE_MAX_CUBE_SIDE || !p->layout->gemm.ac_native || !p->cbuf.streams || ours)
         return;
     uint32_t width = fold_width_of(m);
     if (width == 0)
         return;
-    rkre_fit fit =
+    rkre_tile_fit fit =
         rkre_cbuf_fit(&p->cbuf, rkre_cbuf_column_width(&p->cbuf, width, m / width), m / width);
-    if (fit.height > RKRE_MAX_SIDE)
+    if (fit.height > RKRE_MAX_CUBE_SIDE)
         plan->reasons |= RKRE_PLAN_VENDOR_OVERFLOWS;
     else if (fit.height < m / width && fit.keeps_weights && p->layout->n > fit.kernels)
         plan->reasons |= RKRE_PLAN_VENDOR_STALE_WEIGHTS;
@@ -285,7 +285,7 @@ int rkre_plan_make(rkre_plan *plan, const rkre_gemm *gemm, rkre_error *err)
     return 0;
 }
 
-void rkre_plan_clear(rkre_plan *plan)
+void rkre_plan_free(rkre_plan *plan)
 {
     free(plan->parts);
     free(plan->tiles);

@@ -51,7 +51,7 @@ typedef struct rkre_plan {
 } rkre_plan;
 
 int rkre_plan_make(rkre_plan *plan, const rkre_gemm *gemm, rkre_error *err);
-void rkre_plan_clear(rkre_plan *plan);
+void rkre_plan_free(rkre_plan *plan);
 
 /* The number of tasks of `core`, and the index of its first. */
 size_t rkre_plan_core_tasks(const rkre_plan *plan, uint32_t core, size_t *first);

@@ -57,11 +57,11 @@ int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *g
     return rkre_emit(synth->emitter, &synth->plan, &synth->addresses, synth->words, err);
 }
 
-void rkre_synth_clear(rkre_synth *synth)
+void rkre_synth_free(rkre_synth *synth)
 {
-    rkre_emitter_destroy(synth->emitter);
+    rkre_emitter_free(synth->emitter);
     rkre_gemm_dict_free(synth->formulas);
-    rkre_plan_clear(&synth->plan);
+    rkre_plan_free(&synth->plan);
     free(synth->words);
     *synth = (rkre_synth){0};
 }
@@ -293,7 +293,7 @@ int rkre_synth_sample(const rkre_dict *dict, const rkre_gemm *gemm, uint64_t see
                   rkre_operands_seed(&operands, gemm, seed, err) < 0 ||
                   rkre_synth_capture(&synth, &operands, capture, err) < 0 ||
                   rkre_synth_expect(&synth, &operands, capture, err) < 0;
-    rkre_operands_clear(&operands);
-    rkre_synth_clear(&synth);
+    rkre_operands_free(&operands);
+    rkre_synth_free(&synth);
     return failed ? -1 : 0;
 }

@@ -23,7 +23,7 @@ typedef struct rkre_synth {
 /* Plans and emits. Clear `synth` afterwards, on failure too. `dict` must outlive it. */
 int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *gemm,
                     rkre_error *err);
-void rkre_synth_clear(rkre_synth *synth);
+void rkre_synth_free(rkre_synth *synth);
 
 /* Fills an empty capture with the buffers, their contents, the syncs and the submit. */
 int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,

@@ -61,12 +61,12 @@ static int run_product(rkre_selftest *test, const char *name, const rkre_gemm *g
 {
     rkre_capture capture = {0};
     if (rkre_synth_sample(rkre_selftest_dict(test), gemm, 1, &capture, NULL) < 0) {
-        rkre_capture_clear(&capture);
+        rkre_capture_free(&capture);
         return 0;
     }
     rkre_reader *reader = rkre_reader_adopt(name, &capture, err);
     int result = reader ? rkre_selftest_case(test, name, reader, settings, err) : -1;
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return result;
 }
 

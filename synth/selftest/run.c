@@ -45,17 +45,17 @@ rkre_selftest *rkre_selftest_create(rkre_device *device, rkre_selftest_sink *sin
         (test->on_model = rkre_replayer_create(test->model, err)) &&
         (test->on_device = rkre_replayer_create(device, err)))
         return test;
-    rkre_selftest_destroy(test);
+    rkre_selftest_free(test);
     return NULL;
 }
 
-void rkre_selftest_destroy(rkre_selftest *test)
+void rkre_selftest_free(rkre_selftest *test)
 {
     if (!test)
         return;
-    rkre_replayer_destroy(test->on_device);
-    rkre_replayer_destroy(test->on_model);
-    rkre_device_close(test->model);
+    rkre_replayer_free(test->on_device);
+    rkre_replayer_free(test->on_model);
+    rkre_device_free(test->model);
     free(test);
 }
 

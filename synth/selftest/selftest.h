@@ -18,7 +18,7 @@ typedef int rkre_selftest_sink(void *context, const json_t *result, rkre_error *
 /* `device` must outlive it. */
 rkre_selftest *rkre_selftest_create(rkre_device *device, rkre_selftest_sink *sink, void *context,
                                     rkre_error *err);
-void rkre_selftest_destroy(rkre_selftest *test);
+void rkre_selftest_free(rkre_selftest *test);
 
 /* The first line of a file of results; the caller's to release. */
 json_t *rkre_selftest_heading(const rkre_selftest *test);

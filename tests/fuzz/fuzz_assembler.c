@@ -36,11 +36,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         fprintf(stderr, "%s\n%s", err.text, rkre_text_string(&listed));
         abort();
     }
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     rkre_apply_edits(&first, &second, &err);
     rkre_text_free(&before);
     rkre_text_free(&after);
-    rkre_capture_clear(&first);
-    rkre_capture_clear(&second);
+    rkre_capture_free(&first);
+    rkre_capture_free(&second);
     return 0;
 }

@@ -42,17 +42,17 @@ static void use(rkre_reader *reader, const rkre_dict *dict, const char *journal,
     rkre_fuzzer *fuzzer = rkre_fuzzer_create(reader, dict, &options, &err);
     if (fuzzer)
         rkre_fuzzer_run(fuzzer, &err);
-    rkre_fuzzer_destroy(fuzzer);
+    rkre_fuzzer_free(fuzzer);
 
     rkre_minimized result = {0};
     const rkre_minimize_options shrink = {.device = device, .max_replays = 4};
     rkre_minimize(reader, reader, dict, &shrink, &result, &err);
-    rkre_minimized_clear(&result);
+    rkre_minimized_free(&result);
 
     rkre_explained explained = {0};
     if (rkre_explain_failures(reader, &explained, &err) == 0)
         rkre_explain_locate(reader, dict, &explained, &err);
-    rkre_explained_clear(&explained);
+    rkre_explained_free(&explained);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         if (is_small(reader))
             use(reader, dict, paths[1], paths[2]);
     }
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     close(files[1]);
     close(files[2]);
     return 0;

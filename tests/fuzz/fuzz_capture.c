@@ -41,8 +41,8 @@ static void write_and_read_back(const rkre_capture *capture)
         fprintf(stderr, "%s\n", err.text);
         abort();
     }
-    rkre_capture_clear(&copy);
-    rkre_reader_close(reader);
+    rkre_capture_free(&copy);
+    rkre_reader_free(reader);
     fclose(lines);
     fclose(data);
 }
@@ -95,8 +95,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (reader && rkre_reader_load(reader, &capture, &err) == 0) {
         write_and_read_back(&capture);
         use(reader, is_small(&capture));
-        rkre_capture_clear(&capture);
+        rkre_capture_free(&capture);
     }
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return 0;
 }

@@ -83,19 +83,20 @@ static void compare(rkre_reader *const readers[2], part entry)
     if (rkre_diff(readers, dicts, &options, &totals, &err) == 0)
         rkre_digest_text(&to.digest, false, &to.text);
     check_text(&to.text, &err);
-    rkre_digest_clear(&to.digest);
-    rkre_allow_clear(&to.allow);
+    rkre_digest_free(&to.digest);
+    rkre_allow_free(&to.allow);
     rkre_text_free(&to.text);
 }
 
 static void show(rkre_reader *reader, bool json)
 {
     rkre_error err;
-    rkre_sheet *table = rkre_sheet_create(&err);
-    if (rkre_sheet_add(table, reader, dict_for(reader), &err) == 0)
-        rkre_sheet_print(table, &(rkre_filter){0}, json ? RKRE_SHEET_JSON : RKRE_SHEET_CSV,
-                         check_text, &err);
-    rkre_sheet_destroy(table);
+    rkre_field_table *table = rkre_field_table_create(&err);
+    if (rkre_field_table_add(table, reader, dict_for(reader), &err) == 0)
+        rkre_field_table_print(table, &(rkre_filter){0},
+                               json ? RKRE_FIELD_TABLE_JSON : RKRE_FIELD_TABLE_CSV, check_text,
+                               &err);
+    rkre_field_table_free(table);
     rkre_reader_rewind(reader, &err);
     rkre_list_ioctls(reader, json, check_text, &err);
     rkre_reader_rewind(reader, &err);
@@ -105,7 +106,7 @@ static void show(rkre_reader *reader, bool json)
         (json ? rkre_summary_json : rkre_summary_text)(&summary, reader, &text);
     check_text(&text, &err);
     rkre_text_free(&text);
-    rkre_summary_clear(&summary);
+    rkre_summary_free(&summary);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -122,7 +123,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     }
     if (readers[0] && readers[1])
         compare(readers, entry);
-    rkre_reader_close(readers[0]);
-    rkre_reader_close(readers[1]);
+    rkre_reader_free(readers[0]);
+    rkre_reader_free(readers[1]);
     return 0;
 }

@@ -111,7 +111,7 @@ static void step(program *self, uint8_t kind, uint8_t target, const uint8_t *byt
         write_buffer(self, target, bytes, size);
         break;
     case REOPEN:
-        rkre_vfile_close(self->files[target % 2]);
+        rkre_vfile_free(self->files[target % 2]);
         self->files[target % 2] = rkre_vdriver_open(self->driver, NULL);
         break;
     default:
@@ -130,7 +130,7 @@ static void run(program *self, const uint8_t *data, size_t size)
         at += 3 + length;
     }
     for (size_t i = 0; i < FILES; i++)
-        rkre_vfile_close(self->files[i]);
+        rkre_vfile_free(self->files[i]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -155,9 +155,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     self.driver = rkre_vdriver_create(options.no_compute ? NULL : dict, &options, NULL);
     if (self.driver)
         run(&self, data + 1, size - 1);
-    rkre_vdriver_destroy(self.driver);
+    rkre_vdriver_free(self.driver);
     for (size_t i = 0; i < KEPT; i++)
         keep_fd(&self, 0);
-    rkre_memory_destroy(memory);
+    rkre_memory_free(memory);
     return 0;
 }

@@ -14,6 +14,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < explained.count; i++)
         if (!explained.items[i].summary.length)
             abort();
-    rkre_explained_clear(&explained);
+    rkre_explained_free(&explained);
     return 0;
 }

@@ -32,7 +32,7 @@ static void compare(const rkre_formula *formula, uint64_t seed)
     int64_t expected = rkre_formula_eval(formula, values);
     if (expected != RKRE_UNDEFINED && results[node] != expected)
         abort();
-    rkre_circuit_destroy(circuit);
+    rkre_circuit_free(circuit);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

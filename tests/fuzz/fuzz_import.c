@@ -21,6 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     rkre_reader *reader = rkre_reader_adopt("fuzz", &capture, &err);
     if (list_as(reader, RKRE_LISTING_NAMED, &err) < 0)
         abort();
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
     return 0;
 }

@@ -23,7 +23,7 @@ static void add_capture(rkre_learner *learner, const uint8_t *bytes, size_t size
     rkre_error err;
     rkre_reader_set_soc(reader, rkre_soc_get(RKRE_RK3588));
     rkre_learner_add(learner, reader, &err);
-    rkre_reader_close(reader);
+    rkre_reader_free(reader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -46,6 +46,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
     for (size_t i = 0; i < count; i++)
         json_decref(rkre_learned_json(learner, &fields[i]));
-    rkre_learner_destroy(learner);
+    rkre_learner_free(learner);
     return 0;
 }

@@ -36,8 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         rkre_reader *reader = rkre_source_reader(&source, i, &err);
         if (reader)
             use(reader, (unsigned)size);
-        rkre_reader_close(reader);
+        rkre_reader_free(reader);
     }
-    rkre_source_close(&source);
+    rkre_source_free(&source);
     return 0;
 }

@@ -37,7 +37,7 @@ static void read_plan(bool matmul, const char *values, const uint8_t *list, size
             rkre_sweep_add_random(&plan, 2, size % 2, &seed, &err);
     }
     use_points(&plan);
-    rkre_sweep_plan_clear(&plan);
+    rkre_sweep_plan_free(&plan);
 }
 
 static void read_journal(const uint8_t *bytes, size_t size)
@@ -50,7 +50,7 @@ static void read_journal(const uint8_t *bytes, size_t size)
     snprintf(path, sizeof path, "%s/sweep.journal", folder);
     rkre_file_write(path, bytes, size, &err);
     rkre_sweep_journal_open(&journal, folder, "sweep.journal", "{\"soc\":\"rk3588\"}", &err);
-    rkre_sweep_journal_close(&journal);
+    rkre_sweep_journal_free(&journal);
     unlink(path);
     rmdir(folder);
 }

@@ -80,7 +80,7 @@ int main(int argc, char **argv)
     char line[256];
     while (fgets(line, sizeof line, stdin))
         obey(model, &all, line);
-    rkre_model_destroy(model);
+    rkre_model_free(model);
     rkre_dict_free(dict);
     return 0;
 }

@@ -64,7 +64,7 @@ static void a_map_keeps_every_key(void **state)
     for (uint64_t key = 0; key < 5000; key++)
         assert_int_equal(*rkre_map_get(&map, key << 32), key);
     assert_null(rkre_map_get(&map, 1));
-    rkre_map_clear(&map);
+    rkre_map_free(&map);
 }
 
 static void overlaid_extents_equal_a_plain_array(void **state)
@@ -99,7 +99,7 @@ static void overlaid_extents_equal_a_plain_array(void **state)
         rkre_memory_read(buffer, 0, read, SIZE);
         assert_memory_equal(read, plain, SIZE);
     }
-    rkre_memory_destroy(memory);
+    rkre_memory_free(memory);
 }
 
 static uint32_t started(const rkre_soc *soc, uint32_t core_mask, size_t position)

@@ -129,7 +129,7 @@ static void test_circuit_folds_and_reruns(void **state)
     values[1] = 5;
     rkre_circuit_run(circuit, 1);
     assert_int_equal(values[product], -15);
-    rkre_circuit_destroy(circuit);
+    rkre_circuit_free(circuit);
     rkre_formula_free(formula);
 }
 
