@@ -60,7 +60,7 @@ static int read_size(const cli_args *args, const char *name, uint32_t *size, rkr
     return 0;
 }
 
-static int read_shape(const cli_args *args, rkre_matmul *matmul, rkre_error *err)
+static int read_shape(const cli_args *args, rkre_matmul_request *matmul, rkre_error *err)
 {
     const char *dtype = cli_value(args, "dtype");
     if (cli_flag(args, "input") || cli_flag(args, "tensors") || cli_flag(args, "nhwc"))
@@ -79,7 +79,7 @@ static int run_matmul(const cli_args *args, const cli_probing *setup, rkre_probe
                       uint32_t core_mask, const char *capture, rkre_text *subject,
                       rkre_probe_result *result, rkre_error *err)
 {
-    rkre_matmul matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
+    rkre_matmul_request matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
     if (read_shape(args, &matmul, err) < 0)
         return -1;
     rkre_text_printf(subject, "%s %ux%ux%u", rkre_dtype_name(matmul.dtype), matmul.m, matmul.k,

@@ -30,7 +30,7 @@ typedef struct blocking {
 } blocking;
 
 typedef struct product {
-    const rkre_matmul *request;
+    const rkre_matmul_request *request;
     rkre_gemm gemm;
     rkre_operands dense;
     blocking layouts[OPERANDS];
@@ -39,7 +39,7 @@ typedef struct product {
 
 const char *const rkre_fill_names[] = {"random", "index", "zero", NULL};
 
-void rkre_matmul_labels(const rkre_matmul *matmul, rkre_label labels[RKRE_MATMUL_LABELS])
+void rkre_matmul_labels(const rkre_matmul_request *matmul, rkre_label labels[RKRE_MATMUL_LABELS])
 {
     const rkre_label all[RKRE_MATMUL_LABELS] = {
         {"m", matmul->m},
@@ -121,7 +121,7 @@ static void put_matrix(const blocking *layout, const void *dense, uint64_t rows,
                   layout->type == RKRE_FP16 ? wide[at] : narrow[at]);
 }
 
-static uint32_t digit_count(const rkre_matmul *request)
+static uint32_t digit_count(const rkre_matmul_request *request)
 {
     uint32_t count = 0;
     for (uint64_t rest = (uint64_t)request->k * request->n; rest; count++)
@@ -198,7 +198,7 @@ static int check(rkre_prober *prober, product *job, rkre_probe_result *result, r
     return 0;
 }
 
-static int make_request(rkre_exchange *exchange, const rkre_matmul *matmul)
+static int make_request(rkre_exchange *exchange, const rkre_matmul_request *matmul)
 {
     const rkre_prober_options *options = &exchange->prober->options;
     rkre_probe_request *request = &exchange->request;
@@ -250,7 +250,7 @@ static bool run_passes(rkre_exchange *exchange, product *job)
     return !exchange->over;
 }
 
-int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul *matmul, const char *capture,
+int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul_request *matmul, const char *capture,
                        rkre_probe_result *result, rkre_error *err)
 {
     rkre_exchange exchange = {.prober = prober, .result = result, .err = err};

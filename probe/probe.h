@@ -56,21 +56,21 @@ typedef enum rkre_fill {
 
 extern const char *const rkre_fill_names[4]; /* ends with NULL */
 
-typedef struct rkre_matmul {
+typedef struct rkre_matmul_request {
     uint32_t m, k, n;
     rkre_dtype dtype; /* fp16, int8 or int4 */
     bool ac_native, b_native;
     uint32_t core_mask; /* 0 leaves the choice to the driver */
     rkre_fill fill;
     uint64_t seed;
-} rkre_matmul;
+} rkre_matmul_request;
 
 enum {
     RKRE_MATMUL_LABELS = 8,
     RKRE_MAX_SIDE = 1 << 24, /* of M, K and N */
 };
 
-void rkre_matmul_labels(const rkre_matmul *matmul, rkre_label labels[RKRE_MATMUL_LABELS]);
+void rkre_matmul_labels(const rkre_matmul_request *matmul, rkre_label labels[RKRE_MATMUL_LABELS]);
 
 /* A .rknn model. Tensors are .npy files, with images in NCHW order as in ONNX. */
 typedef struct rkre_inference {
@@ -84,7 +84,7 @@ typedef struct rkre_inference {
 
 /* Each records to `capture`, which may be NULL. What the runtime or the command does is a result;
  * -1 means that nothing could be tried, or recorded. */
-int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul *matmul, const char *capture,
+int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul_request *matmul, const char *capture,
                        rkre_probe_result *result, rkre_error *err);
 int rkre_prober_model(rkre_prober *prober, const rkre_inference *inference, const char *capture,
                       rkre_probe_result *result, rkre_error *err);

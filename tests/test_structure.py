@@ -4,19 +4,28 @@ import re
 import subprocess
 
 import pytest
-from support import RKRE, ROOT, rkre, rkre_error
+from support import BUILD, RKRE, ROOT, rkre, rkre_error
 
+# What each folder may include, besides what those may.
 USES = {
     "include": set(),
     "core": set(),
     "dict": {"core"},
-    "dump": {"dict"},
+    "decode": {"dict"},
+    "formats": {"decode"},
+    "dump": {"formats"},
+    "lint": {"formats"},
+    "diff": {"formats"},
+    "learn": {"formats"},
     "npu": {"dict"},
-    "diff": {"dump"},
-    "replay": {"dump", "npu"},
-    "fuzz": {"diff", "replay"},
-    "report": {"diff", "replay"},
-    "cli": {"fuzz", "report"},
+    "device": {"npu"},
+    "replay": {"device", "lint"},
+    "synth": {"replay"},
+    "probe": {"synth", "learn"},
+    "fuzz": {"replay"},
+    "report": {"synth", "diff", "learn"},
+    "lib": {"synth", "diff"},
+    "cli": {"dump", "fuzz", "probe", "report", "lib"},
     "examples": set(),
 }
 # For their constants and inline functions: the preloads link nothing of ours.
@@ -47,6 +56,24 @@ def test_the_preloads_include_only_abi_headers():
     for path in sources("shim"):
         outside = {name for name in includes(path) if not name.startswith("shim/")}
         assert outside <= SHIM_MAY_INCLUDE, path
+
+
+def test_every_folder_of_c_has_its_directions():
+    folders = {path.relative_to(ROOT).parts[0] for path in ROOT.glob("*/*.[ch]")}
+    assert folders - {"bench", "tests", "shim"} <= set(USES)
+
+
+def test_every_host_header_fits_in_one_unit():
+    """So no name has two meanings."""
+    headers = [path for folder in USES for path in sources(folder) if path.suffix == ".h"]
+    unit = "".join(f'#include "{path.relative_to(ROOT)}"\n' for path in sorted(headers))
+    libraries = subprocess.check_output(["pkg-config", "--cflags", "libdrm"], text=True).split()
+    flags = ["-std=c11", "-D_GNU_SOURCE", "-Werror", "-Wredundant-decls", "-fsyntax-only"]
+    folders = [f"-I{folder}" for folder in (ROOT, ROOT / "include", BUILD / "generated")]
+    done = subprocess.run(
+        ["cc", *flags, *folders, *libraries, "-xc", "-"], input=unit, text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
 
 
 def commands():

@@ -188,7 +188,7 @@ static const uint8_t *bytes_from(const rkre_extent *run, uint64_t offset)
 }
 
 /* Where both know the bytes. */
-static mismatch compare_snapshots(const rkre_differ *d, const rkre_snapshot *const snapshots[2])
+static mismatch compare_snapshots(const rkre_differ *d, const rkre_known_bytes *const snapshots[2])
 {
     mismatch found = {0};
     for (size_t i = 0, j = 0; i < snapshots[0]->count && j < snapshots[1]->count;) {
@@ -214,8 +214,8 @@ static void compare_contents(rkre_differ *d, const uint32_t buffers[2], rkre_dif
     }
     if (!rkre_differ_wants(d, part) || !first_time(d, part, a, b))
         return;
-    const rkre_snapshot *const snapshots[2] = {&d->sides[0].snapshots[a],
-                                               &d->sides[1].snapshots[b]};
+    const rkre_known_bytes *const snapshots[2] = {&d->sides[0].snapshots[a],
+                                                  &d->sides[1].snapshots[b]};
     if (snapshots[0]->partial || snapshots[1]->partial)
         rkre_differ_skip(d, part, not_kept);
     mismatch found = compare_snapshots(d, snapshots);

@@ -78,10 +78,10 @@ typedef struct rkre_outline_buffer {
 } rkre_outline_buffer;
 
 /* Known runs of a buffer's bytes, rising. */
-typedef struct rkre_snapshot {
+typedef struct rkre_known_bytes {
     size_t first, count;
     bool partial; /* some bytes that were wanted are unknown */
-} rkre_snapshot;
+} rkre_known_bytes;
 
 enum {
     RKRE_USE_READ = 1 << 0,
@@ -119,7 +119,7 @@ typedef struct rkre_outline {
     rkre_outline_submit *submits;
     rkre_outline_buffer *buffers;
     rkre_use *uses;
-    rkre_snapshot *snapshots;
+    rkre_known_bytes *snapshots;
     rkre_extent *runs; /* their bytes belong to the reader */
     size_t task_count, submit_count, buffer_count, use_count, snapshot_count, run_count;
     size_t task_room, submit_room, buffer_room, use_room, snapshot_room, run_room;

@@ -127,7 +127,7 @@ static void merge_accesses(rkre_tracker *tracker)
 }
 
 static bool add_runs(rkre_outline *outline, const rkre_buffer *buffer, const rkre_buffer_use *span,
-                     rkre_snapshot *snapshot)
+                     rkre_known_bytes *snapshot)
 {
     for (uint64_t at = span->start; at < span->end;) {
         if (outline->run_count == MAX_RUNS) {
@@ -160,7 +160,7 @@ static bool take_snapshot(rkre_tracker *tracker, const rkre_buffer_use *spans, s
     *number = (uint32_t)(known ? *known : outline->snapshot_count);
     if (known)
         return true;
-    rkre_snapshot *snapshot =
+    rkre_known_bytes *snapshot =
         RKRE_PUSH(outline->snapshots, outline->snapshot_count, outline->snapshot_room);
     if (!snapshot)
         return false;

@@ -87,7 +87,7 @@ uint64_t rkre_point_hash(const char *name);
 /* Returns their number. */
 size_t rkre_point_labels(const rkre_sweep_plan *plan, const rkre_point *point,
                          rkre_label labels[RKRE_SWEEP_MAX_VARIABLES]);
-rkre_matmul rkre_point_matmul(const rkre_point *point);
+rkre_matmul_request rkre_point_matmul(const rkre_point *point);
 /* Appends `pattern` with each {variable} replaced. Other braces stay. */
 void rkre_point_expand(const rkre_sweep_plan *plan, const rkre_point *point, const char *pattern,
                        rkre_text *text);

@@ -78,7 +78,7 @@ static int record(worker *self, const rkre_point *point, const char *name,
     snprintf(capture, sizeof capture, "%s/%s.jsonl", self->scratch, name);
     if (options->command)
         return run_command(self, point, capture, result);
-    rkre_matmul matmul = rkre_point_matmul(point);
+    rkre_matmul_request matmul = rkre_point_matmul(point);
     matmul.fill = options->fill;
     matmul.seed = options->seed;
     return rkre_prober_matmul(self->prober, &matmul, capture, result, &self->err);

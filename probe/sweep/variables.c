@@ -273,10 +273,10 @@ int64_t rkre_sweep_value(const rkre_sweep_variable *variable, uint64_t index)
     return span->first + (int64_t)index * span->step;
 }
 
-rkre_matmul rkre_point_matmul(const rkre_point *point)
+rkre_matmul_request rkre_point_matmul(const rkre_point *point)
 {
     const int64_t *values = point->values;
-    return (rkre_matmul){
+    return (rkre_matmul_request){
         .m = (uint32_t)values[M],
         .k = (uint32_t)values[K],
         .n = (uint32_t)values[N],
@@ -291,7 +291,7 @@ size_t rkre_point_labels(const rkre_sweep_plan *plan, const rkre_point *point,
                          rkre_label labels[RKRE_SWEEP_MAX_VARIABLES])
 {
     if (plan->is_matmul) {
-        rkre_matmul matmul = rkre_point_matmul(point);
+        rkre_matmul_request matmul = rkre_point_matmul(point);
         rkre_matmul_labels(&matmul, labels);
         return RKRE_MATMUL_LABELS;
     }
@@ -316,7 +316,7 @@ static const char *value_text(const rkre_sweep_variable *variable, int64_t value
 
 static void matmul_name(const rkre_point *point, char name[RKRE_SWEEP_NAME_SIZE])
 {
-    rkre_matmul matmul = rkre_point_matmul(point);
+    rkre_matmul_request matmul = rkre_point_matmul(point);
     bool mixed = matmul.ac_native != matmul.b_native;
     int length =
         snprintf(name, RKRE_SWEEP_NAME_SIZE, "%s-%s%s%s-%ux%ux%u", rkre_dtype_name(matmul.dtype),
