@@ -3,8 +3,8 @@
 #ifndef RKRE_CLI_CLI_H
 #define RKRE_CLI_CLI_H
 
+#include "core/output.h"
 #include "core/reader.h"
-#include "core/text.h"
 #include "decode/filter.h"
 #include "dict/dict.h"
 #include "formats/open.h"
@@ -99,6 +99,8 @@ void cli_input_close(cli_input *input);
 
 /* Writes `text` to standard output and empties it. A closed pipe ends the program quietly. */
 int cli_print(rkre_text *text, rkre_error *err);
+/* The same, and frees `text`. */
+int cli_print_last(rkre_text *text, rkre_error *err);
 int cli_flush(rkre_error *err);
 /* One line on standard error, after "rkre: ", with control codes made harmless. */
 void cli_note(const char *format, ...) RKRE_PRINTF(1, 2);

@@ -25,6 +25,13 @@ int cli_print(rkre_text *text, rkre_error *err)
     return written == length ? 0 : fail_output(err);
 }
 
+int cli_print_last(rkre_text *text, rkre_error *err)
+{
+    int status = cli_print(text, err);
+    rkre_text_free(text);
+    return status;
+}
+
 int cli_flush(rkre_error *err)
 {
     return fflush(stdout) == 0 && !ferror(stdout) ? 0 : fail_output(err);

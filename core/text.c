@@ -129,7 +129,13 @@ static bool is_control(uint32_t code)
 void rkre_text_json(rkre_text *text, const char *string)
 {
     rkre_text_add(text, "\"", 1);
-    while (*string) {
+    for (;;) {
+        const char *plain = string;
+        while (*string >= ' ' && *string <= '~' && *string != '"' && *string != '\\')
+            string++;
+        rkre_text_add(text, plain, (size_t)(string - plain));
+        if (!*string)
+            break;
         uint32_t code;
         size_t length = decode_utf8((const unsigned char *)string, &code);
         if (!length)

@@ -38,45 +38,23 @@ struct rkre_writer {
     size_t extent_count, extent_capacity;
 };
 
-static void put_key(rkre_text *line, const char *name)
-{
-    bool first = line->length && line->bytes[line->length - 1] == '{';
-    rkre_text_puts(line, first ? "\"" : ",\"");
-    rkre_text_puts(line, name);
-    rkre_text_puts(line, "\":");
-}
-
-static void put_string(rkre_text *line, const char *name, const char *value)
-{
-    put_key(line, name);
-    rkre_text_json(line, value);
-}
-
-static void put_number(rkre_text *line, const rkre_member *member, uint64_t bits)
-{
-    put_key(line, member->name);
-    if (member->type == RKRE_MEMBER_ADDRESS || bits > INT64_MAX) {
-        rkre_text_puts(line, "\"0x");
-        rkre_text_hex(line, bits, 1);
-        rkre_text_puts(line, "\"");
-    } else {
-        rkre_text_int(line, member->type == RKRE_MEMBER_I32 ? (int32_t)bits : (int64_t)bits);
-    }
-}
-
 static void put_members(rkre_text *line, const rkre_member *members, const void *from, bool zeros)
 {
     for (const rkre_member *member = members; member->name; member++) {
         const char *value = (const char *)from + member->offset;
         uint64_t bits = 0;
         if (member->type == RKRE_MEMBER_STRING) {
-            if (*value)
-                put_string(line, member->name, value);
+            rkre_put(line, member->name, RKRE_IF(*value, value));
             continue;
         }
         memcpy(&bits, value, member->size);
-        if (bits || zeros)
-            put_number(line, member, bits);
+        if (!bits && !zeros)
+            continue;
+        if (member->type == RKRE_MEMBER_ADDRESS || bits > INT64_MAX)
+            rkre_put(line, member->name, rkre_hex(bits, 1));
+        else
+            rkre_put(line, member->name,
+                     member->type == RKRE_MEMBER_I32 ? (int32_t)bits : (int64_t)bits);
     }
 }
 
@@ -84,26 +62,27 @@ static void put_members(rkre_text *line, const rkre_member *members, const void 
 static void finish_line(rkre_writer *writer, const char *extra)
 {
     rkre_text *line = &writer->line;
-    if (extra && strlen(extra) > 2) {
-        rkre_text_puts(line, ",");
-        rkre_text_add(line, extra + 1, strlen(extra) - 2);
-    }
-    rkre_text_puts(line, "}\n");
+    if (extra && strlen(extra) > 2)
+        rkre_put_json(line, extra + 1, strlen(extra) - 2);
+    rkre_end_line(line);
     fwrite(rkre_text_string(line), 1, line->length, writer->lines);
     rkre_text_reset(line);
 }
 
-static void put_unknown(rkre_text *line, uint32_t unknown)
+void rkre_put_labels(rkre_text *text, const rkre_label *labels, size_t count)
 {
-    const char *separator = "[";
-    put_key(line, "unknown");
-    for (unsigned bit = 0; bit < RKRE_UNKNOWN_PARTS; bit++) {
-        if (unknown >> bit & 1) {
-            rkre_text_printf(line, "%s\"%s\"", separator, rkre_unknown_names[bit]);
-            separator = ",";
-        }
-    }
-    rkre_text_puts(line, "]");
+    rkre_begin_object(text, "labels");
+    for (size_t i = 0; i < count; i++)
+        rkre_put(text, labels[i].name, labels[i].value);
+    rkre_end_object(text);
+}
+
+void rkre_put_slots(rkre_text *text, const char *key, const rkre_slot *slots)
+{
+    rkre_begin_array(text, key);
+    for (size_t i = 0; i < RKRE_SLOTS; i++)
+        rkre_put_item(text, RKRE_NUMBERS(slots[i].start, slots[i].count));
+    rkre_end_array(text);
 }
 
 static void put_side_file(rkre_writer *writer)
@@ -111,11 +90,11 @@ static void put_side_file(rkre_writer *writer)
     const char *slash = strrchr(writer->name, '/');
     char name[256];
     snprintf(name, sizeof name, "%s.data", slash ? slash + 1 : writer->name);
-    rkre_text_puts(&writer->line, ",\"data\":{");
-    put_string(&writer->line, "file", name);
-    rkre_text_puts(&writer->line, ",\"id\":\"");
-    writer->id_position = ftell(writer->lines) + (long)writer->line.length;
-    rkre_text_printf(&writer->line, "%0*d\"}", RKRE_DATA_ID_LENGTH, 0);
+    rkre_put(&writer->line, "data",
+             RKRE_OBJECT("file", name, "id", rkre_hex_words(&writer->id, 1)));
+    /* The id's digits stand before the closing quote and brace. */
+    writer->id_position =
+        ftell(writer->lines) + (long)writer->line.length - 2 - RKRE_DATA_ID_LENGTH;
     fprintf(writer->data, RKRE_DATA_MAGIC "%0*d", RKRE_DATA_ID_LENGTH, 0);
     writer->data_size = RKRE_DATA_START;
 }
@@ -123,54 +102,42 @@ static void put_side_file(rkre_writer *writer)
 static void write_header(rkre_writer *writer, const rkre_header *header)
 {
     rkre_text *line = &writer->line;
-    rkre_text_printf(line, "{\"rkre\":%d", RKRE_CAPTURE_VERSION);
-    if (header->soc)
-        put_string(line, "soc", header->soc->name);
-    put_string(line, "driver", rkre_driver_names[header->driver]);
+    rkre_begin_object(line, NULL);
+    rkre_put(line, "rkre", RKRE_CAPTURE_VERSION, "soc", RKRE_IF(header->soc, header->soc->name),
+             "driver", rkre_driver_names[header->driver]);
     put_members(line, rkre_header_members, header, false);
     if (*header->runtime_version || *header->runtime_build_id) {
-        rkre_text_puts(line, ",\"runtime\":{");
+        rkre_begin_object(line, "runtime");
         put_members(line, rkre_runtime_members, header, false);
-        rkre_text_puts(line, "}");
+        rkre_end_object(line);
     }
-    rkre_text_puts(line, ",\"labels\":{");
-    for (size_t i = 0; i < header->label_count; i++) {
-        put_key(line, header->labels[i].name);
-        rkre_text_int(line, header->labels[i].value);
+    rkre_put_labels(line, header->labels, header->label_count);
+    if (header->unknown) {
+        rkre_begin_array(line, "unknown");
+        for (unsigned bit = 0; bit < RKRE_UNKNOWN_PARTS; bit++)
+            rkre_put_item(line, RKRE_IF(header->unknown >> bit & 1, rkre_unknown_names[bit]));
+        rkre_end_array(line);
     }
-    rkre_text_puts(line, "}");
-    if (header->unknown)
-        put_unknown(line, header->unknown);
     if (writer->data)
         put_side_file(writer);
     finish_line(writer, header->extra);
 }
 
-static void put_bytes(rkre_text *line, const char *name, const uint8_t *bytes, size_t size)
-{
-    if (!bytes)
-        return;
-    put_key(line, name);
-    rkre_text_puts(line, "\"");
-    for (size_t i = 0; i < size; i++)
-        rkre_text_hex(line, bytes[i], 2);
-    rkre_text_puts(line, "\"");
-}
-
 static void start_event(rkre_text *line, const rkre_event *event)
 {
     const rkre_event_format *format = &rkre_event_formats[event->kind];
-    rkre_text_puts(line, "{");
-    put_string(line, "event", format->name ? format->name : event->name);
+    rkre_begin_object(line, NULL);
+    rkre_put(line, "event", format->name ? format->name : event->name);
     put_members(line, format->members, event, true);
     put_members(line, rkre_stamp_members, event, false);
-    if (!event->call)
+    const rkre_call *call = event->call;
+    if (!call)
         return;
-    rkre_text_puts(line, ",\"call\":{");
-    put_members(line, rkre_call_members, event->call, true);
-    put_bytes(line, "in", event->call->in, event->call->in_size);
-    put_bytes(line, "out", event->call->out, event->call->out_size);
-    rkre_text_puts(line, "}");
+    rkre_begin_object(line, "call");
+    put_members(line, rkre_call_members, call, true);
+    rkre_put(line, "in", RKRE_IF(call->in, rkre_hex_bytes(call->in, call->in_size)));
+    rkre_put(line, "out", RKRE_IF(call->out, rkre_hex_bytes(call->out, call->out_size)));
+    rkre_end_object(line);
 }
 
 static void write_submit(rkre_writer *writer, const rkre_event *event)
@@ -178,18 +145,15 @@ static void write_submit(rkre_writer *writer, const rkre_event *event)
     rkre_text *line = &writer->line;
     const rkre_submit *submit = &event->submit;
     start_event(line, event);
-    put_key(line, "slots");
-    for (size_t i = 0; i < RKRE_SLOTS; i++)
-        rkre_text_printf(line, "%c[%u,%u]", i ? ',' : '[', submit->slots[i].start,
-                         submit->slots[i].count);
-    rkre_text_printf(line, "],\"tasks\":%zu", submit->task_count);
+    rkre_put_slots(line, "slots", submit->slots);
+    rkre_put(line, "tasks", submit->task_count);
     finish_line(writer, event->extra);
     for (size_t i = 0; i < submit->task_count; i++) {
-        rkre_text_puts(line, "{\"event\":\"task\"");
-        put_members(line, rkre_task_members, &submit->tasks[i], true);
-        rkre_text_puts(line, ",\"words\":\"");
-        rkre_text_words(line, submit->tasks[i].words, submit->tasks[i].word_count);
-        rkre_text_puts(line, "\"");
+        const rkre_task *task = &submit->tasks[i];
+        rkre_begin_object(line, NULL);
+        rkre_put(line, "event", "task");
+        put_members(line, rkre_task_members, task, true);
+        rkre_put(line, "words", rkre_hex_words(task->words, task->word_count));
         finish_line(writer, NULL);
     }
 }
@@ -258,15 +222,14 @@ static int write_data(rkre_writer *writer, const rkre_event *event, rkre_error *
     rkre_text *line = &writer->line;
     for (size_t first = 0; first < writer->extent_count; first += EXTENTS_PER_LINE) {
         start_event(line, event);
-        put_string(line, "by", event->data.by_device ? "device" : "cpu");
-        put_key(line, "extents");
+        rkre_put(line, "by", event->data.by_device ? "device" : "cpu");
+        rkre_begin_array(line, "extents");
         for (size_t i = first; i < RKRE_MIN(writer->extent_count, first + EXTENTS_PER_LINE); i++) {
             const placed *extent = &writer->extents[i];
-            rkre_text_printf(line, "%c[%llu,%llu,%lld]", i == first ? '[' : ',',
-                             (unsigned long long)extent->offset, (unsigned long long)extent->size,
-                             (long long)extent->at);
+            rkre_put_item(line,
+                          RKRE_NUMBERS((int64_t)extent->offset, (int64_t)extent->size, extent->at));
         }
-        rkre_text_puts(line, "]");
+        rkre_end_array(line);
         finish_line(writer, event->extra);
     }
     return 0;

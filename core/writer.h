@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/capture.h"
+#include "core/output.h"
 
 typedef struct rkre_writer rkre_writer;
 
@@ -19,5 +20,9 @@ int rkre_writer_commit(rkre_writer *writer, rkre_error *err);
 void rkre_writer_abort(rkre_writer *writer);
 
 int rkre_capture_save(const rkre_capture *capture, const char *path, rkre_error *err);
+
+/* The members "labels" and, under `key`, the RKRE_SLOTS slots, as a capture has them. */
+void rkre_put_labels(rkre_text *text, const rkre_label *labels, size_t count);
+void rkre_put_slots(rkre_text *text, const char *key, const rkre_slot *slots);
 
 #endif
