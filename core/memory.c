@@ -208,6 +208,15 @@ const rkre_buffer *rkre_memory_find(const rkre_memory *memory, uint32_t domain, 
     return NULL;
 }
 
+const rkre_buffer *rkre_memory_next(const rkre_memory *memory, uint32_t domain, rkre_span *span)
+{
+    const rkre_buffer *buffer =
+        span->start < span->end ? rkre_memory_find(memory, domain, span->start) : NULL;
+    if (buffer)
+        span->start = buffer->address + buffer->size;
+    return buffer;
+}
+
 size_t rkre_memory_live_count(const rkre_memory *memory)
 {
     return memory->live_count;

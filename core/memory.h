@@ -3,6 +3,7 @@
 #define RKRE_CORE_MEMORY_H
 
 #include "core/event.h"
+#include "core/span.h"
 
 /* One IOMMU domain. */
 #define RKRE_MAX_BUFFER_BYTES (1ULL << 32)
@@ -21,6 +22,8 @@ const rkre_buffer *rkre_memory_buffer(const rkre_memory *memory, uint32_t id);
 bool rkre_memory_is_live(const rkre_buffer *buffer);
 /* The live buffer that holds `address`, or NULL. */
 const rkre_buffer *rkre_memory_find(const rkre_memory *memory, uint32_t domain, uint64_t address);
+/* The buffer that holds the start of `span`, which then shrinks to what lies past that buffer. */
+const rkre_buffer *rkre_memory_next(const rkre_memory *memory, uint32_t domain, rkre_span *span);
 /* The live buffers, by domain and rising address. */
 size_t rkre_memory_live_count(const rkre_memory *memory);
 const rkre_buffer *rkre_memory_live(const rkre_memory *memory, size_t index);

@@ -4,9 +4,10 @@
 #define RKRE_DECODE_OPERATION_H
 
 #include "core/dtype.h"
+#include "core/memory.h"
+#include "core/span.h"
 #include "core/text.h"
 #include "decode/fields.h"
-#include "decode/walker.h"
 
 typedef enum rkre_operation_kind {
     RKRE_OP_UNKNOWN,
@@ -52,14 +53,6 @@ typedef struct rkre_operation {
     rkre_operand operands[RKRE_OPERAND_COUNT];
 } rkre_operation;
 
-/* The fields that it needs, looked up once. */
-typedef struct rkre_describer rkre_describer;
-
-rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err);
-void rkre_describer_free(rkre_describer *describer);
-void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op);
-const rkre_fields *rkre_describer_fields(const rkre_describer *describer);
-
 /* Weights are stored in groups of this many kernels (of channels, when depthwise), */
 uint32_t rkre_kernel_group(const rkre_soc *soc, rkre_dtype type, bool depthwise);
 /* and within those, of this many input channels. */
@@ -72,5 +65,21 @@ const char *rkre_operand_name(rkre_operand_role role);
 /* Where an element of a mapped operand lies, counted in elements from its address. */
 int64_t rkre_operand_element(const rkre_operand *operand, uint32_t kernel, uint32_t y, uint32_t x,
                              uint32_t channel);
+
+/* What an operand touches; where that is not known, the rest of its buffer. */
+rkre_span rkre_operand_span(const rkre_operand *operand, const rkre_memory *memory,
+                            uint32_t domain);
+/* Whether its elements can be visited: their places are known, and they are not absurdly many. */
+bool rkre_operand_is_listable(const rkre_operand *operand);
+
+/* Channels of one pixel that lie side by side. */
+typedef struct rkre_atom {
+    uint32_t pixel, channel, count;
+    rkre_span bytes;
+} rkre_atom;
+
+/* Calls `visit` for each atom of a listable cube, until it returns true. */
+typedef bool rkre_atom_visitor(void *context, const rkre_atom *atom);
+bool rkre_operand_each_atom(const rkre_operand *operand, rkre_atom_visitor *visit, void *context);
 
 #endif

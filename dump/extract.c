@@ -42,26 +42,25 @@ static bool overwrites(const rkre_operand *later, const rkre_operand *operand)
             later->surface_stride != operand->surface_stride);
 }
 
-static int gather_tiles(extraction *x, rkre_walker *walker, const rkre_describer *describer,
-                        rkre_error *err)
+static int gather_tiles(extraction *x, rkre_cursor *cursor, rkre_error *err)
 {
     rkre_operand *earlier = NULL;
     size_t earlier_count = 0, earlier_capacity = 0;
     bool ok = true;
-    for (const rkre_step *step; ok && (step = rkre_walker_next(walker));) {
-        rkre_operation op;
-        rkre_describe(describer, step, &op);
-        const rkre_operand *output = &op.operands[RKRE_OPERAND_OUTPUT];
+    for (const rkre_step *step; ok && (step = rkre_cursor_next(cursor));) {
+        const rkre_operation *op = &step->op;
+        const rkre_operand *output = &op->operands[RKRE_OPERAND_OUTPUT];
         if (x->task < 0 || (step->task->index == x->task && !x->tile_count)) {
             if ((ok = RKRE_PUSH(x->tiles, x->tile_count, x->tile_capacity)))
-                x->tiles[x->tile_count - 1] = (tile){step->task->index,
-                                                     op.kind == RKRE_OP_GEMM,
-                                                     op.m,
-                                                     op.k,
-                                                     op.n,
-                                                     .a = op.operands[RKRE_OPERAND_INPUT].address,
-                                                     .b = op.operands[RKRE_OPERAND_WEIGHTS].address,
-                                                     .operand = op.operands[x->role]};
+                x->tiles[x->tile_count - 1] =
+                    (tile){step->task->index,
+                           op->kind == RKRE_OP_GEMM,
+                           op->m,
+                           op->k,
+                           op->n,
+                           .a = op->operands[RKRE_OPERAND_INPUT].address,
+                           .b = op->operands[RKRE_OPERAND_WEIGHTS].address,
+                           .operand = op->operands[x->role]};
         } else if (x->tile_count) {
             x->overwritten |= overwrites(output, &x->tiles->operand);
         } else if ((ok = RKRE_PUSH(earlier, earlier_count, earlier_capacity))) {
@@ -75,21 +74,20 @@ static int gather_tiles(extraction *x, rkre_walker *walker, const rkre_describer
     return ok ? 0 : rkre_fail_memory(err);
 }
 
-static int find_submit(extraction *x, int64_t id, rkre_walker *walker,
-                       const rkre_describer *describer, rkre_error *err)
+static int find_submit(extraction *x, int64_t id, rkre_cursor *cursor, rkre_error *err)
 {
     const rkre_event *event;
     int got;
     while ((got = rkre_reader_next(x->reader, &event, err)) > 0) {
         if (event->kind != RKRE_EVENT_SUBMIT)
             continue;
-        rkre_walker_start(walker, &event->submit);
+        rkre_cursor_start(cursor, &event->submit, NULL);
         if (id < 0 || event->submit.id == id) {
             x->submit = event->submit.id;
             x->domain = event->submit.domain;
-            return gather_tiles(x, walker, describer, err);
+            return gather_tiles(x, cursor, err);
         }
-        while (rkre_walker_next(walker))
+        while (rkre_cursor_next(cursor))
             continue;
     }
     if (got == 0 && id < 0)
@@ -260,11 +258,10 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
 {
     *tensor = (rkre_tensor){0};
     extraction x = {.reader = reader, .role = role, .task = task};
-    rkre_walker *walker = rkre_walker_create(dict, err);
-    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
+    rkre_cursor *cursor = rkre_cursor_create(dict, err);
     int result = -1;
-    if (describer && rkre_reader_rewind(reader, err) == 0 &&
-        find_submit(&x, submit, walker, describer, err) == 0) {
+    if (cursor && rkre_reader_rewind(reader, err) == 0 &&
+        find_submit(&x, submit, cursor, err) == 0) {
         result = read_tensor(&x, tensor, err);
         if (result <= 0)
             rkre_error_prefix(err, "%s: submit %u: %s", rkre_reader_name(reader), x.submit,
@@ -274,8 +271,7 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
         free(tensor->items);
         tensor->items = NULL;
     }
-    rkre_describer_free(describer);
-    rkre_walker_free(walker);
+    rkre_cursor_free(cursor);
     free(x.tiles);
     return result;
 }

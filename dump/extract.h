@@ -3,7 +3,7 @@
 #define RKRE_DUMP_EXTRACT_H
 
 #include "core/reader.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 
 /* A GEMM gives A [M][K], B [K][N] and C [M][N]. Otherwise a cube is [height][width][channels],
  * weights have [kernels] in front, and a per-channel operand is [channels]. */

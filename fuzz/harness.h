@@ -2,7 +2,7 @@
 #ifndef RKRE_FUZZ_HARNESS_H
 #define RKRE_FUZZ_HARNESS_H
 
-#include "replay/footprint.h"
+#include "replay/replay.h"
 
 enum {
     RKRE_HARNESS_GUARD_PAGES = 1

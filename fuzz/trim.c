@@ -3,14 +3,13 @@
 
 #include "core/map.h"
 #include "core/util.h"
+#include "decode/cursor.h"
 #include "fuzz/subset.h"
-#include "replay/footprint.h"
 #include "replay/relocate.h"
 
 typedef struct usage {
     const rkre_dict *dict;
-    rkre_walker *walker;
-    rkre_describer *describer;
+    rkre_cursor *cursor;
     rkre_memory *memory;
     rkre_map places;    /* a used buffer's id, to its place in `touched` */
     rkre_span *touched; /* offsets; empty for a buffer that is only named */
@@ -40,19 +39,19 @@ static bool touch(usage *u, const rkre_buffer *buffer, rkre_span span)
     return true;
 }
 
-static bool touch_spans(usage *u, uint32_t domain, const rkre_spans *spans)
+static bool touch_operands(usage *u, const rkre_submit *submit)
 {
-    for (size_t i = 0; i < spans->count; i++) {
-        rkre_span span = spans->items[i];
-        const rkre_buffer *buffer;
-        while (span.start < span.end &&
-               (buffer = rkre_memory_find(u->memory, domain, span.start))) {
-            if (!touch(u, buffer, span))
-                return false;
-            span.start = buffer->address + buffer->size;
+    bool ok = true;
+    rkre_cursor_start(u->cursor, submit, u->memory);
+    for (const rkre_step *step; (step = rkre_cursor_next(u->cursor));) {
+        for (size_t i = 0; i < step->access_count; i++) {
+            rkre_span span = step->accesses[i].span, rest = span;
+            for (const rkre_buffer *buffer;
+                 (buffer = rkre_memory_next(u->memory, submit->domain, &rest)); span = rest)
+                ok &= touch(u, buffer, span);
         }
     }
-    return true;
+    return ok;
 }
 
 static bool touch_named(usage *u, const rkre_submit *submit)
@@ -76,18 +75,9 @@ static int survey(usage *u, const rkre_capture *capture, rkre_error *err)
          event++) {
         if (rkre_memory_apply(u->memory, event, err) < 0)
             return -1;
-        if (event->kind != RKRE_EVENT_SUBMIT)
-            continue;
-        const rkre_submit *submit = &event->submit;
-        rkre_footprint footprint = {0};
-        int result = rkre_footprint_of(u->walker, u->describer, u->memory, submit, &footprint, err);
-        if (result == 0 &&
-            !(touch_spans(u, submit->domain, &footprint.reads) &&
-              touch_spans(u, submit->domain, &footprint.writes) && touch_named(u, submit)))
-            result = rkre_fail_memory(err);
-        rkre_footprint_free(&footprint);
-        if (result < 0)
-            return -1;
+        if (event->kind == RKRE_EVENT_SUBMIT &&
+            !(touch_operands(u, &event->submit) && touch_named(u, &event->submit)))
+            return rkre_fail_memory(err);
     }
     return 0;
 }
@@ -121,9 +111,7 @@ static bool keep_event(const usage *u, rkre_event *event)
 int rkre_subset_trim(rkre_capture *capture, const rkre_dict *dict, rkre_error *err)
 {
     usage u = {.dict = dict};
-    bool ready = (u.walker = rkre_walker_create(dict, err)) &&
-                 (u.describer = rkre_describer_create(dict, err)) &&
-                 (u.memory = rkre_memory_create(err));
+    bool ready = (u.cursor = rkre_cursor_create(dict, err)) && (u.memory = rkre_memory_create(err));
     int result = ready ? survey(&u, capture, err) : -1;
     size_t kept = 0;
     for (size_t i = 0; i < capture->event_count; i++) {
@@ -133,8 +121,7 @@ int rkre_subset_trim(rkre_capture *capture, const rkre_dict *dict, rkre_error *e
             rkre_event_free(&capture->events[i]);
     }
     capture->event_count = kept;
-    rkre_walker_free(u.walker);
-    rkre_describer_free(u.describer);
+    rkre_cursor_free(u.cursor);
     rkre_memory_free(u.memory);
     rkre_map_free(&u.places);
     free(u.touched);

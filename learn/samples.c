@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "decode/walker.h"
+#include "decode/cursor.h"
 
 enum {
     MAX_CELLS = 1 << 26 /* tasks times the registers that vary */
@@ -176,9 +176,9 @@ static int add_task(rkre_samples *samples, const rkre_dict *dict, const rkre_mem
 }
 
 static int add_job(rkre_samples *samples, const rkre_dict *dict, const rkre_memory *memory,
-                   rkre_walker *walker, size_t submit, rkre_error *err)
+                   rkre_cursor *cursor, size_t submit, rkre_error *err)
 {
-    const rkre_step *step = rkre_walker_next(walker);
+    const rkre_step *step = rkre_cursor_next(cursor);
     if (!step)
         return 0;
     rkre_sampled_job *job = RKRE_PUSH(samples->jobs, samples->job_count, samples->job_capacity);
@@ -192,7 +192,7 @@ static int add_job(rkre_samples *samples, const rkre_dict *dict, const rkre_memo
         if (rkre_memory_live(memory, i)->role[0] &&
             add_place(samples, rkre_memory_live(memory, i), err) < 0)
             return -1;
-    for (; step; step = rkre_walker_next(walker))
+    for (; step; step = rkre_cursor_next(cursor))
         if (add_task(samples, dict, memory, step, err) < 0)
             return -1;
     rename_weights(samples);
@@ -242,7 +242,7 @@ static void note_source(rkre_samples *samples, const rkre_header *header)
 }
 
 static int add_events(rkre_samples *samples, const rkre_dict *dict, rkre_reader *reader,
-                      rkre_walker *walker, rkre_error *err)
+                      rkre_cursor *cursor, rkre_error *err)
 {
     const rkre_event *event;
     size_t submits = 0;
@@ -252,8 +252,8 @@ static int add_events(rkre_samples *samples, const rkre_dict *dict, rkre_reader 
             note_device_write(samples, event->data.buffer);
         if (event->kind != RKRE_EVENT_SUBMIT)
             continue;
-        rkre_walker_start(walker, &event->submit);
-        if (add_job(samples, dict, rkre_reader_memory(reader), walker, submits++, err) < 0)
+        rkre_cursor_start(cursor, &event->submit, NULL);
+        if (add_job(samples, dict, rkre_reader_memory(reader), cursor, submits++, err) < 0)
             return rkre_fail_in(err, "%s", rkre_reader_name(reader));
     }
     return got;
@@ -267,10 +267,10 @@ int rkre_samples_add(rkre_samples *samples, const rkre_dict *dict, rkre_reader *
         RKRE_PUSH(samples->captures, samples->capture_count, samples->capture_capacity);
     if (!capture || !(capture->name = strdup(rkre_reader_name(reader))))
         return rkre_fail_memory(err);
-    rkre_walker *walker = rkre_walker_create(dict, err);
+    rkre_cursor *cursor = rkre_cursor_create(dict, err);
     size_t before = samples->task_count;
-    int status = walker ? add_events(samples, dict, reader, walker, err) : -1;
-    rkre_walker_free(walker);
+    int status = cursor ? add_events(samples, dict, reader, cursor, err) : -1;
+    rkre_cursor_free(cursor);
     if (status < 0)
         return -1;
     if (samples->task_count == before) {

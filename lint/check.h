@@ -4,7 +4,7 @@
 
 #include "core/map.h"
 #include "core/util.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "lint/lint.h"
 
 typedef enum rule_id {
@@ -78,10 +78,6 @@ typedef enum rule_id {
 
 extern const rkre_rule rkre_rule_table[RULE_COUNT];
 
-typedef struct lint_span {
-    uint64_t first, end;
-} lint_span;
-
 /* A register that a job should set before it starts the register's block. */
 typedef struct lint_needed {
     const rkre_register *reg;
@@ -103,8 +99,7 @@ struct rkre_linter {
     uint32_t unknown;
     rkre_finding_sink *sink;
     void *context;
-    rkre_walker *walker;
-    rkre_describer *describer;
+    rkre_cursor *cursor;
     long errors;
     bool out_of_memory, soc_is_wrong;
     size_t tasks_sampled;
@@ -120,8 +115,7 @@ struct rkre_linter {
     size_t needed_count, needed_capacity;
     lint_resident resident[RKRE_MAX_CORES];
     rkre_operand last_output; /* of the task before, on this core and in this job */
-    lint_span *programs;      /* where this submit's regcmds lie: sorted, and apart */
-    size_t program_count, program_capacity;
+    rkre_spans programs;      /* where this submit's regcmds lie, merged */
     struct lint_caches *caches;
     /* For each register, the task that last wrote it and the value. */
     struct lint_write {
@@ -201,7 +195,7 @@ void rkre_lint_caches_free(struct lint_caches *caches);
 void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event);
 void rkre_lint_caches_end(rkre_linter *l);
 /* The task reads or writes these bytes of `buffer`. */
-void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *buffer, lint_span span,
+void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *buffer, rkre_span span,
                              const char *what, bool written);
 
 #endif

@@ -16,12 +16,11 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         l->unknown = header->unknown;
         l->sink = sink;
         l->context = context;
-        l->walker = rkre_walker_create(dict, err);
-        l->describer = rkre_describer_create(dict, err);
+        l->cursor = rkre_cursor_create(dict, err);
         l->caches = rkre_lint_caches_create();
     }
-    if (l && l->walker && l->describer && l->caches) {
-        l->f = rkre_describer_fields(l->describer);
+    if (l && l->cursor && l->caches) {
+        l->f = rkre_cursor_fields(l->cursor);
         if (rkre_lint_list_needed(l))
             return l;
     }
@@ -34,11 +33,10 @@ void rkre_linter_free(rkre_linter *l)
 {
     if (!l)
         return;
-    rkre_walker_free(l->walker);
-    rkre_describer_free(l->describer);
+    rkre_cursor_free(l->cursor);
     rkre_lint_caches_free(l->caches);
     free(l->needed);
-    free(l->programs);
+    free(l->programs.items);
     free(l);
 }
 
@@ -92,7 +90,7 @@ void rkre_lint_doubt(rkre_linter *l, rule_id rule, const rkre_field *field, cons
 
 static void check_task(rkre_linter *l)
 {
-    rkre_describe(l->describer, l->step, &l->op);
+    l->op = l->step->op;
     rkre_lint_words(l);
     rkre_lint_chain(l);
     if (!rkre_lint_enable(l) || !rkre_lint_inherited(l)) {
@@ -118,8 +116,8 @@ static void check_submit(rkre_linter *l, const rkre_event *event)
     if (!rkre_lint_submit(l, event))
         return;
     rkre_lint_find_programs(l);
-    rkre_walker_start(l->walker, l->submit);
-    while ((l->step = rkre_walker_next(l->walker)))
+    rkre_cursor_start(l->cursor, l->submit, l->memory);
+    while ((l->step = rkre_cursor_next(l->cursor)))
         check_task(l);
 }
 

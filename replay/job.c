@@ -9,15 +9,35 @@
 #include "replay/edit.h"
 #include "replay/relocate.h"
 
-/* The buffer that holds the start of `span`, which then shrinks to what lies past that buffer. */
-static const rkre_buffer *next_buffer(const rkre_replay_context *context, uint32_t domain,
-                                      rkre_span *span)
+/* `footprint` starts zeroed, and is to be freed on failure too. */
+static int find_footprint(rkre_cursor *cursor, const rkre_memory *memory, const rkre_submit *submit,
+                          rkre_footprint *footprint, rkre_error *err)
 {
-    const rkre_buffer *buffer =
-        span->start < span->end ? rkre_memory_find(context->memory, domain, span->start) : NULL;
-    if (buffer)
-        span->start = buffer->address + buffer->size;
-    return buffer;
+    rkre_cursor_start(cursor, submit, memory);
+    for (const rkre_step *step; (step = rkre_cursor_next(cursor));) {
+        for (const rkre_access *a = step->accesses; a < step->accesses + step->access_count; a++) {
+            rkre_written entry = {step->task->index, step->core, step->op.kind == RKRE_OP_GEMM,
+                                  *a->operand};
+            if (!footprint->stray.operand.field && !a->buffer)
+                footprint->stray = entry;
+            if (!rkre_spans_add(a->written ? &footprint->writes : &footprint->reads, a->span) ||
+                !RKRE_RESERVE(footprint->written, footprint->written_capacity,
+                              footprint->written_count + 1))
+                return rkre_fail_memory(err);
+            if (a->written)
+                footprint->written[footprint->written_count++] = entry;
+        }
+    }
+    rkre_spans_merge(&footprint->reads);
+    rkre_spans_merge(&footprint->writes);
+    return 0;
+}
+
+static void free_footprint(rkre_footprint *footprint)
+{
+    free(footprint->reads.items);
+    free(footprint->writes.items);
+    free(footprint->written);
 }
 
 /* With guard pages, running into a neighbour is the very thing to be seen, so none is joined. */
@@ -26,8 +46,8 @@ static int place_spans(rkre_replay_context *context, uint32_t domain, const rkre
 {
     for (size_t i = 0; !context->options->guard_pages && i < spans->count; i++) {
         rkre_span span = spans->items[i];
-        const rkre_buffer *low = next_buffer(context, domain, &span), *high;
-        for (; low && (high = next_buffer(context, domain, &span)); low = high)
+        const rkre_buffer *low = rkre_memory_next(context->memory, domain, &span), *high;
+        for (; low && (high = rkre_memory_next(context->memory, domain, &span)); low = high)
             if (rkre_placement_join(&context->placement, low, high, err) < 0)
                 return -1;
     }
@@ -69,7 +89,7 @@ static int list_outputs(rkre_replay_context *context, rkre_replay_job *job, rkre
     job->replayed.named_count = job->replayed.output_count;
     for (size_t i = 0; i < job->footprint.writes.count; i++) {
         rkre_span span = job->footprint.writes.items[i];
-        while ((buffer = next_buffer(context, submit->domain, &span))) {
+        while ((buffer = rkre_memory_next(context->memory, submit->domain, &span))) {
             if (add_output(context, job, buffer, err) < 0)
                 return -1;
             if (context->options->guard_pages)
@@ -148,11 +168,11 @@ static int prefill_unpatched(rkre_replay_context *context, const rkre_submit *su
     rkre_footprint footprint = {0};
     int result = 0;
     if (rkre_edit_submit(context->header, submit, &unpatched, &edited, err) < 0 ||
-        rkre_footprint_of(context->unpatched_walker, context->describer, context->memory,
-                          &edited.submit, &footprint, err) < 0 ||
+        find_footprint(context->unpatched_cursor, context->memory, &edited.submit, &footprint,
+                       err) < 0 ||
         prefill(context, submit->domain, &footprint, err) < 0)
         result = -1;
-    rkre_footprint_free(&footprint);
+    free_footprint(&footprint);
     rkre_event_free(&edited);
     return result;
 }
@@ -236,15 +256,14 @@ int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
     if (partial < 0 || !job->edited.submit.task_count)
         return partial < 0 ? -1 : 0;
     rkre_footprint *footprint = &job->footprint;
-    if (rkre_footprint_of(context->walker, context->describer, context->memory, &job->edited.submit,
-                          footprint, err) < 0 ||
+    if (find_footprint(context->cursor, context->memory, &job->edited.submit, footprint, err) < 0 ||
         check_strays(context, &footprint->stray, err) < 0 ||
         place_spans(context, submit->domain, &footprint->reads, err) < 0 ||
         place_spans(context, submit->domain, &footprint->writes, err) < 0 ||
         list_outputs(context, job, err) < 0)
         return -1;
     if (context->options->prefill &&
-        (context->unpatched_walker ? prefill_unpatched(context, submit, err)
+        (context->unpatched_cursor ? prefill_unpatched(context, submit, err)
                                    : prefill(context, submit->domain, footprint, err)) < 0)
         return -1;
 
@@ -265,6 +284,6 @@ int rkre_replay_job_run(rkre_replay_context *context, const rkre_submit *submit,
 void rkre_replay_job_free(rkre_replay_job *job)
 {
     rkre_event_free(&job->edited);
-    rkre_footprint_free(&job->footprint);
+    free_footprint(&job->footprint);
     free(job->outputs);
 }

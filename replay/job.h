@@ -2,15 +2,23 @@
 #ifndef RKRE_REPLAY_JOB_H
 #define RKRE_REPLAY_JOB_H
 
-#include "replay/footprint.h"
 #include "replay/placement.h"
+#include "replay/replay.h"
+
+/* The memory that a submit's tasks read and write, at the capture's addresses. */
+typedef struct rkre_footprint {
+    rkre_spans reads, writes; /* merged */
+    rkre_written *written;
+    size_t written_count, written_capacity;
+    /* The first operand whose address no buffer holds; its field is NULL when there is none. */
+    rkre_written stray;
+} rkre_footprint;
 
 /* What the jobs of one run share. */
 typedef struct rkre_replay_context {
     rkre_placement placement;
-    rkre_describer *describer;
-    rkre_walker *walker;
-    rkre_walker *unpatched_walker; /* only for a prefill with patches */
+    rkre_cursor *cursor;
+    rkre_cursor *unpatched_cursor; /* only for a prefill with patches */
     const rkre_header *header;
     const rkre_memory *memory;
     const rkre_replay_options *options;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "replay/footprint.h"
 
 typedef struct scan {
     rkre_replayer *replayer;

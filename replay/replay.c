@@ -33,11 +33,7 @@ rkre_replayer *rkre_replayer_create(rkre_device *device, rkre_error *err)
         return NULL;
     }
     replayer->context.placement.device = device;
-    replayer->context.describer = rkre_describer_create(rkre_device_about(device)->dict, err);
-    if (replayer->context.describer)
-        return replayer;
-    free(replayer);
-    return NULL;
+    return replayer;
 }
 
 static void free_job(rkre_replay_job *job)
@@ -56,9 +52,9 @@ static void forget_run(rkre_replayer *replayer)
     }
     rkre_placement_reset(&context->placement);
     rkre_survey_free(&replayer->survey);
-    rkre_walker_free(context->walker);
-    rkre_walker_free(context->unpatched_walker);
-    context->walker = context->unpatched_walker = NULL;
+    rkre_cursor_free(context->cursor);
+    rkre_cursor_free(context->unpatched_cursor);
+    context->cursor = context->unpatched_cursor = NULL;
     replayer->change_count = 0;
 }
 
@@ -67,7 +63,6 @@ void rkre_replayer_free(rkre_replayer *replayer)
     if (!replayer)
         return;
     rkre_placement_free(&replayer->context.placement);
-    rkre_describer_free(replayer->context.describer);
     free(replayer->changes);
     free(replayer);
 }
@@ -204,11 +199,11 @@ static int start_run(rkre_replayer *replayer, rkre_reader *reader,
     if (context->header->soc != device->soc)
         return rkre_fail(err, "%s: the capture is not for the device's %s",
                          rkre_reader_name(reader), device->soc->title);
-    if (rkre_survey_read(reader, device->dict, context->describer, &replayer->survey, err) < 0 ||
-        !(context->walker = rkre_walker_create(device->dict, err)))
+    if (rkre_survey_read(reader, device->dict, &replayer->survey, err) < 0 ||
+        !(context->cursor = rkre_cursor_create(device->dict, err)))
         return -1;
     if (options->prefill && options->patch_count &&
-        !(context->unpatched_walker = rkre_walker_create(device->dict, err)))
+        !(context->unpatched_cursor = rkre_cursor_create(device->dict, err)))
         return -1;
     context->memory =
         replayer->survey.invented ? replayer->survey.invented : rkre_reader_memory(reader);

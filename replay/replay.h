@@ -3,7 +3,7 @@
 #define RKRE_REPLAY_REPLAY_H
 
 #include "core/reader.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "device/device.h"
 #include "lint/lint.h"
 
@@ -15,11 +15,6 @@ typedef struct rkre_patch {
     uint32_t mask, value; /* in place */
     int64_t submit, task; /* -1 for all */
 } rkre_patch;
-
-/* Addresses from `start` up to, not including, `end`. */
-typedef struct rkre_span {
-    uint64_t start, end;
-} rkre_span;
 
 /* The output of one task, at the capture's addresses. */
 typedef struct rkre_written {

@@ -3,51 +3,35 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "replay/footprint.h"
 
-static bool add_pages(rkre_spans *pages, const rkre_spans *spans)
+static int gather_pages(rkre_reader *reader, const rkre_dict *dict, rkre_spans *pages,
+                        uint32_t *domain, rkre_error *err)
 {
-    for (const rkre_span *span = spans->items; span < spans->items + spans->count; span++) {
-        rkre_span whole = {span->start / RKRE_PAGE * RKRE_PAGE, rkre_align(span->end, RKRE_PAGE)};
-        if (span->end > span->start && whole.end <= RKRE_MAX_BUFFER_BYTES &&
-            !rkre_spans_add(pages, whole))
-            return false;
+    rkre_cursor *cursor = rkre_cursor_create(dict, err);
+    const rkre_step *step;
+    int more = cursor ? 1 : -1;
+    while (more > 0 && (more = rkre_cursor_read(cursor, reader, &step, err)) > 0) {
+        *domain = step->submit->domain;
+        for (size_t i = 0; i < step->access_count; i++) {
+            rkre_span span = step->accesses[i].span;
+            rkre_span whole = {span.start / RKRE_PAGE * RKRE_PAGE, rkre_align(span.end, RKRE_PAGE)};
+            if (span.end > span.start && whole.end <= RKRE_MAX_BUFFER_BYTES &&
+                !rkre_spans_add(pages, whole))
+                more = rkre_fail_memory(err);
+        }
     }
-    return true;
-}
-
-static int gather_pages(rkre_reader *reader, rkre_walker *walker, const rkre_describer *describer,
-                        rkre_spans *pages, uint32_t *domain, rkre_error *err)
-{
-    const rkre_event *event;
-    int got;
-    while ((got = rkre_reader_next(reader, &event, err)) > 0) {
-        if (event->kind != RKRE_EVENT_SUBMIT)
-            continue;
-        *domain = event->submit.domain;
-        rkre_footprint footprint = {0};
-        int result = rkre_footprint_of(walker, describer, rkre_reader_memory(reader),
-                                       &event->submit, &footprint, err);
-        if (result == 0 &&
-            (!add_pages(pages, &footprint.reads) || !add_pages(pages, &footprint.writes)))
-            result = rkre_fail_memory(err);
-        rkre_footprint_free(&footprint);
-        if (result < 0)
-            return -1;
-    }
+    rkre_cursor_free(cursor);
     rkre_spans_merge(pages);
-    return got;
+    return more;
 }
 
-static int invent_buffers(rkre_reader *reader, const rkre_dict *dict,
-                          const rkre_describer *describer, rkre_survey *survey, rkre_error *err)
+static int invent_buffers(rkre_reader *reader, const rkre_dict *dict, rkre_survey *survey,
+                          rkre_error *err)
 {
     rkre_spans pages = {0};
     uint32_t domain = 0;
-    rkre_walker *walker = rkre_walker_create(dict, err);
-    int result = walker && (survey->invented = rkre_memory_create(err))
-                     ? gather_pages(reader, walker, describer, &pages, &domain, err)
-                     : -1;
+    survey->invented = rkre_memory_create(err);
+    int result = survey->invented ? gather_pages(reader, dict, &pages, &domain, err) : -1;
     for (size_t i = 0; result == 0 && i < pages.count; i++) {
         rkre_event event = {.kind = RKRE_EVENT_BUFFER};
         event.buffer = (rkre_buffer){.id = (uint32_t)i + 1,
@@ -56,13 +40,12 @@ static int invent_buffers(rkre_reader *reader, const rkre_dict *dict,
                                      .size = pages.items[i].end - pages.items[i].start};
         result = rkre_memory_apply(survey->invented, &event, err);
     }
-    rkre_walker_free(walker);
     free(pages.items);
     return result < 0 ? -1 : rkre_reader_rewind(reader, err);
 }
 
-int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, const rkre_describer *describer,
-                     rkre_survey *survey, rkre_error *err)
+int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, rkre_survey *survey,
+                     rkre_error *err)
 {
     uint32_t unknown = rkre_reader_header(reader)->unknown;
     if (unknown & RKRE_UNKNOWN_ADDRESSES)
@@ -88,7 +71,7 @@ int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, const rkre_desc
         return rkre_fail(err, "%s", rkre_reader_data_trouble(reader));
     if (has_buffers || !(unknown & RKRE_UNKNOWN_BUFFERS))
         return 0;
-    return invent_buffers(reader, dict, describer, survey, err);
+    return invent_buffers(reader, dict, survey, err);
 }
 
 void rkre_survey_free(rkre_survey *survey)

@@ -13,8 +13,8 @@ typedef struct rkre_survey {
 } rkre_survey;
 
 /* Leaves the reader at its start. `survey` starts zeroed, and is to be freed on failure too. */
-int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, const rkre_describer *describer,
-                     rkre_survey *survey, rkre_error *err);
+int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, rkre_survey *survey,
+                     rkre_error *err);
 void rkre_survey_free(rkre_survey *survey);
 
 #endif

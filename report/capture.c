@@ -6,7 +6,7 @@
 #include "core/map.h"
 #include "core/util.h"
 #include "decode/address.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "lint/lint.h"
 #include "report/rows.h"
 
@@ -17,8 +17,7 @@ enum {
 typedef struct teller {
     rkre_report_rows rows;
     rkre_reader *reader;
-    rkre_walker *walker;
-    rkre_describer *describer;
+    rkre_cursor *cursor;
     rkre_linter *linter;
     rkre_text text;
     size_t errors, warnings;
@@ -70,19 +69,14 @@ static void put_changes(teller *t, const rkre_task *task, rkre_text *json)
 }
 
 /* Each operand as [role, first address, bytes]. */
-static void put_extents(const rkre_operation *op, rkre_text *json)
+static void put_extents(const rkre_step *step, rkre_text *json)
 {
-    const char *separator = "";
     rkre_text_puts(json, "[");
-    for (int role = 0; role < RKRE_OPERAND_COUNT; role++) {
-        const rkre_operand *operand = &op->operands[role];
-        if (!operand->used)
-            continue;
-        rkre_text_printf(json, "%s[\"%s\",%" PRIu64 ",%" PRId64 "]", separator,
-                         rkre_operand_name((rkre_operand_role)role),
-                         operand->address + (uint64_t)operand->first,
-                         operand->end - operand->first);
-        separator = ",";
+    for (size_t i = 0; i < step->access_count; i++) {
+        const rkre_access *access = &step->accesses[i];
+        rkre_text_printf(json, "%s[\"%s\",%" PRIu64 ",%" PRId64 "]", i ? "," : "",
+                         rkre_operand_name(access->role), access->span.start,
+                         access->operand->end - access->operand->first);
     }
     rkre_text_puts(json, "]");
 }
@@ -92,24 +86,23 @@ static void tell_task(teller *t, const rkre_step *step)
     static const rkre_operand_role listed[] = {RKRE_OPERAND_INPUT, RKRE_OPERAND_WEIGHTS,
                                                RKRE_OPERAND_OUTPUT};
     rkre_report_rows *rows = &t->rows;
-    rkre_operation op;
-    rkre_describe(t->describer, step, &op);
+    const rkre_operation *op = &step->op;
     rkre_row_start(rows, "task");
     rkre_row_int(rows, "submit", step->submit->id);
     rkre_row_int(rows, "core", step->core);
     rkre_row_int(rows, "task", step->task->index);
-    rkre_operation_summary(&op, &t->text);
+    rkre_operation_summary(op, &t->text);
     rkre_row_built(rows, "summary", &t->text);
     rkre_row_int(rows, "word_count", step->task->word_count);
     for (size_t i = 0; i < RKRE_COUNT(listed); i++) {
-        if (op.operands[listed[i]].used)
-            rkre_address_text(rkre_reader_memory(t->reader), step->submit->domain,
-                              op.operands[listed[i]].address, &t->text);
+        if (op->operands[listed[i]].used)
+            rkre_address_text(step->memory, step->submit->domain, op->operands[listed[i]].address,
+                              &t->text);
         rkre_row_built(rows, rkre_operand_name(listed[i]), &t->text);
     }
     if (rows->report->form == RKRE_REPORT_PAGE) {
-        rkre_row_int(rows, "kind", op.kind);
-        put_extents(&op, rkre_row_private(rows, "extents"));
+        rkre_row_int(rows, "kind", op->kind);
+        put_extents(step, rkre_row_private(rows, "extents"));
         put_changes(t, step->task, rkre_row_private(rows, "changes"));
     }
     rkre_row_end(rows);
@@ -129,8 +122,8 @@ static void tell_submit(teller *t, const rkre_event *event)
     rkre_row_int(&t->rows, "domain", event->submit.domain);
     put_hex(t, "base", event->submit.base);
     rkre_row_end(&t->rows);
-    rkre_walker_start(t->walker, &event->submit);
-    for (const rkre_step *step; (step = rkre_walker_next(t->walker));)
+    rkre_cursor_start(t->cursor, &event->submit, rkre_reader_memory(t->reader));
+    for (const rkre_step *step; (step = rkre_cursor_next(t->cursor));)
         tell_task(t, step);
 }
 
@@ -211,13 +204,11 @@ int rkre_report_capture(const rkre_report *report, const rkre_dict *dict, rkre_r
         .reader = reader,
     };
     rkre_report_rows_start(&t.rows, rkre_reader_name(reader));
-    t.walker = rkre_walker_create(dict, err);
-    t.describer = rkre_describer_create(dict, err);
+    t.cursor = rkre_cursor_create(dict, err);
     t.linter = rkre_linter_create(dict, rkre_reader_header(reader), tell_finding, &t, err);
-    int status = t.walker && t.describer && t.linter ? tell_events(&t, err) : -1;
+    int status = t.cursor && t.linter ? tell_events(&t, err) : -1;
     rkre_linter_free(t.linter);
-    rkre_describer_free(t.describer);
-    rkre_walker_free(t.walker);
+    rkre_cursor_free(t.cursor);
     rkre_map_free(&t.word_numbers);
     rkre_map_free(&t.last_of_length);
     rkre_text_free(&t.text);

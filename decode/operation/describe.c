@@ -1,38 +1,9 @@
 /* Tells a task's kind, and what the CNA and the PPU access. */
-#include <stdlib.h>
-
 #include "decode/operation/view.h"
 
 enum {
     FIRST_IMAGE_CODE = 8 /* ARGB_IN of an image with one channel */
 };
-
-struct rkre_describer {
-    const rkre_soc *soc;
-    rkre_fields fields;
-};
-
-rkre_describer *rkre_describer_create(const rkre_dict *dict, rkre_error *err)
-{
-    rkre_describer *describer = malloc(sizeof *describer);
-    if (!describer) {
-        (void)rkre_fail_memory(err);
-        return NULL;
-    }
-    describer->soc = rkre_dict_soc(dict);
-    rkre_fields_find(&describer->fields, dict);
-    return describer;
-}
-
-void rkre_describer_free(rkre_describer *describer)
-{
-    free(describer);
-}
-
-const rkre_fields *rkre_describer_fields(const rkre_describer *describer)
-{
-    return &describer->fields;
-}
 
 static void describe_image(const view *v, rkre_operand *input)
 {
@@ -173,21 +144,21 @@ static void describe_pooling(const view *v)
     v->op->k = v->op->n = output->channels;
 }
 
-void rkre_describe(const rkre_describer *describer, const rkre_step *step, rkre_operation *op)
+void rkre_describe(const view *v)
 {
-    view v = {describer->soc, &describer->fields, step, op};
-    *op = (rkre_operation){.loads_lut = loads_lut(&v)};
+    rkre_operation *op = v->op;
+    *op = (rkre_operation){.loads_lut = loads_lut(v)};
 
-    if (runs(&v, RKRE_BLOCK_CNA)) {
-        describe_convolution(&v);
-    } else if (runs(&v, RKRE_BLOCK_DPU)) {
-        rkre_describe_dpu(&v, 0);
+    if (runs(v, RKRE_BLOCK_CNA)) {
+        describe_convolution(v);
+    } else if (runs(v, RKRE_BLOCK_DPU)) {
+        rkre_describe_dpu(v, 0);
         op->kind = op->loads_lut ? RKRE_OP_LUT_LOAD : RKRE_OP_ELEMENTWISE;
         op->k = op->n;
     }
     /* A PPU behind the DPU takes over the output. */
-    if (runs(&v, RKRE_BLOCK_PPU) && !op->operands[RKRE_OPERAND_OUTPUT].used) {
-        describe_pooling(&v);
+    if (runs(v, RKRE_BLOCK_PPU) && !op->operands[RKRE_OPERAND_OUTPUT].used) {
+        describe_pooling(v);
         op->kind = RKRE_OP_POOLING;
     }
     if (!op->n)

@@ -95,3 +95,40 @@ int64_t rkre_operand_element(const rkre_operand *operand, uint32_t kernel, uint3
                (int64_t)x * operand->atom_elements + channel % operand->atom_elements;
     }
 }
+
+rkre_span rkre_operand_span(const rkre_operand *operand, const rkre_memory *memory, uint32_t domain)
+{
+    int64_t address = (int64_t)operand->address;
+    if (operand->end > operand->first)
+        return (rkre_span){RKRE_MAX(address + operand->first, 0),
+                           RKRE_MAX(address + operand->end, 0)};
+    const rkre_buffer *buffer = memory ? rkre_memory_find(memory, domain, operand->address) : NULL;
+    return (rkre_span){operand->address,
+                       buffer ? buffer->address + buffer->size : operand->address};
+}
+
+bool rkre_operand_is_listable(const rkre_operand *operand)
+{
+    double bytes = (double)operand->kernels * operand->height * operand->width * operand->channels *
+                   rkre_dtype_bits(operand->dtype) / 8;
+    double extent = (double)(operand->end - operand->first);
+    return operand->mapped && bytes > 0 && bytes <= extent && extent <= RKRE_MAX_BUFFER_BYTES;
+}
+
+bool rkre_operand_each_atom(const rkre_operand *operand, rkre_atom_visitor *visit, void *context)
+{
+    int64_t bits = rkre_dtype_bits(operand->dtype);
+    uint32_t step = RKRE_MAX(operand->atom_elements, 1);
+    for (uint32_t pixel = 0; pixel < operand->height * operand->width; pixel++) {
+        uint32_t y = pixel / operand->width, x = pixel % operand->width;
+        for (uint32_t channel = 0; channel < operand->channels; channel += step) {
+            uint32_t count = RKRE_MIN(step, operand->channels - channel);
+            uint64_t start =
+                operand->address + rkre_operand_element(operand, 0, y, x, channel) * bits / 8;
+            rkre_atom atom = {pixel, channel, count, {start, start + (count * bits + 7) / 8}};
+            if (visit(context, &atom))
+                return true;
+        }
+    }
+    return false;
+}

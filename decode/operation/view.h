@@ -3,7 +3,7 @@
 #define RKRE_DECODE_OPERATION_VIEW_H
 
 #include "core/util.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 
 /* How rkre_operand_element places an element. */
 enum {
@@ -23,6 +23,7 @@ typedef struct view {
     rkre_operation *op;
 } view;
 
+void rkre_describe(const view *v);
 /* Works out the extent of a cube whose sizes and strides are set. A `group` of 0 stands for evenly
  * spaced surfaces. */
 void rkre_operand_map_cube(rkre_operand *cube, uint32_t atom);

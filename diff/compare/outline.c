@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "diff/compare/builder.h"
 
 enum {
@@ -13,8 +13,7 @@ enum {
 
 typedef struct builder {
     rkre_outline *outline;
-    rkre_walker *walker;
-    rkre_describer *describer;
+    rkre_cursor *cursor;
     rkre_tracker tracker;
     rkre_map submits_by_id;
     rkre_text summary;
@@ -95,9 +94,9 @@ static const rkre_operand *operand_of(const rkre_operation *op, const rkre_field
     return found;
 }
 
-static bool add_pointer(builder *b, const rkre_step *step, const rkre_operation *op,
-                        const rkre_field *field, uint32_t value)
+static bool add_pointer(builder *b, const rkre_step *step, const rkre_field *field, uint32_t value)
 {
+    const rkre_operation *op = &step->op;
     const rkre_operand *operand = operand_of(op, field);
     uint64_t address = (uint64_t)rkre_field_quantity(field, value);
     bool used = operand && operand->used;
@@ -121,18 +120,17 @@ static bool add_pointer(builder *b, const rkre_step *step, const rkre_operation 
                                pointer->place + first, pointer->place + end, purpose);
 }
 
-static bool add_register(builder *b, const rkre_step *step, const rkre_operation *op,
-                         uint32_t offset, uint32_t value)
+static bool add_register(builder *b, const rkre_step *step, uint32_t offset, uint32_t value)
 {
     const rkre_register *reg = rkre_dict_at(b->outline->dict, (uint16_t)offset);
     const rkre_field *address = reg && !reg->port ? reg->address : NULL;
     b->offsets[b->count] = offset;
     b->values[b->count++] = address ? value & ~address->mask : value;
-    return !address || add_pointer(b, step, op, address, value);
+    return !address || add_pointer(b, step, address, value);
 }
 
 /* Merges the two rising lists of offsets. */
-static bool collect_state(builder *b, const rkre_step *step, const rkre_operation *op)
+static bool collect_state(builder *b, const rkre_step *step)
 {
     b->count = b->pointer_count = 0;
     bool ok = true;
@@ -140,12 +138,12 @@ static bool collect_state(builder *b, const rkre_step *step, const rkre_operatio
         if (kept == b->kept_count ||
             (own < b->own_count && b->own_offsets[own] < b->kept_offsets[kept])) {
             uint32_t offset = b->own_offsets[own++];
-            ok = add_register(b, step, op, offset, b->own_value[offset]);
+            ok = add_register(b, step, offset, b->own_value[offset]);
             continue;
         }
         uint16_t offset = (uint16_t)b->kept_offsets[kept++];
         if (in_effect(b, step, offset))
-            ok = add_register(b, step, op, offset, rkre_regfile_read(step->regs, offset));
+            ok = add_register(b, step, offset, rkre_regfile_read(step->regs, offset));
     }
     return ok;
 }
@@ -220,10 +218,8 @@ static bool add_task(builder *b, const rkre_step *step, rkre_outline_submit *sub
     uint32_t number = code ? rkre_tracker_buffer(&b->tracker, code->id) : RKRE_NONE;
     if (!submit->task_count++)
         submit->code = number;
-    rkre_operation op;
-    rkre_describe(b->describer, step, &op);
     return rkre_tracker_access(&b->tracker, number, RKRE_USE_CODE, 0, 0, "regcmd") &&
-           collect_state(b, step, &op) && keep_state(b, &op, task);
+           collect_state(b, step) && keep_state(b, &step->op, task);
 }
 
 static bool add_submit(builder *b, const rkre_submit *given)
@@ -238,8 +234,8 @@ static bool add_submit(builder *b, const rkre_submit *given)
     submit->first_task = outline->task_count;
     submit->code = RKRE_NONE;
     submit->records = rkre_tracker_buffer(&b->tracker, given->task_buffer);
-    rkre_walker_start(b->walker, given);
-    for (const rkre_step *step; (step = rkre_walker_next(b->walker));)
+    rkre_cursor_start(b->cursor, given, NULL);
+    for (const rkre_step *step; (step = rkre_cursor_next(b->cursor));)
         if (!add_task(b, step, submit))
             return false;
     return rkre_tracker_access(&b->tracker, submit->records, RKRE_USE_RECORDS, 0, 0, "tasks") &&
@@ -267,8 +263,7 @@ static bool add_event(builder *b, const rkre_event *event)
 static int read_events(builder *b, rkre_reader *reader, rkre_error *err)
 {
     const rkre_dict *dict = b->outline->dict;
-    if (!(b->walker = rkre_walker_create(dict, err)) ||
-        !(b->describer = rkre_describer_create(dict, err)) || rkre_reader_rewind(reader, err) < 0)
+    if (!(b->cursor = rkre_cursor_create(dict, err)) || rkre_reader_rewind(reader, err) < 0)
         return -1;
     const rkre_event *event;
     int got;
@@ -296,8 +291,7 @@ int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dic
     b->tracker.memory = rkre_reader_memory(reader);
     b->tracker.contents = contents;
     int result = read_events(b, reader, err);
-    rkre_walker_free(b->walker);
-    rkre_describer_free(b->describer);
+    rkre_cursor_free(b->cursor);
     rkre_tracker_free(&b->tracker);
     rkre_map_free(&b->submits_by_id);
     rkre_text_free(&b->summary);

@@ -182,7 +182,7 @@ static void list_task(rkre_lister *lister, const place *at, const rkre_step *ste
     list_record(lister, at);
     if (step) {
         rkre_text_puts(&lister->out, "  # ");
-        rkre_lister_summary(lister, step);
+        rkre_operation_summary(&step->op, &lister->out);
     }
     rkre_text_puts(&lister->out, "\n");
 
@@ -236,14 +236,14 @@ static int list_submit(rkre_lister *lister, const rkre_submit *submit, rkre_erro
     bool wanted = rkre_number_set_has(&filter->submits, submit->id);
     if (wanted)
         list_arguments(&lister->out, submit);
-    rkre_walker_start(lister->walker, submit);
-    const rkre_step *step = rkre_walker_next(lister->walker);
+    rkre_cursor_start(lister->cursor, submit, lister->memory);
+    const rkre_step *step = rkre_cursor_next(lister->cursor);
     for (size_t i = 0; wanted && i < submit->task_count; i++) {
         place at = {.submit = submit, .task = &submit->tasks[i]};
         if (!rkre_number_set_has(&filter->tasks, at.task->index))
             continue;
         while (step && step->task < at.task)
-            step = rkre_walker_next(lister->walker);
+            step = rkre_cursor_next(lister->cursor);
         at.next = linked_task(lister, &at);
         lister->totals.listed++;
         list_task(lister, &at, step && step->task == at.task ? step : NULL);
@@ -251,7 +251,7 @@ static int list_submit(rkre_lister *lister, const rkre_submit *submit, rkre_erro
             return -1;
     }
     while (step)
-        step = rkre_walker_next(lister->walker);
+        step = rkre_cursor_next(lister->cursor);
     return 0;
 }
 

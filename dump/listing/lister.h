@@ -3,7 +3,7 @@
 #define RKRE_DUMP_LISTING_LISTER_H
 
 #include "decode/address.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "dump/listing.h"
 
 enum {
@@ -15,8 +15,7 @@ typedef struct rkre_lister {
     const rkre_dict *dict;
     const rkre_header *header;
     const rkre_memory *memory;
-    rkre_walker *walker;
-    rkre_describer *describer;
+    rkre_cursor *cursor;
     rkre_listing_totals totals;
     rkre_text out;
     bool submit_pending; /* its line waits for a task that the filter lets through */
@@ -29,7 +28,6 @@ typedef struct rkre_lister {
 
 /* Prints what has gathered once there is enough of it. */
 int rkre_lister_drain(rkre_lister *lister, rkre_error *err);
-void rkre_lister_summary(rkre_lister *lister, const rkre_step *step);
 /* How many words from `index` upload entries to one table; 0 when they are not to be folded. */
 uint32_t rkre_lister_upload(const rkre_lister *lister, const rkre_task *task, uint32_t index);
 /* Fills `last_write` and `writes` for the registers of `task`. */

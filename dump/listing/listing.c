@@ -16,13 +16,6 @@ int rkre_lister_drain(rkre_lister *lister, rkre_error *err)
     return lister->out.length < PRINT_BYTES ? 0 : lister->options->print(&lister->out, err);
 }
 
-void rkre_lister_summary(rkre_lister *lister, const rkre_step *step)
-{
-    rkre_operation operation;
-    rkre_describe(lister->describer, step, &operation);
-    rkre_operation_summary(&operation, &lister->out);
-}
-
 uint32_t rkre_lister_upload(const rkre_lister *lister, const rkre_task *task, uint32_t index)
 {
     uint16_t offset = rkre_word_offset(task->words[index]);
@@ -120,8 +113,8 @@ static int list_tasks(rkre_lister *lister, const rkre_submit *submit, rkre_error
 {
     const rkre_filter *filter = &lister->options->filter;
     bool wanted = rkre_number_set_has(&filter->submits, submit->id);
-    rkre_walker_start(lister->walker, submit);
-    for (const rkre_step *step; (step = rkre_walker_next(lister->walker));) {
+    rkre_cursor_start(lister->cursor, submit, lister->memory);
+    for (const rkre_step *step; (step = rkre_cursor_next(lister->cursor));) {
         if (!wanted || !rkre_number_set_has(&filter->tasks, step->task->index) ||
             !rkre_number_set_has(&filter->cores, step->core))
             continue;
@@ -178,13 +171,11 @@ int rkre_list(rkre_reader *reader, const rkre_dict *dict, const rkre_listing_opt
     lister->options = options;
     lister->dict = dict;
     lister->header = rkre_reader_header(reader);
-    lister->walker = rkre_walker_create(dict, err);
-    lister->describer = lister->walker ? rkre_describer_create(dict, err) : NULL;
+    lister->cursor = rkre_cursor_create(dict, err);
 
-    int status = lister->describer ? list_all(lister, reader, err) : -1;
+    int status = lister->cursor ? list_all(lister, reader, err) : -1;
     *totals = lister->totals;
-    rkre_describer_free(lister->describer);
-    rkre_walker_free(lister->walker);
+    rkre_cursor_free(lister->cursor);
     rkre_text_free(&lister->out);
     free(lister);
     return status;

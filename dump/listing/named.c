@@ -154,7 +154,7 @@ void rkre_list_task(rkre_lister *lister, const rkre_step *step)
     lister->submit_pending = false;
     rkre_text_printf(out, "  %stask %u, core %u: ", options->colour ? "\033[1m" : "",
                      step->task->index, step->core);
-    rkre_lister_summary(lister, step);
+    rkre_operation_summary(&step->op, &lister->out);
     rkre_text_puts(out, options->colour ? "\033[0m\n" : "\n");
     if (options->style == RKRE_LISTING_BRIEF)
         return;

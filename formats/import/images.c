@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "formats/import/importer.h"
 
 /* Past any address or size that an NPU can reach, and far from overflow. */
@@ -155,57 +155,26 @@ rkre_dumped_buffer *rkre_importer_image_at(const rkre_importer *importer, uint64
     return buffer ? importer->images[*rkre_map_get(&importer->by_id, buffer->id)] : NULL;
 }
 
-typedef struct access_list {
-    rkre_dumped_span *items;
-    size_t count, capacity;
-} access_list;
-
-static bool add_accesses(access_list *list, const rkre_operation *operation)
-{
-    for (int role = 0; role < RKRE_OPERAND_COUNT; role++) {
-        const rkre_operand *operand = &operation->operands[role];
-        if (!operand->used)
-            continue;
-        rkre_dumped_span *access = RKRE_PUSH(list->items, list->count, list->capacity);
-        if (!access)
-            return false;
-        uint64_t address = RKRE_MIN(operand->address, ADDRESS_LIMIT);
-        uint64_t length = operand->end > 0 ? RKRE_MIN((uint64_t)operand->end, ADDRESS_LIMIT) : 0;
-        *access = (rkre_dumped_span){address, address + length, role == RKRE_OPERAND_OUTPUT};
-    }
-    return true;
-}
-
-static int by_address(const void *left, const void *right)
-{
-    const rkre_dumped_span *a = left, *b = right;
-    return (a->first > b->first) - (a->first < b->first);
-}
-
-int rkre_importer_accesses(rkre_importer *importer, rkre_dumped_span **accesses, size_t *count,
+int rkre_importer_accesses(rkre_importer *importer, rkre_spans *all, rkre_spans *writes,
                            rkre_error *err)
 {
     const rkre_dict *dict = rkre_importer_dict(importer, err);
-    rkre_walker *walker = dict ? rkre_walker_create(dict, err) : NULL;
-    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
-    access_list list = {0};
-    int status = describer ? 0 : -1;
-    for (size_t i = 0; status == 0 && i < importer->submit_count; i++) {
-        rkre_walker_start(walker, &importer->submits[i]);
-        for (const rkre_step *step; status == 0 && (step = rkre_walker_next(walker));) {
-            rkre_operation operation;
-            rkre_describe(describer, step, &operation);
-            if (!add_accesses(&list, &operation))
-                status = rkre_fail_memory(err);
-        }
+    rkre_cursor *cursor = dict ? rkre_cursor_create(dict, err) : NULL;
+    if (!cursor)
+        return -1;
+    bool ok = true;
+    for (size_t i = 0; i < importer->submit_count; i++) {
+        rkre_cursor_start(cursor, &importer->submits[i], importer->memory);
+        for (const rkre_step *step; (step = rkre_cursor_next(cursor));)
+            for (const rkre_access *a = step->accesses; a < step->accesses + step->access_count;
+                 a++)
+                ok &= rkre_spans_add(all, a->span) &&
+                      (!a->written || rkre_spans_add(writes, a->span));
     }
-    rkre_describer_free(describer);
-    rkre_walker_free(walker);
-    if (list.count)
-        qsort(list.items, list.count, sizeof *list.items, by_address);
-    *accesses = list.items;
-    *count = list.count;
-    return status;
+    rkre_cursor_free(cursor);
+    rkre_spans_sort(all);
+    rkre_spans_sort(writes);
+    return ok ? 0 : rkre_fail_memory(err);
 }
 
 static int add_bytes(rkre_importer *importer, const rkre_dumped_buffer *image, uint64_t first,
@@ -221,29 +190,16 @@ static int add_bytes(rkre_importer *importer, const rkre_dumped_buffer *image, u
     return rkre_capture_add_data(importer->capture, id, stored, NULL, end - stored, by_device, err);
 }
 
-static size_t first_write_from(const access_list *writes, uint64_t address)
-{
-    size_t low = 0, high = writes->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (writes->items[middle].first < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Adds either the parts of the image that some task writes, or the others. */
 static int add_parts(rkre_importer *importer, const rkre_dumped_buffer *image,
-                     const access_list *writes, bool written, rkre_error *err)
+                     const rkre_spans *writes, bool written, rkre_error *err)
 {
     uint64_t base = image->buffer.address, at = 0;
-    for (size_t i = first_write_from(writes, base); i < writes->count; i++) {
-        if (writes->items[i].first - base >= image->known)
-            break;
-        uint64_t first = RKRE_MAX(at, writes->items[i].first - base);
-        uint64_t end = RKRE_MAX(first, RKRE_MIN(image->known, writes->items[i].end - base));
+    const rkre_span *span = rkre_spans_overlap(writes, (rkre_span){base, base + image->known});
+    for (; span && span < writes->items + writes->count && span->start < base + image->known;
+         span++) {
+        uint64_t first = RKRE_MAX(base + at, span->start) - base;
+        uint64_t end = RKRE_MAX(first, RKRE_MIN(image->known, span->end - base));
         if (add_bytes(importer, image, written ? first : at, written ? end : first, written, err) <
             0)
             return -1;
@@ -252,7 +208,7 @@ static int add_parts(rkre_importer *importer, const rkre_dumped_buffer *image,
     return written ? 0 : add_bytes(importer, image, at, image->known, false, err);
 }
 
-static int add_contents(rkre_importer *importer, const access_list *writes, bool written,
+static int add_contents(rkre_importer *importer, const rkre_spans *writes, bool written,
                         rkre_error *err)
 {
     for (size_t i = 0; i < importer->filled_count; i++) {
@@ -266,22 +222,17 @@ static int add_contents(rkre_importer *importer, const access_list *writes, bool
 }
 
 /* Clears `whole` unless the images show all that is read and written. */
-static int find_writes(rkre_importer *importer, access_list *writes, bool *whole, rkre_error *err)
+static int find_writes(rkre_importer *importer, rkre_spans *writes, bool *whole, rkre_error *err)
 {
-    size_t count = 0;
-    if (rkre_importer_accesses(importer, &writes->items, &count, err) < 0)
-        return -1;
-    for (size_t i = 0; i < count; i++) {
-        rkre_dumped_span access = writes->items[i];
-        const rkre_dumped_buffer *image = rkre_importer_image_at(importer, access.first);
-        if (image && access.end == access.first)
-            access.end = image->buffer.address + image->buffer.size;
-        if (!image || access.end - image->buffer.address > image->known)
-            *whole = false;
-        if (access.written && image)
-            writes->items[writes->count++] = access;
+    rkre_spans all = {0};
+    int status = rkre_importer_accesses(importer, &all, writes, err);
+    for (size_t i = 0; i < all.count; i++) {
+        const rkre_dumped_buffer *image = rkre_importer_image_at(importer, all.items[i].start);
+        *whole &= image && all.items[i].end - image->buffer.address <= image->known;
     }
-    return 0;
+    rkre_spans_merge(writes);
+    free(all.items);
+    return status;
 }
 
 static bool lacks_tasks(const rkre_submit *submit, const rkre_soc *soc)
@@ -323,7 +274,7 @@ static int add_submits(rkre_importer *importer, bool *whole, rkre_error *err)
     return 0;
 }
 
-static int add_job(rkre_importer *importer, const rkre_done *done, access_list *writes,
+static int add_job(rkre_importer *importer, const rkre_done *done, rkre_spans *writes,
                    rkre_error *err)
 {
     bool ran = done && importer->submit_count > 0, whole = ran && importer->filled_count > 0;
@@ -352,7 +303,7 @@ static void forget_contents(rkre_importer *importer)
 
 int rkre_importer_flush(rkre_importer *importer, const rkre_done *done, rkre_error *err)
 {
-    access_list writes = {0};
+    rkre_spans writes = {0};
     int status = add_job(importer, done, &writes, err);
     free(writes.items);
     forget_contents(importer);

@@ -27,12 +27,6 @@ typedef struct rkre_dumped_buffer {
     uint64_t known;          /* the dump shows this many bytes from the start without a gap */
 } rkre_dumped_buffer;
 
-/* Bytes that one of the gathered submits reads or writes. */
-typedef struct rkre_dumped_span {
-    uint64_t first, end; /* the same when the extent is not known */
-    bool written;
-} rkre_dumped_span;
-
 typedef struct rkre_importer {
     const char *path; /* or NULL */
     const uint8_t *bytes;
@@ -124,8 +118,9 @@ rkre_dumped_buffer *rkre_importer_add_buffer(rkre_importer *importer, const char
 int rkre_importer_drop_buffer(rkre_importer *importer, uint32_t id, rkre_error *err);
 /* The announced image that holds `address`, or NULL. */
 rkre_dumped_buffer *rkre_importer_image_at(const rkre_importer *importer, uint64_t address);
-/* By rising address. The caller frees the list. */
-int rkre_importer_accesses(rkre_importer *importer, rkre_dumped_span **accesses, size_t *count,
+/* What the gathered submits touch, and of that what they write, by rising address. A span is empty
+ * when its extent is not known. The caller frees both. */
+int rkre_importer_accesses(rkre_importer *importer, rkre_spans *all, rkre_spans *writes,
                            rkre_error *err);
 /* Adds the images' bytes and the gathered submits. `done` is NULL when the bytes are from before
  * the jobs; otherwise what the tasks write is the device's output. */

@@ -108,7 +108,7 @@ static int add_table(placing *state, rkre_dumped_buffer *table, rkre_error *err)
 
 /* The driver hands out addresses downward, so the buffers of a process that has freed none lie one
  * below the other. That is taken for true if it gives every operand a buffer that holds it. */
-static bool place_in_order(placing *state, const rkre_dumped_span *accesses, size_t count)
+static bool place_in_order(placing *state, const rkre_span *accesses, size_t count)
 {
     uint64_t depth[MOST_IMAGES + 1] = {0}, top = 0; /* image i lies depth[i + 1] below the top */
     for (size_t i = 0; i < state->count; i++) {
@@ -122,10 +122,10 @@ static bool place_in_order(placing *state, const rkre_dumped_span *accesses, siz
     if (top < depth[state->count] || top > 1ULL << 32)
         return false;
     for (size_t i = 0, image = state->count - 1; i < count; i++) {
-        while (image > 0 && accesses[i].first >= top - depth[image])
+        while (image > 0 && accesses[i].start >= top - depth[image])
             image--;
         uint64_t first = top - depth[image + 1], end = top - depth[image];
-        if (accesses[i].first < first || accesses[i].first >= end || accesses[i].end > end ||
+        if (accesses[i].start < first || accesses[i].start >= end || accesses[i].end > end ||
             strcmp(state->images[image]->buffer.role, "tasks") == 0)
             return false;
     }
@@ -136,18 +136,18 @@ static bool place_in_order(placing *state, const rkre_dumped_span *accesses, siz
     return true;
 }
 
-static bool find_areas(placing *state, const rkre_dumped_span *accesses, size_t count)
+static bool find_areas(placing *state, const rkre_span *accesses, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        uint64_t end = RKRE_MAX(accesses[i].end, accesses[i].first + 1);
+        uint64_t end = RKRE_MAX(accesses[i].end, accesses[i].start + 1);
         area *last = state->area_count ? &state->areas[state->area_count - 1] : NULL;
-        if (last && accesses[i].first < rkre_align(last->end, RKRE_PAGE))
+        if (last && accesses[i].start < rkre_align(last->end, RKRE_PAGE))
             last->end = RKRE_MAX(last->end, end);
         else if (state->area_count == MOST_IMAGES)
             return false;
-        else if (is_free(state, accesses[i].first, 1))
+        else if (is_free(state, accesses[i].start, 1))
             state->areas[state->area_count++] =
-                (area){accesses[i].first / RKRE_PAGE * RKRE_PAGE, end};
+                (area){accesses[i].start / RKRE_PAGE * RKRE_PAGE, end};
     }
     return true;
 }
@@ -199,7 +199,7 @@ static bool place_best(placing *state)
     return true;
 }
 
-static bool place_by_contents(placing *state, const rkre_dumped_span *accesses, size_t count)
+static bool place_by_contents(placing *state, const rkre_span *accesses, size_t count)
 {
     for (size_t i = 0; i < state->count; i++) {
         const rkre_dumped_buffer *image = state->images[i];
@@ -219,10 +219,10 @@ static bool place_by_contents(placing *state, const rkre_dumped_span *accesses, 
     return complete;
 }
 
-static void place_operands(placing *state, const rkre_dumped_span *accesses, size_t count)
+static void place_operands(placing *state, const rkre_span *accesses, size_t count)
 {
     rkre_importer *importer = state->importer;
-    if (count > 0 && accesses[0].first == 0) {
+    if (count > 0 && accesses[0].start == 0) {
         importer->header->unknown |= RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES;
         rkre_importer_note(importer, "the runtime had not yet filled in the addresses");
     } else if (place_in_order(state, accesses, count)) {
@@ -261,12 +261,12 @@ int rkre_importer_place(rkre_importer *importer, rkre_error *err)
     if (importer->submit_count == 0)
         return find_words(importer, err);
 
-    rkre_dumped_span *accesses = NULL;
-    size_t count = 0;
-    int status = rkre_importer_accesses(importer, &accesses, &count, err);
+    rkre_spans all = {0}, writes = {0};
+    int status = rkre_importer_accesses(importer, &all, &writes, err);
     if (status == 0)
-        place_operands(&state, accesses, count);
-    free(accesses);
+        place_operands(&state, all.items, all.count);
+    free(all.items);
+    free(writes.items);
     for (size_t i = 0; status == 0 && i < state.count; i++)
         if (state.images[i]->placed)
             status = rkre_importer_announce(importer, i, err);

@@ -7,7 +7,7 @@
 #include "core/map.h"
 #include "core/util.h"
 #include "core/writer.h"
-#include "decode/operation.h"
+#include "decode/cursor.h"
 
 /* How the tasks use a buffer. */
 enum {
@@ -29,20 +29,15 @@ static bool mark(stripper *state, const rkre_buffer *buffer, uint64_t use)
 
 /* A model's constants share a buffer with its regcmd, even where no task reads them as weights.
  * The second input of an elementwise task may be either, so it counts as neither. */
-static bool mark_task(stripper *state, const rkre_memory *memory, const rkre_describer *describer,
-                      const rkre_step *step)
+static bool mark_task(stripper *state, const rkre_step *step)
 {
-    uint32_t domain = step->submit->domain;
-    rkre_operation operation;
-    rkre_describe(describer, step, &operation);
     bool marked =
-        mark(state, rkre_memory_find(memory, domain, step->task->address), HOLDS_CONSTANTS);
-    for (int role = 0; role < RKRE_OPERAND_COUNT; role++) {
-        const rkre_operand *operand = &operation.operands[role];
-        bool features = role == RKRE_OPERAND_INPUT || role == RKRE_OPERAND_OUTPUT;
-        if (operand->used && role != RKRE_OPERAND_EW)
-            marked &= mark(state, rkre_memory_find(memory, domain, operand->address),
-                           features ? HOLDS_FEATURES : HOLDS_CONSTANTS);
+        mark(state, rkre_memory_find(step->memory, step->submit->domain, step->task->address),
+             HOLDS_CONSTANTS);
+    for (const rkre_access *a = step->accesses; a < step->accesses + step->access_count; a++) {
+        bool features = a->role == RKRE_OPERAND_INPUT || a->written;
+        if (a->role != RKRE_OPERAND_EW)
+            marked &= mark(state, a->buffer, features ? HOLDS_FEATURES : HOLDS_CONSTANTS);
     }
     return marked;
 }
@@ -50,20 +45,13 @@ static bool mark_task(stripper *state, const rkre_memory *memory, const rkre_des
 static int find_uses(stripper *state, rkre_reader *reader, const char *dict_folder, rkre_error *err)
 {
     rkre_dict *dict = rkre_dict_load(rkre_reader_header(reader)->soc, dict_folder, err);
-    rkre_walker *walker = dict ? rkre_walker_create(dict, err) : NULL;
-    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
-    int status = describer && rkre_reader_rewind(reader, err) == 0 ? 1 : -1;
-    const rkre_event *event = NULL;
-    while (status > 0 && (status = rkre_reader_next(reader, &event, err)) > 0) {
-        if (event->kind != RKRE_EVENT_SUBMIT)
-            continue;
-        rkre_walker_start(walker, &event->submit);
-        for (const rkre_step *step; status > 0 && (step = rkre_walker_next(walker));)
-            if (!mark_task(state, rkre_reader_memory(reader), describer, step))
-                status = rkre_fail_memory(err);
-    }
-    rkre_describer_free(describer);
-    rkre_walker_free(walker);
+    rkre_cursor *cursor = dict ? rkre_cursor_create(dict, err) : NULL;
+    const rkre_step *step;
+    int status = cursor ? 1 : -1;
+    while (status > 0 && (status = rkre_cursor_read(cursor, reader, &step, err)) > 0)
+        if (!mark_task(state, step))
+            status = rkre_fail_memory(err);
+    rkre_cursor_free(cursor);
     rkre_dict_free(dict);
     return status;
 }

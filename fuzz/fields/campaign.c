@@ -59,7 +59,6 @@ void rkre_fuzzer_free(rkre_fuzzer *fuzzer)
     rkre_reader_free(fuzzer->reader);
     rkre_capture_free(&fuzzer->job);
     rkre_superset_free(&fuzzer->source);
-    rkre_describer_free(fuzzer->describer);
     rkre_memory_free(fuzzer->memory);
     rkre_text_free(&fuzzer->subject);
     free(fuzzer->good_lines.hashes);
@@ -125,15 +124,10 @@ static int check_reach(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_observ
     rkre_replay_options options = rkre_fuzz_patches(fuzzer, trial, patches);
     rkre_operation op = {0};
     rkre_event edited;
-    rkre_walker *walker = NULL;
-    if (rkre_edit_submit(&fuzzer->job.header, fuzzer->submit, &options, &edited, err) >= 0 &&
-        (walker = rkre_walker_create(fuzzer->dict, err))) {
-        rkre_walker_start(walker, &edited.submit);
-        for (const rkre_step *step; (step = rkre_walker_next(walker));)
-            rkre_describe(fuzzer->describer, step, &op);
-    }
-    int safe = walker ? 1 : -1;
-    rkre_walker_free(walker);
+    int safe = 1;
+    if (rkre_edit_submit(&fuzzer->job.header, fuzzer->submit, &options, &edited, err) < 0 ||
+        rkre_last_operation(fuzzer->dict, &edited.submit, &op, err) < 0)
+        safe = -1;
     rkre_event_free(&edited);
     for (size_t role = 0; safe > 0 && role < RKRE_OPERAND_COUNT; role++) {
         if (!op.operands[role].used || stays_with_us(fuzzer, &op.operands[role]))

@@ -45,7 +45,6 @@ struct rkre_fuzzer {
     rkre_reader *reader;
     const rkre_submit *submit;
     const rkre_task *task;
-    rkre_describer *describer;
     rkre_operation operation;
     rkre_memory *memory;
 

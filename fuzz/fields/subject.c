@@ -73,15 +73,8 @@ static int build_job(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_error *e
 
 static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_error *err)
 {
-    if (!(fuzzer->describer = rkre_describer_create(fuzzer->dict, err)))
+    if (rkre_last_operation(fuzzer->dict, fuzzer->submit, &fuzzer->operation, err) < 0)
         return -1;
-    rkre_walker *walker = rkre_walker_create(fuzzer->dict, err);
-    if (!walker)
-        return -1;
-    rkre_walker_start(walker, fuzzer->submit);
-    for (const rkre_step *step; (step = rkre_walker_next(walker));)
-        rkre_describe(fuzzer->describer, step, &fuzzer->operation);
-    rkre_walker_free(walker);
     rkre_text_printf(&fuzzer->subject, "task %u of submit %u: ", chosen->task->index,
                      chosen->submit);
     rkre_operation_summary(&fuzzer->operation, &fuzzer->subject);

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "decode/operation.h"
+#include "decode/cursor.h"
 #include "lint/explain/message.h"
 #include "lint/lint.h"
 
@@ -112,19 +112,19 @@ static int find_by_counter(rkre_reader *reader, search *s, rkre_error *err)
     return more;
 }
 
-static const char *operand_at(const rkre_operation *op, int64_t address)
+/* The operand that touches `address`, if no buffer lies there. */
+static const char *stray_operand(const rkre_step *step, int64_t address)
 {
-    for (size_t role = 0; role < RKRE_OPERAND_COUNT; role++) {
-        const rkre_operand *operand = &op->operands[role];
-        int64_t offset = address - (int64_t)operand->address;
-        if (operand->used && offset >= operand->first && offset < RKRE_MAX(operand->end, 1))
-            return rkre_operand_name(role);
-    }
+    if (address < 0 || rkre_memory_find(step->memory, step->submit->domain, (uint64_t)address))
+        return NULL;
+    for (const rkre_access *a = step->accesses; a < step->accesses + step->access_count; a++)
+        if ((uint64_t)address >= a->span.start &&
+            (uint64_t)address < RKRE_MAX(a->span.end, a->span.start + 1))
+            return rkre_operand_name(a->role);
     return NULL;
 }
 
-static void add_task(search *s, const rkre_step *step, const rkre_operation *op,
-                     const char *operand)
+static void add_task(search *s, const rkre_step *step, const char *operand)
 {
     rkre_explain_int(s->out, "submit", step->submit->id);
     rkre_explain_int(s->out, "task", step->task->index);
@@ -136,49 +136,30 @@ static void add_task(search *s, const rkre_step *step, const rkre_operation *op,
                                                : "The counter points at");
     rkre_text_printf(text, " task %u of submit %u, on core %u: ", step->task->index,
                      step->submit->id, step->core);
-    rkre_operation_summary(op, text);
+    rkre_operation_summary(&step->op, text);
     rkre_text_puts(text, ".");
 }
 
-/* Describes the task found, or finds the first that touches the clue's address outside a buffer. */
-static bool walk_submit(search *s, rkre_walker *walker, const rkre_describer *describer,
-                        const rkre_memory *memory, const rkre_submit *submit)
-{
-    int64_t address = s->out->clue.address;
-    bool unmapped = address >= 0 && !rkre_memory_find(memory, submit->domain, (uint64_t)address);
-    rkre_walker_start(walker, submit);
-    for (const rkre_step *step; (step = rkre_walker_next(walker));) {
-        bool chosen = s->found.score && submit->id == s->found.submit &&
-                      step->core == s->found.core && step->task->index == s->found.task;
-        if (!chosen && !unmapped)
-            continue;
-        rkre_operation op;
-        rkre_describe(describer, step, &op);
-        const char *operand = unmapped ? operand_at(&op, address) : NULL;
-        if (operand)
-            s->found = (place){
-                .score = 1, .submit = submit->id, .core = step->core, .task = step->task->index};
-        if (chosen || operand) {
-            add_task(s, step, &op, operand);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* 1 when the task is in the capture. */
+/* Describes the task found, or the first that touches the clue's address outside a buffer. 1 when
+ * there is one. */
 static int describe_task(rkre_reader *reader, const rkre_dict *dict, search *s, rkre_error *err)
 {
-    rkre_walker *walker = rkre_walker_create(dict, err);
-    rkre_describer *describer = walker ? rkre_describer_create(dict, err) : NULL;
-    const rkre_event *event;
-    int more = describer && rkre_reader_rewind(reader, err) == 0 ? 1 : -1;
-    while (more > 0 && (more = rkre_reader_next(reader, &event, err)) > 0)
-        if (event->kind == RKRE_EVENT_SUBMIT &&
-            walk_submit(s, walker, describer, rkre_reader_memory(reader), &event->submit))
+    rkre_cursor *cursor = rkre_cursor_create(dict, err);
+    const rkre_step *step;
+    int more = cursor ? 1 : -1;
+    while (more > 0 && (more = rkre_cursor_read(cursor, reader, &step, err)) > 0) {
+        place at = {
+            .score = 1, .submit = step->submit->id, .core = step->core, .task = step->task->index};
+        const char *operand = stray_operand(step, s->out->clue.address);
+        if (operand)
+            s->found = at;
+        if (s->found.score && at.submit == s->found.submit && at.core == s->found.core &&
+            at.task == s->found.task) {
+            add_task(s, step, operand);
             break;
-    rkre_describer_free(describer);
-    rkre_walker_free(walker);
+        }
+    }
+    rkre_cursor_free(cursor);
     return more;
 }
 

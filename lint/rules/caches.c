@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct cached_buffer {
-    lint_span dirty[MAX_DIRTY]; /* the CPU wrote these, and has not synced them */
+    rkre_span dirty[MAX_DIRTY]; /* the CPU wrote these, and has not synced them */
     size_t dirty_count;
     bool used;    /* by a job, so the capture has spoken of its bytes */
     bool cleaned; /* it was synced to the device at least once */
@@ -52,13 +52,13 @@ static void add_buffer(rkre_linter *l, const rkre_buffer *buffer)
         l->out_of_memory = true;
 }
 
-static void add_dirty(cached_buffer *buffer, lint_span span)
+static void add_dirty(cached_buffer *buffer, rkre_span span)
 {
-    lint_span *last = buffer->dirty_count ? &buffer->dirty[buffer->dirty_count - 1] : NULL;
-    if (span.first >= span.end)
+    rkre_span *last = buffer->dirty_count ? &buffer->dirty[buffer->dirty_count - 1] : NULL;
+    if (span.start >= span.end)
         return;
-    if (last && span.first <= last->end && span.end >= last->first)
-        *last = (lint_span){RKRE_MIN(last->first, span.first), RKRE_MAX(last->end, span.end)};
+    if (last && span.start <= last->end && span.end >= last->start)
+        *last = (rkre_span){RKRE_MIN(last->start, span.start), RKRE_MAX(last->end, span.end)};
     else if (buffer->dirty_count < MAX_DIRTY)
         buffer->dirty[buffer->dirty_count++] = span;
 }
@@ -72,7 +72,7 @@ static void take_data(rkre_linter *l, const rkre_data *data)
         const rkre_extent *extent = &data->extents[i];
         /* A new buffer is zeros without anybody writing them. */
         if (extent->bytes || (buffer->used && !extent->lost))
-            add_dirty(buffer, (lint_span){extent->offset, extent->offset + extent->size});
+            add_dirty(buffer, (rkre_span){extent->offset, extent->offset + extent->size});
     }
 }
 
@@ -90,9 +90,9 @@ static void take_sync(rkre_linter *l, const rkre_sync *sync)
     buffer->cleaned = true;
     buffer->dirty_count = 0;
     for (size_t i = 0; i < before.dirty_count; i++) {
-        lint_span span = before.dirty[i];
-        add_dirty(buffer, (lint_span){span.first, RKRE_MIN(span.end, first)});
-        add_dirty(buffer, (lint_span){RKRE_MAX(span.first, end), span.end});
+        rkre_span span = before.dirty[i];
+        add_dirty(buffer, (rkre_span){span.start, RKRE_MIN(span.end, first)});
+        add_dirty(buffer, (rkre_span){RKRE_MAX(span.start, end), span.end});
     }
 }
 
@@ -110,7 +110,7 @@ void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event)
         l->caches->unread = 0;
 }
 
-void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *of, lint_span span,
+void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *of, rkre_span span,
                              const char *what, bool written)
 {
     cached_buffer *buffer = find(l, of->id);
@@ -120,13 +120,13 @@ void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *of, lint_span sp
     if (written)
         l->caches->unread = of->id;
     for (size_t i = 0; i < buffer->dirty_count; i++) {
-        lint_span dirty = buffer->dirty[i];
-        if (dirty.first >= span.end || dirty.end <= span.first)
+        rkre_span dirty = buffer->dirty[i];
+        if (dirty.start >= span.end || dirty.end <= span.start)
             continue;
         rkre_lint_report(l, RULE_MISSING_SYNC, NULL,
                          "the CPU wrote bytes %llu to %llu of buffer %u, which holds the %s, and "
                          "did not sync them",
-                         (unsigned long long)dirty.first, (unsigned long long)dirty.end, of->id,
+                         (unsigned long long)dirty.start, (unsigned long long)dirty.end, of->id,
                          what);
         buffer->dirty_count = 0;
         buffer->cleaned = true;

@@ -1,5 +1,4 @@
 /* Rules on where a task reads and writes. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "lint/check.h"
@@ -8,53 +7,21 @@ enum {
     REGCMD_ALIGNMENT = 16
 };
 
-static lint_span program_span(const rkre_task *task)
+static rkre_span program_span(const rkre_task *task)
 {
     uint64_t address = (uint32_t)task->address;
-    return (lint_span){address,
+    return (rkre_span){address,
                        address + ((uint64_t)task->amount + RKRE_TRAILER_WORDS) * sizeof(uint64_t)};
-}
-
-static int by_start(const void *a, const void *b)
-{
-    const lint_span *x = a, *y = b;
-    return (x->first > y->first) - (x->first < y->first);
 }
 
 void rkre_lint_find_programs(rkre_linter *l)
 {
-    size_t count = l->submit->task_count;
-    l->program_count = 0;
-    if (!count || !lint_knows(l, RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_ADDRESSES))
+    l->programs.count = 0;
+    if (!lint_knows(l, RKRE_UNKNOWN_RECORDS | RKRE_UNKNOWN_ADDRESSES))
         return;
-    if (!RKRE_RESERVE(l->programs, l->program_capacity, count)) {
-        l->out_of_memory = true;
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        l->programs[i] = program_span(&l->submit->tasks[i]);
-    qsort(l->programs, count, sizeof *l->programs, by_start);
-    for (size_t i = 0; i < count; i++) {
-        lint_span *last = l->program_count ? &l->programs[l->program_count - 1] : NULL;
-        if (last && l->programs[i].first <= last->end)
-            last->end = RKRE_MAX(last->end, l->programs[i].end);
-        else
-            l->programs[l->program_count++] = l->programs[i];
-    }
-}
-
-static const lint_span *program_within(const rkre_linter *l, int64_t first, int64_t end)
-{
-    size_t low = 0, high = l->program_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if ((int64_t)l->programs[middle].end <= first)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < l->program_count && (int64_t)l->programs[low].first < end ? &l->programs[low]
-                                                                           : NULL;
+    for (size_t i = 0; i < l->submit->task_count; i++)
+        l->out_of_memory |= !rkre_spans_add(&l->programs, program_span(&l->submit->tasks[i]));
+    rkre_spans_merge(&l->programs);
 }
 
 /* Buffers are mapped in whole pages, whatever size was asked for. */
@@ -100,7 +67,7 @@ static void check_access(rkre_linter *l, const rkre_field *field, const char *wh
                          buffer->role[0] ? ")" : "", size);
     else if (written && buffer->id == l->submit->task_buffer)
         rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, field, "the output lies in the task buffer");
-    lint_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
+    rkre_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
     rkre_lint_caches_access(l, buffer, span, what, written);
 }
 
@@ -123,12 +90,13 @@ static void check_output(rkre_linter *l, const rkre_operand *output)
     /* The vendor aims the dummy output of a LUT load at the regcmd itself. */
     if (!output->used || l->op.kind == RKRE_OP_LUT_LOAD)
         return;
-    const lint_span *program =
-        program_within(l, address + output->first, address + RKRE_MAX(output->end, 1));
+    const rkre_span *program =
+        rkre_spans_overlap(&l->programs, (rkre_span){RKRE_MAX(address + output->first, 0),
+                                                     address + RKRE_MAX(output->end, 1)});
     if (program)
         rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, output->field,
                          "the output at 0x%08x overlaps the regcmd at 0x%08x", (uint32_t)address,
-                         (uint32_t)program->first);
+                         (uint32_t)program->start);
     long long bytes = (long long)output->width * output->height * output->channels *
                       rkre_dtype_bits(output->dtype) / 8;
     if (output->mapped && bytes > output->end - output->first)
@@ -162,13 +130,13 @@ static void check_continuation(rkre_linter *l, const rkre_operand *output)
 
 static void check_program(rkre_linter *l)
 {
-    lint_span span = program_span(l->step->task);
-    if (span.first % REGCMD_ALIGNMENT)
+    rkre_span span = program_span(l->step->task);
+    if (span.start % REGCMD_ALIGNMENT)
         rkre_lint_report(l, RULE_MISALIGNED_ADDRESS, NULL,
-                         "the regcmd address 0x%08x is not a multiple of %d", (uint32_t)span.first,
+                         "the regcmd address 0x%08x is not a multiple of %d", (uint32_t)span.start,
                          REGCMD_ALIGNMENT);
     if (lint_knows(l, RKRE_UNKNOWN_BUFFERS))
-        check_access(l, NULL, "regcmd", span.first, 0, (int64_t)(span.end - span.first), false);
+        check_access(l, NULL, "regcmd", span.start, 0, (int64_t)(span.end - span.start), false);
 }
 
 void rkre_lint_memory(rkre_linter *l)
@@ -188,10 +156,10 @@ void rkre_lint_memory(rkre_linter *l)
         return;
     check_continuation(l, &l->op.operands[RKRE_OPERAND_OUTPUT]);
     l->last_output = l->op.operands[RKRE_OPERAND_OUTPUT];
-    for (size_t role = 0; role < RKRE_OPERAND_COUNT; role++) {
-        const rkre_operand *operand = &l->op.operands[role];
-        if (operand->used)
-            check_access(l, operand->field, names[role], operand->address, operand->first,
-                         operand->end, role == RKRE_OPERAND_OUTPUT);
+    for (size_t i = 0; i < l->step->access_count; i++) {
+        const rkre_access *access = &l->step->accesses[i];
+        const rkre_operand *operand = access->operand;
+        check_access(l, operand->field, names[access->role], operand->address, operand->first,
+                     operand->end, access->written);
     }
 }
