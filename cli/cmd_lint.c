@@ -17,14 +17,14 @@ static void list_scope(const rkre_rule *rule, bool json, rkre_text *text)
     static const char *const drivers[] = {"rknpu", "rocket"};
     const char *quote = json ? "\"" : "", *comma = json ? "," : ", ", *separator = "";
     for (int id = 0; id < RKRE_SOC_COUNT; id++) {
-        if (!(rule->socs >> id & 1))
+        if (!rkre_rule_holds_on(rule, rkre_soc_get(id)))
             continue;
         rkre_text_printf(text, "%s%s%s%s", separator, quote, rkre_soc_get(id)->name, quote);
         separator = comma;
     }
     separator = json ? "],\"drivers\":[" : "; ";
     for (size_t id = 0; id < RKRE_COUNT(drivers); id++) {
-        if (!(rule->drivers >> id & 1))
+        if (!rkre_rule_holds_under(rule, (rkre_driver)id))
             continue;
         rkre_text_printf(text, "%s%s%s%s", separator, quote, drivers[id], quote);
         separator = comma;

@@ -7,76 +7,11 @@
 #include "decode/cursor.h"
 #include "lint/lint.h"
 
+/* Made from lint/rules.json, in its order. */
 typedef enum rule_id {
-    /* The submit. */
-    RULE_SUBMIT_ARGUMENTS,
-    RULE_SUBCORE_SLOTS,
-    RULE_TASK_BUFFER,
-    RULE_LONG_CHAIN,
-    RULE_INTERRUPT_MASK,
-    RULE_ROCKET_POOLING,
-    RULE_WRONG_SOC,
-    /* The words. */
-    RULE_MISSING_TRAILER,
-    RULE_MISSING_LINK,
-    RULE_LINK_AMOUNT,
-    RULE_LIVE_LINK,
-    RULE_TARGET_MISMATCH,
-    RULE_ENABLE_MISMATCH,
-    RULE_CORE_POINTER,
-    RULE_OVERWRITTEN_REGISTER,
-    RULE_UNKNOWN_BITS,
-    /* What a task inherits. */
-    RULE_STALE_GEOMETRY,
-    RULE_LEFTOVER_REGISTER,
-    RULE_DPU_POINTER,
-    RULE_LUT_PINGPONG,
-    RULE_STALE_REUSE,
-    /* Sizes. */
-    RULE_FIELD_OVERFLOW,
-    RULE_ZERO_SIZE,
-    RULE_SIZE_MISMATCH,
-    /* The convolution. */
-    RULE_PRECISION_CODE,
-    RULE_MODE_MISMATCH,
-    RULE_MISSING_CONVERTER,
-    RULE_CBUF_OVERFLOW,
-    RULE_CBUF_SPLIT,
-    RULE_WEIGHT_BANKS,
-    RULE_FC_DATA_BANK,
-    RULE_DATA_ENTRIES,
-    RULE_PARTIAL_GROUP,
-    RULE_SURFACE_STRIDE,
-    RULE_INT4_SATURATION,
-    RULE_PAD_VALUE,
-    RULE_MAC_GATING,
-    /* The DPU and PPU. */
-    RULE_SIZE_E,
-    RULE_NOTCH_HALVES,
-    RULE_DPU_WIDTH,
-    RULE_ORIGINAL_CHANNELS,
-    RULE_READER_UNFED,
-    RULE_OPERAND_UNFED,
-    RULE_COMBINE_ALONE,
-    RULE_EW_CONVERTER,
-    RULE_EW_IN_PLACE,
-    RULE_BN_FROM_MEMORY,
-    RULE_OUTPUT_SCALE,
-    RULE_NEGATIVE_SHIFT,
-    RULE_LUT_TABLE,
-    RULE_POOLING_SETUP,
-    /* Memory. */
-    RULE_MISALIGNED_ADDRESS,
-    RULE_UNMAPPED_ADDRESS,
-    RULE_BUFFER_OVERRUN,
-    RULE_PROGRAM_OVERWRITTEN,
-    RULE_OUTPUT_OVERLAP,
-    RULE_MISSING_SYNC,
-    RULE_MISSING_READ_SYNC,
+#include "rules.inc"
     RULE_COUNT,
 } rule_id;
-
-extern const rkre_rule rkre_rule_table[RULE_COUNT];
 
 /* A register that a job should set before it starts the register's block. */
 typedef struct lint_needed {
@@ -92,6 +27,7 @@ typedef struct lint_resident {
 } lint_resident;
 
 struct rkre_linter {
+    const rkre_rule *rules; /* by rule_id */
     const rkre_dict *dict;
     const rkre_soc *soc;
     const rkre_fields *f;

@@ -18,20 +18,29 @@ typedef enum rkre_outcome {
     RKRE_OUTCOME_UNKNOWN, /* vendor programs keep the rule; nobody has measured breaking it */
 } rkre_outcome;
 
+enum {
+    RKRE_ANY_DRIVER = -1
+};
+
+/* An entry of lint/rules.json. */
 typedef struct rkre_rule {
     const char *name; /* stable */
     /* The worst that it reports. A finding that rests on something unknown only warns. */
     rkre_severity severity;
     rkre_outcome outcome;
-    uint32_t socs, drivers; /* a bit for each rkre_soc_id, and each rkre_driver */
-    const char *registers;  /* their names on the RK3588, separated by spaces; may be "" */
-    const char *summary;    /* what must hold */
+    struct json_t *socs;   /* see rkre_rule_holds_on */
+    int driver;            /* the one rkre_driver that it is about, or RKRE_ANY_DRIVER */
+    const char *registers; /* their names on the RK3588, separated by spaces; may be "" */
+    const char *summary;   /* what must hold */
     const char *effect, *fix, *source;
 } rkre_rule;
 
+/* `count` is 0 if they could not be read. */
 const rkre_rule *rkre_rules(size_t *count);
 /* NULL when there is none of that name. */
 const rkre_rule *rkre_rule_named(const char *name);
+bool rkre_rule_holds_on(const rkre_rule *rule, const rkre_soc *soc);
+bool rkre_rule_holds_under(const rkre_rule *rule, rkre_driver driver);
 bool rkre_rule_concerns(const rkre_rule *rule, const char *register_name);
 /* "warning" or "error"; "refused", "hang", "wrong" or "unknown". */
 const char *rkre_severity_name(rkre_severity severity);

@@ -8,8 +8,15 @@
 rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header,
                                 rkre_finding_sink *sink, void *context, rkre_error *err)
 {
+    size_t rule_count;
+    const rkre_rule *rules = rkre_rules(&rule_count);
+    if (!rule_count) {
+        rkre_error_set(err, "the built-in lint/rules.json cannot be read");
+        return NULL;
+    }
     rkre_linter *l = calloc(1, sizeof *l);
     if (l) {
+        l->rules = rules;
         l->dict = dict;
         l->soc = rkre_dict_soc(dict);
         l->driver = header->driver;
@@ -44,11 +51,10 @@ RKRE_PRINTF(5, 0)
 static void report(rkre_linter *l, rule_id id, rkre_severity worst, const rkre_field *field,
                    const char *format, va_list arguments)
 {
-    const rkre_rule *rule = &rkre_rule_table[id];
-    if (!(rule->socs >> l->soc->id & 1) || !(rule->drivers >> l->driver & 1))
+    const rkre_rule *rule = &l->rules[id];
+    if (!rkre_rule_holds_on(rule, l->soc) || !rkre_rule_holds_under(rule, l->driver))
         return;
-    bool any_driver = rule->drivers & (rule->drivers - 1);
-    if (!any_driver && !lint_knows(l, RKRE_UNKNOWN_DRIVER))
+    if (rule->driver != RKRE_ANY_DRIVER && !lint_knows(l, RKRE_UNKNOWN_DRIVER))
         worst = RKRE_WARNING;
 
     char message[512];

@@ -1,20 +1,81 @@
-/* Looking up rules, and wording findings. */
+/* Reading the rules of lint/rules.json, and wording findings. */
+#include <jansson.h>
+#include <pthread.h>
 #include <string.h>
 
+#include "core/assets.h"
+#include "core/members.h"
 #include "lint/check.h"
+
+static const char *const SEVERITIES[] = {"warning", "error", NULL};
+static const char *const OUTCOMES[] = {"refused", "hang", "wrong", "unknown", NULL};
+
+static json_t *document; /* owns the rules' strings, and lasts as long as the process */
+static rkre_rule rules[RULE_COUNT];
+static size_t rule_count;
+
+static int choice(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+static bool read_rule(json_t *json, rkre_rule *rule)
+{
+    const char *severity, *outcome, *driver = NULL;
+    rule->registers = "";
+    if (json_unpack(json, "{ss ss ss s?o s?s s?s ss ss ss ss!}", "rule", &rule->name, "severity",
+                    &severity, "outcome", &outcome, "socs", &rule->socs, "driver", &driver,
+                    "registers", &rule->registers, "summary", &rule->summary, "effect",
+                    &rule->effect, "fix", &rule->fix, "source", &rule->source) < 0)
+        return false;
+    int severe = choice(SEVERITIES, severity), ends = choice(OUTCOMES, outcome);
+    rule->severity = (rkre_severity)severe;
+    rule->outcome = (rkre_outcome)ends;
+    rule->driver = driver ? choice(rkre_driver_names, driver) : RKRE_ANY_DRIVER;
+    return severe >= 0 && ends >= 0 && (!driver || rule->driver >= 0);
+}
+
+static void read_rules(void)
+{
+    document = json_loads(rkre_asset("lint/rules.json", NULL), JSON_REJECT_DUPLICATES, NULL);
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        if (!read_rule(json_array_get(json_object_get(document, "rules"), i), &rules[i]))
+            return;
+    rule_count = RULE_COUNT;
+}
 
 const rkre_rule *rkre_rules(size_t *count)
 {
-    *count = RULE_COUNT;
-    return rkre_rule_table;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_rules);
+    *count = rule_count;
+    return rules;
 }
 
 const rkre_rule *rkre_rule_named(const char *name)
 {
-    for (size_t i = 0; i < RULE_COUNT; i++)
-        if (strcmp(rkre_rule_table[i].name, name) == 0)
-            return &rkre_rule_table[i];
+    size_t count;
+    const rkre_rule *all = rkre_rules(&count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(all[i].name, name) == 0)
+            return &all[i];
     return NULL;
+}
+
+bool rkre_rule_holds_on(const rkre_rule *rule, const rkre_soc *soc)
+{
+    for (size_t i = 0; i < json_array_size(rule->socs); i++)
+        if (strcmp(json_string_value(json_array_get(rule->socs, i)), soc->name) == 0)
+            return true;
+    return !rule->socs;
+}
+
+bool rkre_rule_holds_under(const rkre_rule *rule, rkre_driver driver)
+{
+    return rule->driver == RKRE_ANY_DRIVER || rule->driver == (int)driver;
 }
 
 bool rkre_rule_concerns(const rkre_rule *rule, const char *register_name)
@@ -30,13 +91,12 @@ bool rkre_rule_concerns(const rkre_rule *rule, const char *register_name)
 
 const char *rkre_severity_name(rkre_severity severity)
 {
-    return severity == RKRE_ERROR ? "error" : "warning";
+    return SEVERITIES[severity];
 }
 
 const char *rkre_outcome_name(rkre_outcome outcome)
 {
-    static const char *const names[] = {"refused", "hang", "wrong", "unknown"};
-    return names[outcome];
+    return OUTCOMES[outcome];
 }
 
 void rkre_finding_line(const rkre_finding *finding, rkre_text *text)

@@ -30,7 +30,7 @@ static int gather_hazards(rkre_reference *reference, rkre_error *err)
         return rkre_fail_memory(err);
     const rkre_register **next = reference->concerned;
     for (const rkre_rule *rule = rules; rule < rules + rule_count; rule++) {
-        if (!(rule->socs >> rkre_dict_soc(doc->dict)->id & 1))
+        if (!rkre_rule_holds_on(rule, rkre_dict_soc(doc->dict)))
             continue;
         rkre_doc_hazard *hazard = &reference->hazards[doc->hazard_count++];
         *hazard = (rkre_doc_hazard){rule->name, rule->summary, rule->effect, rule->source, next, 0};

@@ -54,7 +54,7 @@ static void check_stray_bits(rkre_linter *l, const rkre_register *reg, uint32_t 
         unsigned long long meant = ((value & field->mask) | above) >> field->low;
         unsigned extra = field->kind == RKRE_FIELD_MINUS_ONE;
         /* The vendor overflows DATA_ENTRIES, for one, in models that work. */
-        bool measured = rkre_rule_concerns(&rkre_rule_table[RULE_FIELD_OVERFLOW], reg->name);
+        bool measured = rkre_rule_concerns(&l->rules[RULE_FIELD_OVERFLOW], reg->name);
         (measured ? rkre_lint_report : rkre_lint_doubt)(
             l, RULE_FIELD_OVERFLOW, field, "%llu does not fit its %u bits, which hold at most %llu",
             meant + extra, field->width, (1ULL << field->width) - 1 + extra);
