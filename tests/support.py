@@ -20,11 +20,14 @@ needs_runtime = pytest.mark.skipif(not RUNTIME, reason="RKNN_RUNTIME is not set"
 
 
 def rkre(*args, status=0, timeout=600, **options):
-    """Runs rkre and checks its exit status, unless `status` is None."""
+    """Runs rkre and checks its exit status against one number or several.
+
+    None is either verdict, 0 or 1: never an error or a crash.
+    """
     command = [str(RKRE), *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
-    if status is not None:
-        assert done.returncode == status, f"{command}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
+    allowed = (0, 1) if status is None else (status,) if isinstance(status, int) else status
+    assert done.returncode in allowed, f"{command}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
     return done
 
 
@@ -39,6 +42,14 @@ def rkre_error(*args, **options):
     lines = rkre(*args, status=2, **options).stderr.splitlines()
     assert len(lines) == 1, lines
     return lines[0]
+
+
+def rkre_lint(*args):
+    """lint's findings. Its status must match them, so that a lint that dies is never clean."""
+    done = rkre("lint", "--json", *args, status=None)
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    assert done.returncode == any(f["severity"] == "error" for f in found), done.stderr
+    return found
 
 
 def read_lines(path):

@@ -136,7 +136,8 @@ def test_text_from_a_capture_cannot_reach_the_terminal(small, tmp_path):
             line["role"] = "\x1b]0;d\n#"
     path = write_lines(tmp_path / "c.jsonl", lines)
     for options in ([], ["--asm"]):
-        done = rkre("dump", *options, path, status=None)
+        done = rkre("dump", *options, path)
+        assert "[2J" in done.stdout
         assert not re.search(r"[\x00-\x09\x0b-\x1f]", done.stdout + done.stderr)
 
 

@@ -297,6 +297,7 @@ def test_through_a_device_node(driver, node, job):
 def test_a_device_that_differs_from_the_model(job):
     """With --no-compute the device finishes every job and writes nothing."""
     trials = on_board(job, *PAD, "--device", NODE, run=["--no-compute"], status=1)
+    assert trials
     assert all(trial["disagrees"] and trial["effect"] == "no effect" for trial in trials)
 
 

@@ -20,6 +20,7 @@ from support import (
     rkre,
     rkre_error,
     rkre_json,
+    rkre_lint,
     write_lines,
 )
 
@@ -27,7 +28,7 @@ FULL = bool(os.environ.get("RKRE_FULL"))
 
 
 def errors(*args):
-    return [f for f in rkre_json("lint", *args, status=None) if f["severity"] == "error"]
+    return [f for f in rkre_lint(*args) if f["severity"] == "error"]
 
 
 def synth(path, *options, shape=(4, 32, 32), dtype="int8", layout="normal"):
@@ -98,9 +99,7 @@ def test_no_error_in_working_dumps_and_models():
     ]
     read = 0
     for name in names + folders:
-        done = rkre("lint", PUBLIC / name, status=None)
-        assert done.returncode != 1, done.stdout
-        read += done.returncode == 0
+        read += rkre("lint", PUBLIC / name, status=(0, 2)).returncode == 0
     assert read > 120
 
 
@@ -224,8 +223,8 @@ def test_a_role_cannot_reach_the_terminal(tmp_path):
     path = write_lines(
         tmp_path / "job.jsonl", [x | {"role": "\x1b[2J"} if "size" in x else x for x in lines]
     )
-    done = rkre("lint", path, status=None)
-    assert "\x1b" not in done.stdout + done.stderr
+    done = rkre("lint", path, status=1)
+    assert "[2J" in done.stdout and "\x1b" not in done.stdout + done.stderr
 
 
 def mutation_subjects(folder):
@@ -280,7 +279,7 @@ def test_a_tile_that_starts_in_the_next_buffer(tmp_path):
         job = gemm(32, 32, 32)
         job.sizes[OUTPUT + 4096] = 4096
         job.set(FEATURE_BASE_ADDR=neighbour).again().set(DPU__DST_BASE_ADDR=OUTPUT + 4096)
-        return rkre_json("lint", job.save(tmp_path / "job.jsonl"), status=None)
+        return rkre_lint(job.save(tmp_path / "job.jsonl"))
 
     for features, severity in ((OUTPUT + 4096, "error"), (FEATURES, "warning")):
         (finding,) = tiles(features)

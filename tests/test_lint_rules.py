@@ -12,7 +12,7 @@ from lint_jobs import (
     residual,
 )
 from npu_tasks import BIAS, FEATURES, OUTPUT, REGCMD, WEIGHTS, word, write
-from support import rkre, rkre_json
+from support import rkre_json, rkre_lint
 
 ROCKET = {"driver": "rocket"}
 ONE, NONE = [0, 1], [0, 0]
@@ -244,7 +244,7 @@ CASES = {
 
 def findings(job, tmp_path):
     (tmp_path / "job.jsonl.data").write_bytes(b"RKREDATA" + b"0" * 16 + bytes(range(128)))
-    return rkre_json("lint", job.save(tmp_path / "job.jsonl"), status=None)
+    return rkre_lint(job.save(tmp_path / "job.jsonl"))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -254,7 +254,7 @@ def test_a_job_that_breaks_the_rule(case, tmp_path):
     ours = [f for f in found if f["rule"] == case.split(":")[0]]
     assert ours and ours[0]["severity"] == severity, found
     assert all(ours[0][key] for key in ("message", "effect", "fix", "source"))
-    rkre("lint", tmp_path / "job.jsonl", status=int(severity == "error"))
+    assert any(f["severity"] == "error" for f in found) == (severity == "error"), found
 
 
 @pytest.mark.parametrize("case", CASES)

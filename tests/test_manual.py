@@ -15,6 +15,28 @@ def blocks(page):
     return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+# `bash -e` lets a command fail unnoticed after `!`, before `&&` and inside a pipe.
+PRELUDE = """
+set -o pipefail
+head() { command head "$@" && cat > /dev/null; }
+finds() { local status=0; "$@" || status=$?; [ $status = 1 ]; }
+"""
+
+
+def script(lines):
+    """In which `! COMMAND` must exit with 1, for findings, and every other command with 0."""
+    assert "|| true" not in lines, "write `! COMMAND`, which is checked"
+    lines = re.sub(r"^! ", "finds ", lines, flags=re.M)
+    return PRELUDE + re.sub(r"^((?:rkre|mkdir|cd|cp) .*) && ", r"\1 || exit; ", lines, flags=re.M)
+
+
+@pytest.mark.parametrize(
+    "line", ["! true", "! sh -c 'kill -SEGV $$'", "! rkre lint absent", "false | cat", "cd no && :"]
+)
+def test_a_wrong_command_fails_its_page(line):
+    assert subprocess.run(["bash", "-ec", script(line + "\ntrue")], capture_output=True).returncode
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
 def test_the_commands_of_a_page_succeed(page, tmp_path):
     runnable = [block for block in blocks(page) if RUNTIME or "RKNN_RUNTIME" not in block]
@@ -24,7 +46,7 @@ def test_the_commands_of_a_page_succeed(page, tmp_path):
     (tmp_path / "captures").symlink_to(ROOT / "captures")
     environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "RKRE_SOURCE": str(ROOT)}
     done = subprocess.run(
-        ["bash", "-exc", "".join(runnable)],
+        ["bash", "-exc", script("".join(runnable))],
         cwd=tmp_path,
         env=os.environ | environment,
         stdin=subprocess.DEVNULL,

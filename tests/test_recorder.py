@@ -307,7 +307,7 @@ NOT_FOR_GUESTS = r"printf|alloc$|^(f(open|write|puts|ree)|pthread_create|sigacti
 def test_the_preloads_ask_no_more_than_glibc_2_28_has(arch):
     if not preload(arch).exists():
         pytest.skip(f"no cross compiler for {arch}")
-    for library in preload(arch).parent.glob("librkre-*.so"):
+    for library in {preload(arch), *preload(arch).parent.glob("librkre-*.so")}:
         text = subprocess.run(
             ["readelf", "-dW", "--dyn-syms", library], capture_output=True, text=True
         ).stdout

@@ -272,7 +272,7 @@ def test_selftest_through_a_node_is_evidence_of_the_model_only(tmp_path):
     heading, *cases = read_lines(results)
     assert heading["oracle"] == "model" and len(cases) > 100
     assert {case["verdict"] for case in cases} == {"agree"}
-    assert all(case["shown"] for case in cases if "settings" in case)
+    assert {bool(case["shown"]) for case in cases if "settings" in case} == {True}
     rkre("selftest", "--import", results, "-o", tmp_path / "dict")
     assert evidence(tmp_path / "dict", "CNA_PAD_CON0", "PAD_TOP") == [("model", "high")]
     assert evidence(tmp_path / "dict", "CNA_CBUF_CON0", "DATA_BANK") == [("model", "medium")]
