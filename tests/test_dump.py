@@ -130,7 +130,7 @@ def test_lut_uploads_are_folded(tmp_path):
 
 def test_text_from_a_capture_cannot_reach_the_terminal(small, tmp_path):
     lines = read_lines(small)
-    lines[0] |= {"source": "a\x1b[2J", "notes": ["b\x07\n.soc x"], "labels": {"c\x1b": 1}}
+    lines[0] |= {"source": "a\x1b[2J", "notes": ["b\x07\n.soc x"]}
     for line in lines:
         if line.get("event") == "buffer":
             line["role"] = "\x1b]0;d\n#"
@@ -139,6 +139,8 @@ def test_text_from_a_capture_cannot_reach_the_terminal(small, tmp_path):
         done = rkre("dump", *options, path)
         assert "[2J" in done.stdout
         assert not re.search(r"[\x00-\x09\x0b-\x1f]", done.stdout + done.stderr)
+    lines[0]["labels"] = {"c\x1b": 1}
+    assert "'c\\x1b'" in rkre("dump", write_lines(path, lines), status=2).stderr
 
 
 def test_a_closed_pipe_ends_the_listing_quietly(tmp_path):
