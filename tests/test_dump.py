@@ -137,7 +137,7 @@ def test_text_from_a_capture_cannot_reach_the_terminal(small, tmp_path):
     path = write_lines(tmp_path / "c.jsonl", lines)
     for options in ([], ["--asm"]):
         done = rkre("dump", *options, path)
-        assert "[2J" in done.stdout
+        assert "DATA_BANK" in done.stdout
         assert not re.search(r"[\x00-\x09\x0b-\x1f]", done.stdout + done.stderr)
     lines[0]["labels"] = {"c\x1b": 1}
     assert "'c\\x1b'" in rkre("dump", write_lines(path, lines), status=2).stderr
