@@ -8,11 +8,11 @@ PKG_CONFIG ?= pkg-config
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude $(WARNINGS)
-LIBRARIES := jansson libdrm libelf libxxhash libzstd
+LIBRARIES := jansson libdrm libarchive libelf libxxhash libzstd
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 HOST_FLAGS := $(BASE_FLAGS) $(LIBRARY_CFLAGS) -D_FILE_OFFSET_BITS=64 -DRKRE_VERSION='"$(VERSION)"' \
 	-I$(BUILD)/generated -pthread -fPIC -fvisibility=hidden -ffp-contract=off
-HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lm -pthread
+HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lcsv -lm -pthread
 
 FOLDERS := core dict decode formats dump lint diff learn npu device replay synth probe fuzz report lib
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))

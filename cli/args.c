@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "core/digits.h"
 #include "core/util.h"
 #include "formats/open.h"
 
@@ -174,8 +175,8 @@ int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_erro
     if (!text)
         return 0;
     if (sscanf(text, "%7[0-9]/%7[0-9]%c", part, whole, &rest) == 2) {
-        *shard = (unsigned)strtoul(part, NULL, 10);
-        *shards = (unsigned)strtoul(whole, NULL, 10);
+        *shard = (unsigned)rkre_leading_number(part, 10);
+        *shards = (unsigned)rkre_leading_number(whole, 10);
         *shard = *shard ? *shard : *shards;
         if (*shards && *shard <= *shards)
             return 0;

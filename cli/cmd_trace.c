@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/virtual.h"
+#include "core/digits.h"
 #include "core/util.h"
 #include "core/writer.h"
 
@@ -62,14 +63,11 @@ static int set_labels(const cli_args *args, rkre_header *header, rkre_text *to, 
     return 0;
 }
 
-/* Up to 18 digits, which cannot overflow. Returns what follows them. */
+/* Returns what follows the digits, if there are any. */
 static const char *read_digits(const char *text, uint64_t *value)
 {
-    size_t length = strspn(text, "0123456789");
-    if (!length || length > 18)
-        return text;
-    *value = strtoull(text, NULL, 10);
-    return text + length;
+    const char *rest = rkre_digits(text, 10, value);
+    return rest ? rest : text;
 }
 
 static int set_submits(const char *range, rkre_text *to, rkre_error *err)

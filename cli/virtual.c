@@ -2,10 +2,10 @@
 
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/digits.h"
 #include "core/util.h"
 #include "lint/lint.h"
 #include "npu/server.h"
@@ -44,7 +44,7 @@ static int read_version(const cli_args *args, uint32_t *version, rkre_error *err
     if (sscanf(text, "%2[0-9].%2[0-9].%2[0-9]%c", parts[0], parts[1], parts[2], &rest) != 3)
         return rkre_fail(err, "--driver-version: \"%s\" is not like 0.9.8", text);
     for (size_t i = 0; i < RKRE_COUNT(parts); i++)
-        *version = *version * 100 + (uint32_t)strtoul(parts[i], NULL, 10);
+        *version = *version * 100 + (uint32_t)rkre_leading_number(parts[i], 10);
     return 0;
 }
 

@@ -1,148 +1,117 @@
 #include "core/lines.h"
 
 #include <ctype.h>
+#include <iconv.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
+#include "core/file.h"
 #include "core/util.h"
 
 enum {
     ESCAPE = 0x1b,
-    BYTE_ORDER_MARK = 0xfeff,
-    SNIFF_UNITS = 2048,
+    SNIFFED_BYTES = 2048,
+    MAX_LIST_BYTES = 1 << 20,
 };
 
-static uint32_t unit_at(const rkre_lines *lines, size_t at)
+/* The encoding that a byte order mark names, for iconv; NULL for none or UTF-8. */
+static const char *marked_encoding(const void *bytes, size_t size)
 {
-    uint32_t value = 0;
-    for (unsigned i = 0; i < lines->unit; i++)
-        value = value << 8 | lines->bytes[at + (lines->big_endian ? i : lines->unit - 1 - i)];
-    return value;
+    if (size >= 4 && (!memcmp(bytes, "\xff\xfe\0\0", 4) || !memcmp(bytes, "\0\0\xfe\xff", 4)))
+        return "UTF-32";
+    if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+        return "UTF-16";
+    return NULL;
 }
 
-static bool is_plain(uint32_t code)
+static void convert(rkre_lines *lines, const char *encoding)
 {
-    return (code >= ' ' && code < 0x7f) || (code >= '\t' && code <= '\r') || code == ESCAPE;
-}
-
-/* Wide text need not have a byte order mark, but then it is nearly all ASCII. */
-static bool reads_as_wide(const rkre_lines *lines)
-{
-    size_t units = RKRE_MIN(lines->size / lines->unit, (size_t)SNIFF_UNITS), plain = 0;
-    if (units > 0 && unit_at(lines, 0) == BYTE_ORDER_MARK)
-        return true;
-    for (size_t i = 0; i < units; i++)
-        plain += is_plain(unit_at(lines, i * lines->unit));
-    return units >= 4 && plain * 20 >= units * 19;
+    size_t left = lines->size, room = left / 2 * 3, before = 0;
+    char *in = (char *)lines->bytes, *out = lines->converted = malloc(room);
+    iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+    bool opened = (intptr_t)converter != -1;
+    lines->line.failed = !out || !opened;
+    /* It pauses after a character that it left out. */
+    while (!lines->line.failed && left != before) {
+        before = left;
+        iconv(converter, &in, &left, &out, &room);
+    }
+    if (opened)
+        iconv_close(converter);
+    lines->bytes = (const uint8_t *)lines->converted;
+    lines->size = (size_t)(out - lines->converted);
 }
 
 void rkre_lines_start(rkre_lines *lines, const void *bytes, size_t size)
 {
-    for (unsigned unit = 4; unit > 1; unit /= 2) {
-        for (int big = 0; big < 2; big++) {
-            *lines = (rkre_lines){.bytes = bytes, .size = size, .unit = unit, .big_endian = big};
-            if (reads_as_wide(lines))
-                return;
-        }
-    }
-    *lines = (rkre_lines){.bytes = bytes, .size = size, .unit = 1};
+    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    *lines = (rkre_lines){.bytes = (const uint8_t *)bytes + mark, .size = size - mark};
+    if (marked_encoding(bytes, size))
+        convert(lines, marked_encoding(bytes, size));
 }
 
 bool rkre_lines_is_text(const void *bytes, size_t size)
 {
-    rkre_lines lines;
-    rkre_lines_start(&lines, bytes, size);
-    size_t units = RKRE_MIN(size / lines.unit, (size_t)SNIFF_UNITS), controls = 0;
-    for (size_t i = 0; i < units; i++) {
-        uint32_t code = unit_at(&lines, i * lines.unit);
-        controls += code < ' ' && !is_plain(code);
-    }
+    size_t count = RKRE_MIN(size, (size_t)SNIFFED_BYTES), controls = 0;
+    for (const uint8_t *at = bytes, *end = at + count; at < end; at++)
+        controls += *at < ' ' && !isspace(*at) && *at != ESCAPE;
     /* A serial console adds a stray NUL now and then. */
-    return controls <= units / 50;
+    return controls <= count / 50 || marked_encoding(bytes, size);
 }
 
-/* A character of UTF-8, or one byte taken as Latin-1 where the sequence is broken. */
-static uint32_t take_narrow(rkre_lines *lines)
+/* Adds the next character, which is not plain ASCII, or what stands for it. */
+static void add_unusual(rkre_lines *lines)
 {
-    const uint8_t *bytes = lines->bytes + lines->at++;
-    size_t more = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : bytes[0] >= 0xc2 ? 1 : 0;
-    if (more == 0 || more > lines->size - lines->at)
-        return bytes[0];
-    uint32_t code = bytes[0] & (0x3fU >> more);
-    for (size_t i = 1; i <= more; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return bytes[0];
-        code = code << 6 | (bytes[i] & 0x3fU);
+    static const struct {
+        const char *start, *becomes;
+        uint8_t low, high; /* of the last byte */
+    } kinds[] = {
+        {"", " ", '\t', '\t'},
+        {"", "\033", ESCAPE, ESCAPE},
+        {"\xe2\x90", "\033", 0x9b, 0x9b}, /* the picture of an escape that web pages show */
+        {"\xc2", " ", 0xa0, 0xa0},        /* other spaces */
+        {"\xe2\x80", " ", 0x80, 0x8a},
+        {"\xe2\x80", " ", 0xaf, 0xaf},
+        {"\xe3\x80", " ", 0x80, 0x80},
+        {"", "", 0, 0x7f}, /* control codes */
+        {"\xc2", "", 0x80, 0x9f},
+        {"\xe2\x80", "", 0x8b, 0xae}, /* marks that do not show */
+        {"\xe2\x81", "", 0xa0, 0xa9},
+        {"\xef\xbb", "", 0xbf, 0xbf},
+    };
+    const uint8_t *at = lines->bytes + lines->at++;
+    for (size_t i = 0; i < RKRE_COUNT(kinds); i++) {
+        size_t length = strlen(kinds[i].start);
+        if (length <= lines->size - lines->at && memcmp(at, kinds[i].start, length) == 0 &&
+            at[length] >= kinds[i].low && at[length] <= kinds[i].high) {
+            rkre_text_puts(&lines->line, kinds[i].becomes);
+            lines->at += length;
+            return;
+        }
     }
-    lines->at += more;
-    return code;
+    rkre_text_add(&lines->line, at, 1);
 }
 
-static bool at_end(const rkre_lines *lines)
+static bool skip_byte(rkre_lines *lines, char wanted)
 {
-    return lines->size - lines->at < lines->unit;
-}
-
-static uint32_t peek(const rkre_lines *lines)
-{
-    return at_end(lines) ? 0 : unit_at(lines, lines->at);
-}
-
-static uint32_t take(rkre_lines *lines)
-{
-    if (lines->unit == 1)
-        return take_narrow(lines);
-    uint32_t code = peek(lines);
-    lines->at += lines->unit;
-    return code;
-}
-
-static void add_character(rkre_text *line, uint32_t code)
-{
-    if (code == '\t' || code == 0xa0 || (code >= 0x2000 && code <= 0x200a) || code == 0x202f ||
-        code == 0x3000)
-        code = ' ';
-    if (code == 0x241b) /* the picture of an escape that web pages show */
-        code = ESCAPE;
-    bool control = (code < ' ' && code != ESCAPE) || (code >= 0x7f && code < 0xa0);
-    bool invisible = code == BYTE_ORDER_MARK || (code >= 0x200b && code <= 0x202e) ||
-                     (code >= 0x2060 && code <= 0x2069);
-    if (control || invisible)
-        return;
-    if (code > 0xffff || (code >= 0xd800 && code < 0xe000))
-        code = 0xfffd;
-
-    uint8_t bytes[3] = {(uint8_t)code};
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : 3;
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
-    if (length > 1)
-        bytes[0] = (uint8_t)((length == 2 ? 0xc0 : 0xe0) | code);
-    rkre_text_add(line, bytes, length);
-}
-
-static void copy_ascii(rkre_lines *lines)
-{
-    size_t end = lines->at;
-    while (end < lines->size && lines->bytes[end] >= ' ' && lines->bytes[end] < 0x7f)
-        end++;
-    rkre_text_add(&lines->line, lines->bytes + lines->at, end - lines->at);
-    lines->at = end;
+    bool found = lines->at < lines->size && lines->bytes[lines->at] == wanted;
+    lines->at += found;
+    return found;
 }
 
 static void read_line(rkre_lines *lines)
 {
-    for (;;) {
-        if (lines->unit == 1)
-            copy_ascii(lines);
-        if (at_end(lines))
+    for (;; add_unusual(lines)) {
+        size_t end = lines->at;
+        while (end < lines->size && lines->bytes[end] >= ' ' && lines->bytes[end] < 0x7f)
+            end++;
+        rkre_text_add(&lines->line, lines->bytes + lines->at, end - lines->at);
+        lines->at = end;
+        bool returned = skip_byte(lines, '\r');
+        if (skip_byte(lines, '\n') || returned || end == lines->size)
             return;
-        uint32_t code = take(lines);
-        if (code == '\r' && peek(lines) == '\n')
-            code = take(lines);
-        if (code == '\n' || code == '\r')
-            return;
-        add_character(&lines->line, code);
     }
 }
 
@@ -180,7 +149,7 @@ static char *strip(char *line)
 
 char *rkre_lines_next(rkre_lines *lines)
 {
-    if (at_end(lines) || lines->line.failed)
+    if (lines->at == lines->size || lines->line.failed)
         return NULL;
     rkre_text_reset(&lines->line);
     rkre_text_puts(&lines->line, " "); /* so that an empty line has bytes too */
@@ -192,6 +161,33 @@ char *rkre_lines_next(rkre_lines *lines)
 void rkre_lines_free(rkre_lines *lines)
 {
     rkre_text_free(&lines->line);
+    free(lines->converted);
+    lines->converted = NULL;
+}
+
+int rkre_list_read(const char *path, const char *kind,
+                   int (*take)(void *context, char *line, rkre_error *err), void *context,
+                   rkre_error *err)
+{
+    rkre_text file = {0};
+    rkre_lines lines;
+    int status = rkre_file_read(path, MAX_LIST_BYTES, &file, err);
+    if (status == 0 && !rkre_lines_is_text(rkre_text_string(&file), file.length))
+        status = rkre_fail(err, "%s: not a text file", path);
+    rkre_lines_start(&lines, rkre_text_string(&file), file.length);
+    for (char *line, name[16], version[8]; status == 0 && (line = rkre_lines_next(&lines));) {
+        if (sscanf(line, "# rkre %15[a-z]-list %7[0-9]", name, version) == 2 &&
+            (strncmp(name, kind, strlen(name)) != 0 || strcmp(version, "1") != 0))
+            status = rkre_fail(err, "%s-list version %s, where %s version 1 was expected", name,
+                               version, kind);
+        if (status < 0 || take(context, line, err) < 0)
+            status = rkre_fail_in(err, "%s:%" PRIu64, path, lines.number);
+    }
+    if (lines.line.failed)
+        status = rkre_fail_memory(err);
+    rkre_lines_free(&lines);
+    rkre_text_free(&file);
+    return status;
 }
 
 static bool is_one_of(const char *text, size_t length, const char *const *words)
@@ -256,17 +252,6 @@ const char *rkre_line_message(const char *line)
     return line + strspn(line, " ");
 }
 
-static bool parse_number(const char *text, uint64_t *value)
-{
-    bool hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
-    const char *digits = hex ? text + 2 : text;
-    char *end = NULL;
-    if (*digits != '-' && !isxdigit((unsigned char)*digits))
-        return false;
-    *value = strtoull(digits, &end, hex ? 16 : 10);
-    return end != digits;
-}
-
 bool rkre_line_number(const char *line, const char *key, uint64_t *value)
 {
     size_t length = strlen(key);
@@ -276,7 +261,7 @@ bool rkre_line_number(const char *line, const char *key, uint64_t *value)
         const char *rest = at + length + strspn(at + length, " ");
         if (*rest != '=' && *rest != ':')
             continue;
-        if (parse_number(rest + 1 + strspn(rest + 1, " "), value))
+        if (rkre_signed_digits(rest + 1, 0, value))
             return true;
     }
     return false;

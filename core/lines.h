@@ -5,24 +5,30 @@
 #include "core/text.h"
 
 typedef struct rkre_lines {
-    const uint8_t *bytes;
+    const uint8_t *bytes; /* the text, as UTF-8 with no byte order mark */
     size_t size, at;
-    unsigned unit; /* bytes per code unit: 1, 2 or 4 */
-    bool big_endian;
+    char *converted;
     uint64_t number; /* of the line last given, from 1 */
     rkre_text line;  /* `line.failed` tells that memory ran out, which also ends the lines */
 } rkre_lines;
 
-/* Whether a file that starts with these bytes is text in UTF-8, UTF-16, UTF-32 or Latin-1. */
+/* Whether a file that starts with these bytes is text. */
 bool rkre_lines_is_text(const void *bytes, size_t size);
 
-/* `bytes` must outlive `lines`. */
+/* `bytes` must outlive `lines`. They are UTF-8, unless a byte order mark says UTF-16 or UTF-32. */
 void rkre_lines_start(rkre_lines *lines, const void *bytes, size_t size);
 /* The next line, or NULL after the last. It has no byte order mark, line ending, colour code,
  * control code or outer space, and every kind of space is a plain one. The caller may change it;
  * it lasts until the next call. */
 char *rkre_lines_next(rkre_lines *lines);
 void rkre_lines_free(rkre_lines *lines);
+
+/* Passes each line of a list that people edit to `take`, and puts the place before its message. A
+ * comment such as "# rkre deny-list 1" gives the version, which is 1 where there is none. */
+#define RKRE_LIST_HEADER "# rkre %s 1\n"
+int rkre_list_read(const char *path, const char *kind,
+                   int (*take)(void *context, char *line, rkre_error *err), void *context,
+                   rkre_error *err);
 
 /* What follows the timestamps, levels and quote marks that loggers and mail put before a line. */
 const char *rkre_line_message(const char *line);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/file.h"
 #include "core/util.h"
 
@@ -45,14 +46,13 @@ static int parse_shape(const char *text, rkre_npy *array, rkre_error *err)
         return rkre_fail(err, "the header has no shape");
     array->count = 1;
     while (*(text += strspn(text, " ,L")) != ')') {
-        if (*text < '0' || *text > '9' || array->rank == RKRE_NPY_MAX_RANK)
+        uint64_t size;
+        if (!(text = rkre_digits(text, 10, &size)) || array->rank == RKRE_NPY_MAX_RANK)
             return rkre_fail(err, "the shape must be up to %d sizes", RKRE_NPY_MAX_RANK);
-        char *end;
-        uint64_t size = array->shape[array->rank++] = strtoull(text, &end, 10);
+        array->shape[array->rank++] = size;
         if (__builtin_mul_overflow(array->count, size, &array->count) ||
             array->count > MAX_FILE_BYTES || size > MAX_FILE_BYTES)
             return rkre_fail(err, "the shape is too large");
-        text = end;
     }
     return 0;
 }

@@ -1,10 +1,10 @@
 #include "core/parse.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/util.h"
 
 /* Each `take` removes what it understood from the object; the rest becomes `extra`. */
@@ -29,12 +29,9 @@ static bool as_integer(const json_t *value, uint64_t *bits, bool *negative)
     *bits = (uint64_t)json_integer_value(value);
     *negative = json_integer_value(value) < 0;
     const char *text = json_string_value(value);
-    if (!text || *text < '0' || *text > '9')
+    if (!text)
         return json_is_integer(value);
-    char *end;
-    errno = 0;
-    *bits = strtoull(text, &end, text[1] == 'x' || text[1] == 'X' ? 16 : 10);
-    return !errno && !*end;
+    return (text = rkre_digits(text, 0, bits)) && !*text;
 }
 
 static bool as_unsigned(const json_t *value, uint64_t max, uint64_t *number)

@@ -1,10 +1,10 @@
 #include "core/util.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#include "core/digits.h"
 
 bool rkre_reserve(void *items, size_t *capacity, size_t need, size_t item_size)
 {
@@ -33,15 +33,9 @@ void *rkre_push(void *items, size_t *count, size_t *capacity, size_t item_size)
 bool rkre_parse_int(const char *text, int64_t *value)
 {
     bool negative = *text == '-';
-    if (negative || *text == '+')
-        text++;
-    bool hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
-    if (!isdigit((unsigned char)*text))
-        return false;
-    char *end;
-    errno = 0;
-    uint64_t magnitude = strtoull(text, &end, hex ? 16 : 10);
-    if (errno || *end || magnitude > (uint64_t)INT64_MAX + negative)
+    uint64_t magnitude;
+    text = rkre_digits(text + (negative || *text == '+'), 0, &magnitude);
+    if (!text || *text || magnitude > (uint64_t)INT64_MAX + negative)
         return false;
     *value = (int64_t)(negative ? 0 - magnitude : magnitude);
     return true;

@@ -2,10 +2,10 @@
 #include "dict/lookup.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "core/digits.h"
 #include "core/util.h"
 #include "core/word.h"
 
@@ -22,7 +22,7 @@ static bool parse_word(const char *text, uint64_t *word)
     const char *digits = strncasecmp(text, "0x", 2) == 0 ? text + 2 : text;
     if (!is_hex(digits) || strlen(digits) <= 8 || strlen(digits) > 16)
         return false;
-    *word = strtoull(digits, NULL, 16);
+    *word = rkre_leading_number(digits, 16);
     return true;
 }
 
@@ -81,7 +81,8 @@ static bool parse_number(const char *text, int64_t *number)
     bool bare_hex = is_hex(text) && (text[0] == '0' || text[strspn(text, "0123456789")]);
     if (!bare_hex)
         return rkre_parse_int(text, number);
-    unsigned long long bits = strtoull(text, NULL, 16);
+    uint64_t bits = UINT64_MAX;
+    rkre_digits(text, 16, &bits);
     *number = bits > INT64_MAX ? INT64_MAX : (int64_t)bits;
     return true;
 }

@@ -89,14 +89,13 @@ static int clean_capture(rkre_source *source, rkre_error *err)
 /* An archive that someone made with tar may hold notes and side files too. */
 static int list_pack(rkre_source *source, rkre_error *err)
 {
-    if (rkre_archive_read(source->file.bytes, source->file.size, &source->files, err) < 0)
-        return -1;
     for (size_t i = 0; i < source->files.count; i++) {
         const rkre_archive_member *file = &source->files.members[i];
-        bool wanted = source->files.count == 1 || is_capture(file->bytes, file->size) ||
-                      rkre_import_is_model(file->bytes, file->size);
+        const uint8_t *bytes = source->file.bytes + file->offset;
+        bool wanted = source->files.count == 1 || is_capture(bytes, file->size) ||
+                      rkre_import_is_model(bytes, file->size);
         if (wanted &&
-            rkre_archive_list_add(&source->captures, file->name, file->bytes, file->size, err) < 0)
+            rkre_archive_list_add(&source->captures, file->name, file->offset, file->size, err) < 0)
             return -1;
     }
     return source->captures.count ? 0 : rkre_fail(err, "the archive holds no capture");
@@ -112,7 +111,8 @@ static int list_corpus(rkre_source *source, rkre_error *err)
         char name[24];
         snprintf(name, sizeof name, "%zu", number);
         if (memmem(at, length, "\"submit\"", strlen("\"submit\"")) &&
-            rkre_archive_list_add(&source->captures, name, at, length, err) < 0)
+            rkre_archive_list_add(&source->captures, name, (uint64_t)(at - source->file.bytes),
+                                  length, err) < 0)
             return -1;
         at += length + (newline != NULL);
     }
@@ -122,12 +122,11 @@ static int list_corpus(rkre_source *source, rkre_error *err)
 static int examine(rkre_source *source, int fd, rkre_error *err)
 {
     const rkre_mapping *file = &source->file;
-    if (replace_file(source, fd, err) < 0)
+    source->fd = fd;
+    int is_archive = rkre_unpack(&source->fd, &source->files, err);
+    if (is_archive < 0 || rkre_mapping_open(&source->file, source->fd, err) < 0)
         return -1;
-    if (rkre_is_zstd(file->bytes, file->size) &&
-        replace_file(source, rkre_unpack(file->bytes, file->size, err), err) < 0)
-        return -1;
-    if (rkre_is_tar(file->bytes, file->size)) {
+    if (is_archive) {
         source->has_members = true;
         return list_pack(source, err);
     }
@@ -212,14 +211,16 @@ static rkre_reader *open_member(const rkre_source *source, const rkre_archive_me
                                 rkre_error *err)
 {
     char name[PATH_MAX], side_name[PATH_MAX];
+    const uint8_t *bytes = source->file.bytes + member->offset;
     snprintf(name, sizeof name, "%s:%s", display_name(source), member->name);
-    if (source->is_corpus || !is_capture(member->bytes, member->size))
-        return import(source, name, member->bytes, member->size, err);
+    if (source->is_corpus || !is_capture(bytes, member->size))
+        return import(source, name, bytes, member->size, err);
 
     snprintf(side_name, sizeof side_name, "%s.data", member->name);
     const rkre_archive_member *side = rkre_archive_find(&source->files, side_name);
-    int fd = copy_to_scratch(member->bytes, member->size, err);
-    int side_fd = side && fd >= 0 ? copy_to_scratch(side->bytes, side->size, err) : -1;
+    int fd = copy_to_scratch(bytes, member->size, err);
+    int side_fd =
+        side && fd >= 0 ? copy_to_scratch(source->file.bytes + side->offset, side->size, err) : -1;
     if (fd >= 0 && (side_fd >= 0 || !side))
         return with_soc(source, rkre_reader_open_pair(name, fd, side_fd, err), err);
     if (fd >= 0)

@@ -2,6 +2,7 @@
 #ifndef RKRE_FORMATS_SOURCE_H
 #define RKRE_FORMATS_SOURCE_H
 
+#include "core/mapping.h"
 #include "formats/open.h"
 #include "formats/pack/archive.h"
 

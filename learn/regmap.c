@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/save.h"
@@ -30,15 +31,16 @@ const char *rkre_json_text(const json_t *object, const char *key)
 unsigned rkre_regmap_offset(const json_t *reg)
 {
     const json_t *offset = json_object_get(reg, "offset");
-    return json_is_integer(offset) ? (unsigned)json_integer_value(offset)
-                                   : (unsigned)strtoul(rkre_json_text(reg, "offset"), NULL, 0);
+    return json_is_integer(offset)
+               ? (unsigned)json_integer_value(offset)
+               : (unsigned)rkre_leading_number(rkre_json_text(reg, "offset"), 0);
 }
 
 uint32_t rkre_regmap_mask(const json_t *field)
 {
-    char *rest;
-    unsigned long high = strtoul(rkre_json_text(field, "bits"), &rest, 10);
-    unsigned long low = *rest == ':' ? strtoul(rest + 1, NULL, 10) : high;
+    const char *bits = rkre_json_text(field, "bits"), *colon = strchr(bits, ':');
+    uint64_t high = rkre_leading_number(bits, 10);
+    uint64_t low = colon ? rkre_leading_number(colon + 1, 10) : high;
     return rkre_bit_mask((rkre_bit_range){low % 32, high % 32});
 }
 

@@ -18,9 +18,9 @@ format:
 SYSROOT := $(abspath $(BUILD))/arm64/sysroot
 SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
 ARM64_TESTS = $(patsubst $(BUILD)/%,$(BUILD)/arm64/%,$(UNIT_TESTS))
-$(SYSROOT)/usr/include/jansson.h:
+$(SYSROOT)/usr/include/csv.h:
 	sh tools/sysroot.sh $(SYSROOT)
-test-arm64: $(SYSROOT)/usr/include/jansson.h
+test-arm64: $(SYSROOT)/usr/include/csv.h
 	+PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
 	$(again) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar GUESTS=aarch64 \
 		LDFLAGS=-Wl,-rpath-link,$(SYSROOT_LIBS) all $(ARM64_TESTS)

@@ -20,7 +20,7 @@ test:
 
 # Plain `make` installs nothing, and names what is missing.
 PACKAGE_OF = jansson:libjansson-dev libdrm:libdrm-dev libelf:libelf-dev libxxhash:libxxhash-dev \
-	libzstd:libzstd-dev
+	libzstd:libzstd-dev libarchive:libarchive-dev
 check-tools:
 	missing=; \
 	command -v $(firstword $(CC)) > /dev/null || missing=" gcc libc6-dev"; \
@@ -28,6 +28,8 @@ check-tools:
 	for pair in $(PACKAGE_OF); do \
 		$(PKG_CONFIG) --exists $${pair%:*} 2> /dev/null || missing="$$missing $${pair#*:}"; \
 	done; \
+	echo '#include <csv.h>' | $(CC) $(LIBRARY_CFLAGS) $(CPPFLAGS) -E - > /dev/null 2>&1 || \
+		missing="$$missing libcsv-dev"; \
 	[ -z "$$missing" ] || { \
 		echo "Missing packages:$$missing. Install them, or run 'make setup', which does." >&2; \
 		exit 1; }

@@ -199,7 +199,7 @@ def test_the_deny_list_grows_from_a_value_to_the_field(job, tmp_path):
         effects = [trial["effect"] for trial in rkre_json("fuzz", *options)]
     assert effects == ["crash", "crash", "denied", "denied", "denied"]
     entries = [line.split(" #")[0] for line in deny.read_text().splitlines() if line]
-    assert entries == ["0x1068[3:0] = 0x1", "0x1068[3:0]"]
+    assert entries == ["# rkre deny-list 1", "0x1068[3:0] = 0x1", "0x1068[3:0]"]
     assert {t["effect"] for t in rkre_json("fuzz", job, *PAD, "--deny", deny)} == {"denied"}
 
 

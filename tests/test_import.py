@@ -68,6 +68,7 @@ def test_pasted_hex(form, words, save):
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_encodings_and_line_endings(encoding, ending, words, save):
     text = "Größe:\xa04x32x32\n" + formats.tgt_log(words)
+    text = "\ufeff" * (encoding == "utf-16-be") + text
     assert words_of(save(text.replace("\n", ending).encode(encoding))) == [words]
 
 
@@ -140,7 +141,7 @@ def test_what_is_ambiguous_names_the_line_and_the_cause(words, save):
         ("", "is empty"),
         ("Dear all,\nthe job hangs at 0xffff0000.\n", "no regcmd words"),
         (random.Random(3).randbytes(4096), "no regcmd words"),
-        (b"\x1f\x8b\x08\0", "zcat"),
+        (b"\x1f\x8b\x08" + bytes(9), "stops short"),
         ("gem open got -1 0 0\n", '"gem open" failed'),
         ("\nEMIT(REG_CNA_NOTHING, 0x0);", "line 2"),
         ("EMIT(REG_CNA_CBUF_CON0, CNA_CBUF_CON0_DATA_BANK(16));", "16 does not fit"),

@@ -7,7 +7,7 @@ group() {
     case $1 in
     build)
         echo gcc make libc6-dev pkg-config libjansson-dev libdrm-dev libelf-dev libxxhash-dev \
-            libzstd-dev
+            libzstd-dev libarchive-dev libcsv-dev
         ;;
     arm) # to run ARM programs, and the vendor's runtime, on a machine that cannot
         case $(uname -m) in
@@ -18,7 +18,7 @@ group() {
         ;;
     test)
         echo libcmocka-dev python3-pytest python3-pytest-xdist python3-numpy python3-onnx \
-            python3-jsonschema jq git parallel zstd strace groff-base dpkg-dev
+            python3-jsonschema jq git parallel zstd strace groff-base dpkg-dev valgrind musl-tools
         ;;
     browser) echo chromium chromium-driver python3-selenium ;;
     bench) echo jq time python3-numpy libopenblas-dev ;;

@@ -2,7 +2,7 @@
 # Unpacks Debian's arm64 builds of our libraries into a folder, for a cross build. It keeps package
 # lists of its own, so it needs no root and changes nothing on the machine.
 set -eu
-mkdir -p "$1/apt/lists/partial" "$1/apt/debs"
+mkdir -p "$1/apt/lists/partial" "$1/apt/archives/partial"
 root=$(cd "$1" && pwd)
 : > "$root/apt/status"
 apt() {
@@ -11,9 +11,10 @@ apt() {
         -o Dir::Cache="$root/apt" "$@"
 }
 apt update
-cd "$root/apt/debs"
-apt download libjansson4 libjansson-dev libdrm2 libdrm-dev '?exact-name(libelf1)' \
-    '?exact-name(libelf1t64)' libelf-dev libxxhash0 libxxhash-dev libzstd1 libzstd-dev zlib1g \
-    zlib1g-dev libcmocka0 libcmocka-dev
+apt install --yes --download-only --no-install-recommends libcmocka-dev \
+    $(sh "$(dirname "$0")/packages.sh" --list build | tr ' ' '\n' | grep '^lib.*-dev$')
+cd "$root/apt/archives"
+# The C library is the cross compiler's own.
+rm -f libc6_* libc6-dev_* libc-dev-bin_* linux-libc-dev_*
 for package in *.deb; do dpkg-deb -x "$package" "$root"; done
 rm -rf "$root/apt"

@@ -2,16 +2,13 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/file.h"
 #include "core/lines.h"
 #include "core/util.h"
 
 enum {
-    MAX_FILE_BYTES = 1 << 20,
     MAX_ENTRIES = 4096,
     MAX_PATTERN = 200,
 };
@@ -79,31 +76,20 @@ int rkre_allow_add(rkre_allow_list *list, const rkre_dict *dict, const char *lin
     return 0;
 }
 
-static int add_lines(rkre_allow_list *list, const rkre_dict *dict, const char *path,
-                     const rkre_text *file, rkre_error *err)
+typedef struct loading {
+    rkre_allow_list *list;
+    const rkre_dict *dict;
+} loading;
+
+static int add_line(void *context, char *line, rkre_error *err)
 {
-    if (!rkre_lines_is_text(rkre_text_string(file), file->length))
-        return rkre_fail(err, "%s: not a text file", path);
-    rkre_lines lines;
-    rkre_lines_start(&lines, rkre_text_string(file), file->length);
-    int status = 0;
-    for (const char *line; status == 0 && (line = rkre_lines_next(&lines));)
-        if (rkre_allow_add(list, dict, line, err) < 0)
-            status = rkre_fail_in(err, "%s: line %" PRIu64, path, lines.number);
-    if (status == 0 && lines.line.failed)
-        status = rkre_fail_memory(err);
-    rkre_lines_free(&lines);
-    return status;
+    const loading *into = context;
+    return rkre_allow_add(into->list, into->dict, line, err);
 }
 
 int rkre_allow_load(rkre_allow_list *list, const rkre_dict *dict, const char *path, rkre_error *err)
 {
-    rkre_text file = {0};
-    int status = rkre_file_read(path, MAX_FILE_BYTES, &file, err);
-    if (status == 0)
-        status = add_lines(list, dict, path, &file, err);
-    rkre_text_free(&file);
-    return status;
+    return rkre_list_read(path, "allow-list", add_line, &(loading){list, dict}, err);
 }
 
 static bool matches(const char *pattern, const char *text)

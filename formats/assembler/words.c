@@ -1,8 +1,8 @@
 /* The lines of a listing that stand for words. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/assembler/assembler.h"
 
 char *rkre_asm_token(char **rest)
@@ -32,8 +32,8 @@ int rkre_asm_address(const rkre_assembler *assembler, const char *text, int64_t 
 {
     if (strncasecmp(text, "buf", strlen("buf")) != 0)
         return rkre_asm_number(text, 0, INT64_MAX, address, err);
-    char *end = NULL;
-    unsigned long id = strtoul(text + strlen("buf"), &end, 10);
+    uint64_t id = UINT64_MAX;
+    const char *end = rkre_digits(text + strlen("buf"), 10, &id);
     const rkre_buffer *buffer =
         id > UINT32_MAX ? NULL : rkre_memory_buffer(assembler->importer.memory, (uint32_t)id);
     int64_t offset = 0;
@@ -190,7 +190,7 @@ static int read_raw(const char *text, uint64_t *word, rkre_error *err)
     size_t count = strspn(digits, "0123456789abcdefABCDEF");
     if (count == 0 || count > 16 || digits[count])
         return rkre_fail(err, ".word needs 0x and up to 16 hex digits");
-    *word = strtoull(digits, NULL, 16);
+    *word = rkre_leading_number(digits, 16);
     return 0;
 }
 

@@ -2,9 +2,9 @@
  * core's tasks of one request on each line. */
 #include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/dtype.h"
 #include "formats/import/importer.h"
 
@@ -24,7 +24,7 @@ static const char *text_of(const json_t *object, const char *key)
 static uint64_t number_of(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
-    return json_is_string(value) ? strtoull(json_string_value(value), NULL, 16)
+    return json_is_string(value) ? rkre_leading_number(json_string_value(value), 16)
                                  : (uint64_t)json_integer_value(value);
 }
 
@@ -78,13 +78,12 @@ static int read_task(rkre_importer *importer, const json_t *entry, uint32_t inde
 {
     importer->word_count = 0;
     for (const char *at = text_of(entry, "words"); *at; at += strspn(at, " ")) {
-        char *end = NULL;
-        uint64_t word = strtoull(at, &end, 16);
-        if (end != at + 16)
+        uint64_t word;
+        if (rkre_digits(at, 16, &word) != at + 16)
             return rkre_fail(err, "task %u: each word must have 16 hex digits", index);
         if (rkre_importer_add_word(importer, word, err) < 0)
             return -1;
-        at = end;
+        at += 16;
     }
     rkre_task record = {
         .index = index,

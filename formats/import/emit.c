@@ -1,9 +1,9 @@
 /* The output of Mesa's rocket decode.py: "EMIT(REG_CNA_CBUF_CON0, CNA_CBUF_CON0_DATA_BANK(1));".
  * It has names in place of numbers, so the words are rebuilt with the dictionary. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 static const char NAME_CHARACTERS[] =
@@ -45,7 +45,7 @@ static uint32_t field_mask(const rkre_register *reg, const char *name)
         if (strcmp(reg->fields[i].name, name) == 0)
             return reg->fields[i].mask;
     if (strncmp(name, "RESERVED_", strlen("RESERVED_")) == 0)
-        return reserved_mask(reg, strtoul(name + strlen("RESERVED_"), NULL, 10));
+        return reserved_mask(reg, rkre_leading_number(name + strlen("RESERVED_"), 10));
     return 0;
 }
 
@@ -113,14 +113,11 @@ static int add_emit(rkre_importer *importer, emit_text *text, char *statement, r
 /* A register that Mesa lacks prints as "target offset value"; large numbers come out negative. */
 static int add_unnamed(rkre_importer *importer, emit_text *text, const char *line, rkre_error *err)
 {
-    long long numbers[3];
-    char *end = (char *)line;
-    for (size_t i = 0; i < RKRE_COUNT(numbers); i++) {
-        const char *start = end;
-        numbers[i] = strtoll(start, &end, 16);
-        if (end == start || (*end && !strchr(" ,;", *end)))
+    uint64_t numbers[3];
+    const char *end = line;
+    for (size_t i = 0; i < RKRE_COUNT(numbers); i++)
+        if (!(end = rkre_signed_digits(end, 16, &numbers[i])) || !strchr(" ,;", *end))
             return 0;
-    }
     uint64_t word = rkre_word((uint16_t)numbers[0], (uint16_t)numbers[1], (uint32_t)numbers[2]);
     if (!rkre_word_is_sound(word | 1ULL << 48))
         return 0;
@@ -148,7 +145,8 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
     if (warning) {
         const char *number = warning + strlen("WARNING: target ");
         text->has_target = true;
-        text->target = (uint16_t)strtol(strncmp(number, "0x-", 3) ? number : number + 2, NULL, 16);
+        text->target =
+            (uint16_t)rkre_leading_number(strncmp(number, "0x-", 3) ? number : number + 2, 16);
         return 0;
     }
     if (!emit && !text->statement.length)

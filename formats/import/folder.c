@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/digits.h"
 #include "core/mapping.h"
 #include "formats/import/importer.h"
 
@@ -85,7 +86,7 @@ static int read_image(rkre_importer *importer, const folder *files, const char *
     if (map_file(importer, files, name, &file, err) < 0)
         return -1;
     if (!image) {
-        uint32_t number = (uint32_t)strtoul(name + strcspn(name, "0123456789"), NULL, 10);
+        uint32_t number = (uint32_t)rkre_leading_number(name + strcspn(name, "0123456789"), 10);
         image = rkre_importer_add_image(importer, number, file.size, err);
     }
     int status = image ? rkre_image_put(importer, image, 0, file.bytes, file.size, err) : -1;
@@ -140,7 +141,7 @@ bool rkre_folder_index_recognizes(const char *line)
 
 static int read_buffer(rkre_importer *importer, job *state, const char *line, rkre_error *err)
 {
-    uint64_t number = strtoull(buffer_number(line), NULL, 10), address = rkre_key(line, "dma");
+    uint64_t number = rkre_leading_number(buffer_number(line), 10), address = rkre_key(line, "dma");
     const rkre_dumped_buffer *image = rkre_importer_image_at(importer, address);
     /* Each submit's index lists the buffers that live on from earlier ones again. */
     if (!image || image->buffer.address != address ||
@@ -169,7 +170,8 @@ static int read_index_line(rkre_importer *importer, void *context, char *line, r
     if (buffer_number(line))
         return read_buffer(importer, state, line, err);
     if (subcore) {
-        uint64_t slot = strtoull(subcore + strcspn(subcore, "0123456789"), NULL, 10) % RKRE_SLOTS;
+        uint64_t slot =
+            rkre_leading_number(subcore + strcspn(subcore, "0123456789"), 10) % RKRE_SLOTS;
         take(subcore, "start", &submit->slots[slot].start);
         take(subcore, "task_start", &submit->slots[slot].start);
         take(subcore, "number", &submit->slots[slot].count);
@@ -251,7 +253,7 @@ static long read_images(rkre_importer *importer, const folder *files, const char
     size_t at = 0;
     for (const char *name; (name = next_match(files, pattern, &at));) {
         rkre_dumped_buffer *image =
-            image_of(importer, state, strtoull(name + strlen(prefix), NULL, 10));
+            image_of(importer, state, rkre_leading_number(name + strlen(prefix), 10));
         if (image && read_image(importer, files, name, image, err) < 0)
             return -1;
         count += image != NULL;
@@ -342,11 +344,13 @@ static int import_intercepted(rkre_importer *importer, const folder *files, rkre
     size_t at = 0, count = 0;
     for (const char *name; (name = next_match(files, "submit_[0-9]*.txt", &at));) {
         job state = {0};
-        char *end = NULL;
-        unsigned number = (unsigned)strtoul(name + strlen("submit_"), &end, 10);
+        uint64_t number;
+        const char *end = rkre_digits(name + strlen("submit_"), 10, &number);
         if (++count > MOST_SUBMITS)
             return rkre_fail(err, "has more than the limit of %d submits", MOST_SUBMITS);
-        int status = *end == '.' ? read_intercepted(importer, files, number, &state, err) : 0;
+        int status = end && *end == '.'
+                         ? read_intercepted(importer, files, (unsigned)number, &state, err)
+                         : 0;
         rkre_map_free(&state.images);
         if (status < 0)
             return -1;

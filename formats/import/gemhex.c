@@ -2,9 +2,9 @@
  * "[00000010] = 00001100 02010000 0000100c 02010000". The listings that follow the rows in such a
  * file are often of the wrong buffer, so only the rows count. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 enum {
@@ -26,7 +26,7 @@ static const char *row_start(const char *line, uint64_t *offset)
     if (!equals || equals - line < 9 || equals[-9] != '[' ||
         strspn(equals - 8, "0123456789abcdefABCDEF") != 8)
         return NULL;
-    *offset = strtoull(equals - 8, NULL, 16);
+    *offset = rkre_leading_number(equals - 8, 16);
     return equals + strlen("] = ");
 }
 
@@ -68,8 +68,8 @@ static int read_zeros(rkre_importer *importer, gem_dump *dump, const char *line,
     const char *from = strcasestr(line, " from 0x"), *to = strcasestr(line, " to 0x");
     if (!from || !to || !dump->image)
         return 0;
-    uint64_t first = strtoull(from + strlen(" from "), NULL, 16);
-    uint64_t last = strtoull(to + strlen(" to "), NULL, 16);
+    uint64_t first = rkre_leading_number(from + strlen(" from "), 16);
+    uint64_t last = rkre_leading_number(to + strlen(" to "), 16);
     return last < first ? 0
                         : rkre_image_put(importer, dump->image, first, NULL, last - first + 1, err);
 }
@@ -85,15 +85,15 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
         return read_zeros(importer, dump, line, err);
     if ((at = strcasestr(line, "gem open got "))) {
         dump->failed_open = at[strlen("gem open got ")] == '-';
-        dump->size = strtoull(strrchr(at, ' '), NULL, 10);
+        dump->size = rkre_leading_number(strrchr(at, ' '), 10);
         return 0;
     }
     if ((at = strcasestr(line, "gem flink ")) && rkre_key(at, "size") && !rkre_key(at, "ret"))
-        return start_gem(importer, dump, strtoull(at + strlen("gem flink "), NULL, 10),
+        return start_gem(importer, dump, rkre_leading_number(at + strlen("gem flink "), 10),
                          rkre_key(at, "size"), err);
     at = rkre_line_message(line);
     if (strncasecmp(at, "Gem ", 4) == 0 && isdigit((unsigned char)at[4]))
-        return start_gem(importer, dump, strtoull(at + 4, NULL, 10), dump->size, err);
+        return start_gem(importer, dump, rkre_leading_number(at + 4, 10), dump->size, err);
     return 0;
 }
 

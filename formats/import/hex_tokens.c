@@ -1,9 +1,10 @@
 #include "formats/import/hex_tokens.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/digits.h"
 
 enum {
     MOST_TOKENS = 1 << 24,
@@ -96,8 +97,8 @@ static int add_bytes(scan *state, const char *text, size_t length, rkre_error *e
 {
     for (size_t i = 0; i < length; i += 2) {
         const char pair[3] = {text[i], text[i + 1]};
-        if (add_token(state, (rkre_hex_token){.value = strtoul(pair, NULL, 16), .digits = 2}, err) <
-            0)
+        rkre_hex_token token = {.value = rkre_leading_number(pair, 16), .digits = 2};
+        if (add_token(state, token, err) < 0)
             return -1;
     }
     return 0;
@@ -138,9 +139,8 @@ static bool parse_token(const char *text, size_t length, rkre_hex_token *token)
     /* Python prints a list of words in decimal, where each has 17 digits or more. */
     bool decimal = !token->prefixed && count > WORD_DIGITS && count <= LONGEST_DECIMAL &&
                    digits[0] != '0' && strspn(digits, "0123456789") == count;
-    errno = 0;
-    token->value = strtoull(digits, NULL, decimal ? 10 : 16);
-    token->damaged = strange || count == 0 || errno || (count > WORD_DIGITS && !decimal);
+    token->damaged = !rkre_digits(digits, decimal ? 10 : 16, &token->value) || strange ||
+                     (count > WORD_DIGITS && !decimal);
     bool near_miss = strange <= 1 && isdigit((unsigned char)digits[0]) &&
                      (count == 8 || (count >= WORD_DIGITS && count <= WORD_DIGITS + 1));
     return token->prefixed || !token->damaged || near_miss;

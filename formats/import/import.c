@@ -77,9 +77,6 @@ static const char *refusal(const uint8_t *bytes, size_t size)
         size_t at, length;
         const char *magic, *why;
     } kinds[] = {
-        {0, 3, "\x1f\x8b\x08", "is compressed with gzip; try `zcat FILE | rkre COMMAND -`"},
-        {0, 5, "\3757zXZ", "is compressed with xz; try `xzcat FILE | rkre COMMAND -`"},
-        {0, 4, "PK\3\4", "is a zip archive; unpack it first"},
         {0, 4, "\177ELF", "is a program; record what it does with `rkre trace`"},
         {0, 8, "RKREDATA", "is the side file of a capture; give the capture itself"},
         {4, 4, "TFL3", "is a TensorFlow Lite model, which holds no NPU program"},

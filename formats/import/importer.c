@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "decode/detect.h"
 
 enum {
@@ -178,7 +179,7 @@ int rkre_hex_row(const char *text, uint32_t *words, int most)
             text += 2;
         if (strspn(text, "0123456789abcdefABCDEF") != 8 || (text[8] && text[8] != ' '))
             return -1;
-        words[count] = (uint32_t)strtoul(text, NULL, 16);
+        words[count] = (uint32_t)rkre_leading_number(text, 16);
         text += 8;
     }
     return count;

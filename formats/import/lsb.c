@@ -1,9 +1,9 @@
 /* "[ADDRESS] lsb 0201000000b11040 - commentary": every 8 bytes of a buffer as a word, program or
  * not. One tool leaves out the words whose value is 0. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 typedef struct lsb_listing {
@@ -41,8 +41,8 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
     if (!is_word(digits))
         return rkre_fail(err, "expected 16 hex digits after \"lsb\"");
     const char *bracket = memrchr(line, '[', (size_t)(digits - line));
-    uint64_t address = bracket ? strtoull(bracket + 1, NULL, 16) : 0;
-    uint64_t word = strtoull(digits, NULL, 16);
+    uint64_t address = bracket ? rkre_leading_number(bracket + 1, 16) : 0;
+    uint64_t word = rkre_leading_number(digits, 16);
     if (importer->word_count > 0 && address > listing->address + 8 && rkre_word_is_start(word))
         listing->has_gaps = true;
     listing->address = address;

@@ -1,8 +1,8 @@
 /* The log of ork-driver's preload, mixed with the program's own output. It prints each submit, its
  * tasks and the start of every buffer after the job has run. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 enum {
@@ -102,7 +102,7 @@ static int read_task(rkre_importer *importer, ork_log *log, const char *at, rkre
     log->in_task = true;
     log->in_regcmd = false;
     log->record = (rkre_task){
-        .index = (uint32_t)strtoul(at + strlen("task["), NULL, 10) & INT32_MAX,
+        .index = (uint32_t)rkre_leading_number(at + strlen("task["), 10) & INT32_MAX,
         .flags = (uint32_t)rkre_key(at, "flags"),
         .op_idx = (uint32_t)rkre_key(at, "op_idx"),
         .enable_mask = (uint32_t)rkre_key(at, "enable"),
@@ -120,7 +120,7 @@ static int read_block(rkre_importer *importer, ork_log *log, const char *line, r
     const char *count = strrchr(line, '(');
     if (importer->word_count > 0 && finish_task(importer, log, err) < 0)
         return -1;
-    log->block_words = count ? strtoull(count + 1, NULL, 10) : 0;
+    log->block_words = count ? rkre_leading_number(count + 1, 10) : 0;
     log->next_word = 0;
     log->in_regcmd = strstr(line, "--- regcmd") != NULL;
     log->image = NULL;
@@ -149,7 +149,7 @@ static int read_row(rkre_importer *importer, ork_log *log, const char *line, rkr
     size_t digits = bracket ? strspn(bracket + 1, "0123456789") : 0;
     if (digits < 3 || bracket[1 + digits] != ']' || (!log->in_regcmd && !log->image))
         return 0;
-    uint64_t index = strtoull(bracket + 1, NULL, 10);
+    uint64_t index = rkre_leading_number(bracket + 1, 10);
     uint32_t words[ROW_WORDS];
     int found = rkre_hex_row(bracket + digits + 2, words, ROW_WORDS);
     if (index >= log->block_words || index > UINT32_MAX || (found <= 0 && index != log->next_word))
@@ -178,7 +178,7 @@ static int read_ioctl(rkre_importer *importer, ork_log *log, const char *line, r
         return -1;
     call->fd = (int32_t)rkre_key(line, "fd");
     call->request = (uint32_t)rkre_key(line, "req");
-    call->result = result ? (int32_t)strtol(result + strlen("-> "), NULL, 10) : 0;
+    call->result = result ? (int32_t)rkre_leading_number(result + strlen("-> "), 10) : 0;
     return 0;
 }
 
@@ -197,7 +197,7 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
     if ((at = strstr(line, "task[")) && strstr(at, "regcmd_addr="))
         return read_task(importer, log, at, err);
     if ((at = strstr(line, "subcore["))) {
-        uint64_t slot = strtoull(at + strlen("subcore["), NULL, 10);
+        uint64_t slot = rkre_leading_number(at + strlen("subcore["), 10);
         if (slot < RKRE_SLOTS)
             log->submit.slots[slot] = (rkre_slot){(uint32_t)rkre_key(at, "task_start"),
                                                   (uint32_t)rkre_key(at, "task_number")};

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 typedef struct member {
@@ -83,7 +84,7 @@ static int fill_call(rkre_call *call, const struct call_format *format, const ch
                      rkre_error *err)
 {
     call->request = format->request;
-    call->result = (int32_t)strtol(rkre_line_message(line), NULL, 10);
+    call->result = (int32_t)rkre_leading_number(rkre_line_message(line), 10);
     call->in_size = RKRE_IOC_SIZE(format->request);
     if (!(call->in = calloc(1, call->in_size)))
         return rkre_fail_memory(err);

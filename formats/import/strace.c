@@ -1,8 +1,8 @@
 /* strace's log of a runtime: the order and the results of the calls, but not their arguments. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 enum {
@@ -17,14 +17,14 @@ static uint32_t request_of(const char *line)
         return 0;
     at += strlen(", ");
     if (strncmp(at, "_IOC(", strlen("_IOC(")) != 0)
-        return strncmp(at, "0x", 2) == 0 ? (uint32_t)strtoul(at, NULL, 16) : 0;
+        return strncmp(at, "0x", 2) == 0 ? (uint32_t)rkre_leading_number(at, 16) : 0;
 
     uint32_t direction = (strstr(at, "_IOC_WRITE") ? 1 : 0) | (strstr(at, "_IOC_READ") ? 2 : 0);
     uint32_t parts[3];
     for (size_t i = 0; i < RKRE_COUNT(parts); i++) {
         if (!(at = strchr(at, ',')))
             return 0;
-        parts[i] = (uint32_t)strtoul(++at, NULL, 0);
+        parts[i] = (uint32_t)rkre_leading_number(++at, 0);
     }
     return RKRE_IOC(direction, parts[0] & 0xff, parts[1] & 0xff, parts[2] & 0x3fff);
 }
@@ -56,9 +56,9 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
     if (!call)
         return -1;
     const char *result = strstr(line, " = ");
-    call->fd = (int32_t)strtol(strstr(line, "ioctl(") + strlen("ioctl("), NULL, 10);
+    call->fd = (int32_t)rkre_leading_number(strstr(line, "ioctl(") + strlen("ioctl("), 10);
     call->request = request_of(line);
-    call->result = result ? (int32_t)strtol(result + strlen(" = "), NULL, 10) : 0;
+    call->result = result ? (int32_t)rkre_leading_number(result + strlen(" = "), 10) : 0;
     call->error = call->result < 0 ? error_of(result) : 0;
     return 0;
 }

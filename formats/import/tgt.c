@@ -2,9 +2,9 @@
  * tools that read a model. Header lines start each task; the trailer is usually left out. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "formats/import/importer.h"
 
 typedef struct tgt_log {
@@ -17,12 +17,8 @@ typedef struct tgt_log {
 static bool hex_after(const char *line, const char *key, uint64_t limit, uint64_t *value)
 {
     const char *at = strcasestr(line, key);
-    char *end = NULL;
-    if (!at || !isxdigit((unsigned char)at[strlen(key)]))
-        return false;
-    at += strlen(key);
-    *value = strtoull(at, &end, 16);
-    return *value <= limit && !isalnum((unsigned char)*end);
+    const char *end = at ? rkre_digits(at + strlen(key), 16, value) : NULL;
+    return end && *value <= limit && !isalnum((unsigned char)*end);
 }
 
 bool rkre_tgt_recognizes(const char *line)

@@ -1,29 +1,54 @@
+/* libarchive writes the tar format. Its zstd filter has no checksum in version 3.6, and a
+ * damaged pack must not open, so the compression is done here. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <zstd.h>
 
-#include "core/util.h"
 #include "formats/pack/archive.h"
-#include "formats/pack/tar.h"
 
 enum {
     WINDOW_LOG = 23
 };
 
 struct rkre_archive_writer {
+    struct archive *tar;
     FILE *stream;
     ZSTD_CCtx *context;
-    uint64_t plain_bytes, packed_bytes, members;
+    uint64_t members, packed_bytes;
     uint8_t chunk[1 << 17];
 };
 
-static const uint8_t ZEROS[2 * RKRE_TAR_BLOCK];
+/* A `size` of 0 ends the frame. */
+static la_ssize_t compress(struct archive *tar, void *context, const void *bytes, size_t size)
+{
+    rkre_archive_writer *writer = context;
+    ZSTD_inBuffer in = {bytes, size, 0};
+    size_t left = 0;
+    do {
+        ZSTD_outBuffer out = {writer->chunk, sizeof writer->chunk, 0};
+        errno = ENOMEM; /* all that can stop zstd */
+        left =
+            ZSTD_compressStream2(writer->context, &out, &in, size ? ZSTD_e_continue : ZSTD_e_end);
+        if (ZSTD_isError(left) || fwrite(writer->chunk, 1, out.pos, writer->stream) != out.pos) {
+            archive_set_error(tar, errno, "cannot write");
+            return -1;
+        }
+        writer->packed_bytes += out.pos;
+    } while (size ? in.pos < size : left > 0);
+    return (la_ssize_t)size;
+}
 
 rkre_archive_writer *rkre_archive_create(FILE *stream, int level, rkre_error *err)
 {
     rkre_archive_writer *writer = calloc(1, sizeof *writer);
-    if (!writer || !(writer->context = ZSTD_createCCtx())) {
-        free(writer);
+    /* GNU's format takes names of any length, as the bytes that they are. */
+    if (!writer || !(writer->context = ZSTD_createCCtx()) || !(writer->tar = archive_write_new()) ||
+        archive_write_set_format_gnutar(writer->tar) < 0 ||
+        archive_write_set_bytes_in_last_block(writer->tar, 1) < 0 ||
+        archive_write_open(writer->tar, writer, NULL, compress, NULL) < 0) {
+        rkre_archive_free(writer);
         rkre_error_set(err, "out of memory");
         return NULL;
     }
@@ -36,69 +61,42 @@ rkre_archive_writer *rkre_archive_create(FILE *stream, int level, rkre_error *er
 
 void rkre_archive_free(rkre_archive_writer *writer)
 {
-    if (writer)
-        ZSTD_freeCCtx(writer->context);
+    if (!writer)
+        return;
+    archive_write_free(writer->tar);
+    ZSTD_freeCCtx(writer->context);
     free(writer);
 }
 
-static int compress(rkre_archive_writer *writer, const void *bytes, size_t size,
-                    ZSTD_EndDirective directive, rkre_error *err)
+static int cannot_write(const rkre_archive_writer *writer, rkre_error *err)
 {
-    ZSTD_inBuffer in = {bytes, size, 0};
-    size_t left = 0;
-    writer->plain_bytes += size;
-    do {
-        ZSTD_outBuffer out = {writer->chunk, sizeof writer->chunk, 0};
-        left = ZSTD_compressStream2(writer->context, &out, &in, directive);
-        if (ZSTD_isError(left))
-            return rkre_fail(err, "cannot compress: %s", ZSTD_getErrorName(left));
-        if (fwrite(writer->chunk, 1, out.pos, writer->stream) != out.pos)
-            return rkre_fail_errno(err, "cannot write");
-        writer->packed_bytes += out.pos;
-    } while (in.pos < in.size || (directive == ZSTD_e_end && left > 0));
-    return 0;
-}
-
-static void put_size(rkre_tar_header *header, uint64_t size)
-{
-    if (size < 1ULL << 33) {
-        snprintf(header->size, sizeof header->size, "%011llo", (unsigned long long)size);
-        return;
-    }
-    for (size_t i = sizeof header->size - 1; i > 0; i--, size >>= 8)
-        header->size[i] = (char)size;
-    header->size[0] = (char)0x80;
+    errno = archive_errno(writer->tar);
+    return rkre_fail_errno(err, "cannot write");
 }
 
 int rkre_archive_add(rkre_archive_writer *writer, const char *name, const void *bytes, size_t size,
                      rkre_error *err)
 {
-    rkre_tar_header header = {
-        .mode = "0000644",
-        .user = "0000000",
-        .group = "0000000",
-        .time = "00000000000",
-        .type = '0',
-        .magic = "ustar",
-        .version = {'0', '0'},
-    };
     if (++writer->members > RKRE_ARCHIVE_MAX_MEMBERS)
         return rkre_fail(err, "a pack holds %d files at most", RKRE_ARCHIVE_MAX_MEMBERS);
-    snprintf(header.name, sizeof header.name, "%s", name);
-    put_size(&header, size);
-    snprintf(header.checksum, sizeof header.checksum, "%07o",
-             rkre_tar_checksum(&header) & 07777777);
-    if (compress(writer, &header, sizeof header, ZSTD_e_continue, err) < 0 ||
-        compress(writer, bytes, size, ZSTD_e_continue, err) < 0)
-        return -1;
-    return compress(writer, ZEROS, rkre_align(size, RKRE_TAR_BLOCK) - size, ZSTD_e_continue, err);
+    struct archive_entry *entry = archive_entry_new();
+    if (!entry)
+        return rkre_fail_memory(err);
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    la_ssize_t put = archive_write_header(writer->tar, entry);
+    archive_entry_free(entry);
+    for (size_t done = 0; put >= 0 && done < size; done += (size_t)put)
+        put = archive_write_data(writer->tar, (const char *)bytes + done, size - done);
+    return put < 0 ? cannot_write(writer, err) : 0;
 }
 
 int rkre_archive_finish(rkre_archive_writer *writer, rkre_error *err)
 {
-    if (compress(writer, ZEROS, sizeof ZEROS, ZSTD_e_end, err) < 0)
-        return -1;
-    if (writer->plain_bytes > rkre_unpack_limit(writer->packed_bytes))
+    if (archive_write_close(writer->tar) < 0 || compress(writer->tar, writer, NULL, 0) < 0)
+        return cannot_write(writer, err);
+    if ((uint64_t)archive_filter_bytes(writer->tar, 0) > rkre_unpack_limit(writer->packed_bytes))
         return rkre_fail(err, "this would unpack to more than readers accept; make several packs");
     return 0;
 }

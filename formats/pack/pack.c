@@ -1,6 +1,7 @@
 #include "formats/pack.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,12 +9,13 @@
 
 #include "core/file.h"
 #include "core/map.h"
+#include "core/mapping.h"
 #include "core/members.h"
 #include "formats/pack/archive.h"
 #include "formats/pack/strip.h"
 
 enum {
-    LONGEST_STEM = RKRE_ARCHIVE_MAX_NAME - sizeof "-4294967295.jsonl.data"
+    LONGEST_STEM = NAME_MAX - sizeof "-4294967295.jsonl.data"
 };
 
 struct rkre_packer {
@@ -129,7 +131,7 @@ static int add_scratch(rkre_packer *packer, FILE *scratch, const char *name, siz
 
 int rkre_packer_add(rkre_packer *packer, rkre_reader *reader, rkre_error *err)
 {
-    char name[RKRE_ARCHIVE_MAX_NAME + 1], side_name[sizeof name + sizeof ".data"];
+    char name[NAME_MAX + 1], side_name[sizeof name + sizeof ".data"];
     if (choose_name(packer, rkre_reader_name(reader), name, sizeof name, err) < 0 ||
         rkre_write_stripped(reader, &packer->options, name, packer->lines, packer->data, err) < 0)
         return -1;

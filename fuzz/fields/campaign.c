@@ -49,8 +49,7 @@ void rkre_fuzzer_free(rkre_fuzzer *fuzzer)
 {
     if (!fuzzer)
         return;
-    if (fuzzer->journal)
-        fclose(fuzzer->journal);
+    rkre_journal_free(&fuzzer->journal);
     for (size_t i = 0; fuzzer->conclusions && i < fuzzer->target_count; i++)
         for (size_t effect = 0; effect < RKRE_EFFECT_COUNT; effect++)
             free(fuzzer->conclusions[i].examples[effect].detail);

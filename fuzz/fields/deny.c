@@ -1,29 +1,26 @@
 /* The deny-list: changes that are not tried, because a user said so or they took a board down. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "core/file.h"
+#include "core/digits.h"
 #include "core/lines.h"
 #include "fuzz/fields/fuzzer.h"
 
-enum {
-    MAX_LIST_BYTES = 1 << 20
-};
+#define KIND "deny-list"
 
 /* "", "[3]" or "[3:0]" after an offset. */
 static bool parse_bits(const char *text, uint32_t *mask)
 {
-    char *end;
+    uint64_t high = 0;
     *mask = UINT32_MAX;
     if (*text != '[')
         return !*text;
-    unsigned long high = strtoul(text + 1, &end, 10), low = high;
-    bool has_digits = end > text + 1;
-    if (*end == ':')
-        low = strtoul(end + 1, &end, 10);
-    if (!has_digits || strcmp(end, "]") != 0 || high > 31 || low > high)
+    const char *end = rkre_digits(text + 1, 10, &high);
+    uint64_t low = high;
+    if (end && *end == ':')
+        end = rkre_digits(end + 1, 10, &low);
+    if (!end || strcmp(end, "]") != 0 || high > 31 || low > high)
         return false;
     *mask = (uint32_t)((2ULL << high) - (1ULL << low));
     return true;
@@ -32,9 +29,9 @@ static bool parse_bits(const char *text, uint32_t *mask)
 int rkre_fuzz_parse_target(const rkre_dict *dict, const char *name, rkre_target *target,
                            rkre_error *err)
 {
-    char *end;
-    unsigned long offset = strtoul(name, &end, 16);
-    if (name[0] == '0' && name[1] == 'x' && offset <= UINT16_MAX && *end != '.') {
+    uint64_t offset;
+    const char *end = rkre_digits(name, 16, &offset);
+    if (end && strncmp(name, "0x", 2) == 0 && offset <= UINT16_MAX && *end != '.') {
         target->offset = (uint16_t)offset;
         return parse_bits(end, &target->mask)
                    ? 0
@@ -61,8 +58,9 @@ static bool add_denial(rkre_fuzzer *fuzzer, fuzz_denial denial)
 }
 
 /* "TARGET" or "TARGET = VALUE", and an optional comment. */
-static int parse_denial(rkre_fuzzer *fuzzer, char *line, rkre_error *err)
+static int parse_denial(void *context, char *line, rkre_error *err)
 {
+    rkre_fuzzer *fuzzer = context;
     char *rest;
     line[strcspn(line, "#")] = '\0';
     const char *name = strtok_r(line, " =", &rest);
@@ -85,18 +83,7 @@ int rkre_fuzz_load_denials(rkre_fuzzer *fuzzer, rkre_error *err)
     const char *path = fuzzer->options.deny_list;
     if (!path || (access(path, F_OK) != 0 && errno == ENOENT))
         return 0;
-    rkre_text text = {0};
-    rkre_lines lines;
-    int result = rkre_file_read(path, MAX_LIST_BYTES, &text, err);
-    rkre_lines_start(&lines, rkre_text_string(&text), text.length);
-    for (char *line; result == 0 && (line = rkre_lines_next(&lines));)
-        if (parse_denial(fuzzer, line, err) < 0)
-            result = rkre_fail_in(err, "%s:%llu", path, (unsigned long long)lines.number);
-    if (lines.line.failed)
-        result = rkre_fail_memory(err);
-    rkre_lines_free(&lines);
-    rkre_text_free(&text);
-    return result;
+    return rkre_list_read(path, KIND, parse_denial, fuzzer, err);
 }
 
 static bool forbids(const fuzz_denial *denial, const rkre_target *target, uint32_t value)
@@ -122,6 +109,8 @@ static int append_denial(const char *path, const rkre_target *target, const fuzz
     FILE *file = fopen(path, "ae");
     if (!file)
         return rkre_fail_errno(err, "%s: cannot open", path);
+    if (ftell(file) == 0)
+        fprintf(file, RKRE_LIST_HEADER, KIND);
     /* The list may have been edited, and left without its last line ending. */
     fprintf(file, "\n0x%04x[%d:%u]", target->offset, 31 - __builtin_clz(target->mask),
             fuzz_low_bit(target));

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "core/journal.h"
 #include "core/util.h"
 #include "fuzz/fields.h"
 #include "fuzz/harness.h"
@@ -59,7 +60,7 @@ struct rkre_fuzzer {
     rkre_conclusion *conclusions; /* for each target */
     fuzz_denial *denials;
     size_t denial_count, denial_capacity;
-    FILE *journal;
+    rkre_journal journal;
 };
 
 static inline unsigned fuzz_low_bit(const rkre_target *target)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "lint/explain/message.h"
 #include "lint/lint.h"
 
@@ -314,11 +315,11 @@ static bool is_npu_iommu(const char *before)
 static bool explain_fault(log_message *message)
 {
     rkre_explanation *out = message->out;
-    const char *digits = message->text + strlen("Page fault at");
-    char *end;
-    uint32_t address = (uint32_t)strtoull(digits, &end, 16);
-    if (end == digits || !strstr(end, "of type"))
+    uint64_t found;
+    const char *end = rkre_signed_digits(message->text + strlen("Page fault at"), 16, &found);
+    if (!end || !strstr(end, "of type"))
         return false;
+    uint32_t address = (uint32_t)found;
     if (!is_npu_iommu(message->before)) {
         out->kind = "other-iommu-fault";
         rkre_text_puts(&out->summary,

@@ -3,6 +3,7 @@
 #ifndef RKRE_PROBE_SWEEP_JOURNAL_H
 #define RKRE_PROBE_SWEEP_JOURNAL_H
 
+#include "core/journal.h"
 #include "core/map.h"
 #include "probe/probe.h"
 
@@ -13,18 +14,15 @@ enum {
 };
 
 typedef struct rkre_sweep_journal {
-    int fd;
-    char *path;
+    rkre_journal file;
+    json_t *settings;
     rkre_map ends; /* by the hash of a point's name */
 } rkre_sweep_journal;
 
 /* `settings` is the text of a JSON object. A journal of other settings in the folder is an error,
- * as is another process that writes this one. Close it afterwards, on failure too. */
+ * as is another process that writes this one. Free it afterwards, on failure too. */
 int rkre_sweep_journal_open(rkre_sweep_journal *journal, const char *folder, const char *file,
                             const char *settings, rkre_error *err);
 void rkre_sweep_journal_free(rkre_sweep_journal *journal);
-/* `line` has its newline. A `durable` one is on the disk when this returns. */
-int rkre_sweep_journal_add(rkre_sweep_journal *journal, const rkre_text *line, bool durable,
-                           rkre_error *err);
 
 #endif

@@ -98,7 +98,8 @@ static int write_entry(rkre_sweep *sweep, const rkre_point *point, const char *n
     if (result)
         rkre_probe_result_json(result, sweep->options.oracle, &line);
     rkre_text_puts(&line, "}\n");
-    int status = rkre_sweep_journal_add(&sweep->journal, &line, !result, err);
+    int status = rkre_journal_add(&sweep->journal.file, &line,
+                                  result ? RKRE_JOURNAL_CACHED : RKRE_JOURNAL_SYNC_ALL, err);
     if (status == 0 && result) {
         sweep->totals.finished++;
         sweep->totals.ends[result->end]++;
@@ -314,7 +315,6 @@ rkre_sweep *rkre_sweep_open(const rkre_sweep_options *options, rkre_sweep_plan *
     }
     sweep->options = *options;
     sweep->plan = plan;
-    sweep->journal.fd = -1;
     strcpy(sweep->stem, "sweep");
     pthread_mutex_init(&sweep->lock, NULL);
     if (options->jobs > 1)
