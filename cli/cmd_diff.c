@@ -105,11 +105,6 @@ static int take_difference(void *context, const rkre_difference *difference, rkr
     return cli_print(&run->text, err);
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void describe_side(const cli_input *input, int side, const rkre_diff_totals *totals,
                           rkre_text *text)
 {
@@ -117,8 +112,8 @@ static void describe_side(const cli_input *input, int side, const rkre_diff_tota
     rkre_text_puts(text, side ? "B: " : "A: ");
     rkre_text_safe(text, rkre_reader_name(input->reader));
     rkre_text_printf(text, ": %" PRIu64 " task%s in %" PRIu64 " submit%s", totals->tasks[side],
-                     plural(totals->tasks[side]), totals->submits[side],
-                     plural(totals->submits[side]));
+                     rkre_plural(totals->tasks[side]), totals->submits[side],
+                     rkre_plural(totals->submits[side]));
     if (header->driver == RKRE_DRIVER_ROCKET)
         rkre_text_puts(text, ", on rocket");
     rkre_text_puts(text, *header->runtime_version ? ", runtime " : "");
@@ -154,7 +149,7 @@ static int print_report(diff_run *run, const cli_input inputs[2], const rkre_dif
     describe_side(&inputs[1], 1, totals, &run->text);
     rkre_digest_text(&run->digest, run->colour, &run->text);
     if (count)
-        rkre_text_printf(&run->text, "%" PRIu64 " difference%s", count, plural(count));
+        rkre_text_printf(&run->text, "%" PRIu64 " difference%s", count, rkre_plural(count));
     else
         rkre_text_puts(&run->text, "no differences");
     if (run->allowed)

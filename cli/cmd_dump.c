@@ -81,9 +81,7 @@ static int explain_absence(const cli_input *input, rkre_listing_style style,
     }
     rkre_text text = {0};
     rkre_text_printf(&text, "%s\n", why);
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+    return cli_print_last(&text, err);
 }
 
 static int list(const cli_args *args, const cli_input *input, rkre_error *err)

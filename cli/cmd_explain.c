@@ -8,18 +8,17 @@
 
 static void add_json(const rkre_explanation *item, rkre_text *text)
 {
-    rkre_text_printf(text, "{\"kind\":\"%s\",\"line\":%llu,\"count\":%llu,\"message\":", item->kind,
-                     (unsigned long long)item->line, (unsigned long long)item->count);
-    rkre_text_json(text, rkre_text_string(&item->quote));
-    rkre_text_printf(text, "%s,\"summary\":", rkre_text_string(&item->members));
-    rkre_text_json(text, rkre_text_string(&item->summary));
-    rkre_text_puts(text, ",\"notes\":[");
-    for (size_t i = 0; i < item->note_count; i++) {
-        rkre_text_printf(text, "%s{\"label\":\"%s\",\"text\":", i ? "," : "", item->notes[i].label);
-        rkre_text_json(text, rkre_text_string(&item->notes[i].text));
-        rkre_text_puts(text, "}");
-    }
-    rkre_text_puts(text, "]}\n");
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "kind", item->kind, "line", item->line, "count", item->count, "message",
+             &item->quote);
+    rkre_put_json(text, item->members.bytes, item->members.length);
+    rkre_put(text, "summary", &item->summary);
+    rkre_begin_array(text, "notes");
+    for (size_t i = 0; i < item->note_count; i++)
+        rkre_put_item(text,
+                      RKRE_OBJECT("label", item->notes[i].label, "text", &item->notes[i].text));
+    rkre_end_array(text);
+    rkre_end_line(text);
 }
 
 static void add_text(const rkre_explanation *item, rkre_text *text)
@@ -49,8 +48,7 @@ static int print_all(const cli_args *args, const rkre_explained *explained, rkre
         rkre_text_puts(&text, i && !json ? "\n" : "");
         (json ? add_json : add_text)(&explained->items[i], &text);
     }
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
+    int status = cli_print_last(&text, err);
     if (!explained->count)
         cli_note("found no message or failed submit that explain knows");
     if (explained->left_out)

@@ -29,19 +29,19 @@ static int save(const cli_args *args, rkre_operand_role role, const rkre_tensor 
         return -1;
     if (strcmp(path, "-") == 0)
         return 0;
-    bool json = cli_flag(args, "json");
+    const char *operand = rkre_operand_name(role), *type = rkre_dtype_name(tensor->dtype);
     rkre_text text = {0};
-    rkre_text_puts(&text, json ? "{\"file\":" : "");
-    (json ? rkre_text_json : rkre_text_safe)(&text, path);
-    rkre_text_printf(&text,
-                     json ? ",\"operand\":\"%s\",\"dtype\":\"%s\",\"shape\":[" : ": %s, %s [",
-                     rkre_operand_name(role), rkre_dtype_name(tensor->dtype));
+    if (cli_flag(args, "json")) {
+        rkre_put_line(&text, "file", path, "operand", operand, "dtype", type, "shape",
+                      rkre_numbers((const int64_t *)tensor->shape, tensor->rank));
+        return cli_print_last(&text, err);
+    }
+    rkre_text_safe(&text, path);
+    rkre_text_printf(&text, ": %s, %s [", operand, type);
     for (unsigned axis = 0; axis < tensor->rank; axis++)
         rkre_text_printf(&text, "%s%" PRIu64, axis ? "," : "", tensor->shape[axis]);
-    rkre_text_puts(&text, json ? "]}\n" : "]\n");
-    int result = cli_print(&text, err);
-    rkre_text_free(&text);
-    return result;
+    rkre_text_puts(&text, "]\n");
+    return cli_print_last(&text, err);
 }
 
 /* Everything is read before anything is written. */

@@ -15,9 +15,7 @@ static int run(const cli_args *args, rkre_error *err)
     } else {
         cli_help_overview(&text);
     }
-    int result = cli_print(&text, err);
-    rkre_text_free(&text);
-    return result;
+    return cli_print_last(&text, err);
 }
 
 static const cli_option options[] = {

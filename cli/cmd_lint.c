@@ -1,8 +1,9 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "cli/findings.h"
-#include "core/util.h"
+#include "core/members.h"
 #include "formats/open.h"
 
 typedef struct lint_run {
@@ -12,49 +13,43 @@ typedef struct lint_run {
     cli_findings findings;
 } lint_run;
 
-static void list_scope(const rkre_rule *rule, bool json, rkre_text *text)
+static void list_rule(const rkre_rule *rule, rkre_text *text)
 {
-    static const char *const drivers[] = {"rknpu", "rocket"};
-    const char *quote = json ? "\"" : "", *comma = json ? "," : ", ", *separator = "";
-    for (int id = 0; id < RKRE_SOC_COUNT; id++) {
-        if (!rkre_rule_holds_on(rule, rkre_soc_get(id)))
-            continue;
-        rkre_text_printf(text, "%s%s%s%s", separator, quote, rkre_soc_get(id)->name, quote);
-        separator = comma;
-    }
-    separator = json ? "],\"drivers\":[" : "; ";
-    for (size_t id = 0; id < RKRE_COUNT(drivers); id++) {
-        if (!rkre_rule_holds_under(rule, (rkre_driver)id))
-            continue;
-        rkre_text_printf(text, "%s%s%s%s", separator, quote, drivers[id], quote);
-        separator = comma;
-    }
+    rkre_text_printf(text, "%s (%s", rule->name, rkre_severity_name(rule->severity));
+    for (int id = 0, shown = 0; id < RKRE_SOC_COUNT; id++)
+        if (rkre_rule_holds_on(rule, rkre_soc_get(id)))
+            rkre_text_printf(text, "%s %s", shown++ ? "," : ";", rkre_soc_get(id)->name);
+    for (int id = 0, shown = 0; rkre_driver_names[id]; id++)
+        if (rkre_rule_holds_under(rule, (rkre_driver)id))
+            rkre_text_printf(text, "%s %s", shown++ ? "," : ";", rkre_driver_names[id]);
+    rkre_text_puts(text, ")\n");
+    cli_paragraph(text, "rule", rule->summary);
+    cli_advice_text(text, rule->effect, rule->fix, rule->source);
 }
 
-static void list_rule(const rkre_rule *rule, bool json, rkre_text *text)
+static void put_rule(const rkre_rule *rule, rkre_text *text)
 {
-    const char *severity = rkre_severity_name(rule->severity);
-    if (!json) {
-        rkre_text_printf(text, "%s (%s; ", rule->name, severity);
-        list_scope(rule, false, text);
-        rkre_text_puts(text, ")\n");
-        cli_paragraph(text, "rule", rule->summary);
-        cli_advice_text(text, rule->effect, rule->fix, rule->source);
-        return;
-    }
-    rkre_text_printf(text, "{\"rule\":\"%s\",\"severity\":\"%s\",\"outcome\":\"%s\",\"socs\":[",
-                     rule->name, severity, rkre_outcome_name(rule->outcome));
-    list_scope(rule, true, text);
-    rkre_text_puts(text, "],\"registers\":[");
-    for (const char *at = rule->registers; *at; at += strspn(at, " ")) {
-        int length = (int)strcspn(at, " ");
-        rkre_text_printf(text, "%s\"%.*s\"", at == rule->registers ? "" : ",", length, at);
-        at += length;
-    }
-    rkre_text_puts(text, "],\"summary\":");
-    rkre_text_json(text, rule->summary);
-    cli_advice_json(text, rule->effect, rule->fix, rule->source);
-    rkre_text_puts(text, "}\n");
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "rule", rule->name, "severity", rkre_severity_name(rule->severity), "outcome",
+             rkre_outcome_name(rule->outcome));
+    rkre_begin_array(text, "socs");
+    for (int id = 0; id < RKRE_SOC_COUNT; id++)
+        rkre_put_item(text,
+                      RKRE_IF(rkre_rule_holds_on(rule, rkre_soc_get(id)), rkre_soc_get(id)->name));
+    rkre_end_array(text);
+    rkre_begin_array(text, "drivers");
+    for (rkre_driver id = 0; rkre_driver_names[id]; id++)
+        rkre_put_item(text, RKRE_IF(rkre_rule_holds_under(rule, id), rkre_driver_names[id]));
+    rkre_end_array(text);
+    rkre_begin_array(text, "registers");
+    char name[64];
+    int length;
+    for (const char *at = rule->registers; sscanf(at, "%63s%n", name, &length) == 1; at += length)
+        rkre_put_item(text, name);
+    rkre_end_array(text);
+    rkre_put(text, "summary", rule->summary, "effect", rule->effect, "fix", rule->fix, "source",
+             rule->source);
+    rkre_end_line(text);
 }
 
 static int list_rules(const cli_args *args, rkre_error *err)
@@ -63,10 +58,8 @@ static int list_rules(const cli_args *args, rkre_error *err)
     size_t count;
     const rkre_rule *rules = rkre_rules(&count);
     for (size_t i = 0; i < count; i++)
-        list_rule(&rules[i], cli_flag(args, "json"), &text);
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+        (cli_flag(args, "json") ? put_rule : list_rule)(&rules[i], &text);
+    return cli_print_last(&text, err);
 }
 
 static void take_finding(void *context, const rkre_finding *finding)
@@ -119,7 +112,7 @@ static int run(const cli_args *args, rkre_error *err)
             return rkre_fail(err, "--ignore: no rule is named \"%s\"; see rkre lint --rules", name);
     lint_run state = {.args = args, .status = CLI_OK};
     rkre_open_options open;
-    state.driver = cli_choice(args, "driver", (const char *const[]){"rknpu", "rocket", NULL}, err);
+    state.driver = cli_choice(args, "driver", rkre_driver_names, err);
     int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
     for (int i = 0; i < args->operand_count && result == 0; i++)
         result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);

@@ -12,20 +12,9 @@ typedef struct merge_run {
 
 static void write_json(merge_run *run, const rkre_change *change)
 {
-    const char *members[][2] = {
-        {"soc", run->soc->name},
-        {"file", change->file},
-        {"change", rkre_change_name(change->kind)},
-        {"name", change->name},
-        {"before", change->before},
-        {"after", change->after},
-        {"why", change->why},
-    };
-    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
-        rkre_text_printf(&run->text, "%s\"%s\":", i ? "," : "{", members[i][0]);
-        rkre_text_json(&run->text, members[i][1]);
-    }
-    rkre_text_puts(&run->text, "}\n");
+    rkre_put_line(&run->text, "soc", run->soc->name, "file", change->file, "change",
+                  rkre_change_name(change->kind), "name", change->name, "before", change->before,
+                  "after", change->after, "why", change->why);
 }
 
 static void write_detail(rkre_text *text, const char *mark, const char *detail)

@@ -12,38 +12,29 @@ enum {
     MOST_LISTED = 20, /* in text */
 };
 
-static void add_culprit_json(const rkre_culprit *culprit, rkre_text *text)
-{
-    rkre_text_printf(text, "{\"submit\":%u,\"task\":%u,\"register\":\"0x%04x\",\"field\":",
-                     culprit->submit, culprit->task, culprit->offset);
-    if (culprit->field)
-        rkre_text_json(text, culprit->field->full_name);
-    else
-        rkre_text_printf(text, "null,\"part\":\"%s\"", culprit->part);
-    rkre_text_printf(text, ",\"good\":\"0x%llx\",\"bad\":\"0x%llx\"}",
-                     (unsigned long long)culprit->good, (unsigned long long)culprit->bad);
-}
-
 static void add_json(const rkre_minimized *result, rkre_text *text)
 {
-    rkre_text_printf(text, "{\"failure\":\"%s\",\"submit\":%u,\"reason\":",
-                     rkre_failure_name(result->failure), result->submit);
-    rkre_text_json(text, result->reason);
-    rkre_text_puts(text, ",\"oracle\":");
-    rkre_text_json(text, result->oracle[0] ? result->oracle : "lint");
-    rkre_text_printf(
-        text, ",\"replays\":%llu,\"exhausted\":%s,\"tasks_before\":%zu,\"words\":%zu,\"tasks\":[",
-        (unsigned long long)result->replays, result->exhausted ? "true" : "false",
-        result->tasks_before, result->words_after);
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "failure", rkre_failure_name(result->failure), "submit", result->submit,
+             "reason", result->reason, "oracle", result->oracle[0] ? result->oracle : "lint",
+             "replays", result->replays, "exhausted", result->exhausted, "tasks_before",
+             result->tasks_before, "words", result->words_after);
+    rkre_begin_array(text, "tasks");
     for (size_t i = 0; i < result->kept_count; i++)
-        rkre_text_printf(text, "%s{\"submit\":%u,\"task\":%u}", i ? "," : "",
-                         result->kept[i].submit, result->kept[i].task);
-    rkre_text_puts(text, "],\"fields\":[");
+        rkre_put_item(text,
+                      RKRE_OBJECT("submit", result->kept[i].submit, "task", result->kept[i].task));
+    rkre_end_array(text);
+    rkre_begin_array(text, "fields");
     for (size_t i = 0; i < result->culprit_count; i++) {
-        rkre_text_puts(text, i ? "," : "");
-        add_culprit_json(&result->culprits[i], text);
+        const rkre_culprit *c = &result->culprits[i];
+        rkre_put_item(text, RKRE_OBJECT("submit", c->submit, "task", c->task, "register",
+                                        rkre_hex(c->offset, 4), "field",
+                                        c->field ? c->field->full_name : NULL, "part",
+                                        RKRE_IF(!c->field, c->part), "good", rkre_hex(c->good, 1),
+                                        "bad", rkre_hex(c->bad, 1)));
     }
-    rkre_text_puts(text, "]}\n");
+    rkre_end_array(text);
+    rkre_end_line(text);
 }
 
 static void add_culprit(const rkre_culprit *culprit, bool has_good, rkre_text *text)
@@ -120,14 +111,14 @@ static int report(const cli_args *args, const char *name, const rkre_minimized *
                      : "the outputs recorded, if any; give a good capture too, or --lint RULE");
     if (output && rkre_capture_save(&result->reproducer, output, err) < 0)
         return -1;
+    if (output && strcmp(output, "-") == 0)
+        return CLI_OK;
     rkre_text text = {0};
     if (cli_flag(args, "json"))
         add_json(result, &text);
     else
         add_text(result, has_good, &text);
-    int status = output && strcmp(output, "-") == 0 ? CLI_OK : cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+    return cli_print_last(&text, err);
 }
 
 static int run(const cli_args *args, rkre_error *err)

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "core/util.h"
+#include "core/writer.h"
 #include "formats/pack.h"
 
 enum {
@@ -55,21 +56,21 @@ static int add_capture(void *packer, rkre_reader *reader, rkre_error *err)
 static int list_capture(void *args, rkre_reader *reader, rkre_error *err)
 {
     const rkre_header *header = rkre_reader_header(reader);
-    bool json = cli_flag(args, "json");
-    void (*add_name)(rkre_text *, const char *) = json ? rkre_text_json : rkre_text_safe;
     rkre_text text = {0};
-    rkre_text_puts(&text, json ? "{\"name\":" : "");
-    add_name(&text, rkre_reader_name(reader));
-    rkre_text_printf(&text, json ? ",\"soc\":\"%s\",\"labels\":{" : "  %s ", header->soc->name);
-    for (size_t i = 0; i < header->label_count; i++) {
-        rkre_text_puts(&text, !json ? " " : i ? "," : "");
-        add_name(&text, header->labels[i].name);
-        rkre_text_printf(&text, "%c%" PRId64, json ? ':' : '=', header->labels[i].value);
+    if (cli_flag(args, "json")) {
+        rkre_begin_object(&text, NULL);
+        rkre_put(&text, "name", rkre_reader_name(reader), "soc", header->soc->name);
+        rkre_put_labels(&text, header->labels, header->label_count);
+        rkre_end_line(&text);
+        return cli_print_last(&text, err);
     }
-    rkre_text_puts(&text, json ? "}}\n" : "\n");
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+    rkre_text_safe(&text, rkre_reader_name(reader));
+    rkre_text_printf(&text, "  %s ", header->soc->name);
+    /* The reader takes only identifiers as labels' names. */
+    for (size_t i = 0; i < header->label_count; i++)
+        rkre_text_printf(&text, " %s=%" PRId64, header->labels[i].name, header->labels[i].value);
+    rkre_text_puts(&text, "\n");
+    return cli_print_last(&text, err);
 }
 
 static int visit_all(const cli_args *args, int (*visit)(void *, rkre_reader *, rkre_error *),

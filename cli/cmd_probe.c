@@ -134,12 +134,10 @@ static int report(const cli_args *args, const char *subject, const rkre_probe_re
     const char *output = cli_value(args, "output");
     rkre_text text = {0};
     if (cli_flag(args, "json")) {
-        rkre_text_puts(&text, "{\"capture\":");
-        if (output)
-            rkre_text_json(&text, output);
-        rkre_text_puts(&text, output ? "," : "null,");
+        rkre_begin_object(&text, NULL);
+        rkre_put(&text, "capture", output);
         rkre_probe_result_json(result, oracle, &text);
-        rkre_text_puts(&text, "}");
+        rkre_end_object(&text);
     } else {
         rkre_text_safe(&text, subject);
         rkre_text_puts(&text, output ? ": recorded in " : ": ran");
@@ -147,9 +145,7 @@ static int report(const cli_args *args, const char *subject, const rkre_probe_re
         describe(result, oracle, &text);
     }
     rkre_text_puts(&text, "\n");
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    if (status < 0)
+    if (cli_print_last(&text, err) < 0)
         return -1;
     return result->end != RKRE_PROBE_RECORDED && cli_flag(args, "check") ? CLI_FINDINGS : CLI_OK;
 }

@@ -104,8 +104,7 @@ static int report(const replay_run *run, const rkre_verdicts *verdicts, rkre_err
         cli_verdicts_json(verdicts, device, &text);
     else
         cli_verdicts_text(verdicts, rkre_reader_header(run->input.reader), device, &text);
-    int result = cli_print(&text, err);
-    rkre_text_free(&text);
+    int result = cli_print_last(&text, err);
     return result < 0 ? -1 : cli_verdicts_pass(verdicts) ? CLI_OK : CLI_FINDINGS;
 }
 

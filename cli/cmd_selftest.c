@@ -14,9 +14,7 @@ typedef struct selftest_run {
 
 static int print_now(rkre_text *text, rkre_error *err)
 {
-    int result = cli_print(text, err) < 0 ? -1 : cli_flush(err);
-    rkre_text_free(text);
-    return result;
+    return cli_print_last(text, err) < 0 ? -1 : cli_flush(err);
 }
 
 static int write_line(selftest_run *run, const json_t *object, rkre_error *err)
@@ -119,12 +117,13 @@ static int import_results(const cli_args *args, rkre_error *err)
     if (result < 0)
         return -1;
     rkre_text text = {0};
-    rkre_text_printf(
-        &text,
-        cli_flag(args, "json")
-            ? "{\"agree\":%zu,\"cases\":%zu,\"fields_changed\":%zu,\"oracle\":\"%s\"}\n"
-            : "%zu of %zu cases agree; %zu fields have new evidence (oracle: %s)\n",
-        tally.agreeing, tally.cases, tally.fields_changed, tally.oracle);
+    if (cli_flag(args, "json"))
+        rkre_put_line(&text, "agree", tally.agreeing, "cases", tally.cases, "fields_changed",
+                      tally.fields_changed, "oracle", tally.oracle);
+    else
+        rkre_text_printf(&text,
+                         "%zu of %zu cases agree; %zu fields have new evidence (oracle: %s)\n",
+                         tally.agreeing, tally.cases, tally.fields_changed, tally.oracle);
     return print_now(&text, err);
 }
 

@@ -66,11 +66,12 @@ static int show_totals(display *out, const rkre_sweep_options *options,
 {
     rkre_text *text = &out->text;
     if (out->json) {
-        rkre_text_printf(text, "{\"planned\":%zu,\"finished\":%zu,\"resumed\":%zu", totals->planned,
-                         totals->finished, totals->resumed);
+        rkre_begin_object(text, NULL);
+        rkre_put(text, "planned", totals->planned, "finished", totals->finished, "resumed",
+                 totals->resumed);
         for (rkre_probe_end end = 0; end < RKRE_PROBE_END_COUNT; end++)
-            rkre_text_printf(text, ",\"%s\":%zu", rkre_probe_end_name(end), totals->ends[end]);
-        rkre_text_puts(text, "}\n");
+            rkre_put(text, rkre_probe_end_name(end), totals->ends[end]);
+        rkre_end_line(text);
         return cli_print(text, err);
     }
     rkre_text_safe(text, options->folder);
@@ -173,7 +174,7 @@ static int read_options(const cli_args *args, const cli_probing *probing,
 static void show_adaptation(display *out, const rkre_adaptation *job)
 {
     if (out->json)
-        rkre_text_printf(&out->text, "{\"adapted\":%zu,\"doubt\":%zu}\n", job->added, job->doubt);
+        rkre_put_line(&out->text, "adapted", job->added, "doubt", job->doubt);
     else if (job->doubt)
         rkre_text_printf(&out->text,
                          "added %zu points; rivals still disagree on up to %zu fields\n",

@@ -1,5 +1,6 @@
 #include "cli/findings.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,6 @@
 #include "core/util.h"
 
 enum {
-    LINE_WIDTH = 100,
     LABEL_WIDTH = 10,
     /* Findings of one rule about no field in particular often differ, so a few are shown. */
     SHOWN_WITHOUT_FIELD = 3,
@@ -24,27 +24,9 @@ struct cli_fold {
 
 void cli_paragraph(rkre_text *text, const char *label, const char *words)
 {
-    rkre_text safe = {0};
-    rkre_text_safe(&safe, words);
-    int pad = label[0] ? LABEL_WIDTH - 3 - (int)strlen(label) : LABEL_WIDTH - 2;
-    rkre_text_printf(text, "  %s%s%*s", label, label[0] ? ":" : "", RKRE_MAX(pad, 1), "");
-    size_t column = LABEL_WIDTH;
-    for (const char *at = rkre_text_string(&safe); *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        if (column > LABEL_WIDTH && column + 1 + length > LINE_WIDTH) {
-            rkre_text_printf(text, "\n%*s", LABEL_WIDTH, "");
-            column = LABEL_WIDTH;
-        } else if (column > LABEL_WIDTH) {
-            rkre_text_puts(text, " ");
-            column++;
-        }
-        rkre_text_add(text, at, length);
-        column += length;
-        at += length;
-    }
-    rkre_text_puts(text, "\n");
-    text->failed |= safe.failed;
-    rkre_text_free(&safe);
+    char margin[LABEL_WIDTH + 1];
+    snprintf(margin, sizeof margin, "  %s:", label);
+    rkre_put_paragraph(text, margin, LABEL_WIDTH, words);
 }
 
 void cli_advice_text(rkre_text *text, const char *effect, const char *fix, const char *source)
@@ -54,38 +36,17 @@ void cli_advice_text(rkre_text *text, const char *effect, const char *fix, const
     cli_paragraph(text, "source", source);
 }
 
-static void add_member(rkre_text *text, const char *name, const char *value)
-{
-    rkre_text_printf(text, ",\"%s\":", name);
-    rkre_text_json(text, value);
-}
-
-void cli_advice_json(rkre_text *text, const char *effect, const char *fix, const char *source)
-{
-    add_member(text, "effect", effect);
-    add_member(text, "fix", fix);
-    add_member(text, "source", source);
-}
-
-static void add_json(cli_findings *findings, const rkre_finding *finding)
+static void add_json(cli_findings *findings, const rkre_finding *f)
 {
     rkre_text *text = &findings->text;
-    rkre_text_printf(text, "{\"rule\":\"%s\",\"severity\":\"%s\",\"outcome\":\"%s\"", finding->rule,
-                     rkre_severity_name(finding->severity), rkre_outcome_name(finding->outcome));
-    add_member(text, "file", findings->file);
-    rkre_text_printf(text, ",\"submit\":%u", finding->submit);
-    if (finding->task >= 0)
-        rkre_text_printf(text, ",\"core\":%u,\"task\":%lld", finding->core,
-                         (long long)finding->task);
-    else
-        rkre_text_puts(text, ",\"core\":null,\"task\":null");
-    if (finding->field[0])
-        add_member(text, "field", finding->field);
-    else
-        rkre_text_puts(text, ",\"field\":null");
-    add_member(text, "message", finding->message);
-    cli_advice_json(text, finding->effect, finding->fix, finding->source);
-    rkre_text_puts(text, "}\n");
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "rule", f->rule, "severity", rkre_severity_name(f->severity), "outcome",
+             rkre_outcome_name(f->outcome), "file", findings->file, "submit", f->submit);
+    rkre_put(text, "core", RKRE_OR_NULL(f->task >= 0, f->core), "task",
+             RKRE_OR_NULL(f->task >= 0, f->task), "field", RKRE_OR_NULL(f->field[0], f->field),
+             "message", f->message);
+    rkre_put(text, "effect", f->effect, "fix", f->fix, "source", f->source);
+    rkre_end_line(text);
 }
 
 /* Also tells whether the rule has been seen, and so explained, before. */
@@ -153,7 +114,7 @@ static void add_repeats(cli_findings *findings, const struct cli_fold *fold)
     rkre_text *text = &findings->text;
     rkre_text_safe(text, findings->file);
     rkre_text_printf(text, ": %lu more %s%s", fold->hidden, rkre_severity_name(fold->severity),
-                     fold->hidden == 1 ? "" : "s");
+                     rkre_plural(fold->hidden));
     if (fold->field[0]) {
         rkre_text_puts(text, " on ");
         rkre_text_safe(text, fold->field);
@@ -196,9 +157,9 @@ int cli_findings_finish(cli_findings *findings, uint64_t tasks, uint32_t unknown
             add_repeats(findings, &findings->folds[i]);
     rkre_text_safe(text, findings->file);
     rkre_text_printf(text, ": %lu error%s, %lu warning%s in %llu task%s", findings->errors,
-                     findings->errors == 1 ? "" : "s", findings->warnings,
-                     findings->warnings == 1 ? "" : "s", (unsigned long long)tasks,
-                     tasks == 1 ? "" : "s");
+                     rkre_plural(findings->errors), findings->warnings,
+                     rkre_plural(findings->warnings), (unsigned long long)tasks,
+                     rkre_plural(tasks));
     add_unchecked(text, unknown);
     rkre_text_puts(text, "\n");
     return cli_print(text, err);

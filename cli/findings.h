@@ -22,8 +22,7 @@ void cli_findings_free(cli_findings *findings);
 
 /* "  label: words", wrapped under the words. */
 void cli_paragraph(rkre_text *text, const char *label, const char *words);
-/* What follows a finding: as three paragraphs, or as members of a JSON object. */
+/* What follows a finding, as three paragraphs. */
 void cli_advice_text(rkre_text *text, const char *effect, const char *fix, const char *source);
-void cli_advice_json(rkre_text *text, const char *effect, const char *fix, const char *source);
 
 #endif

@@ -7,11 +7,6 @@
 #include "core/util.h"
 #include "learn/proposal.h"
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void note_omissions(const rkre_frame *frame)
 {
     const rkre_samples *samples = frame->samples;
@@ -52,8 +47,8 @@ static void write_heading(const rkre_frame *frame, rkre_text *text)
 {
     const rkre_samples *samples = frame->samples;
     rkre_text_printf(text, "%zu task%s of %zu capture%s; %zu held back from the search",
-                     samples->task_count, plural(samples->task_count), samples->capture_count,
-                     plural(samples->capture_count), rkre_rows_count(frame->held_back));
+                     samples->task_count, rkre_plural(samples->task_count), samples->capture_count,
+                     rkre_plural(samples->capture_count), rkre_rows_count(frame->held_back));
     if (samples->empty_captures)
         rkre_text_printf(text, "; %zu more ran no task", samples->empty_captures);
     uint64_t labels = 0;
@@ -149,29 +144,22 @@ int cli_print_learned(const rkre_learner *learner, bool json, bool all, rkre_err
         write_json(learner, &text);
     else
         write_text(learner, all, &text);
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+    return cli_print_last(&text, err);
 }
 
 static void write_layout(const rkre_learned_layout *layout, bool json, rkre_text *text)
 {
     const char *type = rkre_dtype_name(layout->dtype);
     if (json) {
-        rkre_text_printf(text, "{\"operand\":\"b\",\"dtype\":\"%s\",\"formula\":", type);
-        if (layout->formula)
-            rkre_text_json(text, layout->formula);
-        else
-            rkre_text_puts(text, "null");
-        rkre_text_printf(text, ",\"captures\":%zu,\"elements\":%zu,\"high_nibble_first\":%s}\n",
-                         layout->packing_count, layout->elements,
-                         layout->high_nibble_first ? "true" : "false");
+        rkre_put_line(text, "operand", "b", "dtype", type, "formula", layout->formula, "captures",
+                      layout->packing_count, "elements", layout->elements, "high_nibble_first",
+                      layout->high_nibble_first);
         return;
     }
     rkre_text_printf(text, "%s: B[row][col] is packed at element %s\n", type,
                      layout->formula ? layout->formula : "? (no formula fits)");
     rkre_text_printf(text, "      from all %zu elements of %zu capture%s%s\n", layout->elements,
-                     layout->packing_count, plural(layout->packing_count),
+                     layout->packing_count, rkre_plural(layout->packing_count),
                      layout->high_nibble_first ? "; even elements are in the high nibble" : "");
 }
 
@@ -179,12 +167,10 @@ int cli_print_layouts(const rkre_layouts *layouts, bool json, rkre_error *err)
 {
     if (layouts->skipped)
         cli_note("%zu capture%s had no packed B with marked elements", layouts->skipped,
-                 plural(layouts->skipped));
+                 rkre_plural(layouts->skipped));
     rkre_text text = {0};
     for (size_t i = 0; i < RKRE_COUNT(layouts->of_type); i++)
         if (layouts->of_type[i].packing_count)
             write_layout(&layouts->of_type[i], json, &text);
-    int status = cli_print(&text, err);
-    rkre_text_free(&text);
-    return status;
+    return cli_print_last(&text, err);
 }

@@ -1,9 +1,9 @@
 #include "cli/verdicts.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
+#include "core/output.h"
 #include "core/util.h"
 
 enum {
@@ -21,11 +21,6 @@ bool cli_verdicts_pass(const rkre_verdicts *verdicts)
         if (!passes(&verdicts->items[i]))
             return false;
     return true;
-}
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static double value_of(const rkre_mismatch *mismatch, uint32_t bits)
@@ -103,15 +98,15 @@ static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
     size_t count = verdicts->count;
     if (first_failed)
         rkre_text_printf(text, "%s: %" PRIu64 " of %zu submit%s failed",
-                         rkre_verdict_name(first_failed->kind), failed, count, plural(count));
+                         rkre_verdict_name(first_failed->kind), failed, count, rkre_plural(count));
     else
         rkre_text_printf(text, "%s: %zu submit%s, %" PRIu64 " task%s", bytes ? "same" : "ran",
-                         count, plural(count), tasks, plural(tasks));
+                         count, rkre_plural(count), tasks, rkre_plural(tasks));
     if (!failed && bytes)
         rkre_text_printf(text, ", %" PRIu64 " bytes bit for bit", bytes);
     if (unchecked)
         rkre_text_printf(text, "; the capture has no outputs to compare for %" PRIu64 " submit%s",
-                         unchecked, plural(unchecked));
+                         unchecked, rkre_plural(unchecked));
     rkre_text_printf(text, "\noracle: %s, on %s", device->oracle, device->name);
     if (bytes && strcmp(header->device, "silicon") == 0)
         rkre_text_puts(text, ", against outputs that the capture has from silicon");
@@ -136,34 +131,24 @@ void cli_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
     conclude(verdicts, header, device, text);
 }
 
-static void put_value(rkre_text *text, const char *name, const rkre_mismatch *mismatch,
-                      uint32_t bits)
+static void put_mismatch(const rkre_mismatch *m, rkre_text *text)
 {
-    double value = value_of(mismatch, bits);
-    rkre_text_printf(text, isfinite(value) ? ",\"%s\":%.10g" : ",\"%s\":\"%g\"", name, value);
-    rkre_text_printf(text, ",\"%s_bits\":\"0x%x\"", name, bits);
-}
-
-static void put_mismatch(const rkre_mismatch *mismatch, rkre_text *text)
-{
-    rkre_text_printf(text, ",\"first\":{\"buffer\":%u,\"offset\":%" PRIu64, mismatch->buffer,
-                     mismatch->offset);
-    if (mismatch->in_task) {
-        rkre_text_printf(text, ",\"task\":%u,\"core\":%u,\"row\":%u,\"column\":%u,\"dtype\":\"%s\"",
-                         mismatch->task, mismatch->core, mismatch->row, mismatch->column,
-                         rkre_dtype_name(mismatch->dtype));
-        put_value(text, "recorded", mismatch, mismatch->recorded_bits);
-        put_value(text, "replayed", mismatch, mismatch->replayed_bits);
-        rkre_text_printf(text,
-                         ",\"rows\":%u,\"columns\":%u,\"wrong\":%" PRIu64 ",\"unwritten\":%" PRIu64
-                         ",\"cell\":[%u,%u],\"map\":[",
-                         mismatch->rows, mismatch->columns, mismatch->wrong, mismatch->unwritten,
-                         mismatch->rows_per_cell, mismatch->columns_per_cell);
-        for (size_t row = 0; row < RKRE_MAP_ROWS && *mismatch->map[row]; row++)
-            rkre_text_printf(text, "%s\"%s\"", row ? "," : "", mismatch->map[row]);
-        rkre_text_puts(text, "]");
+    rkre_begin_object(text, "first");
+    rkre_put(text, "buffer", m->buffer, "offset", m->offset);
+    if (m->in_task) {
+        rkre_put(text, "task", m->task, "core", m->core, "row", m->row, "column", m->column,
+                 "dtype", rkre_dtype_name(m->dtype));
+        rkre_put(text, "recorded", value_of(m, m->recorded_bits), "recorded_bits",
+                 rkre_hex(m->recorded_bits, 1), "replayed", value_of(m, m->replayed_bits),
+                 "replayed_bits", rkre_hex(m->replayed_bits, 1));
+        rkre_put(text, "rows", m->rows, "columns", m->columns, "wrong", m->wrong, "unwritten",
+                 m->unwritten, "cell", RKRE_NUMBERS(m->rows_per_cell, m->columns_per_cell));
+        rkre_begin_array(text, "map");
+        for (size_t row = 0; row < RKRE_MAP_ROWS && *m->map[row]; row++)
+            rkre_put_item(text, m->map[row]);
+        rkre_end_array(text);
     }
-    rkre_text_puts(text, "}");
+    rkre_end_object(text);
 }
 
 void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *device,
@@ -171,23 +156,17 @@ void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *de
 {
     bool mapped = false;
     for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
-        rkre_text_printf(text,
-                         "{\"submit\":%u,\"verdict\":\"%s\",\"oracle\":\"%s\",\"tasks\":%zu,"
-                         "\"compared\":%" PRIu64 ",\"differing\":%" PRIu64,
-                         v->submit, rkre_verdict_name(v->kind), device->oracle, v->tasks,
-                         v->compared, v->differing);
-        if (v->task >= 0)
-            rkre_text_printf(text, ",\"task\":%" PRId64, v->task);
-        if (v->inputs_missing)
-            rkre_text_puts(text, ",\"inputs_missing\":true");
-        if (v->reason) {
-            rkre_text_puts(text, ",\"reason\":");
-            rkre_text_json(text, v->reason);
-        }
+        rkre_begin_object(text, NULL);
+        rkre_put(text, "submit", v->submit, "verdict", rkre_verdict_name(v->kind), "oracle",
+                 device->oracle, "tasks", v->tasks, "compared", v->compared, "differing",
+                 v->differing);
+        rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
+                 RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
+                 RKRE_IF(v->reason, v->reason));
         if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
             put_mismatch(&verdicts->mismatch, text);
             mapped = true;
         }
-        rkre_text_puts(text, "}\n");
+        rkre_end_line(text);
     }
 }

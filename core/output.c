@@ -6,10 +6,14 @@
 
 #include "core/util.h"
 
+enum {
+    LINE_WIDTH = 100
+};
+
 static void put_key(rkre_text *text, const char *key)
 {
     int last = text->length ? text->bytes[text->length - 1] : '\n';
-    if (last != '\n' && last != '{' && last != '[')
+    if (!strchr("\n{[= ", last))
         rkre_text_add(text, ",", 1);
     if (key) {
         rkre_text_json(text, key);
@@ -136,6 +140,24 @@ void rkre_put_cell(rkre_text *text, size_t column, rkre_value value)
     for (; *at; at++)
         rkre_text_add(text, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
     rkre_text_puts(text, quoted ? "\"" : "");
+    text->failed |= safe.failed;
+    rkre_text_free(&safe);
+}
+
+void rkre_put_paragraph(rkre_text *text, const char *label, int margin, const char *words)
+{
+    rkre_text safe = {0};
+    rkre_text_safe(&safe, words);
+    size_t room = (size_t)(LINE_WIDTH - margin);
+    for (const char *rest = rkre_text_string(&safe); *rest; label = "") {
+        size_t length = strlen(rest);
+        if (length > room) {
+            const char *space = memrchr(rest, ' ', room + 1);
+            length = space ? (size_t)(space - rest) : strcspn(rest, " ");
+        }
+        rkre_text_printf(text, "%-*s%.*s\n", margin, label, (int)length, rest);
+        rest += length + strspn(rest + length, " ");
+    }
     text->failed |= safe.failed;
     rkre_text_free(&safe);
 }

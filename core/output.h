@@ -118,4 +118,13 @@ void rkre_end_line(rkre_text *text);
 /* The CSV cell of that column, from 0. Text stays text: a spreadsheet will not run it. */
 void rkre_put_cell(rkre_text *text, size_t column, rkre_value value);
 
+/* For people: "s" unless the count is 1. */
+static inline const char *rkre_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+/* For a terminal: anybody's words, made safe, in lines that start at `margin`. The first line has
+ * `label` in its margin. */
+void rkre_put_paragraph(rkre_text *text, const char *label, int margin, const char *words);
+
 #endif

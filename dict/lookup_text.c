@@ -1,36 +1,21 @@
 /* The answer of `rkre reg`, for people and as JSON. */
 #include <inttypes.h>
-#include <string.h>
 
+#include "core/output.h"
 #include "core/word.h"
 #include "dict/lookup.h"
 #include "dict/spell.h"
 
 enum {
-    LINE_WIDTH = 100,
     MARGIN = 2,
     FIELD_MARGIN = 9,
 };
 
-/* Moves `paragraph` to `text`, in lines. A dictionary may be a stranger's, so it is made safe. */
+/* Moves `paragraph` to `text`, in lines. */
 static void wrap(rkre_text *paragraph, int margin, rkre_text *text)
 {
-    rkre_text safe = {0};
-    rkre_text_safe(&safe, rkre_text_string(paragraph));
-    text->failed |= paragraph->failed || safe.failed;
-    size_t room = (size_t)(LINE_WIDTH - margin);
-    const char *rest = rkre_text_string(&safe), *end = rest + safe.length;
-    while (rest < end) {
-        size_t length = (size_t)(end - rest);
-        if (length > room) {
-            const char *space = memrchr(rest, ' ', room + 1);
-            length = space ? (size_t)(space - rest) : strcspn(rest, " ");
-        }
-        rkre_text_printf(text, "%*s%.*s\n", margin, "", (int)length, rest);
-        rest += length;
-        rest += strspn(rest, " ");
-    }
-    rkre_text_free(&safe);
+    rkre_put_paragraph(text, "", margin, rkre_text_string(paragraph));
+    text->failed |= paragraph->failed;
     rkre_text_free(paragraph);
 }
 
@@ -129,84 +114,61 @@ void rkre_lookup_text(const rkre_lookup *lookup, rkre_text *text)
         add_evidence(reg->evidence, reg->evidence_count, text);
 }
 
-static void put_string(const char *key, const char *string, rkre_text *text)
-{
-    rkre_text_printf(text, "\"%s\":", key);
-    rkre_text_json(text, string);
-    rkre_text_puts(text, ",");
-}
-
-/* Ends the object of a register or a field. */
 static void put_evidence(const rkre_evidence *evidence, size_t count, rkre_text *text)
 {
-    rkre_text_puts(text, "\"evidence\":[");
-    for (size_t i = 0; i < count; i++) {
-        rkre_text_puts(text, i ? ",{" : "{");
-        put_string("source", evidence[i].source, text);
-        put_string("oracle", evidence[i].oracle, text);
-        put_string("confidence", evidence[i].confidence, text);
-        rkre_text_puts(text, "\"note\":");
-        rkre_text_json(text, evidence[i].note);
-        rkre_text_puts(text, "}");
-    }
-    rkre_text_puts(text, "]}");
+    rkre_begin_array(text, "evidence");
+    for (const rkre_evidence *e = evidence; count--; e++)
+        rkre_put_item(text, RKRE_OBJECT("source", e->source, "oracle", e->oracle, "confidence",
+                                        e->confidence, "note", e->note));
+    rkre_end_array(text);
 }
 
 static void put_field(const rkre_lookup *lookup, const rkre_field *field, rkre_text *text)
 {
-    rkre_text_puts(text, "{");
-    put_string("name", field->name, text);
-    rkre_text_puts(text, "\"bits\":\"");
-    rkre_spell_bits(field, text);
-    rkre_text_printf(text, "\",\"kind\":\"%s\",", rkre_field_kind_name(field->kind));
+    rkre_text bits = {0};
+    rkre_spell_bits(field, &bits);
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "name", field->name, "bits", &bits, "kind", rkre_field_kind_name(field->kind));
     if (lookup->has_value) {
         const char *name = rkre_field_value_name(field, rkre_field_get(field, lookup->value));
-        rkre_text_printf(text, "\"value\":%" PRId64 ",\"quantity\":%" PRId64 ",",
-                         rkre_field_stored(field, lookup->value),
-                         rkre_field_quantity(field, lookup->value));
-        if (name)
-            put_string("value_name", name, text);
+        rkre_put(text, "value", rkre_field_stored(field, lookup->value), "quantity",
+                 rkre_field_quantity(field, lookup->value), "value_name", RKRE_IF(name, name));
     }
-    put_string("meaning", field->meaning, text);
-    put_string("dispute", field->dispute, text);
-    rkre_text_printf(text, "\"inferred\":%s,", field->inferred ? "true" : "false");
+    rkre_put(text, "meaning", field->meaning, "dispute", field->dispute, "inferred",
+             field->inferred);
     put_evidence(field->evidence, field->evidence_count, text);
+    rkre_end_object(text);
+    rkre_text_free(&bits);
 }
 
 static void put_register(const rkre_lookup *lookup, rkre_text *text)
 {
     const rkre_register *reg = lookup->reg;
-    rkre_text_printf(text, "\"register\":\"0x%04x\",", reg->offset);
-    put_string("name", reg->name, text);
-    put_string("block", reg->block, text);
+    rkre_put(text, "register", rkre_hex(reg->offset, 4), "name", reg->name, "block", reg->block);
     if (lookup->has_value)
-        rkre_text_printf(text,
-                         "\"value\":\"0x%08" PRIx32 "\",\"unknown_bits\":\"0x%08" PRIx32 "\",",
-                         lookup->value, lookup->value & ~reg->known_mask);
-    put_string("meaning", reg->meaning, text);
-    put_string("dispute", reg->dispute, text);
-    rkre_text_printf(text, "\"inferred\":%s,\"fields\":[", reg->inferred ? "true" : "false");
-    for (size_t i = 0, shown = 0; i < reg->field_count; i++) {
-        if (!is_shown(lookup, &reg->fields[i]))
-            continue;
-        rkre_text_puts(text, shown++ ? "," : "");
-        put_field(lookup, &reg->fields[i], text);
-    }
-    rkre_text_puts(text, "],");
+        rkre_put(text, "value", rkre_hex(lookup->value, 8), "unknown_bits",
+                 rkre_hex(lookup->value & ~reg->known_mask, 8));
+    rkre_put(text, "meaning", reg->meaning, "dispute", reg->dispute, "inferred", reg->inferred);
+    rkre_begin_array(text, "fields");
+    for (size_t i = 0; i < reg->field_count; i++)
+        if (is_shown(lookup, &reg->fields[i]))
+            put_field(lookup, &reg->fields[i], text);
+    rkre_end_array(text);
     put_evidence(reg->evidence, reg->evidence_count, text);
 }
 
 void rkre_lookup_json(const rkre_lookup *lookup, rkre_text *text)
 {
-    rkre_text_puts(text, "{");
+    rkre_begin_object(text, NULL);
     if (lookup->has_word || (lookup->has_value && word_of(lookup)))
-        rkre_text_printf(text, "\"word\":\"%016" PRIx64 "\",", word_of(lookup));
+        rkre_put(text, "word", rkre_hex_words(&(uint64_t){word_of(lookup)}, 1));
     if (lookup->reg) {
         put_register(lookup, text);
     } else {
-        rkre_text_puts(text, "\"register\":null,\"meaning\":\"");
-        rkre_spell_control_word(lookup->word, text);
-        rkre_text_puts(text, "\"}");
+        rkre_text meaning = {0};
+        rkre_spell_control_word(lookup->word, &meaning);
+        rkre_put(text, "register", rkre_null(), "meaning", &meaning);
+        rkre_text_free(&meaning);
     }
-    rkre_text_puts(text, "\n");
+    rkre_end_line(text);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "diff/compare/outline.h"
 
@@ -174,87 +175,59 @@ static bool choose_columns(printer *p)
 }
 
 /* Tables are for plotting and fitting, so a field is its stored number and never a name. */
-static bool field_cell(const row *at, const rkre_field *field, rkre_text *cell)
+static rkre_value field_cell(const row *at, const rkre_field *field, rkre_text *cell)
 {
     const uint32_t *value = rkre_state_value(&at->state, field->offset);
     if (!value || field->reg->port)
-        return false;
-    if (field->kind != RKRE_FIELD_ADDRESS) {
-        rkre_text_int(cell, rkre_field_stored(field, *value));
-        return true;
-    }
+        return rkre_null();
+    if (field->kind != RKRE_FIELD_ADDRESS)
+        return rkre_signed(rkre_field_stored(field, *value));
     rkre_pointer_text(&at->source->outline, rkre_state_pointer(&at->state, field->offset), cell);
-    return false;
+    return rkre_built(cell);
 }
 
-/* Returns whether the cell is a number. It stays empty where the row has no value. */
-static bool fill_cell(const row *at, const column *of, rkre_text *cell)
+/* Null where the row has no value. `cell` gets what a terminal shows. */
+static rkre_value fill_cell(const row *at, const column *of, rkre_text *cell)
 {
     rkre_text_reset(cell);
-    int64_t number = at->task->index;
-    if (of->kind == COLUMN_FIELD)
-        return field_cell(at, of->field, cell);
-    if (of->kind == COLUMN_FILE)
+    if (of->kind == COLUMN_FILE) {
         rkre_text_safe(cell, at->source->name);
-    if (of->kind == COLUMN_FILE ||
-        (of->kind == COLUMN_LABEL && !rkre_header_label(&at->source->header, of->name, &number)))
-        return false;
-    if (of->kind == COLUMN_SUBMIT || of->kind == COLUMN_CORE)
-        number = of->kind == COLUMN_SUBMIT ? submit_id(at) : at->task->core;
-    rkre_text_int(cell, number);
-    return true;
-}
-
-/* Names come from strangers, and a spreadsheet runs a cell that starts like a formula. */
-static void csv_cell(const char *cell, bool number, rkre_text *line)
-{
-    char first = cell[strspn(cell, " ")];
-    bool formula = !number && first && strchr("=+-@", first);
-    if (!formula && !strpbrk(cell, ",;\"")) {
-        rkre_text_puts(line, cell);
-        return;
+        return rkre_built(cell);
     }
-    rkre_text_puts(line, formula ? "\"'" : "\"");
-    for (; *cell; cell++)
-        rkre_text_add(line, *cell == '"' ? "\"\"" : cell, *cell == '"' ? 2 : 1);
-    rkre_text_puts(line, "\"");
+    int64_t number = of->kind == COLUMN_SUBMIT ? submit_id(at)
+                     : of->kind == COLUMN_CORE ? at->task->core
+                                               : at->task->index;
+    if (of->kind == COLUMN_LABEL && !rkre_header_label(&at->source->header, of->name, &number))
+        return rkre_null();
+    rkre_value value = of->field ? field_cell(at, of->field, cell) : rkre_signed(number);
+    if (value.kind == RKRE_VALUE_SIGNED)
+        rkre_text_int(cell, (int64_t)value.bits);
+    return value;
 }
 
 /* Labels and fields are objects of their own, so that no label can take a member's name. */
-static void json_cell(printer *p, const column *of, bool number)
+static void json_cell(printer *p, const column *of, rkre_value value)
 {
-    static const char *const openings[] = {
-        [COLUMN_FILE] = "{",   [COLUMN_LABEL] = ",\"labels\":{",
-        [COLUMN_SUBMIT] = ",", [COLUMN_CORE] = ",",
-        [COLUMN_TASK] = ",",   [COLUMN_FIELD] = ",\"fields\":{",
-    };
-    bool first = of == p->columns || of[-1].kind != of->kind;
-    bool last = of + 1 == p->columns + p->count || of[1].kind != of->kind;
-    rkre_text_puts(&p->line, first ? openings[of->kind] : ",");
-    rkre_text_json(&p->line, of->name);
-    rkre_text_puts(&p->line, ":");
-    if (number || !p->cell.length)
-        rkre_text_puts(&p->line, number ? p->cell.bytes : "null");
-    else
-        rkre_text_json(&p->line, p->cell.bytes);
-    if (last && (of->kind == COLUMN_LABEL || of->kind == COLUMN_FIELD))
-        rkre_text_puts(&p->line, "}");
+    const char *group = of->kind == COLUMN_LABEL ? "labels" : of->field ? "fields" : NULL;
+    if (of == p->columns || (group && of[-1].kind != of->kind))
+        rkre_begin_object(&p->line, group);
+    rkre_put(&p->line, of->name, value);
+    if (group && (of + 1 == p->columns + p->count || of[1].kind != of->kind))
+        rkre_end_object(&p->line);
+    if (of + 1 == p->columns + p->count)
+        rkre_end_line(&p->line);
 }
 
-static void add_cell(printer *p, const column *of, bool number)
+static void add_cell(printer *p, const column *of, rkre_value value)
 {
     const char *cell = rkre_text_string(&p->cell);
-    bool first = of == p->columns;
-    if (p->style == RKRE_FIELD_TABLE_JSON) {
-        json_cell(p, of, number);
-    } else if (p->style == RKRE_FIELD_TABLE_CSV) {
-        rkre_text_puts(&p->line, first ? "" : ",");
-        csv_cell(cell, number, &p->line);
-    } else {
-        rkre_text_printf(&p->line, first ? "%-*s" : "  %*s", (int)of->width, *cell ? cell : "-");
-    }
+    if (p->style == RKRE_FIELD_TABLE_CSV)
+        rkre_put_cell(&p->line, (size_t)(of - p->columns), value);
+    else
+        rkre_text_printf(&p->line, of == p->columns ? "%-*s" : "  %*s", (int)of->width,
+                         *cell ? cell : "-");
     if (of + 1 == p->columns + p->count)
-        rkre_text_puts(&p->line, p->style == RKRE_FIELD_TABLE_JSON ? "}\n" : "\n");
+        rkre_text_puts(&p->line, "\n");
 }
 
 /* On a terminal a field goes by its short name, if that is its alone. */
@@ -284,14 +257,13 @@ static int print_rows(printer *p, int (*print)(rkre_text *, rkre_error *), rkre_
         measure(p);
     for (size_t i = 0; i < p->count && p->style != RKRE_FIELD_TABLE_JSON; i++) {
         fill_heading(p, &p->columns[i]);
-        add_cell(p, &p->columns[i], false);
+        add_cell(p, &p->columns[i], rkre_built(&p->cell));
     }
     int status = print(&p->line, err);
     for (row at = {0}; status == 0 && next_row(p, &at);) {
-        for (size_t i = 0; i < p->count && !p->cell.failed; i++) {
-            bool number = fill_cell(&at, &p->columns[i], &p->cell);
-            add_cell(p, &p->columns[i], number && !p->cell.failed);
-        }
+        for (const column *of = p->columns; of < p->columns + p->count; of++)
+            (p->style == RKRE_FIELD_TABLE_JSON ? json_cell
+                                               : add_cell)(p, of, fill_cell(&at, of, &p->cell));
         status = p->cell.failed ? rkre_fail_memory(err) : print(&p->line, err);
     }
     return status;

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "decode/address.h"
 #include "dump/summary.h"
@@ -158,65 +159,43 @@ void rkre_summary_text(const rkre_summary *summary, const rkre_reader *reader, r
     rkre_text_puts(text, "\n");
 }
 
-static void number_json(rkre_text *text, const char *name, uint64_t value)
-{
-    rkre_text_printf(text, ",\"%s\":%" PRIu64, name, value);
-}
-
 static void level_json(rkre_text *text, const char *name, const rkre_level *level)
 {
-    rkre_text_printf(text, ",\"%s\":{\"peak\":%" PRIu64 ",\"end\":%" PRIu64 "}", name, level->peak,
-                     level->now);
+    rkre_put(text, name, RKRE_OBJECT("peak", level->peak, "end", level->now));
 }
 
 static void lists_json(const rkre_summary *s, const rkre_soc *soc, rkre_text *text)
 {
-    for (uint32_t core = 0; core < soc->cores; core++)
-        rkre_text_printf(text, "%s%" PRIu64, core ? "," : ",\"tasks_per_core\":[", s->tasks[core]);
-    rkre_text_puts(text, "],\"domains\":[");
+    rkre_put(text, "tasks_per_core", rkre_numbers((const int64_t *)s->tasks, soc->cores));
+    rkre_begin_array(text, "domains");
     for (size_t i = 0; i < s->domain_count; i++)
-        rkre_text_printf(text, "%s{\"domain\":%u,\"peak_bytes\":%" PRIu64 "}", i ? "," : "",
-                         s->domains[i].domain, s->domains[i].bytes.peak);
-    rkre_text_puts(text, "],\"omitted\":[");
-    for (size_t i = 0; i < s->omission_count; i++) {
-        rkre_text_puts(text, i ? ",{\"what\":" : "{\"what\":");
-        rkre_text_json(text, s->omissions[i].what);
-        rkre_text_puts(text, ",\"why\":");
-        rkre_text_json(text, s->omissions[i].why);
-        number_json(text, "count", s->omissions[i].count);
-        rkre_text_puts(text, "}");
-    }
-    rkre_text_puts(text, "]");
+        rkre_put_item(text, RKRE_OBJECT("domain", s->domains[i].domain, "peak_bytes",
+                                        s->domains[i].bytes.peak));
+    rkre_end_array(text);
+    rkre_begin_array(text, "omitted");
+    for (const struct rkre_omission *o = s->omissions; o < s->omissions + s->omission_count; o++)
+        rkre_put_item(text, RKRE_OBJECT("what", o->what, "why", o->why, "count", o->count));
+    rkre_end_array(text);
 }
 
 void rkre_summary_json(const rkre_summary *s, const rkre_reader *reader, rkre_text *text)
 {
     const rkre_soc *soc = rkre_reader_header(reader)->soc;
-    rkre_text_puts(text, "{\"file\":");
-    rkre_text_json(text, rkre_reader_name(reader));
-    rkre_text_printf(text, ",\"soc\":\"%s\",\"whole\":%s", soc->name,
-                     rkre_reader_cut(reader) ? "false" : "true");
-    number_json(text, "submits", s->submits);
-    number_json(text, "failed_submits", s->failed);
-    number_json(text, "unreturned_submits", s->calls ? s->submits - s->returned : 0);
-    number_json(text, "timeouts", s->timeouts);
-    number_json(text, "resets", s->resets);
-    number_json(text, "tasks", s->tasks[0] + s->tasks[1] + s->tasks[2]);
-    number_json(text, "ioctls", s->calls);
-    number_json(text, "failed_ioctls", s->failed_calls);
-    number_json(text, "threads", s->threads);
-    number_json(text, "span_ns", s->span_ns);
-    number_json(text, "submit_ns", s->submit_ns);
-    number_json(text, "hw_ns", s->hw_ns);
-    number_json(text, "buffers_created", s->created);
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "file", rkre_reader_name(reader), "soc", soc->name, "whole",
+             rkre_bool(!rkre_reader_cut(reader)));
+    rkre_put(text, "submits", s->submits, "failed_submits", s->failed, "unreturned_submits",
+             s->calls ? s->submits - s->returned : 0, "timeouts", s->timeouts, "resets", s->resets,
+             "tasks", s->tasks[0] + s->tasks[1] + s->tasks[2]);
+    rkre_put(text, "ioctls", s->calls, "failed_ioctls", s->failed_calls, "threads", s->threads,
+             "span_ns", s->span_ns, "submit_ns", s->submit_ns, "hw_ns", s->hw_ns, "buffers_created",
+             s->created);
     level_json(text, "buffers", &s->buffers);
     level_json(text, "handles", &s->handles);
     level_json(text, "fds", &s->descriptors);
-    number_json(text, "leaked_bytes", s->leaked_bytes);
-    number_json(text, "syncs_to_device", s->syncs[0]);
-    number_json(text, "bytes_to_device", s->synced_bytes[0]);
-    number_json(text, "syncs_from_device", s->syncs[1]);
-    number_json(text, "bytes_from_device", s->synced_bytes[1]);
+    rkre_put(text, "leaked_bytes", s->leaked_bytes, "syncs_to_device", s->syncs[0],
+             "bytes_to_device", s->synced_bytes[0], "syncs_from_device", s->syncs[1],
+             "bytes_from_device", s->synced_bytes[1]);
     lists_json(s, soc, text);
-    rkre_text_puts(text, "}\n");
+    rkre_end_line(text);
 }

@@ -28,7 +28,7 @@ typedef struct rkre_explanation {
     const char *kind; /* a stable name */
     uint64_t line, count;
     rkre_text quote, summary;
-    rkre_text members; /* what was decoded, as JSON members that each start with a comma */
+    rkre_text members; /* what was decoded, as JSON members */
     rkre_note *notes;
     size_t note_count, note_capacity;
     rkre_clue clue;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/output.h"
 #include "core/util.h"
 
 enum {
@@ -26,16 +27,12 @@ const char *rkre_probe_end_name(rkre_probe_end end)
 
 void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text)
 {
-    rkre_text_printf(text, "\"result\":\"%s\"", rkre_probe_end_name(result->end));
-    if (*result->detail) {
-        rkre_text_puts(text, ",\"detail\":");
-        rkre_text_json(text, result->detail);
-    }
+    rkre_put(text, "result", rkre_probe_end_name(result->end), "detail",
+             RKRE_IF(*result->detail, result->detail));
     if (result->checked)
-        rkre_text_printf(text, ",\"checked\":%" PRIu64 ",\"wrong\":%" PRIu64, result->checked,
-                         result->wrong);
+        rkre_put(text, "checked", result->checked, "wrong", result->wrong);
     if (oracle && (result->checked || result->end == RKRE_PROBE_FAILED))
-        rkre_text_printf(text, ",\"oracle\":\"%s\"", oracle);
+        rkre_put(text, "oracle", oracle);
 }
 
 void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text)

@@ -47,38 +47,34 @@ static uint64_t *last_words(teller *t, uint32_t length)
 static void put_changes(teller *t, const rkre_task *task, rkre_text *json)
 {
     uint64_t *last = last_words(t, task->word_count);
-    const char *separator = "";
     json->failed |= !last;
-    rkre_text_puts(json, "[");
+    rkre_begin_array(json, "changes");
     for (uint32_t i = 0; last && i < task->word_count; i++) {
         uint64_t word = task->words[i];
         if (word == last[i])
             continue;
         const uint64_t *number = rkre_map_get(&t->word_numbers, word);
-        rkre_text_printf(json, "%s%" PRIu32 ",", separator, i);
-        if (number) {
-            rkre_text_int(json, (int64_t)*number);
-        } else {
-            rkre_text_printf(json, "\"%016" PRIx64 "\"", word);
-            json->failed |= !rkre_map_put(&t->word_numbers, word, t->word_numbers.count + 1);
-        }
+        rkre_put_item(json, i);
+        rkre_put_item(json, number ? rkre_unsigned(*number) : rkre_hex_words(&word, 1));
+        json->failed |= !number && !rkre_map_put(&t->word_numbers, word, t->word_numbers.count + 1);
         last[i] = word;
-        separator = ",";
     }
-    rkre_text_puts(json, "]");
+    rkre_end_array(json);
 }
 
 /* Each operand as [role, first address, bytes]. */
 static void put_extents(const rkre_step *step, rkre_text *json)
 {
-    rkre_text_puts(json, "[");
+    rkre_begin_array(json, "extents");
     for (size_t i = 0; i < step->access_count; i++) {
         const rkre_access *access = &step->accesses[i];
-        rkre_text_printf(json, "%s[\"%s\",%" PRIu64 ",%" PRId64 "]", i ? "," : "",
-                         rkre_operand_name(access->role), access->span.start,
-                         access->operand->end - access->operand->first);
+        rkre_begin_array(json, NULL);
+        rkre_put_item(json, rkre_operand_name(access->role));
+        rkre_put_item(json, access->span.start);
+        rkre_put_item(json, access->operand->end - access->operand->first);
+        rkre_end_array(json);
     }
-    rkre_text_puts(json, "]");
+    rkre_end_array(json);
 }
 
 static void tell_task(teller *t, const rkre_step *step)
@@ -88,12 +84,10 @@ static void tell_task(teller *t, const rkre_step *step)
     rkre_report_rows *rows = &t->rows;
     const rkre_operation *op = &step->op;
     rkre_row_start(rows, "task");
-    rkre_row_int(rows, "submit", step->submit->id);
-    rkre_row_int(rows, "core", step->core);
-    rkre_row_int(rows, "task", step->task->index);
+    rkre_row_put(rows, "submit", step->submit->id, "core", step->core, "task", step->task->index);
     rkre_operation_summary(op, &t->text);
     rkre_row_built(rows, "summary", &t->text);
-    rkre_row_int(rows, "word_count", step->task->word_count);
+    rkre_row_put(rows, "word_count", step->task->word_count);
     for (size_t i = 0; i < RKRE_COUNT(listed); i++) {
         if (op->operands[listed[i]].used)
             rkre_address_text(step->memory, step->submit->domain, op->operands[listed[i]].address,
@@ -101,27 +95,17 @@ static void tell_task(teller *t, const rkre_step *step)
         rkre_row_built(rows, rkre_operand_name(listed[i]), &t->text);
     }
     if (rows->report->form == RKRE_REPORT_PAGE) {
-        rkre_row_int(rows, "kind", op->kind);
-        put_extents(step, rkre_row_private(rows, "extents"));
-        put_changes(t, step->task, rkre_row_private(rows, "changes"));
+        rkre_row_put(rows, "kind", op->kind);
+        put_extents(step, &rows->line);
+        put_changes(t, step->task, &rows->line);
     }
     rkre_row_end(rows);
 }
 
-static void put_hex(teller *t, const char *key, uint64_t value)
-{
-    rkre_text_printf(&t->text, "0x%" PRIx64, value);
-    rkre_row_built(&t->rows, key, &t->text);
-}
-
 static void tell_submit(teller *t, const rkre_event *event)
 {
-    rkre_row_start(&t->rows, "submit");
-    rkre_row_int(&t->rows, "submit", event->submit.id);
-    rkre_row_int(&t->rows, "t", (int64_t)event->time_ns);
-    rkre_row_int(&t->rows, "domain", event->submit.domain);
-    put_hex(t, "base", event->submit.base);
-    rkre_row_end(&t->rows);
+    rkre_row(&t->rows, "submit", "submit", event->submit.id, "t", event->time_ns, "domain",
+             event->submit.domain, "base", rkre_hex(event->submit.base, 1));
     rkre_cursor_start(t->cursor, &event->submit, rkre_reader_memory(t->reader));
     for (const rkre_step *step; (step = rkre_cursor_next(t->cursor));)
         tell_task(t, step);
@@ -129,23 +113,18 @@ static void tell_submit(teller *t, const rkre_event *event)
 
 static void tell_done(teller *t, const rkre_event *event)
 {
-    rkre_row_start(&t->rows, "done");
-    rkre_row_int(&t->rows, "submit", event->done.submit);
-    rkre_row_int(&t->rows, "t", (int64_t)event->time_ns);
-    rkre_row_text(&t->rows, "error", event->done.error ? strerror(event->done.error) : "");
-    rkre_row_end(&t->rows);
+    rkre_row(&t->rows, "done", "submit", event->done.submit, "t", event->time_ns, "error",
+             event->done.error ? strerror(event->done.error) : "");
 }
 
 static void tell_buffer(teller *t, const rkre_event *event)
 {
     const rkre_buffer *buffer = &event->buffer;
     rkre_row_start(&t->rows, event->kind == RKRE_EVENT_BUFFER ? "buffer" : "free");
-    rkre_row_int(&t->rows, "buffer", buffer->id);
+    rkre_row_put(&t->rows, "buffer", buffer->id);
     if (event->kind == RKRE_EVENT_BUFFER) {
-        rkre_row_text(&t->rows, "role", buffer->role);
-        rkre_row_int(&t->rows, "domain", buffer->domain);
-        put_hex(t, "address", buffer->address);
-        rkre_row_int(&t->rows, "size", (int64_t)buffer->size);
+        rkre_row_put(&t->rows, "role", buffer->role, "domain", buffer->domain, "address",
+                     rkre_hex(buffer->address, 1), "size", buffer->size);
     }
     rkre_row_end(&t->rows);
 }
@@ -156,16 +135,10 @@ static void tell_finding(void *context, const rkre_finding *finding)
     ++*(finding->severity == RKRE_ERROR ? &t->errors : &t->warnings);
     if (t->rows.report->form == RKRE_REPORT_PAGE && t->errors + t->warnings > MOST_FINDINGS)
         return;
-    rkre_row_start(&t->rows, "finding");
-    rkre_row_int(&t->rows, "submit", finding->submit);
-    rkre_row_int(&t->rows, "core", finding->core);
-    rkre_row_int(&t->rows, "task", finding->task);
-    rkre_row_text(&t->rows, "severity", rkre_severity_name(finding->severity));
-    rkre_row_text(&t->rows, "rule", finding->rule);
-    rkre_row_text(&t->rows, "field", finding->field);
-    rkre_row_text(&t->rows, "message", finding->message);
-    rkre_row_text(&t->rows, "fix", finding->fix);
-    rkre_row_end(&t->rows);
+    rkre_row(&t->rows, "finding", "submit", finding->submit, "core", finding->core, "task",
+             finding->task, "severity", rkre_severity_name(finding->severity), "rule",
+             finding->rule, "field", finding->field, "message", finding->message, "fix",
+             finding->fix);
 }
 
 static int tell_events(teller *t, rkre_error *err)
@@ -187,11 +160,7 @@ static int tell_events(teller *t, rkre_error *err)
     if (more < 0)
         return -1;
     const char *cut = rkre_reader_cut(t->reader);
-    rkre_row_start(&t->rows, "end");
-    rkre_row_int(&t->rows, "errors", (int64_t)t->errors);
-    rkre_row_int(&t->rows, "warnings", (int64_t)t->warnings);
-    rkre_row_text(&t->rows, "cut", cut ? cut : "");
-    rkre_row_end(&t->rows);
+    rkre_row(&t->rows, "end", "errors", t->errors, "warnings", t->warnings, "cut", cut ? cut : "");
     return 0;
 }
 

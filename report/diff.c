@@ -37,15 +37,13 @@ static int tell_difference(void *context, const rkre_difference *difference, rkr
     if (listed <= 0)
         return listed < 0 ? rkre_fail_memory(err) : 0;
     rkre_row_start(&t->rows, "difference");
-    rkre_row_text(&t->rows, "part", rkre_diff_part_name(difference->part));
-    rkre_row_text(&t->rows, "name", difference->name);
+    rkre_row_put(&t->rows, "part", rkre_diff_part_name(difference->part), "name", difference->name);
     for (int side = 0; side < 2; side++) {
-        rkre_row_int(&t->rows, keys[side][0], difference->places[side].submit);
-        rkre_row_int(&t->rows, keys[side][1], difference->places[side].core);
-        rkre_row_int(&t->rows, keys[side][2], difference->places[side].task);
-        rkre_row_text(&t->rows, keys[side][3], difference->values[side]);
+        rkre_row_put(&t->rows, keys[side][0], difference->places[side].submit, keys[side][1],
+                     difference->places[side].core, keys[side][2], difference->places[side].task,
+                     keys[side][3], difference->values[side]);
     }
-    rkre_row_text(&t->rows, "detail", difference->detail);
+    rkre_row_put(&t->rows, "detail", difference->detail);
     rkre_row_end(&t->rows);
     return 0;
 }
@@ -55,10 +53,7 @@ static void tell_counts(teller *t)
     const char *name;
     json_t *count;
     json_object_foreach (t->counts, name, count) {
-        rkre_row_start(&t->rows, "count");
-        rkre_row_text(&t->rows, "name", name);
-        rkre_row_int(&t->rows, "count", json_integer_value(count));
-        rkre_row_end(&t->rows);
+        rkre_row(&t->rows, "count", "name", name, "count", json_integer_value(count));
     }
 }
 
@@ -67,18 +62,12 @@ static void tell_totals(rkre_report_rows *rows, const rkre_diff_totals *totals)
     for (int part = 0; part < RKRE_DIFF_PART_COUNT; part++) {
         if (!totals->skipped[part])
             continue;
-        rkre_row_start(rows, "skipped");
-        rkre_row_text(rows, "part", rkre_diff_part_name((rkre_diff_part)part));
-        rkre_row_text(rows, "why", totals->skipped[part]);
-        rkre_row_end(rows);
+        rkre_row(rows, "skipped", "part", rkre_diff_part_name((rkre_diff_part)part), "why",
+                 totals->skipped[part]);
     }
-    rkre_row_start(rows, "end");
-    rkre_row_int(rows, "a_tasks", (int64_t)totals->tasks[0]);
-    rkre_row_int(rows, "b_tasks", (int64_t)totals->tasks[1]);
-    rkre_row_int(rows, "pairs", (int64_t)totals->pairs);
-    rkre_row_int(rows, "differing_pairs", (int64_t)totals->differing_pairs);
-    rkre_row_int(rows, "differences", (int64_t)totals->differences);
-    rkre_row_end(rows);
+    rkre_row(rows, "end", "a_tasks", totals->tasks[0], "b_tasks", totals->tasks[1], "pairs",
+             totals->pairs, "differing_pairs", totals->differing_pairs, "differences",
+             totals->differences);
 }
 
 static int tell(teller *t, const rkre_dict *const dicts[2], rkre_reader *const readers[2],

@@ -3,16 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/util.h"
 #include "dict/doc/html.h"
 #include "report/reference.h"
-
-static void flush(rkre_report_rows *rows)
-{
-    rows->failed |= rows->line.failed;
-    fwrite(rkre_text_string(&rows->line), 1, rows->line.length, rows->report->stream);
-    rkre_text_reset(&rows->line);
-}
 
 static bool is_csv(const rkre_report_rows *rows)
 {
@@ -28,76 +20,31 @@ void rkre_row_start(rkre_report_rows *rows, const char *kind)
 {
     rows->cells = 0;
     rows->skipping = is_csv(rows) && strcmp(kind, rows->table) != 0;
-    if (!is_csv(rows))
-        rkre_text_printf(&rows->line, "{\"row\":\"%s\"", kind);
-}
-
-static void start_cell(rkre_report_rows *rows, const char *key)
-{
-    if (!is_csv(rows))
-        rkre_text_printf(&rows->line, ",\"%s\":", key);
-    else if (rows->cells++)
-        rkre_text_puts(&rows->line, ",");
-}
-
-void rkre_row_int(rkre_report_rows *rows, const char *key, int64_t value)
-{
-    start_cell(rows, key);
-    rkre_text_int(&rows->line, value);
-}
-
-void rkre_row_null(rkre_report_rows *rows, const char *key)
-{
-    start_cell(rows, key);
-    rkre_text_puts(&rows->line, is_csv(rows) ? "" : "null");
-}
-
-static void put_csv_text(rkre_text *line, const char *text)
-{
-    rkre_text safe = {0};
-    rkre_text_safe(&safe, text);
-    const char *at = rkre_text_string(&safe);
-    /* A spreadsheet would run a cell that starts like a formula, even in quotes. */
-    char first = at[strspn(at, " ")];
-    int64_t number;
-    bool formula = first && strchr("=+-@", first) && !rkre_parse_int(at, &number);
-    rkre_text_puts(line, formula ? "\"'" : "\"");
-    for (; *at; at++)
-        rkre_text_add(line, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
-    rkre_text_puts(line, "\"");
-    line->failed |= safe.failed;
-    rkre_text_free(&safe);
-}
-
-void rkre_row_text(rkre_report_rows *rows, const char *key, const char *text)
-{
-    start_cell(rows, key);
     if (is_csv(rows))
-        put_csv_text(&rows->line, text);
-    else
-        rkre_text_json(&rows->line, text);
+        return;
+    rkre_begin_object(&rows->line, NULL);
+    rkre_put(&rows->line, "row", kind);
+}
+
+void rkre_row_pairs(rkre_report_rows *rows, const rkre_value *values, size_t count)
+{
+    if (!is_csv(rows))
+        rkre_put_pairs(&rows->line, values, count);
+    for (size_t i = 1; is_csv(rows) && i < count; i += 2)
+        rkre_put_cell(&rows->line, rows->cells++, values[i]);
 }
 
 void rkre_row_built(rkre_report_rows *rows, const char *key, rkre_text *text)
 {
-    rkre_row_text(rows, key, rkre_text_string(text));
-    rows->failed |= text->failed;
+    rkre_row_put(rows, key, text);
     rkre_text_reset(text);
 }
 
-rkre_text *rkre_row_private(rkre_report_rows *rows, const char *key)
-{
-    if (!is_page(rows))
-        return NULL;
-    start_cell(rows, key);
-    return &rows->line;
-}
-
 /* In JSON a '<' can only be in a string, where its escape keeps it from ending the element. */
-static void flush_into_page(rkre_report_rows *rows)
+static void flush(rkre_report_rows *rows, bool into_script)
 {
     const char *rest = rkre_text_string(&rows->line), *bracket;
-    for (; (bracket = strchr(rest, '<')); rest = bracket + 1) {
+    for (; into_script && (bracket = strchr(rest, '<')); rest = bracket + 1) {
         fwrite(rest, 1, (size_t)(bracket - rest), rows->report->stream);
         fputs("\\u003c", rows->report->stream);
     }
@@ -108,14 +55,13 @@ static void flush_into_page(rkre_report_rows *rows)
 
 void rkre_row_end(rkre_report_rows *rows)
 {
-    rkre_text_puts(&rows->line, is_csv(rows) ? "\n" : "}\n");
+    if (!is_csv(rows))
+        rkre_end_object(&rows->line);
+    rkre_text_puts(&rows->line, "\n");
     rows->count++;
     if (rows->skipping)
         rkre_text_reset(&rows->line);
-    else if (is_page(rows))
-        flush_into_page(rows);
-    else
-        flush(rows);
+    flush(rows, is_page(rows));
 }
 
 void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader)
@@ -126,32 +72,26 @@ void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader)
     for (size_t i = 0; i < header->label_count; i++)
         rkre_text_printf(&labels, "%s%s=%" PRId64, i ? " " : "", header->labels[i].name,
                          header->labels[i].value);
-    rkre_row_start(rows, "capture");
-    rkre_row_text(rows, "name", rkre_reader_name(reader));
-    rkre_row_text(rows, "soc", header->soc->name);
-    rkre_row_text(rows, "driver", header->unknown & RKRE_UNKNOWN_DRIVER ? "" : driver);
-    rkre_row_text(rows, "device", header->device);
-    rkre_row_text(rows, "source", header->source);
-    rkre_row_text(rows, "runtime", header->runtime_version);
-    rkre_row_built(rows, "labels", &labels);
-    rkre_row_end(rows);
+    rkre_row(rows, "capture", "name", rkre_reader_name(reader), "soc", header->soc->name, "driver",
+             header->unknown & RKRE_UNKNOWN_DRIVER ? "" : driver, "device", header->device,
+             "source", header->source, "runtime", header->runtime_version, "labels", &labels);
     rkre_text_free(&labels);
 }
 
 static void put_field(const rkre_field *field, rkre_text *json)
 {
-    rkre_text_printf(json,
-                     "{\"name\":\"%s\",\"low\":%u,\"width\":%u,\"kind\":\"%s\",\"scale\":%" PRIu32
-                     ",\"values\":{",
-                     field->name, field->low, field->width, rkre_field_kind_name(field->kind),
-                     field->scale);
+    rkre_begin_object(json, NULL);
+    rkre_put(json, "name", field->name, "low", field->low, "width", field->width, "kind",
+             rkre_field_kind_name(field->kind), "scale", field->scale);
+    rkre_begin_object(json, "values");
     for (size_t i = 0; i < field->value_count; i++) {
-        rkre_text_printf(json, "%s\"%" PRIu32 "\":", i ? "," : "", field->values[i].value);
-        rkre_text_json(json, field->values[i].name);
+        char key[16];
+        snprintf(key, sizeof key, "%" PRIu32, field->values[i].value);
+        rkre_put(json, key, field->values[i].name);
     }
-    rkre_text_puts(json, "},\"meaning\":");
-    rkre_text_json(json, field->meaning);
-    rkre_text_puts(json, "}");
+    rkre_end_object(json);
+    rkre_put(json, "meaning", field->meaning);
+    rkre_end_object(json);
 }
 
 static void put_registers(rkre_report_rows *rows)
@@ -160,17 +100,12 @@ static void put_registers(rkre_report_rows *rows)
     const rkre_register *registers = rkre_dict_registers(rows->dict, &count);
     for (const rkre_register *reg = registers; reg < registers + count; reg++) {
         rkre_row_start(rows, "register");
-        rkre_row_int(rows, "offset", reg->offset);
-        rkre_row_text(rows, "name", reg->name);
-        rkre_row_text(rows, "meaning", reg->meaning);
-        rkre_row_int(rows, "port", reg->port);
-        rkre_text *json = rkre_row_private(rows, "fields");
-        rkre_text_puts(json, "[");
-        for (size_t i = 0; i < reg->field_count; i++) {
-            rkre_text_puts(json, i ? "," : "");
-            put_field(&reg->fields[i], json);
-        }
-        rkre_text_puts(json, "]");
+        rkre_row_put(rows, "offset", reg->offset, "name", reg->name, "meaning", reg->meaning,
+                     "port", (int)reg->port);
+        rkre_begin_array(&rows->line, "fields");
+        for (size_t i = 0; i < reg->field_count; i++)
+            put_field(&reg->fields[i], &rows->line);
+        rkre_end_array(&rows->line);
         rkre_row_end(rows);
     }
 }
@@ -185,7 +120,7 @@ void rkre_report_rows_start(rkre_report_rows *rows, const char *title)
         rkre_html_asset(&rows->line, "report/page/frame.html");
         rkre_text_puts(&rows->line, "<script id=\"rows\" type=\"application/jsonl\">\n");
     }
-    flush(rows);
+    flush(rows, false);
     if (is_page(rows))
         put_registers(rows);
 }
@@ -211,7 +146,7 @@ static int end_page(rkre_report_rows *rows, rkre_error *err)
     rkre_html_asset(&rows->line, rows->script);
     rkre_doc_html_part(rkre_reference_doc(reference), &rows->line);
     rkre_html_end(&rows->line);
-    flush(rows);
+    flush(rows, false);
     rkre_reference_free(reference);
     return 0;
 }

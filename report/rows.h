@@ -3,7 +3,7 @@
 #ifndef RKRE_REPORT_ROWS_H
 #define RKRE_REPORT_ROWS_H
 
-#include "core/text.h"
+#include "core/output.h"
 #include "report/report.h"
 
 typedef struct rkre_report_rows {
@@ -25,14 +25,14 @@ int rkre_report_rows_finish(rkre_report_rows *rows, int status, rkre_error *err)
 /* Fails once memory has run out, or a page has too many rows. `name` is for the message. */
 int rkre_report_rows_check(const rkre_report_rows *rows, const char *name, rkre_error *err);
 
+/* A whole row, and one in parts. A page's script may get more, through the writer and `line`. */
+#define rkre_row(rows, kind, ...)                                                                  \
+    (rkre_row_start(rows, kind), rkre_row_put(rows, __VA_ARGS__), rkre_row_end(rows))
+#define rkre_row_put(rows, ...) rkre_row_pairs(rows, RKRE_PAIRS(__VA_ARGS__))
 void rkre_row_start(rkre_report_rows *rows, const char *kind);
-void rkre_row_int(rkre_report_rows *rows, const char *key, int64_t value);
-void rkre_row_null(rkre_report_rows *rows, const char *key);
-void rkre_row_text(rkre_report_rows *rows, const char *key, const char *text);
-/* The same, and empties `text`. */
+void rkre_row_pairs(rkre_report_rows *rows, const rkre_value *values, size_t count);
+/* A member whose value is `text`, which this empties. */
 void rkre_row_built(rkre_report_rows *rows, const char *key, rkre_text *text);
-/* A member that only the page's script needs: the caller appends its JSON. NULL in other forms. */
-rkre_text *rkre_row_private(rkre_report_rows *rows, const char *key);
 void rkre_row_end(rkre_report_rows *rows);
 
 /* A whole row that says what a capture is. */

@@ -64,16 +64,16 @@ static void tell_field(teller *t, const rkre_learned *learned)
 {
     rkre_report_rows *rows = &t->rows;
     rkre_row_start(rows, "field");
-    rkre_row_text(rows, "name", learned->field->full_name);
-    rkre_row_text(rows, "formula", learned->formula ? learned->formula : "");
-    rkre_row_text(rows, "trouble", learned->formula ? "" : rkre_learned_trouble(learned));
-    rkre_row_text(rows, "buffer", learned->buffer ? learned->buffer : "");
+    rkre_row_put(rows, "name", learned->field->full_name, "formula",
+                 learned->formula ? learned->formula : "", "trouble",
+                 learned->formula ? "" : rkre_learned_trouble(learned), "buffer",
+                 learned->buffer ? learned->buffer : "");
     put_variables(t, learned->variables);
     for (size_t i = 0; i < learned->rival_count; i++)
         rkre_text_printf(&t->text, "%s%s", i ? "; " : "", learned->rivals[i]);
     rkre_row_built(rows, "rivals", &t->text);
-    rkre_row_int(rows, "held_back", (int64_t)learned->fit->held_back);
-    rkre_row_int(rows, "held_right", (int64_t)learned->fit->held_right);
+    rkre_row_put(rows, "held_back", learned->fit->held_back, "held_right",
+                 learned->fit->held_right);
     rkre_row_end(rows);
 }
 
@@ -82,23 +82,16 @@ static void tell_sample(teller *t, size_t row)
     const rkre_samples *samples = t->frame->samples;
     const rkre_sampled_job *job = &samples->jobs[samples->tasks[t->frame->task_of[row]].job];
     rkre_row_start(&t->rows, "sample");
-    rkre_row_text(&t->rows, "capture", samples->captures[job->capture].name);
+    rkre_row_put(&t->rows, "capture", samples->captures[job->capture].name);
     /* A page gets the values without their names, in the order of the sweep's "columns". */
-    rkre_text *list = rkre_row_private(&t->rows, "values");
-    for (const column *c = t->columns; c < t->columns + t->column_count; c++) {
-        bool present = !c->present || rkre_rows_has(*c->present, row);
-        if (list && present)
-            rkre_text_printf(list, "%c%lld", c == t->columns ? '[' : ',',
-                             (long long)c->values[row]);
-        else if (list)
-            rkre_text_printf(list, "%cnull", c == t->columns ? '[' : ',');
-        else if (present)
-            rkre_row_int(&t->rows, c->name, c->values[row]);
-        else
-            rkre_row_null(&t->rows, c->name);
-    }
-    if (list)
-        rkre_text_puts(list, t->column_count ? "]" : "[]");
+    bool listed = t->rows.report->form == RKRE_REPORT_PAGE;
+    if (listed)
+        rkre_begin_array(&t->rows.line, "values");
+    for (const column *c = t->columns; c < t->columns + t->column_count; c++)
+        rkre_row_put(&t->rows, listed ? NULL : c->name,
+                     RKRE_OR_NULL(!c->present || rkre_rows_has(*c->present, row), c->values[row]));
+    if (listed)
+        rkre_end_array(&t->rows.line);
     rkre_row_end(&t->rows);
 }
 
@@ -107,13 +100,11 @@ static void tell(teller *t, const char *title)
     rkre_report_rows *rows = &t->rows;
     size_t count = t->frame->table.row_count;
     rkre_row_start(rows, "sweep");
-    rkre_row_text(rows, "name", title);
-    rkre_row_text(rows, "soc", rkre_dict_soc(rows->dict)->name);
-    rkre_row_text(rows, "source", t->frame->samples->source);
-    rkre_row_int(rows, "captures", (int64_t)t->frame->samples->capture_count);
-    rkre_row_int(rows, "tasks", (int64_t)count);
+    rkre_row_put(rows, "name", title, "soc", rkre_dict_soc(rows->dict)->name, "source",
+                 t->frame->samples->source, "captures", t->frame->samples->capture_count, "tasks",
+                 count);
     put_variables(t, t->frame->useful);
-    rkre_row_text(rows, "columns", rows->columns);
+    rkre_row_put(rows, "columns", rows->columns);
     rkre_row_end(rows);
     for (size_t i = 0; i < t->field_count; i++)
         tell_field(t, &t->fields[i]);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/output.h"
 #include "core/util.h"
 
 enum {
@@ -33,41 +34,28 @@ typedef struct rkre_digest_group {
     occurrences others;
 } group;
 
-static void place_json(const char *side, const rkre_diff_place *place, const char *value,
-                       rkre_text *text)
+static void put_place(rkre_text *text, const char *side, const rkre_diff_place *at,
+                      const char *value)
 {
-    const char *const names[] = {"submit", "core", "task", "tasks"};
-    const int64_t numbers[] = {place->submit, place->core, place->task,
-                               place->count > 1 ? (int64_t)place->count : -1};
-    rkre_text_printf(text, ",\"%s\":{\"value\":", side);
-    rkre_text_json(text, value);
-    for (size_t i = 0; i < RKRE_COUNT(names); i++)
-        if (numbers[i] >= 0)
-            rkre_text_printf(text, ",\"%s\":%" PRId64, names[i], numbers[i]);
-    rkre_text_puts(text, "}");
+    rkre_put(text, side,
+             RKRE_OBJECT("value", value, "submit", RKRE_IF(at->submit >= 0, at->submit), "core",
+                         RKRE_IF(at->core >= 0, at->core), "task", RKRE_IF(at->task >= 0, at->task),
+                         "tasks", RKRE_IF(at->count > 1, at->count)));
 }
 
 void rkre_difference_json(const rkre_difference *difference, const rkre_allowance *allowed,
                           rkre_text *text)
 {
-    rkre_text_printf(text, "{\"part\":\"%s\",\"name\":", rkre_diff_part_name(difference->part));
-    rkre_text_json(text, difference->name);
-    if (difference->offset >= 0)
-        rkre_text_printf(text, ",\"register\":\"0x%04x\"", (unsigned)difference->offset);
-    if (difference->field) {
-        rkre_text_puts(text, ",\"field\":");
-        rkre_text_json(text, difference->field->name);
-    }
-    place_json("a", &difference->places[0], difference->values[0], text);
-    place_json("b", &difference->places[1], difference->values[1], text);
-    if (*difference->detail) {
-        rkre_text_puts(text, ",\"detail\":");
-        rkre_text_json(text, difference->detail);
-    }
-    rkre_text_puts(text, allowed ? ",\"allowed\":true,\"reason\":" : ",\"allowed\":false");
-    if (allowed)
-        rkre_text_json(text, allowed->reason);
-    rkre_text_puts(text, "}\n");
+    const rkre_difference *d = difference;
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "part", rkre_diff_part_name(d->part), "name", d->name, "register",
+             RKRE_IF(d->offset >= 0, rkre_hex((uint64_t)d->offset, 4)), "field",
+             RKRE_IF(d->field, d->field->name));
+    put_place(text, "a", &d->places[0], d->values[0]);
+    put_place(text, "b", &d->places[1], d->values[1]);
+    rkre_put(text, "detail", RKRE_IF(*d->detail, d->detail), "allowed", rkre_bool(allowed),
+             "reason", RKRE_IF(allowed, allowed->reason));
+    rkre_end_line(text);
 }
 
 static void one_place(const rkre_diff_place *place, rkre_text *text)

@@ -5,6 +5,7 @@
 
 #include "core/map.h"
 #include "core/util.h"
+#include "core/writer.h"
 #include "decode/address.h"
 #include "dump/ioctls.h"
 #include "dump/ioctls/requests.h"
@@ -43,32 +44,37 @@ static void flags_text(const char *const *names, uint64_t value, rkre_text *text
         rkre_text_printf(text, "%s%#" PRIx64, separator, value);
 }
 
-static void slots_text(const uint8_t *bytes, rkre_text *text)
-{
-    rkre_slot slots[RKRE_SLOTS];
-    memcpy(slots, bytes, sizeof slots);
-    for (size_t i = 0; i < RKRE_SLOTS; i++)
-        rkre_text_printf(text, "%s[%u,%u]", i ? "," : "[", slots[i].start, slots[i].count);
-    rkre_text_puts(text, "]");
-}
-
 /* In JSON, flags and codes stay numbers, and what may need all 64 bits is a hex string. */
-static void value_text(lister *l, const rkre_argument *argument, const rkre_call *call, bool after)
+static void put_argument(rkre_text *text, const char *key, const rkre_argument *argument,
+                         const rkre_call *call, bool after)
 {
     uint64_t value = rkre_argument_value(argument, call, after);
-    rkre_argument_style style = argument->style;
-    if (style == RKRE_ARGUMENT_SLOTS)
-        slots_text(rkre_argument_bytes(argument, call, after), &l->text);
-    else if (style == RKRE_ARGUMENT_HEX && l->json && argument->size == 8)
-        rkre_text_printf(&l->text, "\"0x%" PRIx64 "\"", value);
-    else if (style == RKRE_ARGUMENT_HEX && !l->json)
-        rkre_text_printf(&l->text, "%#" PRIx64, value);
-    else if (style == RKRE_ARGUMENT_FLAGS && !l->json)
-        flags_text(argument->names, value, &l->text);
-    else if (style == RKRE_ARGUMENT_CODE && !l->json && name_at(argument->names, value))
-        rkre_text_puts(&l->text, name_at(argument->names, value));
+    if (argument->style == RKRE_ARGUMENT_SLOTS) {
+        rkre_slot slots[RKRE_SLOTS];
+        memcpy(slots, rkre_argument_bytes(argument, call, after), sizeof slots);
+        rkre_put_slots(text, key, slots);
+    } else if (argument->style == RKRE_ARGUMENT_HEX && argument->size == 8) {
+        rkre_put(text, key, rkre_hex(value, 1));
+    } else {
+        rkre_put(text, key,
+                 argument->style == RKRE_ARGUMENT_SIGNED ? rkre_signed((int64_t)value)
+                                                         : rkre_unsigned(value));
+    }
+}
+
+static void argument_text(rkre_text *text, const rkre_argument *argument, const rkre_call *call,
+                          bool after)
+{
+    uint64_t value = rkre_argument_value(argument, call, after);
+    rkre_text_printf(text, "%s=", argument->name);
+    if (argument->style == RKRE_ARGUMENT_HEX)
+        rkre_text_printf(text, "%#" PRIx64, value);
+    else if (argument->style == RKRE_ARGUMENT_FLAGS)
+        flags_text(argument->names, value, text);
+    else if (argument->style == RKRE_ARGUMENT_CODE && name_at(argument->names, value))
+        rkre_text_puts(text, name_at(argument->names, value));
     else
-        rkre_text_printf(&l->text, style == RKRE_ARGUMENT_SIGNED ? "%" PRId64 : "%" PRIu64, value);
+        put_argument(text, NULL, argument, call, after);
 }
 
 static bool is_shown(const lister *l, const rkre_argument *argument, const rkre_call *call,
@@ -87,36 +93,30 @@ static bool is_shown(const lister *l, const rkre_argument *argument, const rkre_
            (!call->error && (only_out || l->json || !strcmp(argument->name, "value")));
 }
 
-static void raw_text(lister *l, const uint8_t *bytes, size_t size)
-{
-    rkre_text_puts(&l->text, "\"");
-    for (size_t i = 0; i < size; i++)
-        rkre_text_hex(&l->text, bytes[i], 2);
-    rkre_text_puts(&l->text, "\"");
-}
-
-/* `opening` comes first, if there is anything to show. */
 static void arguments_text(lister *l, const rkre_request *request, const rkre_call *call,
-                           bool after, const char *opening)
+                           bool after)
 {
-    if (!request && (after ? call->out : call->in)) {
-        rkre_text_puts(&l->text, opening);
-        raw_text(l, after ? call->out : call->in, after ? call->out_size : call->in_size);
+    const char *key = !l->json ? NULL : after ? "out" : "in", *opening = after ? " => " : ", ";
+    const uint8_t *bytes = after ? call->out : call->in;
+    if (!request && bytes) {
+        rkre_text_puts(&l->text, l->json ? "" : opening);
+        rkre_put(&l->text, key, rkre_hex_bytes(bytes, after ? call->out_size : call->in_size));
     }
     size_t shown = 0;
     for (const rkre_argument *each = request ? request->arguments : NULL; each && each->name;
          each++) {
         if (!is_shown(l, each, call, after))
             continue;
-        rkre_text_printf(&l->text, "%s%s", shown ? "" : opening,
-                         !shown    ? "{"
-                         : l->json ? ","
-                                   : ", ");
-        rkre_text_printf(&l->text, l->json ? "\"%s\":" : "%s=", each->name);
-        value_text(l, each, call, after);
-        shown++;
+        rkre_text_puts(&l->text, l->json ? "" : shown ? ", " : opening);
+        if (!shown++)
+            rkre_begin_object(&l->text, key);
+        if (l->json)
+            put_argument(&l->text, each->name, each, call, after);
+        else
+            argument_text(&l->text, each, call, after);
     }
-    rkre_text_puts(&l->text, shown ? "}" : "");
+    if (shown)
+        rkre_end_object(&l->text);
 }
 
 static const rkre_request *request_of(const lister *l, const rkre_call *call)
@@ -146,10 +146,9 @@ static void first_half(lister *l, const rkre_event *event)
     const rkre_call *call = event->call;
     const rkre_request *request = request_of(l, call);
     if (l->json) {
-        rkre_text_printf(&l->text, "{\"t\":%" PRIu64 ",\"tid\":%u,\"fd\":%d,\"request\":\"0x%08x\"",
-                         event->time_ns, event->thread, call->fd, call->request);
-        rkre_text_printf(&l->text, request ? ",\"name\":\"%s\"" : ",\"name\":%s",
-                         request ? request->name : "null");
+        rkre_begin_object(&l->text, NULL);
+        rkre_put(&l->text, "t", event->time_ns, "tid", event->thread, "fd", call->fd, "request",
+                 rkre_hex(call->request, 8), "name", request ? request->name : NULL);
     } else {
         start_line(l, event);
         rkre_text_printf(&l->text, "ioctl(%d, ", call->fd);
@@ -158,7 +157,7 @@ static void first_half(lister *l, const rkre_event *event)
         else
             rkre_text_printf(&l->text, "0x%08x", call->request);
     }
-    arguments_text(l, request, call, false, l->json ? ",\"in\":" : ", ");
+    arguments_text(l, request, call, false);
 }
 
 static const char *errno_name(int error)
@@ -175,15 +174,15 @@ static const char *errno_name(int error)
 /* Which buffer or submit of `rkre dump` the call is about. */
 static void subject_text(lister *l, const rkre_event *event)
 {
-    if (event->kind == RKRE_EVENT_SUBMIT) {
-        rkre_text_printf(&l->text, l->json ? ",\"submit\":%u" : "  # submit %u", event->submit.id);
-        return;
-    }
     bool own = event->kind == RKRE_EVENT_BUFFER || event->kind == RKRE_EVENT_FREE;
+    bool submit = event->kind == RKRE_EVENT_SUBMIT;
     uint32_t id = own ? event->buffer.id : event->kind == RKRE_EVENT_SYNC ? event->sync.buffer : 0;
     const rkre_buffer *buffer = rkre_memory_buffer(rkre_reader_memory(l->reader), id);
-    if (buffer && l->json) {
-        rkre_text_printf(&l->text, ",\"buffer\":%u", id);
+    if (l->json) {
+        rkre_put(&l->text, "submit", RKRE_IF(submit, event->submit.id), "buffer",
+                 RKRE_IF(buffer, id));
+    } else if (submit) {
+        rkre_text_printf(&l->text, "  # submit %u", event->submit.id);
     } else if (buffer) {
         rkre_text_puts(&l->text, "  # ");
         rkre_buffer_text(buffer, &l->text);
@@ -192,10 +191,9 @@ static void subject_text(lister *l, const rkre_event *event)
 
 static void second_half(lister *l, const rkre_event *event, const rkre_call *call)
 {
-    arguments_text(l, request_of(l, call), call, true, l->json ? ",\"out\":" : " => ");
+    arguments_text(l, request_of(l, call), call, true);
     if (l->json) {
-        rkre_text_printf(&l->text, ",\"result\":%d,\"errno\":%d,\"ns\":%" PRIu64, call->result,
-                         call->error, call->elapsed_ns);
+        rkre_put(&l->text, "result", call->result, "errno", call->error, "ns", call->elapsed_ns);
     } else {
         char reason[64];
         rkre_text_printf(&l->text, ") = %d", call->result);
@@ -209,7 +207,9 @@ static void second_half(lister *l, const rkre_event *event, const rkre_call *cal
         rkre_text_puts(&l->text, ">");
     }
     subject_text(l, event);
-    rkre_text_puts(&l->text, l->json ? "}\n" : "\n");
+    if (l->json)
+        rkre_end_object(&l->text);
+    rkre_text_puts(&l->text, "\n");
     l->open_line = NULL;
 }
 
@@ -279,7 +279,8 @@ static void list_unfinished(lister *l)
         const rkre_event *submit = &l->started[i];
         if (submit->call && l->json) {
             first_half(l, submit);
-            rkre_text_printf(&l->text, ",\"result\":null,\"submit\":%u}\n", submit->submit.id);
+            rkre_put(&l->text, "result", rkre_null(), "submit", submit->submit.id);
+            rkre_end_line(&l->text);
         } else if (submit->call) {
             rkre_text_printf(&l->text, "+++ submit %u never returned +++\n", submit->submit.id);
         }

@@ -1,6 +1,7 @@
 /* Walks a capture for a listing, and prints the JSON one. */
 #include <stdlib.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "dump/listing/lister.h"
 
@@ -78,34 +79,28 @@ static void add_json_fields(rkre_lister *lister, const rkre_step *step)
     const rkre_filter *filter = &lister->options->filter;
     size_t count = 0;
     const rkre_field *fields = rkre_dict_fields(lister->dict, &count);
-    const char *separator = "";
-    rkre_text_puts(&lister->out, ",\"fields\":{");
+    rkre_begin_object(&lister->out, "fields");
     for (const rkre_field *field = fields; field < fields + count; field++) {
         bool named = filter->fields && filter->fields[field->index];
         if (!named && !rkre_filter_has_block(filter, field->offset))
             continue;
         if (rkre_regfile_stamp(step->regs, field->offset) == 0)
             continue;
-        rkre_text_puts(&lister->out, separator);
-        rkre_text_json(&lister->out, field->full_name);
-        rkre_text_puts(&lister->out, ":");
-        rkre_text_int(&lister->out,
-                      rkre_field_stored(field, rkre_regfile_read(step->regs, field->offset)));
-        separator = ",";
+        rkre_put(&lister->out, field->full_name,
+                 rkre_field_stored(field, rkre_regfile_read(step->regs, field->offset)));
     }
-    rkre_text_puts(&lister->out, "}");
+    rkre_end_object(&lister->out);
 }
 
 static void list_json_task(rkre_lister *lister, const rkre_step *step)
 {
     rkre_text *out = &lister->out;
-    rkre_text_printf(out, "{\"submit\":%u,\"core\":%u,\"task\":%u,\"words\":\"", step->submit->id,
-                     step->core, step->task->index);
-    rkre_text_words(out, step->task->words, step->task->word_count);
-    rkre_text_puts(out, "\"");
+    rkre_begin_object(out, NULL);
+    rkre_put(out, "submit", step->submit->id, "core", step->core, "task", step->task->index,
+             "words", rkre_hex_words(step->task->words, step->task->word_count));
     if (rkre_filter_is_partial(&lister->options->filter))
         add_json_fields(lister, step);
-    rkre_text_puts(out, "}\n");
+    rkre_end_line(out);
 }
 
 /* Tasks that are filtered out are walked too, since later ones inherit their registers. */

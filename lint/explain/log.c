@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "core/map.h"
+#include "core/output.h"
 #include "lint/explain/message.h"
 
 enum {
@@ -59,13 +60,12 @@ rkre_text *rkre_explain_note(rkre_explanation *out, const char *label)
 
 void rkre_explain_int(rkre_explanation *out, const char *name, int64_t value)
 {
-    rkre_text_printf(&out->members, ",\"%s\":%lld", name, (long long)value);
+    rkre_put(&out->members, name, value);
 }
 
 void rkre_explain_string(rkre_explanation *out, const char *name, const char *value)
 {
-    rkre_text_printf(&out->members, ",\"%s\":", name);
-    rkre_text_json(&out->members, value);
+    rkre_put(&out->members, name, value);
 }
 
 bool rkre_explain_take(log_message *message, const char *key, const char *name, int64_t *value)
