@@ -60,9 +60,7 @@ static int report(void *context, const rkre_fuzzer *fuzzer, const rkre_trial_res
     const rkre_fuzz_status *status = rkre_fuzzer_status(fuzzer);
     run->counts[result->seen.effect]++;
     if (run->json) {
-        rkre_text_puts(&run->text, "{");
         rkre_fuzzer_result_json(fuzzer, result, &run->text);
-        rkre_text_puts(&run->text, "}\n");
     } else if (run->every_trial || result->disagrees || result->spoiled ||
                result->seen.effect == RKRE_EFFECT_CRASH) {
         add_trial(fuzzer, result, &run->text);

@@ -100,7 +100,7 @@ void rkre_fuzzer_free(rkre_fuzzer *fuzzer);
 int rkre_fuzzer_run(rkre_fuzzer *fuzzer, rkre_error *err);
 const rkre_fuzz_status *rkre_fuzzer_status(const rkre_fuzzer *fuzzer);
 
-/* Appends a result as JSON members, without the braces. The journal holds the same. */
+/* Appends a result as a line of JSON. The journal holds the same. */
 void rkre_fuzzer_result_json(const rkre_fuzzer *fuzzer, const rkre_trial_result *result,
                              rkre_text *text);
 /* Appends "CNA_PAD_CON0.PAD_TOP = 0x1" or "0x1068[0] = 0x1". */

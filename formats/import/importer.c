@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/digits.h"
+#include "core/output.h"
 #include "decode/detect.h"
 
 enum {
@@ -62,7 +63,11 @@ static int complete(rkre_importer *importer, rkre_error *err)
 
     if (importer->notes.length) {
         rkre_text extra = {0};
-        rkre_text_printf(&extra, "{\"notes\":[%s]}", rkre_text_string(&importer->notes));
+        rkre_begin_object(&extra, NULL);
+        rkre_begin_array(&extra, "notes");
+        rkre_put_json(&extra, importer->notes.bytes, importer->notes.length);
+        rkre_end_array(&extra);
+        rkre_end_object(&extra);
         importer->header->extra = extra.bytes;
         if (extra.failed || importer->notes.failed)
             return rkre_fail_memory(err);
@@ -100,10 +105,8 @@ void rkre_importer_note(rkre_importer *importer, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(note, sizeof note, format, arguments);
     va_end(arguments);
-    if (importer->notes.length > MOST_NOTE_BYTES)
-        return;
-    rkre_text_puts(&importer->notes, importer->notes.length ? "," : "");
-    rkre_text_json(&importer->notes, note);
+    if (importer->notes.length <= MOST_NOTE_BYTES)
+        rkre_put_item(&importer->notes, note);
 }
 
 const rkre_dict *rkre_importer_load(rkre_importer *importer, const rkre_soc *soc, rkre_error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/output.h"
 #include "fuzz/fields/fuzzer.h"
 
 /* Names the task's words and the list of trials, whose places the journal refers to. */
@@ -37,7 +38,7 @@ int rkre_fuzz_journal_start(rkre_fuzzer *fuzzer, uint32_t trial, rkre_error *err
     rkre_text line = {0};
     if (!fuzzer->journal.path)
         return 0;
-    rkre_text_printf(&line, "{\"start\":%u}\n", trial);
+    rkre_put_line(&line, "start", trial);
     return append(fuzzer, &line, true, err);
 }
 
@@ -46,9 +47,7 @@ int rkre_fuzz_journal_result(rkre_fuzzer *fuzzer, const rkre_trial_result *resul
     rkre_text line = {0};
     if (!fuzzer->journal.path)
         return 0;
-    rkre_text_puts(&line, "{");
     rkre_fuzzer_result_json(fuzzer, result, &line);
-    rkre_text_puts(&line, "}\n");
     /* The next start syncs it, unless a recovery reboots the board first. */
     return append(fuzzer, &line, result->spoiled, err);
 }
@@ -58,15 +57,9 @@ static int write_header(rkre_fuzzer *fuzzer, rkre_error *err)
     char plan[17];
     rkre_text line = {0};
     name_plan(fuzzer, plan);
-    rkre_text_printf(&line,
-                     "{\"rkre_fuzz\":%d,\"plan\":\"%s\",\"trials\":%zu,\"soc\":\"%s\",\"oracle\":"
-                     "\"%s\",\"device\":",
-                     RKRE_JOURNAL_VERSION, plan, fuzzer->trial_count,
-                     rkre_dict_soc(fuzzer->dict)->name, fuzzer->oracle);
-    rkre_text_json(&line, fuzzer->device_name);
-    rkre_text_puts(&line, ",\"subject\":");
-    rkre_text_json(&line, fuzzer->status.subject);
-    rkre_text_puts(&line, "}\n");
+    rkre_put_line(&line, "rkre_fuzz", RKRE_JOURNAL_VERSION, "plan", plan, "trials",
+                  fuzzer->trial_count, "soc", rkre_dict_soc(fuzzer->dict)->name, "oracle",
+                  fuzzer->oracle, "device", fuzzer->device_name, "subject", fuzzer->status.subject);
     return append(fuzzer, &line, true, err);
 }
 

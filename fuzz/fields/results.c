@@ -1,6 +1,7 @@
 /* Results in words, in JSON, and as evidence in a dictionary. */
 #include <string.h>
 
+#include "core/output.h"
 #include "dict/save.h"
 #include "dict/store.h"
 #include "fuzz/fields/fuzzer.h"
@@ -52,41 +53,31 @@ void rkre_fuzzer_trial_text(const rkre_fuzzer *fuzzer, uint32_t index, rkre_text
     }
 }
 
-static void add_observed(const rkre_observed *seen, const char *prefix, rkre_text *text)
-{
-    rkre_text_printf(text, ",\"%seffect\":\"%s\",\"%sdetail\":", prefix,
-                     rkre_effect_name(seen->effect), prefix);
-    rkre_text_json(text, seen->detail);
-}
-
 void rkre_fuzzer_result_json(const rkre_fuzzer *fuzzer, const rkre_trial_result *result,
                              rkre_text *text)
 {
     const rkre_trial *trial = &fuzzer->trials[result->index];
-    rkre_text_printf(text, "\"trial\":%u,\"changes\":[", result->index);
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "trial", result->index);
+    rkre_begin_array(text, "changes");
     for (uint32_t i = 0; i < trial->count; i++) {
         const rkre_target *target = &fuzzer->targets[trial->target[i]];
         unsigned low = fuzz_low_bit(target);
-        rkre_text_printf(text,
-                         "%s{\"register\":\"0x%04x\",\"mask\":\"0x%08x\",\"from\":%u,\"to\":%u",
-                         i ? "," : "", target->offset, target->mask, target->original >> low,
-                         trial->value[i] >> low);
-        if (target->field) {
-            rkre_text_puts(text, ",\"field\":");
-            rkre_text_json(text, target->field->full_name);
-        }
-        rkre_text_puts(text, "}");
+        rkre_put_item(text, RKRE_OBJECT("register", rkre_hex(target->offset, 4), "mask",
+                                        rkre_hex(target->mask, 8), "from", target->original >> low,
+                                        "to", trial->value[i] >> low, "field",
+                                        RKRE_IF(target->field, target->field->full_name)));
     }
-    rkre_text_printf(text, "],\"oracle\":\"%s\"", fuzzer->oracle);
-    add_observed(&result->seen, "", text);
+    rkre_end_array(text);
+    rkre_put(text, "oracle", fuzzer->oracle, "effect", rkre_effect_name(result->seen.effect),
+             "detail", result->seen.detail);
     if (result->model.effect != RKRE_EFFECT_PENDING)
-        add_observed(&result->model, "model_", text);
-    rkre_text_puts(text, result->disagrees ? ",\"disagrees\":true" : "");
-    rkre_text_puts(text, result->spoiled ? ",\"spoiled\":true" : "");
-    if (fuzzer->options.lint) {
-        rkre_text_puts(text, ",\"lint\":");
-        rkre_text_json(text, result->lint);
-    }
+        rkre_put(text, "model_effect", rkre_effect_name(result->model.effect), "model_detail",
+                 result->model.detail);
+    rkre_put(text, "disagrees", RKRE_IF(result->disagrees, result->disagrees), "spoiled",
+             RKRE_IF(result->spoiled, result->spoiled), "lint",
+             RKRE_IF(fuzzer->options.lint, result->lint));
+    rkre_end_line(text);
 }
 
 /* The effects that it has shown, as bits. */

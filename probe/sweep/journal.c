@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "core/output.h"
 #include "probe/sweep/plan.h"
 
 #define ENDING ".journal"
@@ -71,7 +72,12 @@ int rkre_sweep_journal_open(rkre_sweep_journal *journal, const char *folder, con
     if (!journal->file.is_empty)
         return 0;
     rkre_text header = {0};
-    rkre_text_printf(&header, "{\"rkre_sweep\":%d,\"settings\":%s}\n", KIND.version, settings);
+    rkre_begin_object(&header, NULL);
+    rkre_put(&header, "rkre_sweep", RKRE_SWEEP_JOURNAL_VERSION);
+    rkre_begin_object(&header, "settings");
+    rkre_put_json(&header, settings + 1, strlen(settings) - 2);
+    rkre_end_object(&header);
+    rkre_end_line(&header);
     int status = rkre_journal_add(&journal->file, &header, RKRE_JOURNAL_CACHED, err);
     rkre_text_free(&header);
     return status;

@@ -15,6 +15,7 @@
 #include "core/members.h"
 #include "core/program.h"
 #include "core/util.h"
+#include "core/writer.h"
 #include "probe/sweep/journal.h"
 
 #define MAX_RUNTIME_BYTES ((size_t)1 << 28)
@@ -90,14 +91,14 @@ static int write_entry(rkre_sweep *sweep, const rkre_point *point, const char *n
 {
     rkre_label labels[RKRE_SWEEP_MAX_VARIABLES];
     rkre_text line = {0};
-    size_t count = rkre_point_labels(sweep->plan, point, labels);
-    rkre_text_printf(&line, "{\"name\":\"%s\",\"labels\":{", name);
-    for (size_t i = 0; i < count; i++)
-        rkre_text_printf(&line, "%s\"%s\":%" PRId64, i ? "," : "", labels[i].name, labels[i].value);
-    rkre_text_puts(&line, result ? "}," : "},\"result\":\"started\"");
+    rkre_begin_object(&line, NULL);
+    rkre_put(&line, "name", name);
+    rkre_put_labels(&line, labels, rkre_point_labels(sweep->plan, point, labels));
     if (result)
         rkre_probe_result_json(result, sweep->options.oracle, &line);
-    rkre_text_puts(&line, "}\n");
+    else
+        rkre_put(&line, "result", "started");
+    rkre_end_line(&line);
     int status = rkre_journal_add(&sweep->journal.file, &line,
                                   result ? RKRE_JOURNAL_CACHED : RKRE_JOURNAL_SYNC_ALL, err);
     if (status == 0 && result) {
@@ -236,18 +237,16 @@ const rkre_sweep_totals *rkre_sweep_totals_of(const rkre_sweep *sweep)
 static int describe_subject(const rkre_sweep_options *options, rkre_text *text, rkre_error *err)
 {
     if (options->command) {
-        rkre_text_puts(text, "\"command\":[");
-        for (const char *const *word = options->command; *word; word++) {
-            rkre_text_json(text, *word);
-            rkre_text_puts(text, word[1] ? "," : "]");
-        }
+        rkre_begin_array(text, "command");
+        for (const char *const *word = options->command; *word; word++)
+            rkre_put_item(text, *word);
+        rkre_end_array(text);
         return 0;
     }
     rkre_text runtime = {0};
     int status = rkre_file_read(options->prober.runtime, MAX_RUNTIME_BYTES, &runtime, err);
-    rkre_text_printf(text, "\"runtime\":\"%016" PRIx64 "\",\"fill\":\"%s\"",
-                     (uint64_t)XXH3_64bits(runtime.bytes, runtime.length),
-                     rkre_fill_names[options->fill]);
+    uint64_t hash = XXH3_64bits(runtime.bytes, runtime.length);
+    rkre_put(text, "runtime", rkre_hex_words(&hash, 1), "fill", rkre_fill_names[options->fill]);
     rkre_text_free(&runtime);
     return status;
 }
@@ -256,15 +255,13 @@ static int describe_subject(const rkre_sweep_options *options, rkre_text *text, 
 static int describe_settings(const rkre_sweep_options *options, rkre_text *text, rkre_error *err)
 {
     const rkre_vdriver_options *device = &options->prober.device;
-    rkre_text_puts(text, "{");
+    rkre_begin_object(text, NULL);
     if (describe_subject(options, text, err) < 0)
         return -1;
-    rkre_text_printf(text,
-                     ",\"soc\":\"%s\",\"driver\":\"%s\",\"oracle\":\"%s\",\"compute\":%s,"
-                     "\"keep\":\"%s\",\"skip_pages\":%u}",
-                     device->soc->name, rkre_driver_names[device->driver], options->oracle,
-                     device->no_compute ? "false" : "true",
-                     options->prober.words_only ? "words" : "buffers", device->skip_pages);
+    rkre_put(text, "soc", device->soc->name, "driver", rkre_driver_names[device->driver], "oracle",
+             options->oracle, "compute", rkre_bool(!device->no_compute), "keep",
+             options->prober.words_only ? "words" : "buffers", "skip_pages", device->skip_pages);
+    rkre_end_object(text);
     return text->failed ? rkre_fail_memory(err) : 0;
 }
 
