@@ -6,7 +6,7 @@
 
 struct rkre_cursor {
     const rkre_soc *soc;
-    rkre_fields fields;
+    const rkre_fields *fields;
     rkre_regfile regs[RKRE_MAX_CORES];
     rkre_range ranges[RKRE_MAX_CORES];
     size_t range_count, range, position;
@@ -23,7 +23,7 @@ rkre_cursor *rkre_cursor_create(const rkre_dict *dict, rkre_error *err)
         return NULL;
     }
     cursor->soc = rkre_dict_soc(dict);
-    rkre_fields_find(&cursor->fields, dict);
+    cursor->fields = rkre_dict_bindings(dict);
     for (uint32_t core = 0; core < cursor->soc->cores; core++)
         rkre_regfile_reset(&cursor->regs[core], dict);
     return cursor;
@@ -32,11 +32,6 @@ rkre_cursor *rkre_cursor_create(const rkre_dict *dict, rkre_error *err)
 void rkre_cursor_free(rkre_cursor *cursor)
 {
     free(cursor);
-}
-
-const rkre_fields *rkre_cursor_fields(const rkre_cursor *cursor)
-{
-    return &cursor->fields;
 }
 
 static void finish_step(rkre_cursor *cursor)
@@ -107,7 +102,7 @@ const rkre_step *rkre_cursor_next(rkre_cursor *cursor)
     step->enable = rkre_task_enable(step->task);
     if (!step->enable)
         step->enable = written;
-    rkre_describe(&(view){cursor->soc, &cursor->fields, step, &step->op});
+    rkre_describe(&(view){cursor->soc, cursor->fields, step, &step->op});
     list_accesses(step);
     cursor->running = true;
     return step;

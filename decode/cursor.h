@@ -45,7 +45,6 @@ typedef struct rkre_cursor rkre_cursor;
 /* One cursor serves a whole capture, as registers outlast a job. */
 rkre_cursor *rkre_cursor_create(const rkre_dict *dict, rkre_error *err);
 void rkre_cursor_free(rkre_cursor *cursor);
-const rkre_fields *rkre_cursor_fields(const rkre_cursor *cursor);
 
 /* 1 and the reader's next task; 0 at the end; -1 on a damaged line. The first call rewinds the
  * reader. A step lasts until the next is asked for. */

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 #include "core/span.h"
 #include "core/text.h"
-#include "decode/fields.h"
+#include "dict/fields.h"
 
 typedef enum rkre_operation_kind {
     RKRE_OP_UNKNOWN,
@@ -50,6 +50,7 @@ typedef struct rkre_operation {
     uint32_t m, k, n;   /* output pixels, input channels, output channels */
     const char *layout; /* of a GEMM, as text */
     bool loads_lut;     /* whatever else it does */
+    bool lacks_field;   /* it needs a field that is absent, so nothing else is known */
     rkre_operand operands[RKRE_OPERAND_COUNT];
 } rkre_operation;
 

@@ -49,6 +49,8 @@ typedef struct rkre_field {
     size_t value_count;
     const rkre_evidence *evidence;
     size_t evidence_count;
+    /* Set for a formula or a constant of dict/fields.h. A constant has no `reg`. */
+    const struct rkre_derived *derived;
 } rkre_field;
 
 struct rkre_register {

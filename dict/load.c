@@ -272,8 +272,8 @@ static int read_registers(rkre_dict *dict, rkre_error *err)
     return 0;
 }
 
-static rkre_dict *build(const rkre_soc *soc, const char *folder, rkre_dict_file *file,
-                        rkre_error *err)
+static rkre_dict *build(const rkre_soc *soc, const char *folder, bool built_in,
+                        rkre_dict_file *file, rkre_error *err)
 {
     rkre_dict *dict = calloc(1, sizeof *dict);
     if (!dict || (folder && !(dict->folder = strdup(folder)))) {
@@ -284,9 +284,10 @@ static rkre_dict *build(const rkre_soc *soc, const char *folder, rkre_dict_file 
     }
     dict->soc = soc;
     dict->json = file->json;
-    if (read_registers(dict, err) == 0)
+    if (read_registers(dict, err) < 0)
+        rkre_error_prefix(err, "%s", file->name);
+    else if (rkre_dict_bind(dict, built_in, err) == 0)
         return dict;
-    rkre_error_prefix(err, "%s", file->name);
     rkre_dict_free(dict);
     return NULL;
 }
@@ -296,7 +297,7 @@ rkre_dict *rkre_dict_load(const rkre_soc *soc, const char *folder, rkre_error *e
     rkre_dict_file file;
     if (rkre_dict_file_load(soc, folder, "registers.json", &file, err) <= 0)
         return NULL;
-    return build(soc, folder, &file, err);
+    return build(soc, folder, !folder, &file, err);
 }
 
 rkre_dict *rkre_dict_parse(const rkre_soc *soc, const char *name, const char *text, size_t length,
@@ -305,7 +306,7 @@ rkre_dict *rkre_dict_parse(const rkre_soc *soc, const char *name, const char *te
     rkre_dict_file file;
     if (rkre_dict_file_parse(soc, name, text, length, &file, err) <= 0)
         return NULL;
-    return build(soc, NULL, &file, err);
+    return build(soc, NULL, false, &file, err);
 }
 
 void rkre_dict_free(rkre_dict *dict)
@@ -315,6 +316,7 @@ void rkre_dict_free(rkre_dict *dict)
     for (size_t i = 0; i < dict->owned_count; i++)
         free(dict->owned[i]);
     free(dict->owned);
+    rkre_dict_unbind(dict);
     json_decref(dict->json);
     free(dict->folder);
     free(dict);

@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-/* S_POINTER is part of how every block is addressed, like the word format, and is the same on all
- * SoCs. It and the status register below it exist once, not per group. */
+/* S_POINTER and the status register below it exist once, not per group. */
 enum {
-    POINTER_OFFSET = 0x004,
     FIRST_GROUPED_OFFSET = 0x008,
     POINTER_GROUP = 1 << 0,
     POINTER_TOGGLES = 1 << 1,
@@ -45,7 +43,7 @@ void rkre_regfile_write(rkre_regfile *regs, uint16_t offset, uint32_t value)
     if (!rkre_regfile_holds(offset))
         return;
     unsigned block = offset >> 12, within = offset & 0xfffU, slot = within / 4;
-    if (block != RKRE_BLOCK_PC && within == POINTER_OFFSET)
+    if (rkre_regfile_is_pointer(offset))
         write_pointer(regs, block, value);
     unsigned group = regs->group[block];
     regs->value[block][group][slot] = value;

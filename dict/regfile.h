@@ -32,6 +32,13 @@ static inline bool rkre_regfile_holds(uint16_t offset)
     return offset >> 12 < RKRE_BLOCK_COUNT && (offset & 0xfff) < RKRE_REGFILE_SPAN;
 }
 
+/* S_POINTER is part of how every block is addressed, like the word format, and is the same on all
+ * SoCs. */
+static inline bool rkre_regfile_is_pointer(uint16_t offset)
+{
+    return offset >> 12 != RKRE_BLOCK_PC && (offset & 0xfff) == 0x004;
+}
+
 /* The value that the task being set up will run with. */
 static inline uint32_t rkre_regfile_read(const rkre_regfile *regs, uint16_t offset)
 {
@@ -49,15 +56,19 @@ static inline uint32_t rkre_regfile_stamp(const rkre_regfile *regs, uint16_t off
     return regs->stamp[offset >> 12][regs->group[offset >> 12]][(offset & 0xfff) / 4];
 }
 
-/* A field's bits; 0 for NULL, which stands for a field that the SoC lacks. */
+int64_t rkre_derived_value(const struct rkre_derived *derived, const rkre_regfile *regs);
+
+/* `field` is never NULL: what an absent one means is for the caller to say. */
 static inline uint32_t rkre_regfile_bits(const rkre_regfile *regs, const rkre_field *field)
 {
-    return field ? rkre_field_get(field, rkre_regfile_read(regs, field->offset)) : 0;
+    return field->derived ? (uint32_t)rkre_derived_value(field->derived, regs)
+                          : rkre_field_get(field, rkre_regfile_read(regs, field->offset));
 }
 
 static inline int64_t rkre_regfile_quantity(const rkre_regfile *regs, const rkre_field *field)
 {
-    return field ? rkre_field_quantity(field, rkre_regfile_read(regs, field->offset)) : 0;
+    return field->derived ? rkre_derived_value(field->derived, regs)
+                          : rkre_field_quantity(field, rkre_regfile_read(regs, field->offset));
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "dict/dict.h"
+#include "dict/fields.h"
 
 struct rkre_dict {
     const rkre_soc *soc;
@@ -13,9 +13,15 @@ struct rkre_dict {
     rkre_register *registers;
     rkre_field *fields;
     size_t register_count, field_count;
+    rkre_fields bound;
+    struct rkre_derived *derived[RKRE_SETTING_COUNT];
+    bool declared_absent[RKRE_SETTING_COUNT];
     void **owned;
     size_t owned_count, owned_capacity;
     uint16_t position[0x10000 / 4]; /* by offset: the register's index plus one */
 };
+
+int rkre_dict_bind(rkre_dict *dict, bool built_in, rkre_error *err);
+void rkre_dict_unbind(rkre_dict *dict);
 
 #endif

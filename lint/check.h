@@ -46,6 +46,7 @@ struct rkre_linter {
     uint32_t submit_id; /* of the latest submit */
     const rkre_step *step;
     rkre_operation op;
+    bool *lacks_field; /* that of `op` */
 
     lint_needed *needed;
     size_t needed_count, needed_capacity;
@@ -74,15 +75,23 @@ static inline bool lint_knows(const rkre_linter *l, uint32_t parts)
     return !(l->unknown & parts);
 }
 
+/* A rule that reads an absent field ends the run with an error, so one that can do without a field
+ * tests for it first. */
+static inline bool lint_has(const rkre_linter *l, const rkre_field *field)
+{
+    *l->lacks_field |= !field;
+    return field != NULL;
+}
+
 static inline uint32_t lint_bits(const rkre_linter *l, const rkre_field *field)
 {
-    return rkre_regfile_bits(l->step->regs, field);
+    return lint_has(l, field) ? rkre_regfile_bits(l->step->regs, field) : 0;
 }
 
 /* long long, to print with %lld. */
 static inline long long lint_value(const rkre_linter *l, const rkre_field *field)
 {
-    return rkre_regfile_quantity(l->step->regs, field);
+    return lint_has(l, field) ? rkre_regfile_quantity(l->step->regs, field) : 0;
 }
 
 static inline rkre_dtype lint_type(const rkre_linter *l, const rkre_field *field)

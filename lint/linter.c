@@ -27,7 +27,8 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         l->caches = rkre_lint_caches_create();
     }
     if (l && l->cursor && l->caches) {
-        l->f = rkre_cursor_fields(l->cursor);
+        l->f = rkre_dict_bindings(dict);
+        l->lacks_field = &l->op.lacks_field;
         if (rkre_lint_list_needed(l))
             return l;
     }
@@ -56,6 +57,9 @@ static void report(rkre_linter *l, rule_id id, rkre_severity worst, const rkre_f
         return;
     if (rule->driver != RKRE_ANY_DRIVER && !lint_knows(l, RKRE_UNKNOWN_DRIVER))
         worst = RKRE_WARNING;
+
+    if (*l->lacks_field)
+        return;
 
     char message[512];
     vsnprintf(message, sizeof message, format, arguments);
@@ -123,7 +127,7 @@ static void check_submit(rkre_linter *l, const rkre_event *event)
         return;
     rkre_lint_find_programs(l);
     rkre_cursor_start(l->cursor, l->submit, l->memory);
-    while ((l->step = rkre_cursor_next(l->cursor)))
+    while (!*l->lacks_field && (l->step = rkre_cursor_next(l->cursor)))
         check_task(l);
 }
 
@@ -134,6 +138,12 @@ int rkre_linter_event(rkre_linter *l, const rkre_memory *memory, const rkre_even
     rkre_lint_caches_event(l, event);
     if (event->kind == RKRE_EVENT_SUBMIT)
         check_submit(l, event);
+    if (*l->lacks_field) {
+        const char *name = rkre_dict_lacks(l->dict, l->step->enable);
+        return rkre_fail(err, "submit %u task %u cannot be checked: the %s's dictionary lacks %s",
+                         l->submit_id, l->step->task->index, l->soc->title,
+                         name ? name : "a field that its bindings.json leaves absent");
+    }
     return l->out_of_memory ? rkre_fail_memory(err) : 0;
 }
 

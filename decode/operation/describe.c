@@ -122,6 +122,8 @@ static void describe_pooling(const view *v)
 {
     const rkre_fields *f = v->f;
     int64_t atom = v->soc->atom_bytes;
+    if (!f->pool_address)
+        return;
     rkre_dtype type = precision(v, f->pool_precision);
     rkre_operand *input = runs(v, RKRE_BLOCK_PPU_RDMA)
                               ? use(v, RKRE_OPERAND_INPUT, f->pool_read_address, type)
@@ -161,6 +163,8 @@ void rkre_describe(const view *v)
         describe_pooling(v);
         op->kind = RKRE_OP_POOLING;
     }
+    if (op->lacks_field)
+        *op = (rkre_operation){.lacks_field = true};
     if (!op->n)
         op->kind = RKRE_OP_UNKNOWN;
 }

@@ -82,10 +82,10 @@ static void describe_combined(const view *v)
     describe_read_cube(v, cube, f->main_line_gap, f->main_surface_gap);
     if (!cube->mapped)
         return;
-    int64_t second = rkre_regfile_quantity(v->step->regs, f->ew_address);
+    int64_t second = quantity(v, f->ew_address);
     cube->group = 2 * cube->atom_elements;
     cube->group_stride = cube->surface_stride;
-    cube->surface_stride = second - rkre_regfile_quantity(v->step->regs, f->main_address);
+    cube->surface_stride = second - quantity(v, f->main_address);
     rkre_operand_map_cube(cube, v->soc->atom_bytes);
 
     /* The EW reader has gaps of its own, which should be the same. */
@@ -213,7 +213,7 @@ static void describe_output(const view *v, uint32_t group)
 void rkre_describe_dpu(const view *v, uint32_t group)
 {
     const rkre_fields *f = v->f;
-    if (runs(v, RKRE_BLOCK_DPU_RDMA)) {
+    if (runs(v, RKRE_BLOCK_DPU_RDMA) && f->main_address) {
         if (!runs(v, RKRE_BLOCK_CNA) && !bits(v, f->main_disable))
             describe_main_input(v);
         /* The RK3576 has one address for per-channel operands and another for shared ones. */

@@ -30,23 +30,35 @@ void rkre_operand_map_cube(rkre_operand *cube, uint32_t atom);
 /* `group` is the channels that leave the DPU together; 0 takes them from the atoms per group. */
 void rkre_describe_dpu(const view *v, uint32_t group);
 
+/* Reading an absent field voids the description. */
+static inline bool has(const view *v, const rkre_field *field)
+{
+    v->op->lacks_field |= !field;
+    return field != NULL;
+}
+
 static inline uint32_t bits(const view *v, const rkre_field *field)
 {
-    return rkre_regfile_bits(v->step->regs, field);
+    return has(v, field) ? rkre_regfile_bits(v->step->regs, field) : 0;
+}
+
+static inline int64_t quantity(const view *v, const rkre_field *field)
+{
+    return has(v, field) ? rkre_regfile_quantity(v->step->regs, field) : 0;
 }
 
 /* Sizes are capped so that no product of a size and a stride can overflow, whatever a user's
  * dictionary says of a field's width. */
 static inline uint32_t size(const view *v, const rkre_field *field)
 {
-    int64_t quantity = rkre_regfile_quantity(v->step->regs, field);
-    return (uint32_t)RKRE_MIN(RKRE_MAX(quantity, 0), 1 << 17);
+    int64_t count = quantity(v, field);
+    return (uint32_t)RKRE_MIN(RKRE_MAX(count, 0), 1 << 17);
 }
 
 /* A stride in bytes, from a field that counts units of `unit` bytes unless it has a scale. */
 static inline int64_t stride(const view *v, const rkre_field *field, int64_t unit)
 {
-    if (!field)
+    if (!has(v, field))
         return 0;
     return bits(v, field) * RKRE_MIN(field->scale > 1 ? field->scale : unit, 64);
 }
@@ -82,7 +94,7 @@ static inline rkre_operand *use(const view *v, rkre_operand_role role, const rkr
     if (!address)
         return NULL;
     rkre_operand *operand = &v->op->operands[role];
-    uint64_t offset = (uint64_t)rkre_regfile_quantity(v->step->regs, address);
+    uint64_t offset = (uint64_t)quantity(v, address);
     *operand = (rkre_operand){
         .used = true,
         .field = address,

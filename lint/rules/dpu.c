@@ -45,7 +45,7 @@ static void check_output_shape(rkre_linter *l)
     uint32_t atoms = atoms_per_group(l, output);
     for (size_t i = 0; i < RKRE_COUNT(sizes) && atoms; i++) {
         uint32_t held = lint_bits(l, sizes[i]);
-        if (!sizes[i] || held == atoms - 1)
+        if (held == atoms - 1)
             continue;
         /* Where no value would fit, the combination is one that nobody has described. */
         (atoms > 8 ? rkre_lint_doubt : rkre_lint_report)(
@@ -84,13 +84,13 @@ static void check_behind_convolution(rkre_linter *l)
     const rkre_fields *f = l->f;
     const rkre_operand *added = &l->op.operands[RKRE_OPERAND_EW];
     const rkre_operand *output = &l->op.operands[RKRE_OPERAND_OUTPUT];
-    bool combined = lint_bits(l, f->combine) & COMBINE_MAIN;
 
     if (lint_bits(l, f->dpu_from_memory))
         rkre_lint_report(l, RULE_READER_UNFED, f->dpu_from_memory,
                          "is set, so the DPU ignores the convolution");
     if (!lint_runs(l, RKRE_BLOCK_DPU_RDMA))
         return;
+    bool combined = lint_bits(l, f->combine) & COMBINE_MAIN;
     if (!lint_bits(l, f->main_disable) && !combined)
         rkre_lint_report(l, RULE_READER_UNFED, f->main_disable,
                          "is 0, so the main reader runs with nothing to feed");
@@ -104,7 +104,7 @@ static void check_behind_convolution(rkre_linter *l)
 static void check_fed(rkre_linter *l, const rkre_field *source, const rkre_field *reader,
                       bool fetched)
 {
-    if (!lint_bits(l, source) || !reader)
+    if (!lint_bits(l, source))
         return;
     if (!lint_runs(l, RKRE_BLOCK_DPU_RDMA))
         rkre_lint_report(
@@ -120,7 +120,7 @@ static void check_fed(rkre_linter *l, const rkre_field *source, const rkre_field
 static void check_bs(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
-    uint32_t fetched = lint_bits(l, f->bs_use);
+    uint32_t fetched = lint_runs(l, RKRE_BLOCK_DPU_RDMA) ? lint_bits(l, f->bs_use) : 0;
     if (!lint_bits(l, f->zero_point_bypass))
         check_fed(l, f->zero_point_source, f->bs_use, fetched & FETCH_ZERO_POINT);
     if (lint_bits(l, f->bs_bypass))
@@ -142,7 +142,8 @@ static void check_bn_source(rkre_linter *l, const rkre_field *bypass, const rkre
 {
     if (lint_bits(l, l->f->bn_bypass) || lint_bits(l, bypass) || !lint_bits(l, source))
         return;
-    check_fed(l, source, l->f->bn_use, lint_bits(l, l->f->bn_use) & part);
+    check_fed(l, source, l->f->bn_use,
+              lint_runs(l, RKRE_BLOCK_DPU_RDMA) && lint_bits(l, l->f->bn_use) & part);
     rkre_lint_report(l, RULE_BN_FROM_MEMORY, source, "is set");
 }
 
@@ -156,7 +157,8 @@ static void check_ew(rkre_linter *l)
                             "is 0, but the EW stage takes no operand from memory");
         return;
     }
-    check_fed(l, f->ew_source, f->ew_disable, !lint_bits(l, f->ew_disable));
+    check_fed(l, f->ew_source, f->ew_disable,
+              lint_runs(l, RKRE_BLOCK_DPU_RDMA) && !lint_bits(l, f->ew_disable));
     if (lint_type(l, f->dpu_precision) != RKRE_FP16 ||
         l->op.operands[RKRE_OPERAND_EW].dtype != RKRE_FP16)
         return;
@@ -226,6 +228,9 @@ static void check_destination(rkre_linter *l)
 void rkre_lint_dpu(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
+    /* A block that the dictionary does not describe is not judged. */
+    if (lint_runs(l, RKRE_BLOCK_DPU_RDMA) && !f->main_address && !f->main_disable)
+        return;
     check_destination(l);
     check_output_shape(l);
     if (lint_runs(l, RKRE_BLOCK_CNA))
@@ -246,6 +251,8 @@ void rkre_lint_pooling(rkre_linter *l)
     const rkre_fields *f = l->f;
     const rkre_field *const window[] = {f->pool_kernel_width, f->pool_kernel_height};
     bool reads = lint_runs(l, RKRE_BLOCK_PPU_RDMA);
+    if (!f->pool_address && !f->pool_method)
+        return;
     if (reads && !lint_bits(l, f->pool_element_size))
         rkre_lint_report(l, RULE_POOLING_SETUP, f->pool_element_size, "is 0");
     if (f->pool_from_memory && reads != (lint_bits(l, f->pool_from_memory) != 0))

@@ -4,7 +4,7 @@
 static bool add_needed(rkre_linter *l, const rkre_field *const *fields, size_t count, bool geometry)
 {
     for (size_t i = 0; i < count; i++) {
-        bool listed = !fields[i];
+        bool listed = !fields[i] || !fields[i]->reg;
         for (size_t j = 0; j < l->needed_count && !listed; j++)
             listed = l->needed[j].reg == fields[i]->reg;
         if (listed)
@@ -175,6 +175,8 @@ static void check_reuse(rkre_linter *l, const lint_resident *before, const lint_
 
 void rkre_lint_reuse(rkre_linter *l)
 {
+    if (!l->f->data_bank || !l->f->weight_bank)
+        return;
     lint_resident *before = &l->resident[l->step->core];
     lint_resident now = {
         .valid = true,

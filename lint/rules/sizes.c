@@ -11,8 +11,8 @@ static bool wrapped(const rkre_linter *l, const rkre_field *field, long long mea
 /* Reports a field that should hold `meant`, which `source` implies. False if it has wrapped. */
 static bool expect(rkre_linter *l, const rkre_field *field, long long meant, const char *source)
 {
-    long long held = lint_value(l, field);
-    if (held == meant || !lint_is_set(l, field))
+    long long held = lint_is_set(l, field) ? lint_value(l, field) : meant;
+    if (held == meant)
         return true;
     if (!wrapped(l, field, meant)) {
         rkre_lint_report(l, RULE_SIZE_MISMATCH, field, "is %lld, but %s gives %lld", held, source,
@@ -58,7 +58,7 @@ static bool check_axis(rkre_linter *l, const rkre_field *input, const rkre_field
 
 static long long window(const rkre_linter *l, const rkre_field *kernel, const rkre_field *dilation)
 {
-    return (lint_value(l, kernel) - 1) * (lint_bits(l, dilation) + 1LL) + 1;
+    return (lint_value(l, kernel) - 1) * lint_value(l, dilation) + 1;
 }
 
 static bool check_input(rkre_linter *l)
@@ -152,6 +152,8 @@ static bool check_dpu(rkre_linter *l)
         fits &= same(l, f->write_height, f->out_height);
         fits &= same(l, f->write_channels, f->out_channels);
     }
+    if (!f->main_address)
+        return fits;
     bool reads = l->op.operands[RKRE_OPERAND_EW].used || !lint_runs(l, RKRE_BLOCK_CNA);
     if (reads && !lint_bits(l, f->unpooling)) {
         fits &= same(l, f->read_width, f->out_width);
@@ -179,7 +181,7 @@ static void check_pooling(rkre_linter *l)
 
 bool rkre_lint_sizes(rkre_linter *l)
 {
-    if (lint_runs(l, RKRE_BLOCK_PPU))
+    if (lint_runs(l, RKRE_BLOCK_PPU) && l->f->pool_address)
         check_pooling(l);
     if (lint_runs(l, RKRE_BLOCK_CNA) && !check_convolution(l))
         return false;

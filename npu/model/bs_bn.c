@@ -11,11 +11,11 @@ typedef struct stage_settings {
 #define SETTINGS_OF(set, name)                                                                     \
     {                                                                                              \
         &(set)->name##_bypass, &(set)->name##_alu_bypass, &(set)->name##_alu_algo,                 \
-            &(set)->name##_alu_src, &(set)->name##_alu_operand, &(set)->name##_mul_bypass,         \
-            &(set)->name##_mul_prelu, &(set)->name##_mul_src, &(set)->name##_mul_operand,          \
-            &(set)->name##_shift, &(set)->name##_shift_negative, &(set)->name##_shift_src,         \
+            &(set)->name##_alu_source, &(set)->name##_alu_operand, &(set)->name##_mul_bypass,      \
+            &(set)->name##_prelu, &(set)->name##_mul_source, &(set)->name##_mul_operand,           \
+            &(set)->name##_shift, &(set)->name##_shift_negative, &(set)->name##_shift_source,      \
             &(set)->name##_relu_bypass, &(set)->name##_relux_en, &(set)->name##_ceiling,           \
-            &(set)->name##_reads, &(set)->name##_address                                           \
+            &(set)->name##_use, &(set)->name##_address                                             \
     }
 
 static int check_stage(rkre_exec *job, const stage_settings *set, const rkre_channel_stage *stage)

@@ -23,9 +23,9 @@ static int choose_groups(rkre_exec *job, rkre_conv *conv)
 
     bool usual = conv->type == RKRE_INT8 || conv->type == RKRE_FP16;
     if (conv->type == RKRE_INT32 || conv->type == RKRE_FP32)
-        return rkre_refuse(job, &set->cna_in_type, "only the DPU has this type");
+        return rkre_refuse(job, &set->cna_in_precision, "only the DPU has this type");
     if (conv->depthwise && !usual)
-        return rkre_refuse(job, &set->cna_mode, "depthwise %s is not modelled",
+        return rkre_refuse(job, &set->conv_mode, "depthwise %s is not modelled",
                            rkre_dtype_name(conv->type));
     conv->group_channels = RKRE_MIN(ATOMS_PER_ENTRY * lanes, RKRE_RUN);
     conv->group_kernels = (conv->depthwise || conv->type == RKRE_TF32 ? 4 : 2) * lanes;
@@ -38,16 +38,16 @@ static int choose_groups(rkre_exec *job, rkre_conv *conv)
 static int check_modes(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    if (set->cna_mode != RKRE_MODE_DIRECT && set->cna_mode != RKRE_MODE_DEPTHWISE)
-        return rkre_refuse(job, &set->cna_mode, "not modelled");
+    if (set->conv_mode != RKRE_MODE_DIRECT && set->conv_mode != RKRE_MODE_DEPTHWISE)
+        return rkre_refuse(job, &set->conv_mode, "not modelled");
     const int64_t *counts[] = {&set->stride_x, &set->stride_y, &set->kernel_width,
                                &set->kernel_height};
     for (size_t i = 0; i < RKRE_COUNT(counts); i++)
         if (*counts[i] <= 0)
             return rkre_refuse(job, counts[i], "not modelled");
-    if (!set->image_format && set->feature_address % job->model->soc->atom_bytes)
+    if (!set->argb_in && set->feature_address % job->model->soc->atom_bytes)
         return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
-    return rkre_exec_expect(job, &set->cna_proc_type, set->cna_in_type);
+    return rkre_exec_expect(job, &set->cna_precision, set->cna_in_precision);
 }
 
 static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
@@ -55,7 +55,7 @@ static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
     const rkre_settings *set = &job->set;
     bool last_run =
         conv->real_channels > 0 && conv->channels - conv->real_channels < conv->group_channels;
-    if (!last_run && rkre_exec_expect(job, &set->real_channels, set->in_channels) < 0)
+    if (!last_run && rkre_exec_expect(job, &set->in_channels_real, set->in_channels) < 0)
         return -1;
     /* A row may be padded to more pixels than are fetched. */
     if (set->dma_width > set->in_width && rkre_exec_expect(job, &set->in_width, set->dma_width) < 0)
@@ -112,10 +112,10 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
         return -1;
     *conv = (rkre_conv){
         .set = set,
-        .type = (rkre_dtype)set->cna_in_type,
-        .bits = rkre_dtype_bits((rkre_dtype)set->cna_in_type),
-        .depthwise = set->cna_mode == RKRE_MODE_DEPTHWISE,
-        .is_image = set->image_format != 0,
+        .type = (rkre_dtype)set->cna_in_precision,
+        .bits = rkre_dtype_bits((rkre_dtype)set->cna_in_precision),
+        .depthwise = set->conv_mode == RKRE_MODE_DEPTHWISE,
+        .is_image = set->argb_in != 0,
         .channels = (size_t)set->in_channels,
         .kernels = (size_t)set->core_channels,
         .taps = (size_t)(set->kernel_width * set->kernel_height),
@@ -125,7 +125,7 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
     };
     if (conv->depthwise)
         conv->kernels = conv->channels;
-    size_t surplus = (size_t)(set->in_channels - set->real_channels) % REAL_CHANNEL_PERIOD;
+    size_t surplus = (size_t)(set->in_channels - set->in_channels_real) % REAL_CHANNEL_PERIOD;
     conv->real_channels = conv->channels - RKRE_MIN(surplus, conv->channels);
     conv->pixel_bytes =
         rkre_conv_bytes(conv, conv->is_image ? conv->real_channels : conv->channels);
@@ -177,21 +177,21 @@ static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
 {
     const rkre_settings *set = &job->set;
     const rkre_soc *soc = job->model->soc;
-    size_t room = (size_t)RKRE_MIN(set->data_banks, soc->cbuf_banks) * soc->cbuf_bank_bytes;
-    conv->row_bytes = (size_t)set->row_entries * ATOMS_PER_ENTRY * soc->atom_bytes;
+    size_t room = (size_t)RKRE_MIN(set->data_bank, soc->cbuf_banks) * soc->cbuf_bank_bytes;
+    conv->row_bytes = (size_t)set->data_entries * ATOMS_PER_ENTRY * soc->atom_bytes;
     if (conv->is_image)
         conv->row_bytes = row_size;
     conv->rows_held = 0;
-    if (set->fc_data_banks) {
-        rkre_warn(job, &set->fc_data_banks, "anything but 0 spoils the features");
-    } else if (set->data_banks >= soc->cbuf_banks) {
-        rkre_warn(job, &set->data_banks, "no bank is left, so weights overwrite the features");
+    if (set->fc_data_bank) {
+        rkre_warn(job, &set->fc_data_bank, "anything but 0 spoils the features");
+    } else if (set->data_bank >= soc->cbuf_banks) {
+        rkre_warn(job, &set->data_bank, "no bank is left, so weights overwrite the features");
     } else if (conv->row_bytes < row_size || conv->row_bytes == 0) {
-        rkre_warn(job, &set->row_entries, "too few for a row of %zu bytes", row_size);
+        rkre_warn(job, &set->data_entries, "too few for a row of %zu bytes", row_size);
     } else {
         conv->rows_held = RKRE_MIN(room / conv->row_bytes, (size_t)set->in_height);
         if (conv->rows_held < (size_t)set->in_height)
-            rkre_warn(job, &set->data_banks, "only %zu of %" PRId64 " rows fit; the rest are wrong",
+            rkre_warn(job, &set->data_bank, "only %zu of %" PRId64 " rows fit; the rest are wrong",
                       conv->rows_held, set->in_height);
     }
 }
@@ -252,23 +252,22 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
     const rkre_soc *soc = job->model->soc;
     size_t kernel_bytes = rkre_conv_bytes(conv, conv->taps * conv->channels);
     size_t size = conv->depthwise ? (size_t)set->weight_bytes : kernel_bytes * conv->kernels;
-    size_t first_bank = (size_t)RKRE_MIN(set->data_banks, soc->cbuf_banks - 1);
+    size_t first_bank = (size_t)RKRE_MIN(set->data_bank, soc->cbuf_banks - 1);
     size_t start = first_bank * soc->cbuf_bank_bytes;
     size_t room = (soc->cbuf_banks - first_bank) * soc->cbuf_bank_bytes;
 
     bool spoiled = conv->rows_held < (size_t)set->in_height;
-    if (!spoiled &&
-        rkre_exec_expect(job, &set->weight_banks, soc->cbuf_banks - set->data_banks) < 0)
+    if (!spoiled && rkre_exec_expect(job, &set->weight_bank, soc->cbuf_banks - set->data_bank) < 0)
         return -1;
     if (!spoiled && kernel_bytes > room)
-        return rkre_refuse(job, &set->weight_banks, "not modelled, as one kernel does not fit");
+        return rkre_refuse(job, &set->weight_bank, "not modelled, as one kernel does not fit");
     if (set->weight_reuse) {
         conv->weights = reuse_weights(job, job->core->cbuf + start, room, size);
         return rkre_exec_status(job);
     }
     rkre_dma port = rkre_dma_open(job, &set->weight_address, RKRE_ATOM);
-    conv->weights = set->compression ? rkre_dcomp_expand(job, size)
-                                     : rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS);
+    conv->weights = set->decompress ? rkre_dcomp_expand(job, size)
+                                    : rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS);
     if (!conv->weights)
         return -1;
     keep_weights(job->core, start, room, conv->weights, size);

@@ -53,12 +53,12 @@ static inline rkre_window rkre_cna_window(const rkre_conv *conv, size_t pixel)
                          (int64_t)(pixel / conv->out_width) * set->stride_y - set->pad_top};
 }
 
-/* How far a tap lies from the first. A SoC without dilation fields has a dilation of 1. */
+/* How far a tap lies from the first. */
 static inline rkre_window rkre_cna_tap(const rkre_conv *conv, size_t tap)
 {
     const rkre_settings *set = conv->set;
-    return (rkre_window){(int64_t)tap % set->kernel_width * RKRE_MAX(set->dilation_x, 1),
-                         (int64_t)tap / set->kernel_width * RKRE_MAX(set->dilation_y, 1)};
+    return (rkre_window){(int64_t)tap % set->kernel_width * set->dilation_x,
+                         (int64_t)tap / set->kernel_width * set->dilation_y};
 }
 
 /* The run of channels that starts at `channel`, under one tap of a window. */

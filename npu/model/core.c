@@ -72,8 +72,8 @@ static void feed(void *context, rkre_line *line)
 static int check_gates(rkre_exec *job, core *self)
 {
     const int64_t *gates = &job->set.mac_gating;
-    const rkre_field *field = job->model->fields.bound[RKRE_SETTING_mac_gating];
-    if (!field)
+    const rkre_field *field = job->model->fields->mac_gating;
+    if (!field || field->derived)
         return 0;
     if (!(*gates & GATE_OF_SEQUENCER))
         return rkre_hang(job, gates, "the CORE stops without bit 24");
@@ -95,7 +95,7 @@ static int check_groups(rkre_exec *job, core *self)
                    : rkre_exec_expect(job, &set->core_channels, set->in_channels);
     if (!partial)
         return 0;
-    if (set->out_type == RKRE_INT8)
+    if (set->out_precision == RKRE_INT8)
         return rkre_hang(job, &set->core_channels, "int8 output waits for a whole group of %zu",
                          conv->group_kernels);
     rkre_warn(job, &set->core_channels, "a partial group of kernels is wrong; groups hold %zu",
@@ -110,13 +110,13 @@ static int check_core(rkre_exec *job, core *self)
     const rkre_conv *conv = &self->conv;
     self->real = rkre_is_real(conv->type);
     self->first_spoiled = SIZE_MAX;
-    if (rkre_exec_expect(job, &set->core_type, conv->type) < 0 ||
-        rkre_exec_expect(job, &set->core_depthwise, conv->depthwise) < 0 ||
+    if (rkre_exec_expect(job, &set->core_precision, conv->type) < 0 ||
+        rkre_exec_expect(job, &set->depthwise, conv->depthwise) < 0 ||
         (self->real && rkre_exec_expect(job, &set->core_shift, 0) < 0))
         return -1;
-    if (rkre_exec_has(job, &set->quantized) && !set->quantized &&
-        (conv->type == RKRE_INT16 || (!self->real && set->out_type == RKRE_INT8))) {
-        rkre_warn(job, &set->quantized, "int16 input and int8 output are wrong without it");
+    if (!set->quantize &&
+        (conv->type == RKRE_INT16 || (!self->real && set->out_precision == RKRE_INT8))) {
+        rkre_warn(job, &set->quantize, "int16 input and int8 output are wrong without it");
         self->first_spoiled = 0;
     }
     return check_gates(job, self) < 0 ? -1 : check_groups(job, self);

@@ -111,9 +111,9 @@ const uint8_t *rkre_dcomp_expand(rkre_exec *job, size_t size)
 {
     const rkre_settings *set = &job->set;
     const int64_t *amounts = &set->all[RKRE_SETTING_stream_0];
-    if (rkre_exec_expect(job, &set->compression, COMPRESSED) < 0 ||
+    if (rkre_exec_expect(job, &set->decompress, COMPRESSED) < 0 ||
         rkre_exec_expect(job, &set->stream_headers, ONE_HEADER_EACH) < 0 ||
-        rkre_exec_expect(job, &set->cna_in_type, RKRE_INT8) < 0 ||
+        rkre_exec_expect(job, &set->cna_in_precision, RKRE_INT8) < 0 ||
         rkre_exec_charge(job, size, WORK_PER_BYTE) < 0)
         return NULL;
     uint8_t *weights = rkre_exec_scratch(job, RKRE_SCRATCH_WEIGHTS, size);

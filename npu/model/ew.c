@@ -7,7 +7,7 @@ enum {
 
 static bool is_unary(const rkre_settings *set)
 {
-    return !set->ew_multiplies && set->ew_alu_algo >= RKRE_ALU_ABS;
+    return !set->ew_multiplies && set->ew_algorithm >= RKRE_ALU_ABS;
 }
 
 static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
@@ -15,32 +15,33 @@ static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
     const rkre_settings *set = &job->set;
     bool enabled = rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA);
     if (!stage->reads_memory)
-        return enabled ? rkre_exec_expect(job, &set->operand_disabled, 1) : 0;
+        return enabled ? rkre_exec_expect(job, &set->ew_disable, 1) : 0;
     if (!enabled)
-        return rkre_hang(job, &set->ew_op_src, "enable bitmap 0x%x leaves DPU_RDMA off",
+        return rkre_hang(job, &set->ew_source, "enable bitmap 0x%x leaves DPU_RDMA off",
                          job->enable);
-    if (set->operand_disabled)
-        return rkre_hang(job, &set->operand_disabled, "EW waits for an operand that is not read");
-    if (rkre_exec_expect(job, &set->ew_op_src, !stage->per_pixel) < 0 ||
-        rkre_exec_expect(job, &set->operand_mode, set->ew_data_mode) < 0)
+    if (set->ew_disable)
+        return rkre_hang(job, &set->ew_disable, "EW waits for an operand that is not read");
+    if (rkre_exec_expect(job, &set->ew_source, !stage->per_pixel) < 0 ||
+        rkre_exec_expect(job, &set->ew_mode, set->ew_data_mode) < 0)
         return -1;
     /* The vendor's square root leaves the size to the reader. */
-    return set->ew_data_size ? rkre_exec_expect(job, &set->operand_size, set->ew_data_size) : 0;
+    return set->ew_data_size ? rkre_exec_expect(job, &set->ew_size, set->ew_data_size) : 0;
 }
 
 /* For reals the converter only widens fp16, which the ALU needs and the multiplier cannot take. */
 static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
 {
     const rkre_settings *set = &job->set;
-    bool halves = stage->reads_memory && set->operand_size == SIZE_16_BITS;
-    if (halves && set->ew_multiplies && !set->ew_cvt_bypass)
-        return rkre_hang(job, &set->ew_cvt_bypass, "an fp16 multiply must bypass the converter");
-    if (halves && !set->ew_multiplies && set->ew_cvt_bypass &&
-        set->ew_alu_algo != RKRE_ALU_DIVIDE && !is_unary(set)) {
-        rkre_warn(job, &set->ew_cvt_bypass, "the ALU needs its fp16 operand converted");
+    bool halves = stage->reads_memory && set->ew_size == SIZE_16_BITS;
+    if (halves && set->ew_multiplies && !set->ew_convert_bypass)
+        return rkre_hang(job, &set->ew_convert_bypass,
+                         "an fp16 multiply must bypass the converter");
+    if (halves && !set->ew_multiplies && set->ew_convert_bypass &&
+        set->ew_algorithm != RKRE_ALU_DIVIDE && !is_unary(set)) {
+        rkre_warn(job, &set->ew_convert_bypass, "the ALU needs its fp16 operand converted");
         stage->spoiled = true;
     }
-    if (!set->ew_cvt_bypass &&
+    if (!set->ew_convert_bypass &&
         ((set->ew_cvt_scale && rkre_exec_expect(job, &set->ew_cvt_scale, 1) < 0) ||
          rkre_exec_expect(job, &set->ew_cvt_offset, 0) < 0 ||
          rkre_exec_expect(job, &set->ew_cvt_shift, 0) < 0))
@@ -71,8 +72,8 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
     const rkre_settings *set = &job->set;
     bool on = rkre_exec_written(job, &set->ew_bypass) && !set->ew_bypass;
     /* The vendor's LUT tasks leave the operation on, with every field of it 0. */
-    bool lut_only = !set->lut_bypass && !set->ew_op_src && !set->ew_multiplies &&
-                    set->ew_alu_algo == RKRE_ALU_MAX;
+    bool lut_only = !set->lut_bypass && !set->ew_source && !set->ew_multiplies &&
+                    set->ew_algorithm == RKRE_ALU_MAX;
     *stage = (rkre_ew_stage){
         .set = set,
         .operates = on && !set->ew_op_bypass && !lut_only,
@@ -81,15 +82,15 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
     };
     /* An operand for each pixel takes the place of the one in the registers. */
     stage->per_pixel = set->ew_data_mode == RKRE_ONE_PER_PIXEL;
-    stage->reads_memory = stage->operates && (set->ew_op_src || stage->per_pixel);
+    stage->reads_memory = stage->operates && (set->ew_source || stage->per_pixel);
     if (check_source(job, stage) < 0)
         return -1;
     if (!stage->operates)
         return 0;
-    bool divides = set->ew_alu_algo == RKRE_ALU_DIVIDE;
-    if (!set->ew_multiplies && (set->ew_alu_algo > RKRE_ALU_CEIL || (divides && !real)))
-        return rkre_refuse(job, &set->ew_alu_algo, "not modelled for this precision");
-    if (rdma->shares_operand && set->main_address == set->out_address) {
+    bool divides = set->ew_algorithm == RKRE_ALU_DIVIDE;
+    if (!set->ew_multiplies && (set->ew_algorithm > RKRE_ALU_CEIL || (divides && !real)))
+        return rkre_refuse(job, &set->ew_algorithm, "not modelled for this precision");
+    if (rdma->shares_operand && set->main_address == set->output_address) {
         rkre_warn(job, &set->main_address, "the operand is also the output, which spoils it");
         stage->spoiled = true;
     }
@@ -137,7 +138,7 @@ static void multiply(const rkre_ew_stage *stage, rkre_line *line, const double *
     for (size_t i = 0; i < line->count; i++) {
         double operand =
             stage->tail.real ? operands[i] : rkre_operand16((int64_t)operands[i], false);
-        if (!stage->set->ew_mul_prelu || line->values[i] < 0)
+        if (!stage->set->ew_prelu || line->values[i] < 0)
             line->values[i] = rkre_stage_settle(&stage->tail, line->values[i] * operand);
     }
 }
@@ -159,7 +160,7 @@ void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
         for (size_t i = 0; i < line->count; i++)
             operands[i] = stage->constants[line->channel % RKRE_COUNT(stage->constants)];
     }
-    if (!stage->tail.real && !set->ew_cvt_bypass)
+    if (!stage->tail.real && !set->ew_convert_bypass)
         convert(set, line->count, operands);
     if (set->ew_multiplies) {
         multiply(stage, line, operands);
@@ -167,5 +168,5 @@ void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
     }
     for (size_t i = 0; i < line->count; i++)
         line->values[i] = rkre_stage_settle(
-            &stage->tail, operate((rkre_alu)set->ew_alu_algo, line->values[i], operands[i]));
+            &stage->tail, operate((rkre_alu)set->ew_algorithm, line->values[i], operands[i]));
 }

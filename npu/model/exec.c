@@ -11,7 +11,7 @@ enum {
 
 static const rkre_field *field_of(const rkre_exec *job, const int64_t *setting)
 {
-    return setting ? job->model->fields.bound[setting - job->set.all] : NULL;
+    return setting ? job->model->fields->all[setting - job->set.all] : NULL;
 }
 
 void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format,
@@ -45,7 +45,7 @@ bool rkre_exec_has(const rkre_exec *job, const int64_t *setting)
 bool rkre_exec_written(const rkre_exec *job, const int64_t *setting)
 {
     const rkre_field *field = field_of(job, setting);
-    return field && rkre_regfile_stamp(&job->core->regs, field->offset);
+    return field && (!field->reg || rkre_regfile_stamp(&job->core->regs, field->offset));
 }
 
 int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected)

@@ -6,8 +6,8 @@
 
 #include "core/dtype.h"
 #include "core/util.h"
+#include "dict/fields.h"
 #include "npu/model.h"
-#include "npu/model/fields.h"
 #include "npu/model/mac.h"
 
 enum {
@@ -18,6 +18,26 @@ enum {
     /* One value through the DPU or the PPU takes as long as about this many multiply-adds. */
     RKRE_WORK_PER_VALUE = 256,
 };
+
+/* What one task runs with, as quantities: a size kept minus one is the size itself here. An entry
+ * is 0 when its block is not enabled. */
+typedef union rkre_settings {
+    struct {
+#define FIELD(block, entry, name) int64_t entry;
+#include "dict/fields.inc"
+#undef FIELD
+    };
+    int64_t all[RKRE_SETTING_COUNT];
+} rkre_settings;
+
+/* The setting of an optional entry that the chip lacks. */
+#define RKRE_ABSENT INT64_C(-1)
+
+/* The bits of a register that belong to fields which the model does not know. */
+typedef struct rkre_unknown_bits {
+    const rkre_register *reg;
+    uint32_t mask;
+} rkre_unknown_bits;
 
 typedef struct rkre_lut_memory {
     int16_t entry[2][RKRE_LUT_ENTRIES];
@@ -47,7 +67,9 @@ struct rkre_model {
     const rkre_dict *dict;
     const rkre_soc *soc;
     rkre_model_options options;
-    rkre_model_fields fields;
+    const rkre_fields *fields;
+    rkre_unknown_bits *unknown;
+    size_t unknown_count;
     const rkre_mac *mac;
     rkre_core_state cores[RKRE_MAX_CORES];
     void *scratch[RKRE_SCRATCH_COUNT];
@@ -85,6 +107,9 @@ static inline bool rkre_exec_enables(const rkre_exec *job, rkre_block block)
     return job->enable & rkre_block_enable(block);
 }
 
+int rkre_settings_prepare(rkre_model *model, rkre_error *err);
+/* Fills in job->set. It refuses a task that needs an absent entry or sets an unknown field. */
+int rkre_settings_read(rkre_exec *job);
 /* Whether this SoC has the field. */
 bool rkre_exec_has(const rkre_exec *job, const int64_t *setting);
 /* Whether a regcmd has written the field, in the group that runs, since the last reset. */

@@ -32,18 +32,18 @@ int rkre_image_check(rkre_exec *job, const rkre_conv *conv)
 {
     const rkre_settings *set = &job->set;
     if (check_converter(job, conv) < 0 ||
-        rkre_exec_expect(job, &set->unaligned, conv->is_image) < 0)
+        rkre_exec_expect(job, &set->nonalign_dma, conv->is_image) < 0)
         return -1;
     if (!conv->is_image)
         return 0;
-    if (set->image_format < IMAGE_OF_ONE || set->image_format > IMAGE_OF_FOUR || conv->depthwise ||
+    if (set->argb_in < IMAGE_OF_ONE || set->argb_in > IMAGE_OF_FOUR || conv->depthwise ||
         (conv->type != RKRE_INT8 && conv->type != RKRE_FP16))
-        return rkre_refuse(job, &set->image_format, "not modelled");
+        return rkre_refuse(job, &set->argb_in, "not modelled");
     if (conv->channels > conv->group_channels)
         return rkre_refuse(job, &set->in_channels, "not modelled for an image");
     if (rkre_exec_expect(job, &set->group_line_off, 1) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->real_channels, set->image_format - IMAGE_OF_ONE + 1);
+    return rkre_exec_expect(job, &set->in_channels_real, set->argb_in - IMAGE_OF_ONE + 1);
 }
 
 static void convert_channel(const rkre_conv *conv, size_t channel, uint8_t *row)

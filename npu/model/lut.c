@@ -7,24 +7,22 @@ enum {
     LAST = RKRE_LUT_ENTRIES - 1,
 };
 
-static uint32_t bits_of(const rkre_field *field, uint32_t value)
+bool rkre_lut_access(rkre_exec *job, const rkre_register *reg)
 {
-    return field ? rkre_field_get(field, value) : 0;
-}
-
-bool rkre_lut_access(rkre_exec *job, const rkre_register *reg, uint32_t value)
-{
-    const rkre_field *const *bound = job->model->fields.bound;
-    const rkre_field *index = bound[RKRE_SETTING_lut_index], *data = bound[RKRE_SETTING_lut_data];
+    const rkre_fields *f = job->model->fields;
+    const rkre_regfile *regs = &job->core->regs;
     rkre_lut_memory *lut = &job->core->lut;
-    if (index && reg == index->reg) {
-        lut->index = rkre_field_get(index, value);
-        lut->table = bits_of(bound[RKRE_SETTING_lut_table], value) != 0;
-        lut->writable = bits_of(bound[RKRE_SETTING_lut_writes], value);
-    }
-    if (!data || reg != data->reg || !lut->writable || lut->index > LAST)
+    /* Without one of these, the task is refused when it starts. */
+    if (!f->lut_index || !f->lut_table || !f->lut_write || !f->lut_data)
         return false;
-    lut->entry[lut->table][lut->index++] = (int16_t)rkre_field_get(data, value);
+    if (reg == f->lut_index->reg) {
+        lut->index = rkre_regfile_bits(regs, f->lut_index);
+        lut->table = rkre_regfile_bits(regs, f->lut_table) != 0;
+        lut->writable = rkre_regfile_bits(regs, f->lut_write);
+    }
+    if (reg != f->lut_data->reg || !lut->writable || lut->index > LAST)
+        return false;
+    lut->entry[lut->table][lut->index++] = (int16_t)rkre_regfile_bits(regs, f->lut_data);
     return true;
 }
 

@@ -16,8 +16,8 @@ typedef struct rkre_lut {
     unsigned when_both, when_below, when_above; /* which table answers */
 } rkre_lut;
 
-/* Sees every register write. True when it stored an entry. */
-bool rkre_lut_access(rkre_exec *job, const rkre_register *reg, uint32_t value);
+/* Follows every register write. True when it stored an entry. */
+bool rkre_lut_access(rkre_exec *job, const rkre_register *reg);
 int rkre_lut_open(rkre_exec *job, rkre_lut *lut);
 /* The results are integers, whatever the inputs. */
 void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values);

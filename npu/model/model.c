@@ -32,7 +32,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
         long processors = sysconf(_SC_NPROCESSORS_ONLN);
         model->options.threads = (unsigned)RKRE_MAX(processors, 1);
     }
-    if (choose_vectors(model, err) < 0 || rkre_model_fields_bind(&model->fields, dict, err) < 0) {
+    if (choose_vectors(model, err) < 0 || rkre_settings_prepare(model, err) < 0) {
         rkre_model_free(model);
         return NULL;
     }
@@ -47,7 +47,7 @@ void rkre_model_free(rkre_model *model)
         free(model->cores[i].cbuf);
     for (size_t i = 0; i < RKRE_SCRATCH_COUNT; i++)
         free(model->scratch[i]);
-    rkre_model_fields_free(&model->fields);
+    free(model->unknown);
     free(model);
 }
 
@@ -80,8 +80,6 @@ static int check_chip(rkre_exec *job)
     const rkre_model *model = job->model;
     if (model->soc->id == RKRE_RK3576)
         return rkre_refuse(job, NULL, "the %s is not modelled", model->soc->title);
-    if (model->soc->id == RKRE_RK3588 && model->fields.missing)
-        return rkre_refuse(job, NULL, "the dictionary lacks %s", model->fields.missing);
     if (job->kick->core >= model->soc->cores)
         return rkre_hang(job, NULL, "the %s has no core %u", model->soc->title, job->kick->core);
     return 0;

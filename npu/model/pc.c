@@ -64,10 +64,10 @@ static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t
                            offset, value, job->model->soc->title);
     if (!reg)
         return 0;
-    if (reg == job->model->fields.pointer[offset >> 12] && write_pointer(job, next, reg, value) < 0)
+    if (rkre_regfile_is_pointer(offset) && write_pointer(job, next, reg, value) < 0)
         return -1;
     rkre_regfile_write(&job->core->regs, offset, value);
-    next->loads_lut |= rkre_lut_access(job, reg, value);
+    next->loads_lut |= rkre_lut_access(job, reg);
     return 0;
 }
 
@@ -153,7 +153,7 @@ static int start_blocks(rkre_exec *job)
     if (job->enable == convolution || job->enable == (convolution | alone))
         return check_programmed(job, &set->in_channels) < 0 ? -1 : rkre_core_run(job);
     if (job->enable == alone)
-        return check_programmed(job, &set->rdma_channels) < 0 ? -1 : rkre_dpu_run_alone(job);
+        return check_programmed(job, &set->read_channels) < 0 ? -1 : rkre_dpu_run_alone(job);
     if (job->enable == pooling)
         return check_programmed(job, &set->pool_channels) < 0 ? -1 : rkre_ppu_run(job);
     if ((job->enable & convolution) == convolution || (job->enable & alone) == alone ||
@@ -170,22 +170,17 @@ static uint32_t done_bits(const rkre_exec *job, rkre_block block, uint32_t bits)
 
 static int run_task(rkre_exec *job, const fetch *words, uint32_t last_enable)
 {
-    const rkre_model_fields *fields = &job->model->fields;
     rkre_regfile *regs = &job->core->regs;
     uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
 
     if (words->loads_lut && job->kick->pingpong && job->kick->task_count > 1)
         return rkre_hang(job, NULL, "a chain that loads a LUT may stall under the ping-pong flag");
-    const rkre_field *unknown = rkre_model_fields_unknown(fields, regs, job->enable);
-    if (unknown)
-        return rkre_refuse(job, NULL, "%s = %u: not modelled", unknown->full_name,
-                           rkre_regfile_bits(regs, unknown));
     if (job->enable == alone && last_enable == alone && (words->pointers & alone) != alone)
         rkre_warn(job, NULL,
                   "a chained DPU-only task that does not write DPU_S_POINTER and "
                   "DPU_RDMA_RDMA_S_POINTER repeats the task before it");
-    else
-        rkre_model_fields_read(fields, regs, job->enable, &job->set);
+    else if (rkre_settings_read(job) < 0)
+        return -1;
     if (start_blocks(job) < 0)
         return -1;
 

@@ -22,31 +22,32 @@ typedef struct ppu {
 static int check_ppu(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    if (set->pool_type != RKRE_INT8 && set->pool_type != RKRE_INT16 && set->pool_type != RKRE_FP16)
-        return rkre_refuse(job, &set->pool_type, "not modelled");
+    if (set->pool_precision != RKRE_INT8 && set->pool_precision != RKRE_INT16 &&
+        set->pool_precision != RKRE_FP16)
+        return rkre_refuse(job, &set->pool_precision, "not modelled");
     if (set->pool_method > MINIMUM)
         return rkre_refuse(job, &set->pool_method, "not modelled");
-    if (!set->pool_flying)
-        return rkre_refuse(job, &set->pool_flying, "input from the DPU is not modelled");
-    if (rkre_exec_expect(job, &set->source_width, set->pool_in_width) < 0 ||
-        rkre_exec_expect(job, &set->source_height, set->pool_in_height) < 0 ||
-        rkre_exec_expect(job, &set->source_channels, set->pool_in_channels) < 0 ||
+    if (!set->pool_from_memory)
+        return rkre_refuse(job, &set->pool_from_memory, "input from the DPU is not modelled");
+    if (rkre_exec_expect(job, &set->pool_read_width, set->pool_in_width) < 0 ||
+        rkre_exec_expect(job, &set->pool_read_height, set->pool_in_height) < 0 ||
+        rkre_exec_expect(job, &set->pool_read_channels, set->pool_in_channels) < 0 ||
         rkre_exec_expect(job, &set->pool_channels, set->pool_in_channels) < 0)
         return -1;
-    if (set->source_size == 0)
+    if (set->pool_element_size == 0)
         return 0;
-    return rkre_exec_expect(job, &set->source_size,
-                            rkre_dtype_bits((rkre_dtype)set->pool_type) / 8);
+    return rkre_exec_expect(job, &set->pool_element_size,
+                            rkre_dtype_bits((rkre_dtype)set->pool_precision) / 8);
 }
 
 /* Windows that reach past the padding have not been measured. */
 static int check_reach(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    if ((set->pool_width - 1) * set->pool_stride_x + set->window_width >
+    if ((set->pool_width - 1) * set->pool_stride_x + set->pool_kernel_width >
         set->pool_pad_left + set->pool_in_width + set->pool_pad_right)
         return rkre_refuse(job, &set->pool_width, "not modelled, as windows pass the padding");
-    if ((set->pool_height - 1) * set->pool_stride_y + set->window_height >
+    if ((set->pool_height - 1) * set->pool_stride_y + set->pool_kernel_height >
         set->pool_pad_top + set->pool_in_height + set->pool_pad_bottom)
         return rkre_refuse(job, &set->pool_height, "not modelled, as windows pass the padding");
     return 0;
@@ -55,17 +56,17 @@ static int check_reach(rkre_exec *job)
 static ppu open_ppu(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    rkre_dtype type = (rkre_dtype)set->pool_type;
+    rkre_dtype type = (rkre_dtype)set->pool_precision;
     int64_t sign = 1 << (INTEGER_PAD_BITS - 1);
     ppu self = {
         .set = set,
-        .in = rkre_dma_open(job, &set->source_address, RKRE_ATOM),
+        .in = rkre_dma_open(job, &set->pool_read_address, RKRE_ATOM),
         .out = rkre_dma_open(job, &set->pool_address, RKRE_ATOM),
         .type = type,
         .lanes = (unsigned)rkre_lanes(type),
         .padding = (double)(((set->pool_pad_value & (2 * sign - 1)) ^ sign) - sign),
         .reciprocal = (double)(set->reciprocal_width * set->reciprocal_height) * 0x1p-32,
-        .spoiled = set->source_size == 0,
+        .spoiled = set->pool_element_size == 0,
     };
     if (type == RKRE_FP16) {
         self.padding = rkre_operand16(set->pool_pad_value, true);
@@ -73,7 +74,7 @@ static ppu open_ppu(rkre_exec *job)
                           rkre_operand16(set->reciprocal_height, true) * 0x1p-32;
     }
     if (self.spoiled)
-        rkre_warn(job, &set->source_size, "elements are read as 4 bits");
+        rkre_warn(job, &set->pool_element_size, "elements are read as 4 bits");
     return self;
 }
 
@@ -83,7 +84,7 @@ static void read_pixel(ppu *self, int64_t surface, int64_t x, int64_t y, double 
     uint8_t atom[RKRE_ATOM];
     bool inside = x >= 0 && y >= 0 && x < set->pool_in_width && y < set->pool_in_height;
     if (inside) {
-        int64_t offset = surface * set->source_surface_stride + y * set->source_line_stride + x;
+        int64_t offset = surface * set->pool_surface_stride + y * set->pool_line_stride + x;
         rkre_dma_read(&self->in, offset * RKRE_ATOM, atom, RKRE_ATOM);
     }
     for (unsigned lane = 0; lane < self->lanes; lane++)
@@ -104,9 +105,9 @@ static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, uint8_t *atom
     int64_t top = y * set->pool_stride_y - set->pool_pad_top;
     double results[RKRE_ATOM] = {0}, values[RKRE_ATOM] = {0};
     read_pixel(self, surface, left, top, results);
-    for (int64_t tap = 1; tap < set->window_width * set->window_height; tap++) {
-        read_pixel(self, surface, left + tap % set->window_width, top + tap / set->window_width,
-                   values);
+    for (int64_t tap = 1; tap < set->pool_kernel_width * set->pool_kernel_height; tap++) {
+        read_pixel(self, surface, left + tap % set->pool_kernel_width,
+                   top + tap / set->pool_kernel_width, values);
         for (unsigned lane = 0; lane < self->lanes; lane++)
             results[lane] = combine(set->pool_method, results[lane], values[lane]);
     }
@@ -121,7 +122,7 @@ static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, uint8_t *atom
 static void pool_row(ppu *self, int64_t surface, int64_t y)
 {
     const rkre_settings *set = self->set;
-    int64_t start = surface * set->pool_surface_stride + y * (set->pool_width + set->pool_notch);
+    int64_t start = surface * set->pool_output_stride + y * (set->pool_width + set->pool_notch);
     for (int64_t x = 0; x < set->pool_width; x++) {
         uint8_t atom[RKRE_ATOM];
         pool(self, surface, x, y, atom);
@@ -141,7 +142,7 @@ int rkre_ppu_run(rkre_exec *job)
     ppu self = open_ppu(job);
     int64_t surfaces = (int64_t)rkre_ceil_div((uint64_t)set->pool_channels, self.lanes);
     uint64_t outputs = (uint64_t)(surfaces * self.lanes * set->pool_width * set->pool_height);
-    uint64_t taps = (uint64_t)(set->window_width * set->window_height);
+    uint64_t taps = (uint64_t)(set->pool_kernel_width * set->pool_kernel_height);
     if (rkre_exec_charge(job, outputs, taps * RKRE_WORK_PER_VALUE) < 0)
         return -1;
     for (int64_t surface = 0; surface < surfaces; surface++)

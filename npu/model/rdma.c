@@ -16,37 +16,37 @@ static rkre_cube_reader open_cube(rkre_exec *job, const int64_t *address, int64_
     const rkre_settings *set = &job->set;
     /* The gap after a surface takes the place of the gap after its last row. A negative one needs
      * no sign, since it wraps with the address. */
-    int64_t row_step = set->rdma_width + line_notch;
+    int64_t row_step = set->read_width + line_notch;
     return (rkre_cube_reader){
         .port = rkre_dma_open(job, address, RKRE_ATOM),
-        .width = (size_t)set->rdma_width,
+        .width = (size_t)set->read_width,
         .row_step = row_step,
-        .surface_step = (set->rdma_height - 1) * row_step + set->rdma_width + surface_notch,
+        .surface_step = (set->read_height - 1) * row_step + set->read_width + surface_notch,
     };
 }
 
 static int check_main_reader(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    if (set->dpu_flying) {
-        if (set->rdma_combine & MAIN_READER_HELPS)
-            return rkre_hang(job, &set->rdma_combine, "a DPU-only task loses its main input");
-        if (set->main_disabled)
-            return rkre_hang(job, &set->main_disabled, "a DPU-only task has no other input");
-        if (rkre_exec_expect(job, &set->rdma_in_type, set->dpu_in_type) < 0 ||
-            rkre_exec_expect(job, &set->rdma_proc_type, set->dpu_proc_type) < 0)
+    if (set->dpu_from_memory) {
+        if (set->combine & MAIN_READER_HELPS)
+            return rkre_hang(job, &set->combine, "a DPU-only task loses its main input");
+        if (set->main_disable)
+            return rkre_hang(job, &set->main_disable, "a DPU-only task has no other input");
+        if (rkre_exec_expect(job, &set->main_precision, set->dpu_in_precision) < 0 ||
+            rkre_exec_expect(job, &set->read_precision, set->dpu_precision) < 0)
             return -1;
-        return rkre_exec_expect(job, &set->rdma_combine, 0);
+        return rkre_exec_expect(job, &set->combine, 0);
     }
-    if (set->main_disabled)
-        return rkre_exec_expect(job, &set->rdma_combine, 0);
-    if (!(set->rdma_combine & MAIN_READER_HELPS))
-        return rkre_hang(job, &set->main_disabled, "nothing takes what the main reader fetches");
-    if (set->operand_disabled)
-        return rkre_hang(job, &set->operand_disabled, "nothing takes what the main reader fetches");
-    if (rkre_exec_expect(job, &set->rdma_combine, BOTH_READ_OPERAND) < 0)
+    if (set->main_disable)
+        return rkre_exec_expect(job, &set->combine, 0);
+    if (!(set->combine & MAIN_READER_HELPS))
+        return rkre_hang(job, &set->main_disable, "nothing takes what the main reader fetches");
+    if (set->ew_disable)
+        return rkre_hang(job, &set->ew_disable, "nothing takes what the main reader fetches");
+    if (rkre_exec_expect(job, &set->combine, BOTH_READ_OPERAND) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->operand_mode, RKRE_WHOLE_CUBE);
+    return rkre_exec_expect(job, &set->ew_mode, RKRE_WHOLE_CUBE);
 }
 
 static int choose_operand_type(rkre_exec *job, bool real, rkre_rdma *rdma)
@@ -54,11 +54,11 @@ static int choose_operand_type(rkre_exec *job, bool real, rkre_rdma *rdma)
     static const rkre_dtype types[2][4] = {{RKRE_INT4, RKRE_INT8, RKRE_INT16, RKRE_INT32},
                                            {RKRE_INT4, RKRE_INT4, RKRE_FP16, RKRE_FP32}};
     const rkre_settings *set = &job->set;
-    rdma->operand_type = types[real][set->operand_size & 3];
+    rdma->operand_type = types[real][set->ew_size & 3];
     if (rdma->operand_type == RKRE_INT4)
-        return rkre_refuse(job, &set->operand_size, "not modelled for this precision");
-    if (set->operand_mode > RKRE_ONE_PER_PIXEL)
-        return rkre_refuse(job, &set->operand_mode, "not modelled");
+        return rkre_refuse(job, &set->ew_size, "not modelled for this precision");
+    if (set->ew_mode > RKRE_ONE_PER_PIXEL)
+        return rkre_refuse(job, &set->ew_mode, "not modelled");
     return 0;
 }
 
@@ -69,27 +69,27 @@ int rkre_rdma_open(rkre_exec *job, bool real, rkre_rdma *rdma)
     rdma->shares_operand = false;
     if (!rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA))
         return 0;
-    if (rkre_exec_expect(job, &set->rdma_flying, set->dpu_flying) < 0 ||
-        check_main_reader(job) < 0 || rkre_exec_expect(job, &set->rdma_mode, set->dpu_mode) < 0 ||
-        rkre_exec_expect(job, &set->rdma_width, set->dpu_width) < 0 ||
-        rkre_exec_expect(job, &set->rdma_height, set->dpu_height) < 0 ||
-        rkre_exec_expect(job, &set->rdma_channels, set->dpu_channels) < 0)
+    if (rkre_exec_expect(job, &set->main_from_memory, set->dpu_from_memory) < 0 ||
+        check_main_reader(job) < 0 ||
+        rkre_exec_expect(job, &set->read_conv_mode, set->dpu_conv_mode) < 0 ||
+        rkre_exec_expect(job, &set->read_width, set->out_width) < 0 ||
+        rkre_exec_expect(job, &set->read_height, set->out_height) < 0 ||
+        rkre_exec_expect(job, &set->read_channels, set->out_channels) < 0)
         return -1;
-    rdma->main = open_cube(job, &set->main_address, set->main_line_notch, set->main_surface_notch);
-    rdma->operand =
-        open_cube(job, &set->operand_address, set->operand_line_notch, set->operand_surface_notch);
+    rdma->main = open_cube(job, &set->main_address, set->main_line_gap, set->main_surface_gap);
+    rdma->operand = open_cube(job, &set->ew_address, set->ew_line_gap, set->ew_surface_gap);
     rdma->main_cache.surface = rdma->operand_cache.surface = SIZE_MAX;
-    rdma->main_type = (rkre_dtype)set->rdma_in_type;
-    rdma->shares_operand = set->rdma_combine == BOTH_READ_OPERAND;
-    if (set->operand_disabled)
+    rdma->main_type = (rkre_dtype)set->main_precision;
+    rdma->shares_operand = set->combine == BOTH_READ_OPERAND;
+    if (set->ew_disable)
         return 0;
     if (choose_operand_type(job, real, rdma) < 0)
         return -1;
     /* Working programs keep the stride and the notch in step, so which one counts is unknown. */
-    if (set->operand_mode != RKRE_WHOLE_CUBE || rdma->shares_operand ||
-        (size_t)set->rdma_channels <= rkre_lanes(rdma->operand_type))
+    if (set->ew_mode != RKRE_WHOLE_CUBE || rdma->shares_operand ||
+        (size_t)set->read_channels <= rkre_lanes(rdma->operand_type))
         return 0;
-    return rkre_exec_expect(job, &set->operand_surface_stride, rdma->operand.surface_step);
+    return rkre_exec_expect(job, &set->ew_surface_stride, rdma->operand.surface_step);
 }
 
 int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64_t wanted)
@@ -179,7 +179,7 @@ static double read_element(rkre_rdma *rdma, size_t index)
 void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
                        double *values)
 {
-    if (rdma->job->set.operand_mode == RKRE_ONE_PER_CHANNEL) {
+    if (rdma->job->set.ew_mode == RKRE_ONE_PER_CHANNEL) {
         double operand = read_element(rdma, channel);
         for (size_t i = 0; i < count; i++)
             values[i] = operand;

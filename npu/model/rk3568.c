@@ -11,8 +11,8 @@ static int check_is_gemm(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
     const usual values[] = {
-        {&set->cna_mode, RKRE_MODE_DIRECT},
-        {&set->image_format, 0},
+        {&set->conv_mode, RKRE_MODE_DIRECT},
+        {&set->argb_in, 0},
         {&set->group_line_off, 0},
         {&set->kernel_width, 1},
         {&set->kernel_height, 1},
@@ -20,26 +20,26 @@ static int check_is_gemm(rkre_exec *job)
         {&set->stride_y, 1},
         {&set->pad_left, 0},
         {&set->pad_top, 0},
-        {&set->compression, 0},
+        {&set->decompress, 0},
         {&set->cvt_bypass, 0},
         {&set->cbuf_width, set->in_width},
         {&set->mac_pointer, 0xe},
-        {&set->mac_type, set->cna_in_type},
+        {&set->mac_type, set->cna_in_precision},
         {&set->mac_mode, 1},
-        {&set->dpu_mode, 1},
+        {&set->dpu_conv_mode, 1},
         {&set->output_mode, 0},
-        {&set->out_type, set->cna_in_type == RKRE_FP16 ? RKRE_FP32 : RKRE_INT32},
+        {&set->out_precision, set->cna_in_precision == RKRE_FP16 ? RKRE_FP32 : RKRE_INT32},
         {&set->out_scale, 1},
         {&set->out_shift, 0},
         {&set->out_offset, 0},
         {&set->zero_point, 0},
-        {&set->transpose, 0},
+        {&set->transpose_original, 0},
         {&set->bs_bypass, 1},
         {&set->bn_bypass, 1},
         {&set->ew_bypass, 1},
     };
-    if (set->cna_in_type != RKRE_INT8 && set->cna_in_type != RKRE_FP16)
-        return rkre_refuse(job, &set->cna_in_type, "not modelled on the RK3566/8");
+    if (set->cna_in_precision != RKRE_INT8 && set->cna_in_precision != RKRE_FP16)
+        return rkre_refuse(job, &set->cna_in_precision, "not modelled on the RK3566/8");
     for (size_t i = 0; i < RKRE_COUNT(values); i++)
         if (rkre_exec_has(job, values[i].setting) && *values[i].setting != values[i].value)
             return rkre_refuse(job, values[i].setting, "only GEMM is modelled on the RK3566/8");
@@ -50,7 +50,8 @@ static int check_is_gemm(rkre_exec *job)
 static void restate_flat_input(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
-    int64_t lanes = job->model->soc->atom_bytes * 8 / rkre_dtype_bits((rkre_dtype)set->cna_in_type);
+    int64_t lanes =
+        job->model->soc->atom_bytes * 8 / rkre_dtype_bits((rkre_dtype)set->cna_in_precision);
     if (set->in_width != 1 || set->in_height != 1 || set->dma_channels != lanes ||
         set->dma_width * lanes != set->in_channels)
         return;
@@ -63,16 +64,16 @@ static void restate_flat_input(rkre_exec *job)
 static int restate_flat_output(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
-    int64_t bytes = set->dpu_channels * (int64_t)sizeof(int32_t);
-    if (!set->out_unaligned)
+    int64_t bytes = set->out_channels * (int64_t)sizeof(int32_t);
+    if (!set->dpu_nonalign)
         return 0;
-    if (rkre_exec_expect(job, &set->dpu_width, 1) < 0 ||
-        rkre_exec_expect(job, &set->dpu_height, 1) < 0 ||
-        rkre_exec_expect(job, &set->out_surface_stride, 1) < 0 ||
-        rkre_exec_expect(job, &set->out_group_stride, set->size_e_0) < 0 ||
+    if (rkre_exec_expect(job, &set->out_width, 1) < 0 ||
+        rkre_exec_expect(job, &set->out_height, 1) < 0 ||
+        rkre_exec_expect(job, &set->output_stride, 1) < 0 ||
+        rkre_exec_expect(job, &set->group_stride, set->size_e_0) < 0 ||
         rkre_exec_expect(job, &set->surface_length, bytes / job->model->soc->atom_bytes) < 0)
         return -1;
-    set->out_unaligned = set->surface_length = 0;
+    set->dpu_nonalign = set->surface_length = 0;
     return 0;
 }
 
@@ -86,7 +87,7 @@ int rkre_rk3568_restate(rkre_exec *job)
     set->group_line_off = 1;
     set->surface_stride -= set->in_width;
     set->cvt_bypass = 1;
-    set->dpu_mode = RKRE_MODE_DIRECT;
+    set->dpu_conv_mode = RKRE_MODE_DIRECT;
     set->output_mode = RKRE_OUTPUT_TO_MEMORY;
     return 0;
 }

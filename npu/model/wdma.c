@@ -28,63 +28,64 @@ static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
 static int check_transposed(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    int64_t lanes = (int64_t)wdma->lanes, pixels = set->dpu_width * set->dpu_height;
-    if (!set->dpu_flying || set->out_type != set->dpu_in_type || lanes != 8)
-        return rkre_refuse(job, &set->transpose, "modelled only for a copy of 16-bit elements");
-    if (set->wdma_width * set->wdma_height * lanes != pixels)
-        return rkre_refuse(job, &set->wdma_width, "not modelled, as the cube has other pixels");
-    wdma->width = (size_t)set->wdma_width;
-    int64_t surfaces = (set->dpu_channels + lanes - 1) / lanes;
+    int64_t lanes = (int64_t)wdma->lanes, pixels = set->out_width * set->out_height;
+    if (!set->dpu_from_memory || set->out_precision != set->dpu_in_precision || lanes != 8)
+        return rkre_refuse(job, &set->transpose_original,
+                           "modelled only for a copy of 16-bit elements");
+    if (set->write_width * set->write_height * lanes != pixels)
+        return rkre_refuse(job, &set->write_width, "not modelled, as the cube has other pixels");
+    wdma->width = (size_t)set->write_width;
+    int64_t surfaces = (set->out_channels + lanes - 1) / lanes;
     if (rkre_exec_expect(job, &set->transpose_16_bits, 1) < 0 ||
-        rkre_exec_expect(job, &set->wdma_surfaces, surfaces - 1) < 0 ||
+        rkre_exec_expect(job, &set->write_surfaces, surfaces - 1) < 0 ||
         rkre_exec_expect(job, &set->surface_length, surfaces * pixels) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->wdma_channels, set->dpu_channels);
+    return rkre_exec_expect(job, &set->write_channels, set->out_channels);
 }
 
 static int check_cube(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     if (rkre_exec_expect(job, &set->transpose_16_bits, 0) < 0 ||
-        rkre_exec_expect(job, &set->wdma_surfaces, 0) < 0 ||
+        rkre_exec_expect(job, &set->write_surfaces, 0) < 0 ||
         rkre_exec_expect(job, &set->surface_length, 0) < 0)
         return -1;
     /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
-    if (set->dpu_flying && set->dpu_channels <= (int64_t)wdma->lanes)
+    if (set->dpu_from_memory && set->out_channels <= (int64_t)wdma->lanes)
         return 0;
-    if (rkre_exec_expect(job, &set->wdma_channels, set->dpu_channels) < 0)
+    if (rkre_exec_expect(job, &set->write_channels, set->out_channels) < 0)
         return -1;
     /* Told of a single pixel, the writer takes each pixel for the next group (ork-driver). */
-    if (!set->dpu_flying && set->wdma_width == 1 && set->wdma_height == 1) {
+    if (!set->dpu_from_memory && set->write_width == 1 && set->write_height == 1) {
         wdma->pixel_step = wdma->group_step;
-        wdma->group_step *= set->dpu_width * set->dpu_height;
+        wdma->group_step *= set->out_width * set->out_height;
         wdma->width = SIZE_MAX;
         return 0;
     }
-    if (rkre_exec_expect(job, &set->wdma_width, set->dpu_width) < 0)
+    if (rkre_exec_expect(job, &set->write_width, set->out_width) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->wdma_height, set->dpu_height);
+    return rkre_exec_expect(job, &set->write_height, set->out_height);
 }
 
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    wdma->port = rkre_dma_open(job, &set->out_address, RKRE_ATOM);
-    wdma->lanes = rkre_lanes((rkre_dtype)set->out_type);
+    wdma->port = rkre_dma_open(job, &set->output_address, RKRE_ATOM);
+    wdma->lanes = rkre_lanes((rkre_dtype)set->out_precision);
     wdma->group_atoms = RKRE_MAX(group / wdma->lanes, 1);
-    wdma->transposes = set->transpose;
-    wdma->width = (size_t)set->dpu_width;
+    wdma->transposes = set->transpose_original;
+    wdma->width = (size_t)set->out_width;
     wdma->pixel_step = RKRE_ATOM;
-    wdma->atom_step = set->out_surface_stride * RKRE_ATOM;
-    wdma->group_step = set->out_group_stride * RKRE_ATOM;
+    wdma->atom_step = set->output_stride * RKRE_ATOM;
+    wdma->group_step = set->group_stride * RKRE_ATOM;
     if (rkre_exec_expect(job, &set->output_mode, RKRE_OUTPUT_TO_MEMORY) < 0 ||
-        rkre_exec_expect(job, &set->out_unaligned, 0) < 0 ||
+        rkre_exec_expect(job, &set->dpu_nonalign, 0) < 0 ||
         (wdma->transposes ? check_transposed(job, wdma) : check_cube(job, wdma)) < 0)
         return -1;
 
     /* Notches count the SoC's own atoms. Unequal halves take turns. */
     int64_t unit = job->model->soc->atom_bytes;
-    int64_t row = (wdma->transposes ? set->wdma_width : set->dpu_width) * RKRE_ATOM;
+    int64_t row = (wdma->transposes ? set->write_width : set->out_width) * RKRE_ATOM;
     wdma->row_step[0] = row + set->notch_0 * unit;
     wdma->row_step[1] = row + set->notch_1 * unit;
     if (set->notch_0 != set->notch_1)
