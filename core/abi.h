@@ -4,8 +4,10 @@
 #ifndef RKRE_CORE_ABI_H
 #define RKRE_CORE_ABI_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define RKRE_IOC(direction, type, number, size)                                                    \
     ((uint32_t)(direction) << 30 | (uint32_t)(size) << 16 | (uint32_t)(type) << 8 | (number))
@@ -95,6 +97,12 @@ enum {
     RKRE_RKNPU_MEM_SYNC,
 };
 
+static inline uint32_t rkre_rknpu_request(bool misc_node, uint32_t number, size_t size)
+{
+    return misc_node ? RKRE_IOC(3, 'r', number, size)
+                     : RKRE_IOC(3, 'd', RKRE_DRM_COMMAND_BASE + number, size);
+}
+
 enum {
     RKRE_ACTION_GET_HW_VERSION = 0,
     RKRE_ACTION_GET_DRV_VERSION = 1,
@@ -169,6 +177,19 @@ typedef struct rkre_slot {
     uint32_t start, count;
 } rkre_slot;
 
+/* Which subcore_task slot a core takes its tasks from: its own, but with three cores the last
+ * three. */
+static inline uint32_t rkre_core_slot(uint32_t core_mask, uint32_t core)
+{
+    return core_mask == 7 ? core + 2 : core;
+}
+
+/* The driver starts one core, cores 0 and 1, or all three. */
+static inline bool rkre_mask_starts(uint32_t core_mask, uint32_t cores)
+{
+    return core_mask && core_mask != 5 && core_mask != 6 && !(core_mask >> cores);
+}
+
 struct rkre_rknpu_submit {
     uint32_t flags, timeout, task_start, task_number, task_counter;
     int32_t priority;
@@ -203,6 +224,10 @@ enum {
     RKRE_ROCKET_FINI_BO,
 };
 
+#define RKRE_ROCKET_REQUEST(name, layout)                                                          \
+    RKRE_IOC(RKRE_ROCKET_##name == RKRE_ROCKET_CREATE_BO ? 3 : 1, 'd',                             \
+             RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_##name, sizeof(layout))
+
 struct rkre_rocket_create_bo {
     uint32_t size, handle;
     uint64_t dma_address, offset;
@@ -231,6 +256,20 @@ struct rkre_rocket_job {
 struct rkre_rocket_task {
     uint32_t regcmd, regcmd_count;
 };
+
+/* Task `index` of a rocket job's list, as the rknpu record that would run it alike. */
+static inline struct rkre_rknpu_task rkre_rocket_record(const uint8_t *tasks, uint32_t stride,
+                                                        size_t index)
+{
+    struct rkre_rocket_task task;
+    memcpy(&task, tasks + index * stride, sizeof task);
+    return (struct rkre_rknpu_task){
+        .int_mask = RKRE_INT_DPU,
+        .int_clear = RKRE_INT_DPU,
+        .regcfg_amount = task.regcmd_count < 4 ? 0 : task.regcmd_count - 4,
+        .regcmd_addr = task.regcmd,
+    };
+}
 
 _Static_assert(sizeof(struct rkre_rknpu_submit) == 104, "rknpu submit");
 _Static_assert(sizeof(struct rkre_rknpu_submit_a) == 64, "rknpu submit, revision A");

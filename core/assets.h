@@ -1,5 +1,5 @@
 /* Data files built into the program: every .json, .md, .html, .css and .js below a source folder.
- */
+ * librkre has the .json files alone. */
 #ifndef RKRE_CORE_ASSETS_H
 #define RKRE_CORE_ASSETS_H
 

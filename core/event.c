@@ -183,12 +183,12 @@ size_t rkre_submit_ranges(const rkre_submit *submit, const rkre_soc *soc,
         return 1;
     }
     uint32_t mask = submit->core_mask ? submit->core_mask : 1U << submit->chosen_core % soc->cores;
-    if (mask >> soc->cores || mask == 5 || mask == 6)
+    if (!rkre_mask_starts(mask, soc->cores))
         return 0;
     size_t count = 0;
     for (uint32_t core = 0; core < soc->cores; core++)
         if (mask >> core & 1)
-            ranges[count++] = range_of(submit, core, submit->slots[mask == 7 ? core + 2 : core]);
+            ranges[count++] = range_of(submit, core, submit->slots[rkre_core_slot(mask, core)]);
     return count;
 }
 
@@ -203,6 +203,21 @@ void rkre_submit_on_one_core(rkre_submit *submit, const rkre_soc *soc)
     memset(submit->slots, 0, sizeof submit->slots);
     for (uint32_t core = 0; soc->cores > 1 && core < soc->cores; core++)
         submit->slots[core] = all;
+}
+
+void rkre_submit_on_cores(rkre_submit *submit, const rkre_slot cores[RKRE_MAX_CORES])
+{
+    submit->core_mask = submit->task_number = 0;
+    memset(submit->slots, 0, sizeof submit->slots);
+    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++)
+        submit->core_mask |= (uint32_t)(cores[core].count != 0) << core;
+    for (uint32_t core = RKRE_MAX_CORES; core-- > 0;) {
+        if (!cores[core].count)
+            continue;
+        submit->slots[rkre_core_slot(submit->core_mask, core)] = cores[core];
+        submit->task_start = cores[core].start;
+        submit->task_number += cores[core].count;
+    }
 }
 
 rkre_task rkre_task_of_record(uint32_t index, const struct rkre_rknpu_task *record)
@@ -225,6 +240,17 @@ uint32_t rkre_task_enable(const rkre_task *task)
         if (rkre_word_target(task->words[i]) == RKRE_TARGET_START)
             return rkre_word_value(task->words[i]);
     return task->enable_mask;
+}
+
+uint32_t rkre_int_mask_of(uint32_t enable)
+{
+    return enable & rkre_block_enable(RKRE_BLOCK_PPU) ? RKRE_INT_PPU : RKRE_INT_DPU;
+}
+
+void rkre_task_link(rkre_task *task, const rkre_task *next, const rkre_soc *soc)
+{
+    rkre_trailer_link(task->words + task->amount, next ? (uint32_t)next->address : 0,
+                      next ? rkre_soc_amount(soc, next->amount) : 0);
 }
 
 uint32_t rkre_task_body(const rkre_task *task)

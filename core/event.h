@@ -168,10 +168,18 @@ size_t rkre_submit_ranges(const rkre_submit *submit, const rkre_soc *soc,
 /* Sets flags, timeout, counts and slots as the vendor would to run all of `tasks` on one core. */
 void rkre_submit_on_one_core(rkre_submit *submit, const rkre_soc *soc);
 
+/* Sets the mask, counts and slots so that each core runs its own of `cores`, unless that is empty.
+ */
+void rkre_submit_on_cores(rkre_submit *submit, const rkre_slot cores[RKRE_MAX_CORES]);
+
 /* The task that a record of the task buffer describes, without its words. */
 rkre_task rkre_task_of_record(uint32_t index, const struct rkre_rknpu_task *record);
 /* The blocks that the task starts: its start word's bitmap, else its record's. */
 uint32_t rkre_task_enable(const rkre_task *task);
+/* The interrupt that ends a task which starts these blocks. */
+uint32_t rkre_int_mask_of(uint32_t enable);
+/* Makes the task's trailer lead to `next`, or with NULL end the chain. */
+void rkre_task_link(rkre_task *task, const rkre_task *next, const rkre_soc *soc);
 /* How many of `words` are the body. */
 uint32_t rkre_task_body(const rkre_task *task);
 

@@ -57,6 +57,16 @@ static inline uint64_t rkre_word_with_value(uint64_t word, uint32_t value)
     return rkre_word(rkre_word_target(word), rkre_word_offset(word), value);
 }
 
+/* Writes a trailer's first two words: where the next task is, and its amount as PC 0x14 holds it.
+ * An amount of 0 ends the chain. The multi-core variants of a program keep a mark above the amount,
+ * which stays. */
+static inline void rkre_trailer_link(uint64_t *trailer, uint32_t address, uint32_t amount)
+{
+    uint32_t mark = rkre_word_value(trailer[1]) & 0xffff0000;
+    trailer[0] = amount ? rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, address) : 0;
+    trailer[1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, mark | (amount & 0xffff));
+}
+
 /* The target that addresses the block of `offset`, or 0 when no target does. */
 static inline uint16_t rkre_offset_target(uint16_t offset)
 {

@@ -177,7 +177,7 @@ static int check_job(const rkre_device *device, const rkre_job *job, rkre_error 
                                  i, core);
         }
     }
-    if (!mask || mask == 5 || mask == 6 || mask >> device->info.soc->cores)
+    if (!rkre_mask_starts(mask, device->info.soc->cores))
         return rkre_fail(err, "%s cannot run a job on the cores of mask %u", device->info.name,
                          mask);
     return 0;

@@ -17,8 +17,7 @@ enum {
 
 static int call(const rkre_device *device, unsigned number, void *argument, size_t size)
 {
-    uint32_t request = device->heap_node ? RKRE_IOC(3, 'r', number, size)
-                                         : RKRE_IOC(3, 'd', RKRE_DRM_COMMAND_BASE + number, size);
+    uint32_t request = rkre_rknpu_request(device->heap_node, number, size);
     return rkre_port_ioctl(&device->ports[0], request, argument);
 }
 
@@ -144,7 +143,8 @@ static void keep_task_buffer(rkre_device *device, rkre_backend_bo *tasks)
 static void list_tasks(const rkre_job *job, const rkre_soc *soc, struct rkre_rknpu_task *records,
                        struct rkre_rknpu_submit *submit)
 {
-    bool three_cores = job->cores[0].count && job->cores[2].count;
+    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++)
+        submit->core_mask |= (uint32_t)(job->cores[core].count != 0) << core;
     for (uint32_t core = 0; core < RKRE_MAX_CORES; core++) {
         rkre_slot slot = {submit->task_number, (uint32_t)job->cores[core].count};
         if (!slot.count)
@@ -158,8 +158,7 @@ static void list_tasks(const rkre_job *job, const rkre_soc *soc, struct rkre_rkn
                 .regcfg_amount = task->amount,
                 .regcmd_addr = task->bo->address + task->offset,
             };
-        submit->slots[three_cores ? core + 2 : core] = slot;
-        submit->core_mask |= 1U << core;
+        submit->slots[rkre_core_slot(submit->core_mask, core)] = slot;
     }
     if (submit->core_mask == 1 && (job->any_core || soc->cores == 1)) {
         submit->core_mask = 0;

@@ -10,9 +10,6 @@
 #include "core/word.h"
 #include "device/backend.h"
 
-#define ROCKET(direction, number, request)                                                         \
-    RKRE_IOC(direction, 'd', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_##number, sizeof(request))
-
 enum {
     WAIT_MS = 60000, /* only a dead driver takes this long: */
     RESET_MS = 500,  /* it resets a job after this, and still reports success */
@@ -26,7 +23,7 @@ static const rkre_port *port_of(const rkre_backend_bo *bo)
 static int create_in_open_domain(rkre_backend_bo *bo, rkre_error *err)
 {
     struct rkre_rocket_create_bo request = {.size = (uint32_t)bo->bo.size};
-    int result = rkre_port_ioctl(port_of(bo), ROCKET(3, CREATE_BO, request), &request);
+    int result = rkre_port_ioctl(port_of(bo), RKRE_ROCKET_REQUEST(CREATE_BO, request), &request);
     if (result < 0)
         return rkre_port_fail(bo->device, "CREATE_BO", result, err);
     bo->handle = request.handle;
@@ -88,12 +85,12 @@ static int sync_range(rkre_backend_bo *bo, uint32_t direction, uint64_t offset, 
     (void)size;
     if (direction == RKRE_SYNC_TO_DEVICE) {
         struct rkre_rocket_fini_bo request = {.handle = bo->handle};
-        int result = rkre_port_ioctl(port_of(bo), ROCKET(1, FINI_BO, request), &request);
+        int result = rkre_port_ioctl(port_of(bo), RKRE_ROCKET_REQUEST(FINI_BO, request), &request);
         return result < 0 ? rkre_port_fail(bo->device, "FINI_BO", result, err) : 0;
     }
     struct rkre_rocket_prep_bo request = {
         .handle = bo->handle, .timeout_ns = (int64_t)rkre_now_ns() + WAIT_MS * 1000000LL};
-    int result = rkre_port_ioctl(port_of(bo), ROCKET(1, PREP_BO, request), &request);
+    int result = rkre_port_ioctl(port_of(bo), RKRE_ROCKET_REQUEST(PREP_BO, request), &request);
     return result < 0 ? rkre_port_fail(bo->device, "PREP_BO", result, err) : 0;
 }
 
@@ -177,7 +174,7 @@ static int submit_and_wait(rkre_device *device, const rkre_job *job, const core_
     struct rkre_rocket_submit request = {
         .jobs = (uintptr_t)&entry, .job_count = 1, .job_struct_size = sizeof entry};
     uint64_t started = rkre_now_ns();
-    int status = rkre_port_ioctl(port_of(spare), ROCKET(1, SUBMIT, request), &request);
+    int status = rkre_port_ioctl(port_of(spare), RKRE_ROCKET_REQUEST(SUBMIT, request), &request);
     if (status < 0)
         return rkre_port_fail(device, "SUBMIT", status, err);
     if (rkre_bo_from_device(&spare->bo, 0, spare->bo.size, err) < 0)

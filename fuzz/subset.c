@@ -68,15 +68,9 @@ static bool copy_task(const rkre_task *from, bool compact, rkre_task *to)
 static void link_to(const rkre_header *header, rkre_task *task, const rkre_task *next)
 {
     if (!next && !(header->unknown & RKRE_UNKNOWN_RECORDS && !task->int_mask))
-        task->int_mask = rkre_task_enable(task) & rkre_block_enable(RKRE_BLOCK_PPU) ? RKRE_INT_PPU
-                                                                                    : RKRE_INT_DPU;
-    if (header->driver == RKRE_DRIVER_ROCKET || !rkre_task_has_trailer(task))
-        return;
-    uint64_t *trailer = task->words + task->amount;
-    uint32_t cores = rkre_word_value(trailer[1]) & 0xffff0000;
-    uint32_t amount = next ? rkre_soc_amount(header->soc, next->amount) & 0xffff : 0;
-    trailer[0] = next ? rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, (uint32_t)next->address) : 0;
-    trailer[1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, cores | amount);
+        task->int_mask = rkre_int_mask_of(rkre_task_enable(task));
+    if (header->driver != RKRE_DRIVER_ROCKET && rkre_task_has_trailer(task))
+        rkre_task_link(task, next, header->soc);
 }
 
 /* The units of one submit, and which of them to keep. */
@@ -92,12 +86,7 @@ static void assign_slots(rkre_submit *to, const rkre_soc *soc, const job_part *p
 {
     bool several = part->kept_cores & (part->kept_cores - 1);
     if (several && part->kept_cores == part->cores) {
-        size_t first_slot = part->cores == 7 ? 2 : 0;
-        memset(to->slots, 0, sizeof to->slots);
-        for (uint32_t core = 0; core < soc->cores; core++)
-            to->slots[first_slot + core] = slots[core];
-        to->task_start = 0;
-        to->task_number = (uint32_t)to->task_count;
+        rkre_submit_on_cores(to, slots);
         return;
     }
     rkre_submit before = *to;

@@ -6,7 +6,14 @@ LIBRARY := $(BUILD)/lib/librkre.so.$(VERSION)
 EMULATOR ?=
 
 all: $(LIBRARY)
-$(LIBRARY): $(call objects,$(call find,lib,*.c)) $(ARCHIVE)
+# The library holds the data files alone. Linked before the archive, their table stands in for the
+# one that also has the web pages and the reference's chapters.
+LIBRARY_ASSETS := $(filter %.json,$(ASSETS))
+$(BUILD)/generated/library-assets.c: tools/embed.sh $(LIBRARY_ASSETS) $(BUILD)/generated/inputs.txt
+	sh tools/embed.sh $(LIBRARY_ASSETS) > $@
+$(BUILD)/obj/library-assets.o: $(BUILD)/generated/library-assets.c | check-tools
+	$(compile)
+$(LIBRARY): $(call objects,$(call find,lib,*.c)) $(BUILD)/obj/library-assets.o $(ARCHIVE)
 	$(link) -shared -Wl,-soname,$(SONAME),--no-undefined
 	ln -sf $(@F) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $(@D)/librkre.so

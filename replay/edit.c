@@ -38,17 +38,17 @@ static bool has_start(const rkre_task *task)
 /* Gives the task the usual four-word trailer, linked to nothing. There is room for it. */
 static void renew_trailer(rkre_task *task)
 {
-    uint32_t enable = rkre_task_enable(task), body = task->word_count, cores = 0;
+    uint32_t enable = rkre_task_enable(task), body = task->word_count;
+    uint64_t amount = 0;
     if (!enable)
         enable = blocks_written(task);
     while (body && body + RKRE_TRAILER_WORDS > task->word_count &&
            is_trailer_word(task->words[body - 1])) {
-        /* The multi-core variants of a program keep a mark above the amount. */
         if (is_amount(task->words[--body]))
-            cores = rkre_word_value(task->words[body]) & 0xffff0000;
+            amount = task->words[body];
     }
-    task->words[body] = 0;
-    task->words[body + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, cores);
+    task->words[body + 1] = amount;
+    rkre_trailer_link(task->words + body, 0, 0);
     task->words[body + 2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);
     task->words[body + 3] = rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, enable);
     task->amount = body;
@@ -64,11 +64,8 @@ static void link_anew(const rkre_header *header, rkre_task *tasks, size_t count)
         if (!has_start(task) && !(header->unknown & RKRE_UNKNOWN_TRAILERS))
             continue;
         renew_trailer(task);
-        if (i + 1 == count)
-            continue;
-        uint64_t *trailer = task->words + task->amount;
-        trailer[0] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, (uint32_t)task[1].address);
-        trailer[1] |= rkre_word(0, 0, rkre_soc_amount(header->soc, task[1].amount) & 0xffff);
+        if (i + 1 < count)
+            rkre_task_link(task, task + 1, header->soc);
     }
 }
 
@@ -102,7 +99,7 @@ static int copy_task(const rkre_header *header, const rkre_task *from, rkre_task
     if (header->driver == RKRE_DRIVER_ROCKET ||
         (header->unknown & RKRE_UNKNOWN_RECORDS && !to->int_mask)) {
         uint32_t enable = rkre_task_enable(to) ? rkre_task_enable(to) : blocks_written(to);
-        to->int_mask = enable & rkre_block_enable(RKRE_BLOCK_PPU) ? RKRE_INT_PPU : RKRE_INT_DPU;
+        to->int_mask = rkre_int_mask_of(enable);
     }
     return 0;
 }
@@ -146,25 +143,19 @@ static int add_range(const rkre_header *header, const rkre_range *range,
 static void assign_cores(rkre_submit *to, const rkre_soc *soc, const rkre_range *ranges,
                          const rkre_slot *slots, size_t range_count)
 {
-    memset(to->slots, 0, sizeof to->slots);
-    size_t busy = 0;
+    rkre_slot cores[RKRE_MAX_CORES] = {{0}};
+    size_t busy = 0, next_core = 0;
     for (size_t i = 0; i < range_count; i++)
         busy += slots[i].count != 0;
-    uint32_t mask = 0, next_core = 0;
-    to->task_number = 0;
-    for (size_t i = 0; i < range_count; i++) {
-        if (!slots[i].count)
-            continue;
-        uint32_t core = busy == 1 ? ranges[i].core : next_core++;
-        to->slots[busy == 3 ? core + 2 : core] = slots[i];
-        to->task_start = slots[i].start;
-        to->task_number += slots[i].count;
-        mask |= 1U << core;
-    }
-    if (to->core_mask)
-        to->core_mask = mask;
-    for (uint32_t core = 0; !to->core_mask && core < soc->cores; core++)
+    for (size_t i = 0; i < range_count; i++)
+        if (slots[i].count)
+            cores[busy == 1 ? ranges[i].core : next_core++] = slots[i];
+    bool any_core = !to->core_mask;
+    rkre_submit_on_cores(to, cores);
+    for (uint32_t core = 0; any_core && core < soc->cores; core++) {
+        to->core_mask = 0;
         to->slots[core] = slots[0];
+    }
 }
 
 int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,

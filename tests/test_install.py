@@ -91,6 +91,17 @@ def test_the_library_exports_its_public_api_alone(place):
     assert "[librkre.so.0]" in shell("readelf -d moved/lib/librkre.so", place)
 
 
+def test_the_library_embeds_its_data_and_no_page(place):
+    library = (place / "moved/lib/librkre.so").read_bytes()
+    program = (place / "moved/bin/rkre").read_bytes()
+    pages = [path for folder in ("report/page", "dict/doc") for path in (ROOT / folder).iterdir()]
+    pages = [path for path in pages if path.suffix in (".js", ".css", ".html", ".md")]
+    assert len(pages) >= 10
+    for path in pages:
+        assert path.read_bytes() in program and path.read_bytes() not in library, path
+    assert (ROOT / "dict/rk3588/registers.json").read_bytes() in library
+
+
 def test_the_man_page_and_completion_work(place):
     assert shell("groff -man -ww -z moved/share/man/man1/rkre.1", place) == ""
     assert "--skip-task" in shell("groff -man -Tascii -P-cbou moved/share/man/man1/rkre.1", place)

@@ -93,16 +93,17 @@ static int link_tasks(rkre_assembler *assembler, rkre_error *err)
     for (size_t i = 0; i < importer->task_count; i++) {
         const rkre_task_plan *plan = &assembler->plans[i];
         rkre_task *task = &importer->tasks[i];
-        if ((plan->link_word || plan->amount_word) && i + 1 == importer->task_count)
+        if (!plan->link_word && !plan->amount_word)
+            continue;
+        if (i + 1 == importer->task_count)
             return rkre_fail(err, "task %u refers to the next task, and is its submit's last",
                              task->index);
+        uint64_t link[2] = {0};
+        rkre_task_link(&(rkre_task){.words = link}, task + 1, importer->header->soc);
         if (plan->link_word)
-            task->words[plan->link_word - 1] =
-                rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, (uint32_t)task[1].address);
+            task->words[plan->link_word - 1] = link[0];
         if (plan->amount_word)
-            task->words[plan->amount_word - 1] =
-                rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT,
-                          rkre_soc_amount(importer->header->soc, task[1].amount));
+            task->words[plan->amount_word - 1] = link[1];
     }
     return 0;
 }

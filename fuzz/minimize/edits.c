@@ -163,13 +163,12 @@ static bool compare_trailers(const pairing *p, const rkre_unit *good, uint32_t n
     memcpy(wanted, good->task->words + good->task->amount, sizeof wanted);
     bool chained = !good->last && !bad->last && wanted[0];
     if (chained) {
-        uint32_t amount = rkre_soc_amount(soc, bad[1].task->amount) & 0xffff;
+        uint64_t right[2] = {0, held[1]};
+        uint32_t amount = rkre_soc_amount(soc, bad[1].task->amount);
+        rkre_trailer_link(right, 0, amount);
         if ((rkre_word_value(held[1]) & 0xffff) == rkre_soc_amount(soc, next_amount_before))
-            held[1] =
-                rkre_word_with_value(held[1], (rkre_word_value(held[1]) & 0xffff0000) | amount);
-        wanted[0] = rkre_word_with_value(wanted[0], (uint32_t)bad[1].task->address);
-        wanted[1] =
-            rkre_word_with_value(wanted[1], (rkre_word_value(wanted[1]) & 0xffff0000) | amount);
+            held[1] = rkre_word_with_value(held[1], rkre_word_value(right[1]));
+        rkre_trailer_link(wanted, (uint32_t)bad[1].task->address, amount);
     }
     bool ok = true;
     for (uint32_t i = chained ? 0 : 2; i < RKRE_TRAILER_WORDS; i++)

@@ -34,7 +34,7 @@ static void check_slots(rkre_linter *l, const rkre_range *ranges, size_t cores)
         rkre_lint_report(
             l, RULE_SUBCORE_SLOTS, NULL,
             "with core mask 0x%x, core %u takes its tasks from subcore_task[%u], which is empty",
-            submit->core_mask, ranges[i].core, ranges[i].core + (cores == 3 ? 2 : 0));
+            submit->core_mask, ranges[i].core, rkre_core_slot(submit->core_mask, ranges[i].core));
         return;
     }
     for (uint32_t core = 0; !submit->core_mask && core < l->soc->cores; core++) {

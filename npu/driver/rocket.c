@@ -5,7 +5,6 @@
 
 #include "core/map.h"
 #include "core/util.h"
-#include "core/word.h"
 #include "npu/driver/internal.h"
 
 /* What is left of one SUBMIT's limits. */
@@ -102,14 +101,8 @@ static void observe(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
         .tasks = calloc(job->task_count, sizeof *submit.tasks),
     };
     for (uint32_t i = 0; submit.tasks && i < job->task_count; i++) {
-        struct rkre_rocket_task task = task_at(job, tasks, i);
-        submit.tasks[submit.task_count++] = (rkre_task){
-            .index = i,
-            .int_mask = RKRE_INT_DPU,
-            .int_clear = RKRE_INT_DPU,
-            .amount = task.regcmd_count - RKRE_MIN(task.regcmd_count, RKRE_TRAILER_WORDS),
-            .address = task.regcmd,
-        };
+        struct rkre_rknpu_task record = rkre_rocket_record(tasks, job->task_struct_size, i);
+        submit.tasks[submit.task_count++] = rkre_task_of_record(i, &record);
     }
     rkre_vobserve_submit(file->driver, &file->space, &submit);
 }

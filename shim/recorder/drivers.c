@@ -32,7 +32,7 @@ void request_take_handle(struct request *request, uint32_t handle)
     request->taken_handle = handle;
 }
 
-void request_settle_handle(struct request *request)
+static void request_settle_handle(struct request *request)
 {
     if (request->taken && request->call.error)
         buffers_restore_handle(request->taken, request->file, request->taken_handle);

@@ -17,9 +17,8 @@ struct request {
 /* The argument as the driver sees it: cut or padded with zeros to `size`. */
 void request_input(const struct request *request, void *to, size_t size);
 void request_output(const struct request *request, void *to, size_t size);
-/* The two halves of any request that closes a handle. */
+/* Before any request that closes a handle. It comes back if the request fails. */
 void request_take_handle(struct request *request, uint32_t handle);
-void request_settle_handle(struct request *request);
 
 void drivers_before(struct request *request);
 void drivers_after(struct request *request);

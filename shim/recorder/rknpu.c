@@ -10,9 +10,7 @@ enum {
 
 uint32_t rknpu_request(const struct file *file, uint32_t number, size_t size)
 {
-    if (file->identity.kind == FILE_RKNPU_MISC)
-        return RKRE_IOC(3, 'r', number, size);
-    return RKRE_IOC(3, 'd', RKRE_DRM_COMMAND_BASE + number, size);
+    return rkre_rknpu_request(file->identity.kind == FILE_RKNPU_MISC, number, size);
 }
 
 uint32_t rknpu_domain(const struct file *file, uint32_t id)

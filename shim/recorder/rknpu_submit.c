@@ -40,13 +40,11 @@ static void read_submit(const struct request *request, bool after, struct rkre_r
         submit->slots[i] = (rkre_slot){submit->task_start, submit->task_number};
 }
 
-/* The tasks of `core` if the job runs on the cores of `mask`. */
-static rkre_slot slot_of(const struct rkre_rknpu_submit *submit, uint32_t cores, uint32_t mask,
-                         uint32_t core)
+static rkre_slot slot_of(const struct rkre_rknpu_submit *submit, uint32_t cores, uint32_t core)
 {
     if (cores == 1)
         return (rkre_slot){submit->task_start, submit->task_number};
-    return submit->slots[mask == 7 ? core + 2 : core];
+    return submit->slots[rkre_core_slot(submit->core_mask, core)];
 }
 
 static void add_span(struct selection *selection, struct span span)
@@ -73,7 +71,7 @@ static struct selection select_tasks(const struct rkre_rknpu_submit *submit, uin
     for (uint32_t core = 0; core < cores; core++) {
         if (cores > 1 && submit->core_mask && !(submit->core_mask >> core & 1))
             continue;
-        rkre_slot slot = slot_of(submit, cores, submit->core_mask, core);
+        rkre_slot slot = slot_of(submit, cores, core);
         uint64_t end = (uint64_t)slot.start + slot.count;
         selection.clipped |= slot.count && end > records;
         if (slot.start < RKRE_MIN(end, records))
@@ -193,7 +191,7 @@ static uint32_t interrupt_status(const struct file *file, const struct rkre_rknp
     uint32_t cores = file->identity.cores, core = cores - 1;
     while (core && !(submit->core_mask >> core & 1))
         core--;
-    rkre_slot slot = slot_of(submit, cores, submit->core_mask, core);
+    rkre_slot slot = slot_of(submit, cores, core);
     uint64_t end = (uint64_t)slot.start + slot.count;
     struct buffer *buffer = buffers_by_key(KEY_OBJECT, submit->task_obj_addr);
     if (!buffer || !buffers_view(buffer) || !slot.count ||

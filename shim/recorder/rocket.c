@@ -1,6 +1,5 @@
 /* Mainline's rocket driver. Each job becomes a submit, with the masks that the driver would set. */
 #include "core/util.h"
-#include "core/word.h"
 #include "shim/recorder/contents.h"
 #include "shim/recorder/drivers.h"
 #include "shim/recorder/system.h"
@@ -18,7 +17,7 @@ struct longer_job {
 bool rocket_fetch(struct buffer *buffer)
 {
     struct rkre_rocket_prep_bo prep = {.handle = buffer->key_in_file};
-    uint32_t request = RKRE_IOW('d', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_PREP_BO, prep);
+    uint32_t request = RKRE_ROCKET_REQUEST(PREP_BO, prep);
     /* Just now by the program itself: a second one could discard what another thread writes. */
     if (buffer->use.prepared)
         return true;
@@ -64,18 +63,6 @@ static void write_list(struct text *line, const char *name, const struct file *f
     text_put(line, "]");
 }
 
-static struct rkre_rknpu_task task_at(const uint8_t *tasks, uint32_t stride, size_t index)
-{
-    struct rkre_rocket_task task;
-    memcpy(&task, tasks + index * stride, sizeof task);
-    return (struct rkre_rknpu_task){
-        .int_mask = RKRE_INT_DPU,
-        .int_clear = RKRE_INT_DPU,
-        .regcfg_amount = RKRE_MAX(task.regcmd_count, RKRE_TRAILER_WORDS) - RKRE_TRAILER_WORDS,
-        .regcmd_addr = task.regcmd,
-    };
-}
-
 static void write_job(struct job *job, const struct longer_job *longer, const struct call *call)
 {
     const struct rkre_rocket_job *given = &longer->job;
@@ -85,7 +72,7 @@ static void write_job(struct job *job, const struct longer_job *longer, const st
                                : array_at(given->tasks, given->task_count, stride);
     uint32_t count = tasks ? given->task_count : 0;
     for (size_t i = 0; i < count && job->keeps_contents; i++) {
-        struct rkre_rknpu_task task = task_at(tasks, stride, i);
+        struct rkre_rknpu_task task = rkre_rocket_record(tasks, stride, i);
         jobs_note_task(job, &task, 0, false);
     }
     use_list(job, given->in_bo_handles, given->in_bo_count, false);
@@ -107,7 +94,7 @@ static void write_job(struct job *job, const struct longer_job *longer, const st
     output_end();
     bool whole = true;
     for (uint32_t i = 0; i < count; i++) {
-        struct rkre_rknpu_task task = task_at(tasks, stride, i);
+        struct rkre_rknpu_task task = rkre_rocket_record(tasks, stride, i);
         whole &= jobs_write_task(job, i, &task);
     }
     if (count < given->task_count)
