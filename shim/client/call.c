@@ -2,7 +2,6 @@
  * and checks it first, because the program may have forked or closed it. */
 #include <errno.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -29,20 +28,6 @@ int rkre_client_result(int result)
         return result;
     errno = -result;
     return -1;
-}
-
-/* The kernel reads a signal mask before it looks at what to do with it, which here is nonsense. */
-bool rkre_client_readable(const void *bytes, uint64_t size)
-{
-    const uintptr_t start = (uintptr_t)bytes, mask_size = 8;
-    if (size && (start < RKRE_PAGE || size > UINTPTR_MAX - RKRE_PAGE - start))
-        return false;
-    for (uintptr_t page = start / RKRE_PAGE * RKRE_PAGE; size && page < start + size;
-         page += RKRE_PAGE)
-        if (RKRE_NEXT(syscall)(SYS_rt_sigprocmask, -1, page, NULL, mask_size) < 0 &&
-            errno == EFAULT)
-            return false;
-    return true;
 }
 
 static uint64_t inode_of(int fd)

@@ -10,6 +10,7 @@
 
 #include "core/wire.h"
 #include "shim/common/next.h"
+#include "shim/common/status.h"
 
 /* paths.c */
 typedef struct rkre_path {
@@ -43,8 +44,6 @@ int rkre_client_openat(int folder, const char *name, int flags, mode_t mode);
 /* rocket.c: sends a SUBMIT with all that it points to. */
 int rkre_client_send_jobs(rkre_client_call *call);
 
-/* Whether the program's memory can be read there. Changes errno. */
-bool rkre_client_readable(const void *bytes, uint64_t size);
 /* As libc reports a result that may be minus errno. */
 int rkre_client_result(int result);
 

@@ -39,7 +39,7 @@ static void deliver_fd(const rkre_client_call *call)
 static int device_ioctl(const rkre_wire_node *node, rkre_client_call *call)
 {
     uint32_t request = call->request.request;
-    if (!rkre_client_readable(call->payload, call->request.payload_size))
+    if (!rkre_readable(call->payload, call->request.payload_size))
         return -EFAULT;
     if (node->node <= RKRE_NODE_ACCEL && rkre_wire_is(request, 'd', RKRE_DRM_VERSION))
         return get_version(call);
@@ -81,10 +81,7 @@ static bool virtual_ioctl(int fd, uint32_t request, void *argument, int *result)
     RKRE_EXPORT int function(int fd, unsigned long request, ...)                                   \
     {                                                                                              \
         int result;                                                                                \
-        va_list arguments;                                                                         \
-        va_start(arguments, request);                                                              \
-        void *argument = va_arg(arguments, void *);                                                \
-        va_end(arguments);                                                                         \
+        void *argument = RKRE_LAST_ARGUMENT(void *, request);                                      \
         if (virtual_ioctl(fd, (uint32_t)request, argument, &result))                               \
             return result;                                                                         \
         return RKRE_NEXT(function)(fd, request, argument);                                         \

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
@@ -55,11 +54,8 @@ int rkre_client_openat(int folder, const char *name, int flags, mode_t mode)
 #define OPEN_HOOK(function, parameters, folder, more_flags)                                        \
     RKRE_EXPORT int function parameters                                                            \
     {                                                                                              \
-        va_list arguments;                                                                         \
-        va_start(arguments, flags);                                                                \
         bool creates = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;                        \
-        mode_t mode = creates ? va_arg(arguments, mode_t) : 0;                                     \
-        va_end(arguments);                                                                         \
+        mode_t mode = creates ? RKRE_LAST_ARGUMENT(mode_t, flags) : 0;                             \
         return rkre_client_openat(folder, name, flags | (more_flags), mode);                       \
     }
 

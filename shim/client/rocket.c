@@ -19,7 +19,7 @@ static uint64_t append(payload *out, uint64_t pointer, uint32_t count, uint32_t 
     uint64_t place = out->size;
     const uint8_t *items = (const uint8_t *)(uintptr_t)pointer;
     if (!count || count > RKRE_WIRE_MAX_TASKS || stride < size || place > RKRE_WIRE_MAX_PAYLOAD ||
-        !rkre_client_readable(items, (uint64_t)(count - 1) * stride + size))
+        !rkre_readable(items, (uint64_t)(count - 1) * stride + size))
         return 0;
     out->size += (uint64_t)count * size;
     for (size_t i = 0; out->bytes && out->size <= out->room && i < count; i++)

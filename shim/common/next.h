@@ -2,6 +2,7 @@
 #ifndef RKRE_SHIM_COMMON_NEXT_H
 #define RKRE_SHIM_COMMON_NEXT_H
 
+#include <stdarg.h>
 #include <stdatomic.h>
 
 /* Everything else in a preload is hidden. */
@@ -19,6 +20,16 @@ void *rkre_next_symbol(void *_Atomic *cache, const char *name);
     __extension__({                                                                                \
         static void *_Atomic rkre_cache;                                                           \
         (__typeof__(&(function)))rkre_next_symbol(&rkre_cache, #function);                         \
+    })
+
+/* The one variadic argument of a hook, which follows the parameter `before`. */
+#define RKRE_LAST_ARGUMENT(type, before)                                                           \
+    __extension__({                                                                                \
+        va_list rest;                                                                              \
+        va_start(rest, before);                                                                    \
+        type value = va_arg(rest, type);                                                           \
+        va_end(rest);                                                                              \
+        value;                                                                                     \
     })
 
 #endif

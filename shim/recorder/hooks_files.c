@@ -20,18 +20,9 @@ int close_range(unsigned first, unsigned last, int flags);
 void closefrom(int first);
 #define CLOSE_ONLY_ON_EXEC 4
 
-#define LAST_ARGUMENT(type, before)                                                                \
-    __extension__({                                                                                \
-        va_list rest;                                                                              \
-        va_start(rest, before);                                                                    \
-        type value = va_arg(rest, type);                                                           \
-        va_end(rest);                                                                              \
-        value;                                                                                     \
-    })
-
 RKRE_EXPORT int ioctl(int fd, unsigned long number, ...)
 {
-    return recorder_ioctl(fd, number, LAST_ARGUMENT(void *, number), false);
+    return recorder_ioctl(fd, number, RKRE_LAST_ARGUMENT(void *, number), false);
 }
 
 /* Before the descriptor is gone, as another thread may get its number at once. Returns false for
@@ -118,24 +109,20 @@ RKRE_EXPORT void closefrom(int first)
 
 static int after_dup(int from, int to)
 {
-    if (to < 0 || !recorder_enter())
+    if (to < 0 || !recorder_begin())
         return to;
-    recorder_lock();
     files_duplicate(from, to);
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     return to;
 }
 
 static void before_dup_onto(int from, int to)
 {
-    if (from == to || !recorder_enter())
+    if (from == to || !recorder_begin())
         return;
-    recorder_lock();
     jobs_closing(to);
     output_vacate(to);
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
 }
 
 RKRE_EXPORT int dup(int fd)
@@ -162,24 +149,23 @@ static int after_fcntl(int fd, int command, int result)
 
 RKRE_EXPORT int fcntl(int fd, int command, ...)
 {
-    return after_fcntl(fd, command, RKRE_NEXT(fcntl)(fd, command, LAST_ARGUMENT(void *, command)));
+    return after_fcntl(fd, command,
+                       RKRE_NEXT(fcntl)(fd, command, RKRE_LAST_ARGUMENT(void *, command)));
 }
 
 RKRE_EXPORT int fcntl64(int fd, int command, ...)
 {
-    void *argument = LAST_ARGUMENT(void *, command);
+    void *argument = RKRE_LAST_ARGUMENT(void *, command);
     return after_fcntl(fd, command, RKRE_NEXT(fcntl64)(fd, command, argument));
 }
 
 /* A fence may have signalled. Its job's outputs must be read before the program reuses them. */
 static int after_poll(int result)
 {
-    if (result <= 0 || !jobs_pending() || !recorder_enter())
+    if (result <= 0 || !jobs_pending() || !recorder_begin())
         return result;
-    recorder_lock();
     jobs_poll();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     return result;
 }
 
@@ -201,12 +187,12 @@ RKRE_EXPORT int __fcntl_time64(int fd, int command, ...);
 
 int __ioctl_time64(int fd, unsigned long number, ...)
 {
-    return recorder_ioctl(fd, number, LAST_ARGUMENT(void *, number), false);
+    return recorder_ioctl(fd, number, RKRE_LAST_ARGUMENT(void *, number), false);
 }
 
 int __fcntl_time64(int fd, int command, ...)
 {
-    void *argument = LAST_ARGUMENT(void *, command);
+    void *argument = RKRE_LAST_ARGUMENT(void *, command);
     return after_fcntl(fd, command, RKRE_NEXT(fcntl64)(fd, command, argument));
 }
 #endif

@@ -1,5 +1,4 @@
 /* The libc functions that map and unmap. */
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,15 +10,13 @@
 
 void hooks_before_unmap(const void *start, size_t size)
 {
-    if (!mappings_exist() || (uintptr_t)start % (uintptr_t)getpagesize() || !recorder_enter())
+    if (!mappings_exist() || (uintptr_t)start % (uintptr_t)getpagesize() || !recorder_begin())
         return;
-    recorder_lock();
     if (mappings_touch(start, size)) {
         jobs_move_on();
         mappings_remove(start, size);
     }
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
 }
 
 static void *map(void *wanted, size_t size, int protection, int flags, int fd, off64_t offset)
@@ -33,8 +30,7 @@ static void *map(void *wanted, size_t size, int protection, int flags, int fd, o
     struct file *file = start != MAP_FAILED && files_get(fd) ? files_obtain(fd) : NULL;
     if (file_is_ours(file))
         mappings_add(start, size, protection & PROT_READ, file, (uint64_t)offset);
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     return start;
 }
 
@@ -58,10 +54,7 @@ RKRE_EXPORT int munmap(void *start, size_t size)
 
 RKRE_EXPORT void *mremap(void *start, size_t size, size_t new_size, int flags, ...)
 {
-    va_list rest;
-    va_start(rest, flags);
-    void *target = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
-    va_end(rest);
+    void *target = flags & MREMAP_FIXED ? RKRE_LAST_ARGUMENT(void *, flags) : NULL;
     hooks_before_unmap(start, size);
     if (target)
         hooks_before_unmap(target, new_size);
@@ -70,11 +63,9 @@ RKRE_EXPORT void *mremap(void *start, size_t size, size_t new_size, int flags, .
 
 RKRE_EXPORT int mprotect(void *start, size_t size, int protection)
 {
-    if (!(protection & PROT_READ) && mappings_exist() && recorder_enter()) {
-        recorder_lock();
+    if (!(protection & PROT_READ) && mappings_exist() && recorder_begin()) {
         mappings_distrust(start, size);
-        recorder_unlock();
-        recorder_leave();
+        recorder_end();
     }
     return RKRE_NEXT(mprotect)(start, size, protection);
 }

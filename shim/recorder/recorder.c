@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "shim/common/next.h"
+#include "shim/common/status.h"
 #include "shim/recorder/contents.h"
 #include "shim/recorder/control.h"
 #include "shim/recorder/drivers.h"
@@ -67,6 +68,20 @@ bool recorder_enter(void)
 void recorder_leave(void)
 {
     inside = false;
+}
+
+bool recorder_begin(void)
+{
+    if (!recorder_enter())
+        return false;
+    recorder_lock();
+    return true;
+}
+
+void recorder_end(void)
+{
+    recorder_unlock();
+    recorder_leave();
 }
 
 static int open_capture(void)
@@ -135,7 +150,7 @@ static int pass_on(int fd, unsigned long number, void *argument, bool direct)
 static uint8_t *save_argument(struct call *call)
 {
     size_t size = RKRE_IOC_DIRECTION(call->request) ? RKRE_IOC_SIZE(call->request) : 0;
-    uint8_t *copy = size && sys_readable(call->argument, size) ? sys_allocate(size) : NULL;
+    uint8_t *copy = size && rkre_readable(call->argument, size) ? sys_allocate(size) : NULL;
     if (!copy)
         return NULL;
     call->in = memcpy(copy, call->argument, size);
@@ -180,46 +195,37 @@ int recorder_ioctl(int fd, unsigned long number, void *argument, bool direct)
     request.file = hold_file(fd, request.call.request);
     if (request.file)
         record(&request, number, direct);
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     errno = request.call.error ? request.call.error : error;
     return request.file ? request.call.result : pass_on(fd, number, argument, direct);
 }
 
 void recorder_may_end(void)
 {
-    if (!recorder_enter())
+    if (!recorder_begin())
         return;
-    recorder_lock();
     jobs_finish_all();
     output_seal();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
 }
 
 void recorder_goes_on(void)
 {
-    if (!recorder_enter())
+    if (!recorder_begin())
         return;
-    recorder_lock();
     output_unseal();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
 }
 
 static void before_fork(void)
 {
-    forking = recorder_enter();
-    if (forking)
-        recorder_lock();
+    forking = recorder_begin();
 }
 
 static void after_fork_in_parent(void)
 {
-    if (!forking)
-        return;
-    recorder_unlock();
-    recorder_leave();
+    if (forking)
+        recorder_end();
 }
 
 /* The child gets a capture of its own, if it ever uses the NPU. */
@@ -234,8 +240,7 @@ static void after_fork_in_child(void)
     mappings_after_fork();
     if (*settings.session)
         output_arm();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -272,9 +277,8 @@ static int check_output(void)
 
 RKRE_EXPORT int rkre_trace_begin(const char *path, const char *labels, unsigned flags)
 {
-    if (!recorder_enter())
+    if (!recorder_begin())
         return EBUSY;
-    recorder_lock();
     end_capture();
     settings_set_output(path, labels);
     settings.keep = flags & RKRE_TRACE_WORDS ? KEEP_WORDS : KEEP_BUFFERS;
@@ -285,19 +289,16 @@ RKRE_EXPORT int rkre_trace_begin(const char *path, const char *labels, unsigned 
         output_arm();
     if (!error && device.kind != FILE_OTHER)
         error = open_capture();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     return error;
 }
 
 RKRE_EXPORT int rkre_trace_end(void)
 {
-    if (!recorder_enter())
+    if (!recorder_begin())
         return EBUSY;
-    recorder_lock();
     int error = end_capture();
-    recorder_unlock();
-    recorder_leave();
+    recorder_end();
     return error;
 }
 

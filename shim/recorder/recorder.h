@@ -20,6 +20,9 @@ void recorder_leave(void);
 /* Keep errno as it was at the lock. */
 void recorder_lock(void);
 void recorder_unlock(void);
+/* Both at once, for a hook that holds the lock throughout. */
+bool recorder_begin(void);
+void recorder_end(void);
 
 /* `direct` for a call that was made through syscall(). */
 int recorder_ioctl(int fd, unsigned long number, void *argument, bool direct);

@@ -1,8 +1,8 @@
 /* Mainline's rocket driver. Each job becomes a submit, with the masks that the driver would set. */
 #include "core/util.h"
+#include "shim/common/status.h"
 #include "shim/recorder/contents.h"
 #include "shim/recorder/drivers.h"
-#include "shim/recorder/system.h"
 
 enum {
     JOB_TIMEOUT_MS = 500
@@ -30,7 +30,7 @@ static const uint8_t *array_at(uint64_t pointer, uint32_t count, uint32_t item_s
 {
     uint64_t size = (uint64_t)count * item_size;
     const uint8_t *start = (const uint8_t *)(uintptr_t)pointer;
-    return pointer <= UINTPTR_MAX && size <= SIZE_MAX && sys_readable(start, size) ? start : NULL;
+    return pointer <= UINTPTR_MAX && rkre_readable(start, size) ? start : NULL;
 }
 
 static struct buffer *listed_buffer(const struct file *file, const uint8_t *handles, size_t index)

@@ -39,6 +39,7 @@ void sys_prepare(void)
     next.syscall = RKRE_NEXT(syscall);
     struct stat64 status;
     rkre_fd_status(-1, &status);
+    rkre_readable((const void *)RKRE_PAGE, 1);
 }
 
 int sys_ioctl(int fd, uint32_t request, void *argument)
@@ -122,28 +123,6 @@ bool sys_signalled(int fence)
     struct pollfd entry = {.fd = fence, .events = POLLIN};
     uint64_t no_wait[2] = {0}; /* a timespec of either width */
     return next.syscall(SYS_ppoll, &entry, 1, no_wait, NULL, 0) > 0 && entry.revents & POLLIN;
-}
-
-/* rt_sigprocmask reads its 8 bytes before it looks at the operation, which here is invalid. Unlike
- * process_vm_readv, it works under qemu-user and in containers. */
-static bool page_readable(uintptr_t page)
-{
-    return page && !(next.syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EFAULT);
-}
-
-bool sys_readable(const void *start, size_t size)
-{
-    uintptr_t first = (uintptr_t)start, end = first + size;
-    if (end < first)
-        return false;
-    if (!size)
-        return true;
-    /* Arguments are mostly on the stack, on a page that we are running on. */
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0) / RKRE_PAGE;
-    for (uintptr_t page = first / RKRE_PAGE; page <= (end - 1) / RKRE_PAGE; page++)
-        if (page != here && !page_readable(page * RKRE_PAGE))
-            return false;
-    return true;
 }
 
 /* The NPU and the program's other threads write this memory as they please. */

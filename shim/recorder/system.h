@@ -28,8 +28,6 @@ size_t sys_read_start(const char *path, char *text, size_t capacity);
 void sys_flush_to_disk(int fd);
 bool sys_signalled(int fence);
 
-/* False when reading would fault. A bad pointer must give the driver's EFAULT, not our crash. */
-bool sys_readable(const void *start, size_t size);
 /* memcpy for memory that may be uncached, where an unaligned access raises SIGBUS. */
 void sys_copy_from_device(void *to, const void *from, size_t size);
 
