@@ -2,15 +2,19 @@
  * architecture, and the emulator if it needs one, even from a cleared environment.
  *
  * This can run after vfork, so it builds everything on the stack. */
+#include "shim/common/exec.h"
+
 #include <alloca.h>
 #include <elf.h>
 #include <errno.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "shim/client/client.h"
+#include "core/wire.h"
+#include "shim/common/next.h"
 
 #define PRELOAD "LD_PRELOAD="
 #if defined(__aarch64__)
@@ -128,13 +132,22 @@ static const char *recipe_name(const char *path)
     }
 }
 
+__attribute__((weak)) void rkre_exec_begins(void)
+{
+}
+__attribute__((weak)) void rkre_exec_failed(void)
+{
+}
+
 static int pass_on(const request *call)
 {
-    if (!call->spawns)
-        return (call->searches ? RKRE_NEXT(execvpe) : RKRE_NEXT(execve))(call->path, call->argv,
-                                                                         call->envp);
-    return (call->searches ? RKRE_NEXT(posix_spawnp) : RKRE_NEXT(posix_spawn))(
-        call->process, call->path, call->actions, call->attributes, call->argv, call->envp);
+    if (call->spawns)
+        return (call->searches ? RKRE_NEXT(posix_spawnp) : RKRE_NEXT(posix_spawn))(
+            call->process, call->path, call->actions, call->attributes, call->argv, call->envp);
+    rkre_exec_begins();
+    (call->searches ? RKRE_NEXT(execvpe) : RKRE_NEXT(execve))(call->path, call->argv, call->envp);
+    rkre_exec_failed();
+    return -1;
 }
 
 /* Fills `envp` from `call`, with `preload` as its LD_PRELOAD entry. */
