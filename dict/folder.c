@@ -33,6 +33,7 @@ int rkre_dict_save_registers(const json_t *file, const rkre_soc *soc, const char
     const char *folder =
         !holds(to, soc->name, nested) && holds(to, "registers.json", path) ? to : nested;
     if (rkre_file_make_folder(folder, err) < 0 ||
+        (from && copy_if_absent(soc, from, folder, "soc.json", err) < 0) ||
         copy_if_absent(soc, from, folder, "gemm.json", err) < 0)
         return -1;
     holds(folder, "registers.json", path);

@@ -11,55 +11,48 @@
 #include "shim/recorder/settings.h"
 #include "shim/recorder/system.h"
 
+/* Made from the built-in dictionaries' soc.json, in their order. */
 static const struct chip {
-    const char *compatible, *name;
+    const char *part, *name;
     uint32_t hw_version, cores;
-    bool known_soc;
 } chips[] = {
-    {"rk3588", "rk3588", 0x46495245, 3, true}, {"rk3583", "rk3588", 0x46495245, 3, true},
-    {"rk3576", "rk3576", 0x46495247, 2, true}, {"rk3568", "rk3568", 0, 1, true},
-    {"rk3566", "rk3568", 0, 1, true},          {"rk3562", "rk3562", 0, 1, false},
-    {"rv1106", "rv1106", 0, 1, false},         {"rv1103", "rv1103", 0, 1, false},
+#include "chips.inc"
 };
 
 enum {
     CHIP_COUNT = sizeof chips / sizeof *chips
 };
 
-static const struct chip *chip_named_in(const char *text, size_t length)
-{
-    for (size_t i = 0; i < CHIP_COUNT; i++)
-        if (memmem(text, length, chips[i].compatible, strlen(chips[i].compatible)))
-            return &chips[i];
-    return NULL;
-}
-
-/* Through libc, so that a stand-in for the board can answer. */
-static const struct chip *chip_of_board(void)
-{
-    const struct chip *told = chip_named_in(settings.soc, strlen(settings.soc));
-    int fd = told ? -1 : open("/proc/device-tree/compatible", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return told;
-    char text[512];
-    ssize_t length = read(fd, text, sizeof text);
-    RKRE_NEXT(close)(fd);
-    return length > 0 ? chip_named_in(text, (size_t)length) : NULL;
-}
-
-static const struct chip *chip_of_version(uint32_t hw_version)
-{
-    for (size_t i = 0; i < CHIP_COUNT; i++)
-        if (chips[i].hw_version == hw_version)
-            return &chips[i];
-    return NULL;
-}
-
 static void set_chip(struct identity *identity, const struct chip *chip)
 {
-    identity->cores = chip ? chip->cores : 1;
-    identity->known_soc = chip && chip->known_soc;
-    strncpy(identity->chip, chip ? chip->name : "", sizeof identity->chip - 1);
+    identity->cores = chip->cores;
+    identity->known_soc = true;
+    strncpy(identity->chip, chip->name, sizeof identity->chip - 1);
+}
+
+/* A chip that has no dictionary keeps its name. */
+static void set_part(struct identity *identity, const char *part)
+{
+    strncpy(identity->chip, part, sizeof identity->chip - 1);
+    for (size_t i = 0; i < CHIP_COUNT; i++)
+        if (strcmp(part, chips[i].part) == 0)
+            set_chip(identity, &chips[i]);
+}
+
+/* Through libc, so that a stand-in for the board can answer. The chip comes after the board. */
+static void identify_board(struct identity *identity)
+{
+    static const char vendor[] = "rockchip,";
+    set_part(identity, settings.soc);
+    int fd = *settings.soc ? -1 : open("/proc/device-tree/compatible", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    char text[512] = "";
+    ssize_t length = read(fd, text, sizeof text - 1);
+    RKRE_NEXT(close)(fd);
+    for (const char *at = text; at - text < length && !identity->known_soc; at += strlen(at) + 1)
+        if (strncmp(at, vendor, sizeof vendor - 1) == 0)
+            set_part(identity, at + sizeof vendor - 1);
 }
 
 static bool ask(int fd, enum file_kind kind, uint32_t code, uint32_t *value)
@@ -78,13 +71,17 @@ static void identify_rknpu_chip(int fd, struct identity *identity)
 {
     uint32_t hw_version = 0;
     bool answered = ask(fd, identity->kind, RKRE_ACTION_GET_HW_VERSION, &hw_version);
+    identify_board(identity);
     /* Several chips answer 0, so there the board's word comes first. */
-    const struct chip *chip = hw_version ? chip_of_version(hw_version) : NULL;
-    if (!chip)
-        chip = chip_of_board();
-    if (!chip && answered)
-        chip = chip_of_version(hw_version);
-    set_chip(identity, chip);
+    if (!answered || (!hw_version && *identity->chip))
+        return;
+    for (size_t i = 0; i < CHIP_COUNT; i++) {
+        if (chips[i].hw_version != hw_version)
+            continue;
+        if (strcmp(chips[i].name, identity->chip) != 0)
+            set_chip(identity, &chips[i]);
+        return;
+    }
 }
 
 /* Every DRM driver has its own meaning for the same numbers. Only VERSION is safe to send. */
@@ -99,9 +96,10 @@ static void identify_drm(int fd, struct identity *identity)
         identity->kind = FILE_RKNPU;
         identify_rknpu_chip(fd, identity);
     } else if (!strcmp(name, "rocket")) {
-        const struct chip *chip = chip_of_board();
         identity->kind = FILE_ROCKET;
-        set_chip(identity, chip ? chip : &chips[0]);
+        identify_board(identity);
+        if (!*identity->chip)
+            set_chip(identity, &chips[0]);
     }
 }
 
@@ -137,7 +135,7 @@ bool identity_may_concern_us(uint32_t request)
 
 void identity_of_file(int fd, uint32_t request, struct identity *identity)
 {
-    *identity = (struct identity){.kind = FILE_OTHER};
+    *identity = (struct identity){.kind = FILE_OTHER, .cores = 1};
     if (RKRE_IOC_TYPE(request) == 'd')
         identify_drm(fd, identity);
     else if (is_misc_request(request))

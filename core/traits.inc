@@ -1,0 +1,45 @@
+/* What a chip may list under "traits" in its soc.json. */
+
+/* The CNA. */
+/* The surface stride counts from the end of the rows just fetched, not from their start. */
+TRAIT(SURFACE_SKIP, "surface-skip")
+/* Features are fetched four rows at a time, unless GROUP_LINE_OFF is set. */
+TRAIT(LINE_GROUPS, "line-groups")
+/* An image's line stride counts atoms, not pixels. */
+TRAIT(IMAGE_STRIDE_ATOMS, "image-stride-atoms")
+/* With DATA_REUSE, the rows that tiles share stay in the CBUF and only the new ones are fetched. */
+TRAIT(SHARED_ROWS, "shared-rows")
+/* A single pixel is fetched and written as one run of atoms, and the DPU may reshape pixels. */
+TRAIT(FOLDED_PIXELS, "folded-pixels")
+/* Weights are read densely, whatever WEIGHT_BYTES says. */
+TRAIT(DENSE_WEIGHTS, "dense-weights")
+/* DATA_BANK bounds the features, and weights stream through the other banks. */
+TRAIT(STREAMED_WEIGHTS, "streamed-weights")
+/* A convolution also programs and starts the block at 0x2000. */
+TRAIT(MAC_BLOCK, "mac-block")
+
+/* The DPU. */
+/* It reads and writes cubes of atoms in every type. Otherwise only wide sums are known. */
+TRAIT(DPU_CUBES, "dpu-cubes")
+/* BS and BN operands come in groups of 8 channels, and EW operands by pixel or by channel. */
+TRAIT(PLAIN_OPERANDS, "plain-operands")
+/* SIZE_E gives the output's group, whose stride counts from the end of its first surface. */
+TRAIT(GROUP_SKIP, "group-skip")
+/* Told of a single pixel, the writer takes each pixel for the next group. */
+TRAIT(PIXEL_GROUPS, "pixel-groups")
+/* OUTPUT_MODE can send the result on to the PPU. */
+TRAIT(PPU_LINK, "ppu-link")
+
+/* The driver. */
+TRAIT(BANDWIDTH_CONTROL, "bandwidth-control")
+TRAIT(TRAFFIC_COUNTERS, "traffic-counters")
+
+/* What is known of it. */
+/* The dictionary has every field, so other bits are reserved. */
+TRAIT(COMPLETE_MAP, "complete-map")
+/* The vendor writes an amount of 0 in a chain's last trailer. */
+TRAIT(LAST_AMOUNT, "last-amount")
+/* GEMMs can be planned: fp16 to fp32, and int8 to int32. */
+TRAIT(GEMM, "gemm")
+/* GEMMs take the other types too, and narrow their results. */
+TRAIT(GEMM_TYPES, "gemm-types")
