@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/wire.h"
@@ -76,11 +77,19 @@ static void restore_host_preloads(void)
 __attribute__((constructor)) static void remember_environment(void)
 {
     restore_host_preloads();
-    size_t kept = 0;
-    own_variables = calloc(count(environ) + 1, sizeof *own_variables);
-    for (char **entry = environ; own_variables && entry && *entry; entry++)
-        if (starts_with(*entry, "RKRE_") && (own_variables[kept] = strdup(*entry)))
-            kept++;
+    /* A copy, as a program that sets its title writes over the original. */
+    size_t size = (count(environ) + 1) * sizeof *own_variables;
+    for (char **entry = environ; entry && *entry; entry++)
+        size += starts_with(*entry, "RKRE_") ? strlen(*entry) + 1 : 0;
+    char **kept =
+        RKRE_NEXT(mmap64)(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (kept == MAP_FAILED)
+        return;
+    own_variables = kept;
+    char *text = (char *)(kept + count(environ) + 1);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (starts_with(*entry, "RKRE_"))
+            text = stpcpy(*kept++ = text, *entry) + 1;
 }
 
 static const char *search(const char *name, char path[PATH_MAX])
