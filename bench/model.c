@@ -90,7 +90,7 @@ static int measure(rkre_model *model, const rkre_synth *synth, memory *all, floa
 int main(int argc, char **argv)
 {
     rkre_error err = {"usage: model int8|fp16 VECTORS THREADS"};
-    rkre_gemm gemm = {.soc = rkre_soc_get(RKRE_RK3588), .m = M, .k = K, .n = N, .cores = 1};
+    rkre_gemm gemm = {.soc = rkre_soc_default(), .m = M, .k = K, .n = N, .cores = 1};
     if (argc != 4 || rkre_dtype_parse(argv[1], &gemm.in, &err) < 0) {
         fprintf(stderr, "%s\n", err.text);
         return 2;

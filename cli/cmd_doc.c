@@ -47,7 +47,7 @@ static int survey_capture(void *context, rkre_reader *reader, rkre_error *err)
     const rkre_soc *soc = rkre_reader_header(reader)->soc;
     if (!s->dict && start_survey(s, soc, err) < 0)
         return -1;
-    if (soc != rkre_dict_soc(s->dict))
+    if (!rkre_soc_same(soc, rkre_dict_soc(s->dict)))
         return 0;
     s->files++;
     const rkre_event *event;

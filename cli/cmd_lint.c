@@ -9,16 +9,16 @@
 typedef struct lint_run {
     const cli_args *args;
     int driver, status;
-    rkre_dict *dicts[RKRE_SOC_COUNT];
+    rkre_dict *dicts[RKRE_MAX_SOCS];
     cli_findings findings;
 } lint_run;
 
 static void list_rule(const rkre_rule *rule, rkre_text *text)
 {
     rkre_text_printf(text, "%s (%s", rule->name, rkre_severity_name(rule->severity));
-    for (int id = 0, shown = 0; id < RKRE_SOC_COUNT; id++)
-        if (rkre_rule_holds_on(rule, rkre_soc_get(id)))
-            rkre_text_printf(text, "%s %s", shown++ ? "," : ";", rkre_soc_get(id)->name);
+    for (int id = 0, shown = 0; rkre_soc_at(id); id++)
+        if (rkre_rule_holds_on(rule, rkre_soc_at(id)))
+            rkre_text_printf(text, "%s %s", shown++ ? "," : ";", rkre_soc_at(id)->name);
     for (int id = 0, shown = 0; rkre_driver_names[id]; id++)
         if (rkre_rule_holds_under(rule, (rkre_driver)id))
             rkre_text_printf(text, "%s %s", shown++ ? "," : ";", rkre_driver_names[id]);
@@ -33,9 +33,9 @@ static void put_rule(const rkre_rule *rule, rkre_text *text)
     rkre_put(text, "rule", rule->name, "severity", rkre_severity_name(rule->severity), "outcome",
              rkre_outcome_name(rule->outcome));
     rkre_begin_array(text, "socs");
-    for (int id = 0; id < RKRE_SOC_COUNT; id++)
+    for (size_t id = 0; rkre_soc_at(id); id++)
         rkre_put_item(text,
-                      RKRE_IF(rkre_rule_holds_on(rule, rkre_soc_get(id)), rkre_soc_get(id)->name));
+                      RKRE_IF(rkre_rule_holds_on(rule, rkre_soc_at(id)), rkre_soc_at(id)->name));
     rkre_end_array(text);
     rkre_begin_array(text, "drivers");
     for (rkre_driver id = 0; rkre_driver_names[id]; id++)
@@ -116,7 +116,7 @@ static int run(const cli_args *args, rkre_error *err)
     int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
     for (int i = 0; i < args->operand_count && result == 0; i++)
         result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);
-    for (size_t i = 0; i < RKRE_SOC_COUNT; i++)
+    for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
         rkre_dict_free(state.dicts[i]);
     return result < 0 ? -1 : state.status;
 }

@@ -59,10 +59,12 @@ static int merge_socs(const cli_args *args, merge_run *run, rkre_error *err)
     const char *proposal = args->operands[0], *folder = args->operands[1];
     rkre_merge_options options = {cli_flag(args, "dry-run"), cli_flag(args, "force"), take_change,
                                   run};
-    for (int id = 0; id < RKRE_SOC_COUNT && !cli_flag(args, "soc"); id++) {
-        if (!has_folder(proposal, rkre_soc_get(id)))
+    if (rkre_soc_add_folder(folder, err) < 0)
+        return -1;
+    for (size_t id = 0; rkre_soc_at(id) && !cli_flag(args, "soc"); id++) {
+        if (!has_folder(proposal, rkre_soc_at(id)))
             continue;
-        run->soc = rkre_soc_get(id);
+        run->soc = rkre_soc_at(id);
         if (rkre_merge(run->soc, proposal, folder, &options, err) < 0)
             return -1;
     }

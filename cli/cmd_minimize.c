@@ -132,7 +132,8 @@ static int run(const cli_args *args, rkre_error *err)
                 (args->operand_count > 1 && cli_input_open(args, args->operands[0], &good, err) < 0)
             ? -1
             : 0;
-    if (status == 0 && good.dict && rkre_dict_soc(good.dict) != rkre_dict_soc(bad.dict))
+    if (status == 0 && good.dict &&
+        !rkre_soc_same(rkre_dict_soc(good.dict), rkre_dict_soc(bad.dict)))
         status = rkre_fail(err, "%s and %s are for different SoCs", args->operands[0], name);
     if (status == 0) {
         options.device.soc = rkre_dict_soc(bad.dict);

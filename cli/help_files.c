@@ -86,7 +86,10 @@ void cli_help_completion(rkre_text *text)
         complete_command(cli_commands[i], text);
     rkre_text_puts(text, "    esac\n"
                          "    case ${COMP_WORDS[COMP_CWORD - 1]} in\n"
-                         "    --soc) words='rk3588 rk3576 rk3568' ;;\n"
+                         "    --soc) words='");
+    for (size_t id = 0; rkre_soc_at(id); id++)
+        rkre_text_printf(text, "%s%s", id ? " " : "", rkre_soc_at(id)->name);
+    rkre_text_puts(text, "' ;;\n"
                          "    --driver) words='rknpu rocket' ;;\n"
                          "    --dtype) words='fp16 int8 int4 int16 bf16 tf32' ;;\n"
                          "    --*layout) words='normal native' ;;\n"

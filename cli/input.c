@@ -5,7 +5,7 @@
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err)
 {
     const char *name = cli_value(args, "soc");
-    return name ? rkre_soc_by_name(name, err) : rkre_soc_get(RKRE_RK3588);
+    return name ? rkre_soc_by_name(name, err) : rkre_soc_default();
 }
 
 rkre_dict *cli_dict(const cli_args *args, rkre_error *err)

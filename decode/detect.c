@@ -100,9 +100,9 @@ void rkre_detect_soc(const rkre_usage *usage, const rkre_dict *assumed, rkre_det
         return;
 
     unsigned least = misfits(own);
-    for (int id = 0; id < RKRE_SOC_COUNT; id++) {
-        const rkre_soc *other = rkre_soc_get((rkre_soc_id)id);
-        rkre_dict *dict = other == soc ? NULL : rkre_dict_load(other, NULL, NULL);
+    const rkre_soc *other;
+    for (size_t id = 0; (other = rkre_soc_at(id)); id++) {
+        rkre_dict *dict = rkre_soc_same(other, soc) ? NULL : rkre_dict_load(other, NULL, NULL);
         if (!dict)
             continue;
         unsigned count = misfits(measure(usage, dict));

@@ -26,7 +26,7 @@ static int start_backend(rkre_device *device, rkre_error *err)
 static int open_virtual(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {
     snprintf(device->path, sizeof device->path, "virtual");
-    device->info.soc = options->soc ? options->soc : rkre_soc_get(RKRE_RK3588);
+    device->info.soc = options->soc ? options->soc : rkre_soc_default();
     device->info.driver = options->driver;
     device->info.oracle = "model";
     rkre_vdriver_options driver = {.driver = options->driver, .model.threads = options->threads};
@@ -48,7 +48,7 @@ static int open_node(rkre_device *device, const rkre_device_options *options, rk
     if (!device->info.soc)
         return rkre_fail(err, "%s: neither the driver nor the device tree names a known SoC",
                          device->path);
-    if (options->soc && options->soc != device->info.soc)
+    if (options->soc && !rkre_soc_same(options->soc, device->info.soc))
         return rkre_fail(err, "%s: this is an %s, and the program is for the %s", device->path,
                          device->info.soc->title, options->soc->title);
     return load_dictionary(device, options, err);

@@ -66,7 +66,7 @@ static int start(rkre_device *device, rkre_error *err)
 {
     /* The mainline driver binds no other SoC. */
     if (!device->info.soc)
-        device->info.soc = rkre_soc_get(RKRE_RK3588);
+        device->info.soc = rkre_soc_default();
     device->info.domains = RKRE_DOMAINS;
     return open_domain(device, 0, err);
 }

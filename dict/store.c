@@ -22,7 +22,7 @@ static int check_heading(const rkre_soc *soc, const json_t *json, rkre_error *er
     const char *name = json_string_value(json_object_get(json, "soc"));
     if (!name)
         return rkre_fail(err, "\"soc\" must be a string");
-    if (rkre_soc_by_name(name, NULL) != soc)
+    if (!rkre_soc_same(rkre_soc_by_name(name, NULL), soc))
         return rkre_fail(err, "the dictionary is for the %.40s, and one for the %s is needed", name,
                          soc->name);
     return 0;

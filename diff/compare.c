@@ -92,7 +92,7 @@ static void note_unknown_parts(rkre_differ *d)
 static bool match_dictionaries(rkre_differ *d)
 {
     const rkre_soc *a = rkre_dict_soc(d->sides[0].dict), *b = rkre_dict_soc(d->sides[1].dict);
-    if (a == b)
+    if (rkre_soc_same(a, b))
         return true;
     size_t count;
     const rkre_field *fields = rkre_dict_fields(d->sides[0].dict, &count);

@@ -97,7 +97,7 @@ int rkre_field_table_add(rkre_field_table *table, rkre_reader *reader, const rkr
                          rkre_error *err)
 {
     const rkre_header *header = rkre_reader_header(reader);
-    if (header->soc != rkre_dict_soc(dict))
+    if (!rkre_soc_same(header->soc, rkre_dict_soc(dict)))
         return rkre_fail(err, "%s: is of the %s, and the table of the %s", rkre_reader_name(reader),
                          header->soc->title, rkre_dict_soc(dict)->title);
     table->dict = dict;

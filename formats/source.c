@@ -172,7 +172,7 @@ static int detect_soc(rkre_reader *reader, rkre_error *err)
              i++, tasks++)
             rkre_usage_add(&usage, &event->submit.tasks[i]);
 
-    rkre_dict *dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, err);
+    rkre_dict *dict = rkre_dict_load(rkre_soc_default(), NULL, err);
     if (!dict)
         return -1;
     rkre_detection detection;

@@ -81,7 +81,7 @@ int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err
     if (learner->frame.samples)
         forget(learner);
     const rkre_soc *soc = rkre_reader_header(reader)->soc, *own = rkre_dict_soc(learner->dict);
-    if (soc && soc != own)
+    if (soc && !rkre_soc_same(soc, own))
         return rkre_fail(err, "%s: is of the %s, and the others are of the %s; learn one at a time",
                          rkre_reader_name(reader), soc->title, own->title);
     return rkre_samples_add(&learner->samples, learner->dict, reader, err);

@@ -108,7 +108,7 @@ int rkre_layouts_add(rkre_layouts *layouts, rkre_reader *reader, rkre_error *err
 {
     const rkre_header *header = rkre_reader_header(reader);
     const char *name = rkre_reader_name(reader);
-    if (layouts->soc && layouts->soc != header->soc)
+    if (layouts->soc && !rkre_soc_same(layouts->soc, header->soc))
         return rkre_fail(err, "%s: is of another SoC than the rest; learn one at a time", name);
     layouts->soc = header->soc;
     int64_t k, n, dtype;

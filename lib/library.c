@@ -48,7 +48,8 @@ static int start(rkre_npu *npu, const rkre_npu_options *options, rkre_error *err
     for (size_t i = 0; i < RKRE_COUNT(options->reserved); i++)
         if (options->reserved[i])
             return rkre_fail(err, "the reserved options must be zero");
-    if ((options->soc && !(device.soc = rkre_soc_by_name(options->soc, err))) ||
+    if ((options->dict && rkre_soc_add_folder(options->dict, err) < 0) ||
+        (options->soc && !(device.soc = rkre_soc_by_name(options->soc, err))) ||
         !(npu->device = rkre_device_open(&device, err)))
         return -1;
     const rkre_device_info *about = rkre_device_about(npu->device);

@@ -28,7 +28,7 @@ typedef struct rkre_rule {
     /* The worst that it reports. A finding that rests on something unknown only warns. */
     rkre_severity severity;
     rkre_outcome outcome;
-    struct json_t *socs;   /* see rkre_rule_holds_on */
+    int listed;            /* holds only on chips that list it among their hazards */
     int driver;            /* the one rkre_driver that it is about, or RKRE_ANY_DRIVER */
     const char *registers; /* their names on the RK3588, separated by spaces; may be "" */
     const char *summary;   /* what must hold */

@@ -26,8 +26,8 @@ static bool read_rule(json_t *json, rkre_rule *rule)
 {
     const char *severity, *outcome, *driver = NULL;
     rule->registers = "";
-    if (json_unpack(json, "{ss ss ss s?o s?s s?s ss ss ss ss!}", "rule", &rule->name, "severity",
-                    &severity, "outcome", &outcome, "socs", &rule->socs, "driver", &driver,
+    if (json_unpack(json, "{ss ss ss s?b s?s s?s ss ss ss ss!}", "rule", &rule->name, "severity",
+                    &severity, "outcome", &outcome, "listed", &rule->listed, "driver", &driver,
                     "registers", &rule->registers, "summary", &rule->summary, "effect",
                     &rule->effect, "fix", &rule->fix, "source", &rule->source) < 0)
         return false;
@@ -67,10 +67,7 @@ const rkre_rule *rkre_rule_named(const char *name)
 
 bool rkre_rule_holds_on(const rkre_rule *rule, const rkre_soc *soc)
 {
-    for (size_t i = 0; i < json_array_size(rule->socs); i++)
-        if (strcmp(json_string_value(json_array_get(rule->socs, i)), soc->name) == 0)
-            return true;
-    return !rule->socs;
+    return !rule->listed || rkre_soc_has_hazard(soc, rule->name);
 }
 
 bool rkre_rule_holds_under(const rkre_rule *rule, rkre_driver driver)

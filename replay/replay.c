@@ -196,7 +196,7 @@ static int start_run(rkre_replayer *replayer, rkre_reader *reader,
     rkre_replay_context *context = &replayer->context;
     const rkre_device_info *device = rkre_device_about(context->placement.device);
     context->header = rkre_reader_header(reader);
-    if (context->header->soc != device->soc)
+    if (!rkre_soc_same(context->header->soc, device->soc))
         return rkre_fail(err, "%s: the capture is not for the device's %s",
                          rkre_reader_name(reader), device->soc->title);
     if (rkre_survey_read(reader, device->dict, &replayer->survey, err) < 0 ||

@@ -14,7 +14,7 @@ static void describe_image(const view *v, rkre_operand *input)
     input->channels = code - FIRST_IMAGE_CODE + 1;
     int64_t row = bytes_of(input->dtype, (int64_t)input->width * input->channels);
     /* The RK3576 counts an image's line stride in atoms, the others in pixels. */
-    if (v->soc->id != RKRE_RK3576)
+    if (!rkre_soc_has(v->soc, RKRE_TRAIT_IMAGE_STRIDE_ATOMS))
         input->line_stride =
             bytes_of(input->dtype, (int64_t)bits(v, v->f->line_stride) * input->channels);
     input->end = (input->height - 1) * input->line_stride + row;
@@ -31,7 +31,7 @@ static void describe_features(const view *v)
         return;
     set_sizes(v, input, f->in_width, f->in_height, f->in_channels);
     /* The RK3576 keeps the rows that tiles share, and fetches only the new ones. */
-    if (v->soc->id == RKRE_RK3576 && bits(v, f->data_reuse))
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_SHARED_ROWS) && bits(v, f->data_reuse))
         input->height = size(v, f->dma_height);
     if (!f->line_stride || !f->surface_stride || bits(v, f->fc_skip))
         return;
@@ -42,10 +42,10 @@ static void describe_features(const view *v)
     }
 
     /* Only the RK3588 counts its surface stride from the end of the rows just fetched. */
-    bool four_rows = v->soc->id != RKRE_RK3568 && !bits(v, f->group_line_off);
+    bool four_rows = rkre_soc_has(v->soc, RKRE_TRAIT_LINE_GROUPS) && !bits(v, f->group_line_off);
     input->layout = four_rows ? LAYOUT_FOUR_ROWS : LAYOUT_CUBE;
     input->surface_stride = signed_stride(v, f->surface_stride, atom);
-    if (v->soc->id == RKRE_RK3588)
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_SURFACE_SKIP))
         input->surface_stride += (four_rows ? 4 : 1) * atom * input->width;
     rkre_operand_map_cube(input, atom);
 }
@@ -71,7 +71,8 @@ static void describe_weights(const view *v, bool depthwise)
     int64_t taps = (int64_t)weights->width * weights->height;
     int64_t dense = bytes_of(type, taps * weights->channels * weights->kernels);
     /* Kernels for images, and the RK3576's for int8 depthwise, are packed in ways not known. */
-    if (bits(v, f->argb_in) || (v->soc->id != RKRE_RK3588 && dense != weights->end))
+    if (bits(v, f->argb_in) ||
+        (!rkre_soc_has(v->soc, RKRE_TRAIT_DENSE_WEIGHTS) && dense != weights->end))
         return;
     weights->end = RKRE_MAX(weights->end, dense);
     weights->mapped = dense > 0;

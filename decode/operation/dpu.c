@@ -21,7 +21,7 @@ static void describe_stage(const view *v, rkre_operand_role role, const rkre_fie
     if (!operand)
         return;
     operand->channels = size(v, v->f->read_channels);
-    if (parts > 7 || v->soc->id != RKRE_RK3588)
+    if (parts > 7 || !rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS))
         return;
     operand->layout = LAYOUT_PER_CHANNEL;
     operand->group = 8;
@@ -37,7 +37,7 @@ static void describe_read_cube(const view *v, rkre_operand *cube, const rkre_fie
     const rkre_fields *f = v->f;
     int64_t atom = v->soc->atom_bytes;
     set_sizes(v, cube, f->read_width, f->read_height, f->read_channels);
-    if (!surface_gap || !cube->height || v->soc->id == RKRE_RK3568)
+    if (!surface_gap || !cube->height || !rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES))
         return;
     int64_t row = cube->width * atom;
     cube->line_stride = row + stride(v, line_gap, atom);
@@ -105,7 +105,7 @@ static void describe_ew(const view *v)
     const rkre_fields *f = v->f;
     if (!f->ew_disable || bits(v, f->ew_disable))
         return;
-    if (v->soc->id == RKRE_RK3588 && runs(v, RKRE_BLOCK_CNA) &&
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS) && runs(v, RKRE_BLOCK_CNA) &&
         bits(v, f->combine) & COMBINE_MAIN) {
         describe_combined(v);
         return;
@@ -114,7 +114,7 @@ static void describe_ew(const view *v)
     if (!operand)
         return;
     set_sizes(v, operand, f->read_width, f->read_height, f->read_channels);
-    if (bits(v, f->ew_nonalign) || v->soc->id != RKRE_RK3588)
+    if (bits(v, f->ew_nonalign) || !rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS))
         return;
     if (bits(v, f->ew_mode) == EW_PER_PIXEL) {
         describe_read_cube(v, operand, f->ew_line_gap, f->ew_surface_gap);
@@ -148,15 +148,15 @@ static void describe_transposed(const view *v, rkre_operand *output)
 static bool writes_plain_cube(const view *v, const rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    bool rk3568 = v->soc->id == RKRE_RK3568;
+    bool sums_only = !rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES);
     if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
         bits(v, f->multi_surface_out) || bits(v, f->minmax))
         return false;
     /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
-    if (bits(v, f->dpu_nonalign) && (!rk3568 || output->width > 1 || output->height > 1))
+    if (bits(v, f->dpu_nonalign) && (!sums_only || output->width > 1 || output->height > 1))
         return false;
     /* Of the RK3566/8, only the wide outputs of convolutions have been seen. */
-    return !rk3568 || (runs(v, RKRE_BLOCK_CNA) && rkre_dtype_bits(output->dtype) == 32);
+    return !sums_only || (runs(v, RKRE_BLOCK_CNA) && rkre_dtype_bits(output->dtype) == 32);
 }
 
 /* Told of a single pixel, the RK3588's writer takes each pixel for the next group. ork-driver's
@@ -165,8 +165,9 @@ static void describe_pixel_groups(const view *v, rkre_operand *output)
 {
     const rkre_fields *f = v->f;
     int64_t pixels = (int64_t)output->width * output->height;
-    if (v->soc->id != RKRE_RK3588 || !runs(v, RKRE_BLOCK_CNA) || !f->write_width || pixels < 2 ||
-        size(v, f->write_width) != 1 || size(v, f->write_height) != 1)
+    if (!rkre_soc_has(v->soc, RKRE_TRAIT_PIXEL_GROUPS) || !runs(v, RKRE_BLOCK_CNA) ||
+        !f->write_width || pixels < 2 || size(v, f->write_width) != 1 ||
+        size(v, f->write_height) != 1)
         return;
     int64_t steps = (int64_t)rkre_ceil_div(output->channels, output->group) * pixels - 1;
     output->end = RKRE_MIN(steps, 1 << 24) * output->group_stride +
@@ -179,7 +180,7 @@ static void describe_output(const view *v, uint32_t group)
 {
     const rkre_fields *f = v->f;
     /* The RK3566/8 has its output modes at other bits, which are not known. */
-    if (v->soc->id != RKRE_RK3568 && f->output_mode &&
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES) && f->output_mode &&
         !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
         return;
     rkre_operand *output =
@@ -196,14 +197,14 @@ static void describe_output(const view *v, uint32_t group)
 
     uint32_t lanes = OUTPUT_ATOM * 8 / rkre_dtype_bits(output->dtype);
     int64_t row = (int64_t)output->width * OUTPUT_ATOM;
-    if (!group || (v->soc->id == RKRE_RK3576 && f->size_e_0))
+    if (!group || (rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) && f->size_e_0))
         group = lanes * (bits(v, f->size_e_0) % 16 + 1);
     output->group = RKRE_MAX(group, lanes);
     output->line_stride = row + stride(v, f->notch_0, v->soc->atom_bytes);
     output->surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
     output->group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
     /* The RK3576 counts from the end of the group's first surface. */
-    if (v->soc->id == RKRE_RK3576 && output->height)
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) && output->height)
         output->group_stride = signed_stride(v, f->group_stride, OUTPUT_ATOM) +
                                (output->height - 1) * output->line_stride + row;
     rkre_operand_map_cube(output, OUTPUT_ATOM);

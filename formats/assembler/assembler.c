@@ -254,7 +254,7 @@ static int start_task(rkre_assembler *assembler, rkre_error *err)
 {
     rkre_importer *importer = &assembler->importer;
     if (!importer->header->soc)
-        importer->header->soc = rkre_soc_get(RKRE_RK3588);
+        importer->header->soc = rkre_soc_default();
     if (finish_task(assembler, err) < 0 || !rkre_importer_dict(importer, err))
         return -1;
     assembler->task = (rkre_task){.index = importer->next_index};

@@ -169,7 +169,7 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
 int rkre_emit_import(rkre_importer *importer, rkre_error *err)
 {
     /* The names are the RK3588's, whichever chip the words were for. */
-    emit_text text = {.dict = rkre_importer_load(importer, rkre_soc_get(RKRE_RK3588), err)};
+    emit_text text = {.dict = rkre_importer_load(importer, rkre_soc_default(), err)};
     rkre_importer_describe(importer, "emit", RKRE_UNKNOWN_BUT_WORDS, false);
     int status = text.dict ? rkre_importer_each_line(importer, read_line, &text, err) : -1;
     if (status == 0 && text.statement.length)

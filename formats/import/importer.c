@@ -45,7 +45,7 @@ static void release(rkre_importer *importer)
     free(importer->words);
     rkre_map_free(&importer->by_id);
     rkre_memory_free(importer->memory);
-    for (int id = 0; id < RKRE_SOC_COUNT; id++)
+    for (int id = 0; id < RKRE_MAX_SOCS; id++)
         rkre_dict_free(importer->loaded[id]);
     rkre_text_free(&importer->notes);
     rkre_lines_free(&importer->lines);
@@ -59,7 +59,7 @@ static int complete(rkre_importer *importer, rkre_error *err)
     if (importer->options->soc)
         importer->header->soc = importer->options->soc;
     if (!importer->header->soc)
-        importer->header->soc = rkre_soc_get(RKRE_RK3588);
+        importer->header->soc = rkre_soc_default();
 
     if (importer->notes.length) {
         rkre_text extra = {0};
@@ -125,7 +125,7 @@ const rkre_dict *rkre_importer_load(rkre_importer *importer, const rkre_soc *soc
 
 static const rkre_soc *detect_soc(rkre_importer *importer, rkre_error *err)
 {
-    const rkre_dict *assumed = rkre_importer_load(importer, rkre_soc_get(RKRE_RK3588), err);
+    const rkre_dict *assumed = rkre_importer_load(importer, rkre_soc_default(), err);
     if (!assumed)
         return NULL;
     rkre_usage usage = {0};

@@ -37,7 +37,7 @@ typedef struct rkre_importer {
     rkre_lines lines;
     rkre_text notes;       /* JSON strings, with commas between */
     const rkre_dict *dict; /* of the capture's SoC, once that is settled */
-    rkre_dict *loaded[RKRE_SOC_COUNT];
+    rkre_dict *loaded[RKRE_MAX_SOCS];
 
     uint64_t *words;
     size_t word_count, word_capacity;

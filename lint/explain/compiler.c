@@ -38,20 +38,13 @@ static const struct {
 /* The compiler's names for the NPU families. NULL for one that has no dictionary. */
 static const rkre_soc *target_soc(log_message *message, char target[16])
 {
-    static const struct {
-        const char *target;
-        rkre_soc_id id;
-    } families[] = {{"v2", RKRE_RK3588}, {"f2", RKRE_RK3576}, {"lite", RKRE_RK3568}};
     const char *at = strstr(message->text, "target:");
     if (!at)
         return message->soc;
     at += strlen("target:");
     at += strspn(at, " ");
     memcpy(target, at, RKRE_MIN(strcspn(at, ", "), 15));
-    for (size_t i = 0; i < RKRE_COUNT(families); i++)
-        if (strcmp(target, families[i].target) == 0)
-            return rkre_soc_get(families[i].id);
-    return NULL;
+    return rkre_soc_by_family(target);
 }
 
 static const rkre_register *find_register(log_message *message, const rkre_soc *soc, int64_t offset)

@@ -195,7 +195,7 @@ int rkre_explain_log(const void *log, size_t size, const rkre_soc *soc, const ch
     scan_lines(&s, &lines);
     rkre_lines_free(&lines);
     rkre_map_free(&s.seen);
-    for (size_t i = 0; i < RKRE_SOC_COUNT; i++)
+    for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
         rkre_dict_free(s.message.dicts[i]);
     return s.failed ? rkre_fail_memory(err) : 0;
 }

@@ -12,7 +12,7 @@ typedef struct log_message {
     const char *before; /* what stood just before the marker, such as a device's name */
     const rkre_soc *soc;
     const char *dict_folder;
-    rkre_dict *dicts[RKRE_SOC_COUNT]; /* loaded when first needed */
+    rkre_dict *dicts[RKRE_MAX_SOCS]; /* loaded when first needed */
     rkre_explanation *out;
 } log_message;
 

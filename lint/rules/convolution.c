@@ -6,7 +6,6 @@ enum {
     DEPTHWISE_MODE = 3,
     GATES_NEEDED = 1 << 11 | 1 << 23 | 1 << 24,
     INT4_LARGEST_PRODUCT = 64,
-    RK3576_MOST_ENTRIES = 6144,
 };
 
 static void check_precisions(rkre_linter *l)
@@ -90,11 +89,11 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
                          "is %llu, but a row of %llu bytes takes %llu", entries, row, least);
 
     unsigned long long stored = RKRE_MAX(entries, least) * ENTRY_BYTES;
-    if (l->soc->id == RKRE_RK3576 && stored / ENTRY_BYTES * input->height > RK3576_MOST_ENTRIES)
+    if (l->soc->feature_entries && stored / ENTRY_BYTES * input->height > l->soc->feature_entries)
         rkre_lint_report(l, RULE_CBUF_OVERFLOW, f->in_height,
-                         "%u rows of %llu entries pass the %d that features can have",
-                         input->height, stored / ENTRY_BYTES, RK3576_MOST_ENTRIES);
-    if (l->soc->id != RKRE_RK3588)
+                         "%u rows of %llu entries pass the %u that features can have",
+                         input->height, stored / ENTRY_BYTES, l->soc->feature_entries);
+    if (!rkre_soc_has(l->soc, RKRE_TRAIT_STREAMED_WEIGHTS))
         return;
     unsigned long long room =
         (unsigned long long)lint_bits(l, f->data_bank) * l->soc->cbuf_bank_bytes;

@@ -213,7 +213,7 @@ static void check_destination(rkre_linter *l)
 {
     uint32_t mode = lint_bits(l, l->f->output_mode);
     bool to_ppu = mode & OUTPUT_TO_PPU;
-    if (!l->f->output_mode || l->soc->id != RKRE_RK3588)
+    if (!l->f->output_mode || !rkre_soc_has(l->soc, RKRE_TRAIT_PPU_LINK))
         return;
     if (to_ppu && !lint_runs(l, RKRE_BLOCK_PPU))
         rkre_lint_report(

@@ -72,10 +72,11 @@ static bool check_input(rkre_linter *l)
                            window(l, f->kernel_width, f->dilation_x));
     }
     /* An image is fetched in units of its own, and so is a single pixel on the RK3566/8. */
-    if (!fits || lint_bits(l, f->argb_in) || (l->soc->id == RKRE_RK3568 && l->op.m == 1))
+    if (!fits || lint_bits(l, f->argb_in) ||
+        (rkre_soc_has(l->soc, RKRE_TRAIT_FOLDED_PIXELS) && l->op.m == 1))
         return fits;
     fits &= same(l, f->dma_width, f->in_width);
-    if (l->soc->id != RKRE_RK3576 || !lint_bits(l, f->data_reuse))
+    if (!rkre_soc_has(l->soc, RKRE_TRAIT_SHARED_ROWS) || !lint_bits(l, f->data_reuse))
         fits &= same(l, f->dma_height, f->in_height);
     fits &= same(l, f->dma_channels, f->in_channels);
     if (f->in_channels_real && lint_value(l, f->in_channels_real) > lint_value(l, f->in_channels))
@@ -129,7 +130,7 @@ static bool check_convolution(rkre_linter *l)
     fits &= check_weights(l);
     fits &= same(l, f->cna_out_width, f->core_width);
     /* The RK3566/8's DPU may fold the CORE's pixels into another shape. */
-    if (l->soc->id != RKRE_RK3568 ||
+    if (!rkre_soc_has(l->soc, RKRE_TRAIT_FOLDED_PIXELS) ||
         lint_value(l, f->core_width) * lint_value(l, f->core_height) != l->op.m) {
         fits &= same(l, f->out_width, f->core_width);
         fits &= same(l, f->out_height, f->core_height);

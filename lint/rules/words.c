@@ -43,7 +43,7 @@ static bool is_size(const rkre_field *field)
 static void check_stray_bits(rkre_linter *l, const rkre_register *reg, uint32_t value)
 {
     uint32_t stray = value & ~reg->known_mask;
-    if (l->soc->id != RKRE_RK3588 || !reg->field_count)
+    if (!rkre_soc_has(l->soc, RKRE_TRAIT_COMPLETE_MAP) || !reg->field_count)
         return;
     for (size_t i = 0; i < reg->field_count; i++) {
         const rkre_field *field = &reg->fields[i];
@@ -133,7 +133,7 @@ static const char *pipeline_fault(const rkre_linter *l)
         return "starts neither the DPU nor the PPU, so nothing writes a result";
     if (cna != core)
         return "starts only one of the CNA and the CORE";
-    if (l->soc->id == RKRE_RK3568 && cna && !lint_runs(l, RKRE_BLOCK_MAC))
+    if (rkre_soc_has(l->soc, RKRE_TRAIT_MAC_BLOCK) && cna && !lint_runs(l, RKRE_BLOCK_MAC))
         return "leaves out the MAC block, bit 1";
     if (!dpu && (cna || dpu_reader))
         return "feeds the DPU without starting it";

@@ -41,7 +41,7 @@ static int bandwidth_action(rkre_vdriver *driver, struct rkre_rknpu_action *acti
 {
     uint32_t index = action->code - ACTION_FIRST_BANDWIDTH;
     uint32_t *setting = &driver->bandwidth[index / 2];
-    if (driver->soc->id != RKRE_RK3568)
+    if (!rkre_soc_has(driver->soc, RKRE_TRAIT_BANDWIDTH_CONTROL))
         return -EINVAL;
     if (index % 2 == 0)
         action->value = *setting;
@@ -53,7 +53,8 @@ static int bandwidth_action(rkre_vdriver *driver, struct rkre_rknpu_action *acti
 /* No traffic is counted, and the RK3588 has no counters at all. */
 static int traffic_action(const rkre_vdriver *driver, struct rkre_rknpu_action *action)
 {
-    if (driver->soc->id != RKRE_RK3588 && action->code != ACTION_CLEAR_TRAFFIC)
+    if (rkre_soc_has(driver->soc, RKRE_TRAIT_TRAFFIC_COUNTERS) &&
+        action->code != ACTION_CLEAR_TRAFFIC)
         action->value = 0;
     return 0;
 }

@@ -20,13 +20,6 @@ typedef struct builder {
     bool failed;
 } builder;
 
-/* Where each core's registers are, which names its platform device. */
-static const uint32_t core_addresses[RKRE_SOC_COUNT][RKRE_MAX_CORES] = {
-    [RKRE_RK3588] = {0xfdab0000, 0xfdac0000, 0xfdad0000},
-    [RKRE_RK3576] = {0x27700000, 0x27708000},
-    [RKRE_RK3568] = {0xfde40000},
-};
-
 /* Makes a folder, and what follows goes there. */
 RKRE_PRINTF(2, 3) static void enter(builder *tree, const char *format, ...)
 {
@@ -71,7 +64,7 @@ static void link_to(builder *tree, const char *name, const char *target)
 static void add_device_tree(builder *tree)
 {
     enter(tree, "/sys/firmware/devicetree/base");
-    put(tree, "compatible", "rkre,virtual%crockchip,%s%c", 0, tree->soc->name, 0);
+    put(tree, "compatible", "rkre,virtual%crockchip,%s%c", 0, tree->soc->part, 0);
     put(tree, "model", "Virtual %s%c", tree->soc->title, 0);
     enter(tree, "/proc");
     link_to(tree, "device-tree", "../sys/firmware/devicetree/base");
@@ -97,7 +90,7 @@ static void add_drm_node(builder *tree, const rkre_wire_node *node)
         put(tree, "uevent",
             "DRIVER=RKNPU\nOF_FULLNAME=/npu@%x\nOF_COMPATIBLE_0=rockchip,%s-rknpu\n"
             "OF_COMPATIBLE_N=1\n",
-            core_addresses[tree->soc->id][0], tree->soc->name);
+            tree->soc->core_addresses[0], tree->soc->name);
     if (node->node == RKRE_NODE_ACCEL) {
         enter(tree, "/sys/dev/char/%u:%u/device/accel/accel%u", node->major, node->minor, index);
         return;
@@ -121,10 +114,8 @@ static void add_node(builder *tree, const rkre_wire_node *node)
 
 static void add_rocket_cores(builder *tree)
 {
-    /* Two jobs at once corrupt each other on the RK3576, so boards bind one core. */
-    uint32_t cores = tree->soc->id == RKRE_RK3576 ? 1 : tree->soc->cores;
-    for (uint32_t core = 0; core < cores; core++) {
-        uint32_t address = core_addresses[tree->soc->id][core];
+    for (uint32_t core = 0; core < tree->soc->rocket_cores; core++) {
+        uint32_t address = tree->soc->core_addresses[core];
         enter(tree, "/sys/bus/platform/drivers/rocket/%x.npu/power", address);
         enter(tree, "/sys/bus/platform/drivers/rocket/%x.npu/of_node", address);
         put(tree, "compatible", "rockchip,%s-rknn-core%c", tree->soc->name, 0);

@@ -66,6 +66,7 @@ typedef enum rkre_scratch_id {
 struct rkre_model {
     const rkre_dict *dict;
     const rkre_soc *soc;
+    const struct rkre_chip *chip; /* NULL when its family is not modelled */
     rkre_model_options options;
     const rkre_fields *fields;
     rkre_unknown_bits *unknown;
@@ -170,7 +171,5 @@ int rkre_pc_run(rkre_exec *job);
 int rkre_core_run(rkre_exec *job);
 int rkre_dpu_run_alone(rkre_exec *job);
 int rkre_ppu_run(rkre_exec *job);
-/* Changes the settings of an RK3566/8 task into those that do the same on the RK3588. */
-int rkre_rk3568_restate(rkre_exec *job);
 
 #endif

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "npu/model/exec.h"
+#include "npu/model/chips/chip.h"
 
 static int choose_vectors(rkre_model *model, rkre_error *err)
 {
@@ -23,6 +23,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
     }
     model->dict = dict;
     model->soc = rkre_dict_soc(dict);
+    model->chip = rkre_chip_of(model->soc);
 
     if (options)
         model->options = *options;
@@ -78,7 +79,7 @@ static int wake_core(rkre_exec *job)
 static int check_chip(rkre_exec *job)
 {
     const rkre_model *model = job->model;
-    if (model->soc->id == RKRE_RK3576)
+    if (!model->chip)
         return rkre_refuse(job, NULL, "the %s is not modelled", model->soc->title);
     if (job->kick->core >= model->soc->cores)
         return rkre_hang(job, NULL, "the %s has no core %u", model->soc->title, job->kick->core);

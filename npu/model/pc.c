@@ -1,5 +1,5 @@
 /* The PC: fetches each task's words, writes the registers, starts the blocks, follows the link. */
-#include "npu/model/exec.h"
+#include "npu/model/chips/chip.h"
 #include "npu/model/lut.h"
 
 enum {
@@ -128,18 +128,6 @@ static int check_programmed(rkre_exec *job, const int64_t *size)
                      "never written in this register group; a task inherits from two tasks back");
 }
 
-static int start_rk3568(rkre_exec *job, uint32_t convolution)
-{
-    if (job->enable != convolution)
-        return rkre_refuse(
-            job, NULL, "enable bitmap 0x%x: only GEMM (0x%x) is modelled on the %s%s", job->enable,
-            convolution, job->model->soc->title,
-            rkre_exec_enables(job, RKRE_BLOCK_MAC) ? "" : "; this may be an RK3588 program");
-    if (check_programmed(job, &job->set.in_channels) < 0 || rkre_rk3568_restate(job) < 0)
-        return -1;
-    return rkre_core_run(job);
-}
-
 static int start_blocks(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
@@ -147,8 +135,8 @@ static int start_blocks(rkre_exec *job)
         blocks(RKRE_BLOCK_CNA, RKRE_BLOCK_CORE) | rkre_block_enable(RKRE_BLOCK_DPU);
     uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
     uint32_t pooling = blocks(RKRE_BLOCK_PPU, RKRE_BLOCK_PPU_RDMA);
-    if (job->model->soc->id == RKRE_RK3568)
-        return start_rk3568(job, convolution | rkre_block_enable(RKRE_BLOCK_MAC));
+    if (job->model->chip->restate && job->model->chip->restate(job) < 0)
+        return -1;
 
     if (job->enable == convolution || job->enable == (convolution | alone))
         return check_programmed(job, &set->in_channels) < 0 ? -1 : rkre_core_run(job);

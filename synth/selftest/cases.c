@@ -94,8 +94,8 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
     for (size_t i = 0; i < RKRE_COUNT(TYPES); i++)
         if (run_type(test, soc, TYPES[i], err) < 0)
             return -1;
-    /* The stages after the product are modelled for the RK3588 alone. */
-    for (size_t i = 0; soc->id == RKRE_RK3588 && i < RKRE_COUNT(VARIATIONS); i++) {
+    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS);
+         i++) {
         const struct variation *v = &VARIATIONS[i];
         rkre_gemm gemm = {.soc = soc, .m = 8, .k = 64, .n = 64, .in = v->in, .out = v->out};
         if (v->out == RKRE_INT8) {

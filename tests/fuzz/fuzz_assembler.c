@@ -21,7 +21,7 @@ static void add_words(const rkre_capture *capture, rkre_text *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    const rkre_open_options options = {.dict = dict_of(rkre_soc_get(RKRE_RK3588))};
+    const rkre_open_options options = {.dict = dict_of(rkre_soc_default())};
     rkre_capture first = {0}, second = {0};
     rkre_error err = {""};
     if (rkre_assemble(bytes, size, &options, &first, &err) < 0)

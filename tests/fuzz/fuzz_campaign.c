@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static rkre_dict *dict;
     int files[PARTS];
     char paths[PARTS][32];
-    if (!dict && !(dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, NULL)))
+    if (!dict && !(dict = rkre_dict_load(rkre_soc_default(), NULL, NULL)))
         abort();
     for (size_t i = 0, at = 0; i < PARTS; i++) {
         size_t length = at < size ? strnlen((const char *)bytes + at, size - at) : 0;

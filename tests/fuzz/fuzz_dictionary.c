@@ -8,8 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     rkre_error err;
-    rkre_dict *dict =
-        rkre_dict_parse(rkre_soc_get(RKRE_RK3588), "fuzz", (const char *)bytes, size, &err);
+    rkre_dict *dict = rkre_dict_parse(rkre_soc_default(), "fuzz", (const char *)bytes, size, &err);
     if (!dict)
         return 0;
     static rkre_regfile regs;

@@ -61,9 +61,9 @@ static int take_difference(void *context, const rkre_difference *difference, rkr
 
 static const rkre_dict *dict_for(rkre_reader *reader)
 {
-    static rkre_dict *dicts[RKRE_SOC_COUNT];
+    static rkre_dict *dicts[RKRE_MAX_SOCS];
     if (!rkre_reader_header(reader)->soc)
-        rkre_reader_set_soc(reader, rkre_soc_get(RKRE_RK3588));
+        rkre_reader_set_soc(reader, rkre_soc_default());
     const rkre_soc *soc = rkre_reader_header(reader)->soc;
     if (!dicts[soc->id] && !(dicts[soc->id] = rkre_dict_load(soc, NULL, NULL)))
         abort();

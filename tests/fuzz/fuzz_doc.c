@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rkre_html_from_markdown(&out, text);
     if (strstr(rkre_text_string(&out), "<script"))
         abort();
-    rkre_dict *dict = rkre_dict_parse(rkre_soc_get(RKRE_RK3588), "fuzz", text, strlen(text), NULL);
+    rkre_dict *dict = rkre_dict_parse(rkre_soc_default(), "fuzz", text, strlen(text), NULL);
     if (dict)
         generate(dict, &out);
     rkre_dict_free(dict);

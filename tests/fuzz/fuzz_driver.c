@@ -136,7 +136,7 @@ static void run(program *self, const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static rkre_dict *dict;
-    if (!size || (!dict && !(dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, NULL))))
+    if (!size || (!dict && !(dict = rkre_dict_load(rkre_soc_default(), NULL, NULL))))
         return 0;
     program self = {.rocket = data[0] & 1, .misc = (data[0] & 3) == 2};
     rkre_memory *memory = rkre_memory_create(NULL);
@@ -146,7 +146,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .strict_cache = data[0] & 4,
         .no_compute = !(data[0] & 8),
         .version = data[0] & 16 ? 803 : 0,
-        .soc = rkre_soc_get(data[0] / 64 % RKRE_SOC_COUNT),
+        .soc = rkre_soc_at(data[0] / 64 % 3),
         .model = {.threads = 1, .max_work = 1 << 16},
         .log = ignore,
         .observe = data[0] & 32 ? observe : NULL,

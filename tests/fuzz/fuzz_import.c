@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     /* Telling the SoC loads the other dictionaries, which is slow, so most inputs skip it. */
-    const rkre_open_options options = {.soc = size % 61 ? rkre_soc_get(RKRE_RK3588) : NULL,
-                                       .dict = dict_of(rkre_soc_get(RKRE_RK3588))};
+    const rkre_open_options options = {.soc = size % 61 ? rkre_soc_default() : NULL,
+                                       .dict = dict_of(rkre_soc_default())};
     rkre_capture capture = {0};
     rkre_error err;
     int status = rkre_import_is_corpus(bytes, size)

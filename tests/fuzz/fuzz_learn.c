@@ -21,7 +21,7 @@ static void add_capture(rkre_learner *learner, const uint8_t *bytes, size_t size
     if (!reader)
         return;
     rkre_error err;
-    rkre_reader_set_soc(reader, rkre_soc_get(RKRE_RK3588));
+    rkre_reader_set_soc(reader, rkre_soc_default());
     rkre_learner_add(learner, reader, &err);
     rkre_reader_free(reader);
 }
@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static rkre_dict *dict;
     rkre_error err;
-    if (!dict && !(dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, &err)))
+    if (!dict && !(dict = rkre_dict_load(rkre_soc_default(), NULL, &err)))
         abort();
     rkre_learner *learner = rkre_learner_create(dict, NULL, &err);
     for (size_t at = 0, count = 0; at < size && count < MOST_CAPTURES; count++) {

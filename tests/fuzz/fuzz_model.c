@@ -37,12 +37,12 @@ static uint8_t *map(void *context, uint64_t address, bool write, uint64_t *avail
     return all->bytes[number] + offset;
 }
 
-static rkre_model *model_of(rkre_soc_id id)
+static rkre_model *model_of(size_t id)
 {
-    static rkre_model *models[RKRE_SOC_COUNT];
+    static rkre_model *models[RKRE_MAX_SOCS];
     if (!models[id]) {
         rkre_model_options options = {.threads = 1, .max_work = MAX_WORK};
-        rkre_dict *dict = rkre_dict_load(rkre_soc_get(id), NULL, NULL);
+        rkre_dict *dict = rkre_dict_load(rkre_soc_at(id), NULL, NULL);
         if (!dict || !(models[id] = rkre_model_create(dict, &options, NULL)))
             abort();
     }
@@ -74,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 1; i < BUFFERS; i++)
         load(&all, i, DATA_BYTES, data + word_bytes, size - word_bytes);
 
-    rkre_model *model = model_of(head.soc % RKRE_SOC_COUNT);
+    rkre_model *model = model_of(head.soc % 3);
     rkre_kick kick = {head.core % 4, SPACING, head.amount, head.tasks, 0, head.pingpong & 1};
     /* The second job meets what the first left in the core. */
     for (int job = 0; job < 2; job++) {

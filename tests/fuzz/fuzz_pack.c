@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     int fd = memfd_create("fuzz", 0);
     if (fd < 0 || rkre_file_write_all(fd, bytes, size) < 0)
         abort();
-    const rkre_open_options options = {.dict = dict_of(rkre_soc_get(RKRE_RK3588))};
+    const rkre_open_options options = {.dict = dict_of(rkre_soc_default())};
     rkre_source source;
     rkre_error err;
     bool opened = rkre_source_open(&source, "-", fd, &options, &err) == 0;

@@ -17,7 +17,7 @@ static int keep_text(rkre_text *text, rkre_error *err)
 /* Loading a dictionary takes far longer than one input does. */
 static const rkre_dict *dict_of(const rkre_soc *soc)
 {
-    static rkre_dict *dicts[RKRE_SOC_COUNT];
+    static rkre_dict *dicts[RKRE_MAX_SOCS];
     if (!dicts[soc->id])
         dicts[soc->id] = rkre_dict_load(soc, NULL, NULL);
     return dicts[soc->id];

@@ -114,7 +114,7 @@ static uint32_t started(const rkre_soc *soc, uint32_t core_mask, size_t position
 static void cores_take_the_slots_that_the_driver_reads(void **state)
 {
     (void)state;
-    const rkre_soc *rk3588 = rkre_soc_get(RKRE_RK3588);
+    const rkre_soc *rk3588 = rkre_soc_default();
     assert_int_equal(started(rk3588, 0, 0), 0);
     assert_int_equal(started(rk3588, 0, 1), 99);
     assert_int_equal(started(rk3588, 4, 0), 2);
@@ -122,10 +122,10 @@ static void cores_take_the_slots_that_the_driver_reads(void **state)
     assert_int_equal(started(rk3588, 7, 0), 2);
     assert_int_equal(started(rk3588, 7, 2), 4);
     assert_int_equal(started(rk3588, 5, 0), 99);
-    assert_int_equal(started(rkre_soc_get(RKRE_RK3568), 0, 0), 9);
+    assert_int_equal(started(rkre_soc_by_name("rk3568", NULL), 0, 0), 9);
     assert_int_equal(rkre_soc_amount(rk3588, 108), 0x37);
     assert_int_equal(rkre_soc_amount(rk3588, 13), 8);
-    assert_int_equal(rkre_soc_amount(rkre_soc_get(RKRE_RK3568), 112), 115);
+    assert_int_equal(rkre_soc_amount(rkre_soc_by_name("rk3568", NULL), 112), 115);
 }
 
 int main(void)

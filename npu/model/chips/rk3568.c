@@ -1,6 +1,11 @@
 /* The RK3566/8. Nobody has published its map or measured it, so the model takes only what the
  * vendor's GEMM programs do, and restates that in the RK3588's terms. */
+#include "npu/model/chips/chip.h"
 #include "npu/model/cna.h"
+
+enum {
+    CONVOLUTION = 0xf
+};
 
 typedef struct usual {
     const int64_t *setting;
@@ -77,9 +82,15 @@ static int restate_flat_output(rkre_exec *job)
     return 0;
 }
 
-int rkre_rk3568_restate(rkre_exec *job)
+static int restate(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
+    if (job->enable != CONVOLUTION)
+        return rkre_refuse(
+            job, NULL, "enable bitmap 0x%x: only GEMM (0x%x) is modelled on the %s%s", job->enable,
+            CONVOLUTION, job->model->soc->title,
+            rkre_exec_enables(job, RKRE_BLOCK_MAC) ? "" : "; this may be an RK3588 program");
+    job->enable &= ~rkre_block_enable(RKRE_BLOCK_MAC);
     if (check_is_gemm(job) < 0 || restate_flat_output(job) < 0)
         return -1;
     restate_flat_input(job);
@@ -91,3 +102,5 @@ int rkre_rk3568_restate(rkre_exec *job)
     set->output_mode = RKRE_OUTPUT_TO_MEMORY;
     return 0;
 }
+
+const rkre_chip rkre_chip_rk3568 = {"lite", restate};
