@@ -8,7 +8,7 @@
 
 #include "core/util.h"
 #include "npu/model.h"
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 enum {
     M = 512,
@@ -47,7 +47,7 @@ static int load(const rkre_synth *synth, memory *all)
 {
     uint64_t seed = 1;
     all->start = synth->addresses.regcmd;
-    for (size_t i = 0; i < RKRE_GEMM_OPERANDS; i++)
+    for (size_t i = 0; i < RKRE_OPERANDS; i++)
         all->start = RKRE_MIN(all->start, synth->addresses.operands[i]);
     all->size = (UINT64_C(1) << 32) - all->start;
     uint16_t *halves = malloc(all->size);
@@ -90,12 +90,13 @@ static int measure(rkre_model *model, const rkre_synth *synth, memory *all, floa
 int main(int argc, char **argv)
 {
     rkre_error err = {"usage: model int8|fp16 VECTORS THREADS"};
-    rkre_gemm gemm = {.soc = rkre_soc_default(), .m = M, .k = K, .n = N, .cores = 1};
+    rkre_request gemm = {&rkre_op_gemm, .soc = rkre_soc_default(), .m = M, .k = K, .n = N,
+                         .cores = 1};
     if (argc != 4 || rkre_dtype_parse(argv[1], &gemm.in, &err) < 0) {
         fprintf(stderr, "%s\n", err.text);
         return 2;
     }
-    gemm.out = rkre_gemm_sum_type(gemm.in);
+    gemm.out = rkre_sum_type(gemm.in);
     rkre_model_options options = {.threads = strtoul(argv[3], NULL, 10), .vectors = argv[2]};
     openblas_set_num_threads((int)options.threads);
 

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "core/util.h"
-#include "synth/gemm/emit.h"
+#include "synth/emit.h"
 
 enum {
     STRIDE = 112,
@@ -31,7 +31,7 @@ static inline __attribute__((always_inline)) uint64_t *zeros(uint64_t *w, uint64
     return w;
 }
 
-static inline uint64_t *plain_cna(uint64_t *w, const rkre_gemm *g, uint32_t m0, uint32_t rows,
+static inline uint64_t *plain_cna(uint64_t *w, const rkre_request *g, uint32_t m0, uint32_t rows,
                                   uint32_t banks)
 {
     uint32_t k = g->k, entries = k / 32, per_bank = (512 + entries - 1) / entries;
@@ -103,7 +103,7 @@ static inline uint64_t *plain_core_and_dpu(uint64_t *w, uint32_t n, uint32_t m0,
 }
 
 /* Row-major fp16 on the RK3588, for M above 1, K to 4096 and N from 32 to 8160. */
-static __attribute__((noinline)) size_t plain_program(const rkre_gemm *g, uint64_t *w)
+static __attribute__((noinline)) size_t plain_program(const rkre_request *g, uint64_t *w)
 {
     uint32_t entries = g->k / 32, two = RKRE_MAX(2, (g->k + 511) / 512), step = g->m;
     uint32_t whole = (g->n * g->k * 2 + 32767) >> 15, banks = (g->m * entries + 511) / 512;
@@ -128,13 +128,12 @@ static __attribute__((noinline)) size_t plain_program(const rkre_gemm *g, uint64
 }
 
 typedef struct subject {
-    rkre_gemm shapes[SHAPES];
+    rkre_request shapes[SHAPES];
     rkre_plan plan;
     rkre_emitter *emitter;
     const uint8_t *source;
     uint8_t *packed;
     size_t bytes;
-    bool transposed;
 } subject;
 
 static void check(int result, const rkre_error *err)
@@ -145,7 +144,7 @@ static void check(int result, const rkre_error *err)
     exit(2);
 }
 
-static void emit_one(subject *s, const rkre_gemm *gemm)
+static void emit_one(subject *s, const rkre_request *gemm)
 {
     rkre_error err;
     check(rkre_plan_make(&s->plan, gemm, &err), &err);
@@ -173,7 +172,7 @@ static void move_ours(subject *s)
 
 static void pack_ours(subject *s)
 {
-    rkre_layout_put_b(&s->plan.layout, s->source, s->transposed, s->packed);
+    rkre_op_gemm.lay_out(&s->plan.request, RKRE_OPERAND_B, s->source, s->packed);
 }
 
 static void pack_plain(subject *s)
@@ -211,7 +210,7 @@ static size_t set_shapes(subject *s, uint32_t m, uint32_t k, uint32_t n, bool va
     size_t total = 0;
     for (uint32_t i = 0; i < SHAPES; i++) {
         uint32_t step = vary ? i * 37 % SHAPES : 0;
-        rkre_gemm *gemm = &s->shapes[i];
+        rkre_request *gemm = &s->shapes[i];
         gemm->m = m + step;
         gemm->k = k + 32 * (step % 16);
         gemm->n = n + 16 * step;
@@ -227,10 +226,10 @@ static size_t set_shapes(subject *s, uint32_t m, uint32_t k, uint32_t n, bool va
 static void race_packing(subject *s, rkre_dtype type, uint32_t k, uint32_t n, bool transposed)
 {
     rkre_error err;
-    rkre_gemm gemm = {s->shapes[0].soc, 1, k, n, type, .out = rkre_gemm_sum_type(type)};
-    check(rkre_layout_init(&s->plan.layout, &gemm, &err), &err);
-    s->bytes = (size_t)k * n * rkre_matrix_element_bytes(type);
-    s->transposed = transposed;
+    rkre_request gemm = {&rkre_op_gemm,       s->shapes[0].soc,          1, k, n, type,
+                         rkre_sum_type(type), .b_transposed = transposed};
+    check(rkre_plan_make(&s->plan, &gemm, &err), &err);
+    s->bytes = (size_t)k * n * rkre_dense_bytes(type);
     uint8_t *memory = aligned_alloc(4096, 2 * s->bytes);
     if (!memory)
         check(-1, &(rkre_error){"out of memory"});
@@ -247,11 +246,12 @@ int main(void)
 {
     static subject s;
     rkre_error err;
-    rkre_gemm_dict *formulas;
-    rkre_dict *dict = rkre_dict_load(rkre_soc_get(RKRE_RK3588), NULL, &err);
-    check(dict && rkre_gemm_dict_load(dict, &formulas, &err) > 0 ? 0 : -1, &err);
+    rkre_formulas *formulas;
+    rkre_dict *dict = rkre_dict_load(rkre_soc_default(), NULL, &err);
+    check(dict && rkre_formulas_load(dict, "gemm", &formulas, &err) > 0 ? 0 : -1, &err);
     for (size_t i = 0; i < SHAPES; i++)
-        s.shapes[i] = (rkre_gemm){rkre_dict_soc(dict), 4, 32, 32, RKRE_FP16, .out = RKRE_FP32};
+        s.shapes[i] = (rkre_request){&rkre_op_gemm, rkre_dict_soc(dict), 4, 32, 32,
+                                     RKRE_FP16,     .out = RKRE_FP32};
     check(rkre_plan_make(&s.plan, s.shapes, &err), &err);
     check((s.emitter = rkre_emitter_create(formulas, &s.plan, &err)) ? 0 : -1, &err);
 
@@ -267,7 +267,7 @@ int main(void)
     }
     rkre_emitter_free(s.emitter);
     rkre_plan_free(&s.plan);
-    rkre_gemm_dict_free(formulas);
+    rkre_formulas_free(formulas);
     rkre_dict_free(dict);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "learn/merge.h"
+#include "synth/op.h"
 
 typedef struct merge_run {
     const rkre_soc *soc;
@@ -58,7 +59,7 @@ static int merge_socs(const cli_args *args, merge_run *run, rkre_error *err)
 {
     const char *proposal = args->operands[0], *folder = args->operands[1];
     rkre_merge_options options = {cli_flag(args, "dry-run"), cli_flag(args, "force"), take_change,
-                                  run};
+                                  run, rkre_signatures};
     if (rkre_soc_add_folder(folder, err) < 0)
         return -1;
     for (size_t id = 0; rkre_soc_at(id) && !cli_flag(args, "soc"); id++) {

@@ -6,7 +6,7 @@
 #include "core/file.h"
 #include "core/npy.h"
 #include "core/writer.h"
-#include "synth/gemm/print.h"
+#include "synth/print.h"
 
 enum {
     FORMAT_CAPTURE,
@@ -19,7 +19,7 @@ typedef struct synth_run {
     const char *output;
     int format;
     bool checks;
-    rkre_gemm gemm;
+    rkre_request request;
     rkre_operands operands;
     rkre_device *device;
     rkre_dict *dict;
@@ -38,58 +38,58 @@ static int read_number(const cli_args *args, const char *name, int64_t min, int6
     return result;
 }
 
-static int read_types(const cli_args *args, rkre_gemm *gemm, rkre_error *err)
+static int read_types(const cli_args *args, rkre_request *request, rkre_error *err)
 {
     const char *in = cli_value(args, "dtype"), *out = cli_value(args, "out-dtype");
-    if (rkre_dtype_parse(in ? in : "fp16", &gemm->in, err) < 0)
+    if (rkre_dtype_parse(in ? in : "fp16", &request->in, err) < 0)
         return rkre_fail_in(err, "--dtype");
-    gemm->out = rkre_gemm_sum_type(gemm->in);
-    if (out && rkre_dtype_parse(out, &gemm->out, err) < 0)
+    request->out = rkre_sum_type(request->in);
+    if (out && rkre_dtype_parse(out, &request->out, err) < 0)
         return rkre_fail_in(err, "--out-dtype");
-    if (gemm->out != RKRE_INT8 &&
+    if (request->out != RKRE_INT8 &&
         (cli_value(args, "scale") || cli_value(args, "shift") || cli_value(args, "zero-point")))
         return rkre_fail(err, "--scale, --shift and --zero-point need --out-dtype int8");
-    gemm->scale = 1;
-    if (read_number(args, "scale", 1, RKRE_GEMM_MAX_SCALE, &gemm->scale, err) < 0 ||
-        read_number(args, "shift", 0, RKRE_GEMM_MAX_SHIFT, &gemm->shift, err) < 0)
+    request->scale = 1;
+    if (read_number(args, "scale", 1, RKRE_REQUEST_MAX_SCALE, &request->scale, err) < 0 ||
+        read_number(args, "shift", 0, RKRE_REQUEST_MAX_SHIFT, &request->shift, err) < 0)
         return -1;
-    return read_number(args, "zero-point", INT8_MIN, INT8_MAX, &gemm->offset, err);
+    return read_number(args, "zero-point", INT8_MIN, INT8_MAX, &request->offset, err);
 }
 
-static int read_layouts(const cli_args *args, rkre_gemm *gemm, rkre_error *err)
+static int read_layouts(const cli_args *args, rkre_request *request, rkre_error *err)
 {
     static const char *const layouts[] = {"normal", "native", NULL};
     int both = cli_choice(args, "layout", layouts, err);
     int ac = cli_value(args, "ac-layout") ? cli_choice(args, "ac-layout", layouts, err) : both;
     int b = cli_value(args, "b-layout") ? cli_choice(args, "b-layout", layouts, err) : both;
-    gemm->ac_native = ac > 0;
-    gemm->b_native = b > 0;
+    request->ac_native = ac > 0;
+    request->b_native = b > 0;
     return both < 0 || ac < 0 || b < 0 ? -1 : 0;
 }
 
 static int read_sizes(synth_run *run, rkre_error *err)
 {
     const cli_args *args = run->args;
-    rkre_gemm *gemm = &run->gemm;
+    rkre_request *request = &run->request;
     int32_t m = 0, k = 0, n = 0, cores = 1;
-    if (read_number(args, "m", 1, RKRE_GEMM_MAX_SIZE, &m, err) < 0 ||
-        read_number(args, "k", 1, RKRE_GEMM_MAX_SIZE, &k, err) < 0 ||
-        read_number(args, "n", 1, RKRE_GEMM_MAX_SIZE, &n, err) < 0 ||
+    if (read_number(args, "m", 1, RKRE_REQUEST_MAX_SIZE, &m, err) < 0 ||
+        read_number(args, "k", 1, RKRE_REQUEST_MAX_SIZE, &k, err) < 0 ||
+        read_number(args, "n", 1, RKRE_REQUEST_MAX_SIZE, &n, err) < 0 ||
         read_number(args, "cores", 1, RKRE_MAX_CORES, &cores, err) < 0)
         return -1;
-    gemm->m = m;
-    gemm->k = k;
-    gemm->n = n;
-    gemm->cores = cores;
+    request->m = m;
+    request->k = k;
+    request->n = n;
+    request->cores = cores;
     const char *a = cli_value(args, "a-file"), *b = cli_value(args, "b-file");
-    if ((a && rkre_operands_read(&run->operands, gemm, RKRE_GEMM_A, a, err) < 0) ||
-        (b && rkre_operands_read(&run->operands, gemm, RKRE_GEMM_B, b, err) < 0))
+    if ((a && rkre_operands_read(&run->operands, request, RKRE_OPERAND_A, a, err) < 0) ||
+        (b && rkre_operands_read(&run->operands, request, RKRE_OPERAND_B, b, err) < 0))
         return -1;
-    if (!gemm->m || !gemm->k || !gemm->n)
+    if (!request->m || !request->k || !request->n)
         return rkre_fail(err, "synth needs -%s, or operands that tell it",
-                         !gemm->m   ? "m"
-                         : !gemm->k ? "k"
-                                    : "n");
+                         !request->m   ? "m"
+                         : !request->k ? "k"
+                                       : "n");
     return 0;
 }
 
@@ -117,12 +117,12 @@ static int open_device(synth_run *run, rkre_error *err)
 {
     rkre_device_options options = {
         .path = cli_value(run->args, "device"),
-        .soc = cli_value(run->args, "soc") ? run->gemm.soc : NULL,
+        .soc = cli_value(run->args, "soc") ? run->request.soc : NULL,
         .dict_folder = cli_value(run->args, "dict"),
     };
     if (!(run->device = rkre_device_open(&options, err)))
         return -1;
-    run->gemm.soc = rkre_device_about(run->device)->soc;
+    run->request.soc = rkre_device_about(run->device)->soc;
     return 0;
 }
 
@@ -144,11 +144,11 @@ static void show_finding(void *context, const rkre_finding *finding)
 static int make_capture(synth_run *run, rkre_error *err)
 {
     int64_t seed = 1;
-    bool has_operand = run->operands.a || run->operands.b;
+    bool has_operand = run->operands.dense[RKRE_OPERAND_A] || run->operands.dense[RKRE_OPERAND_B];
     if (cli_int(run->args, "seed", 0, INT64_MAX, &seed, err) < 0)
         return -1;
     if ((run->checks || has_operand || cli_value(run->args, "seed")) &&
-        rkre_operands_seed(&run->operands, &run->gemm, (uint64_t)seed, err) < 0)
+        rkre_operands_seed(&run->operands, &run->request, (uint64_t)seed, err) < 0)
         return -1;
     if (rkre_synth_capture(&run->synth, &run->operands, &run->capture, err) < 0)
         return -1;
@@ -178,10 +178,10 @@ static int write_program(synth_run *run, rkre_error *err)
 static int write_product(const synth_run *run, rkre_error *err)
 {
     const char *path = cli_value(run->args, "c-file");
-    uint64_t shape[] = {run->gemm.m, run->gemm.n};
+    rkre_dense_shape shape = rkre_operand_shape(&run->request, RKRE_OPERAND_C);
     if (!path || !run->check.c)
         return 0;
-    return rkre_npy_write(path, run->gemm.out, shape, 2, run->check.c, err);
+    return rkre_npy_write(path, run->request.out, shape.sizes, shape.rank, run->check.c, err);
 }
 
 static int report(synth_run *run, rkre_error *err)
@@ -220,11 +220,11 @@ static int print_report(synth_run *run, rkre_error *err)
 static int synthesize(synth_run *run, rkre_error *err)
 {
     const cli_args *args = run->args;
-    if (!(run->gemm.soc = cli_soc(args, err)) || read_types(args, &run->gemm, err) < 0 ||
-        read_layouts(args, &run->gemm, err) < 0 || read_sizes(run, err) < 0 ||
+    if (!(run->request.soc = cli_soc(args, err)) || read_types(args, &run->request, err) < 0 ||
+        read_layouts(args, &run->request, err) < 0 || read_sizes(run, err) < 0 ||
         read_outputs(run, err) < 0 || (run->checks && open_device(run, err) < 0) ||
-        !(run->dict = rkre_dict_load(run->gemm.soc, cli_value(args, "dict"), err)) ||
-        rkre_synth_make(&run->synth, run->dict, &run->gemm, err) < 0)
+        !(run->dict = rkre_dict_load(run->request.soc, cli_value(args, "dict"), err)) ||
+        rkre_synth_make(&run->synth, run->dict, &run->request, err) < 0)
         return -1;
     bool needs_capture = run->checks || (run->output && run->format == FORMAT_CAPTURE);
     if ((needs_capture && make_capture(run, err) < 0) || report(run, err) < 0 ||
@@ -236,7 +236,7 @@ static int synthesize(synth_run *run, rkre_error *err)
 
 static int run_synth(const cli_args *args, rkre_error *err)
 {
-    synth_run run = {.args = args};
+    synth_run run = {.args = args, .request.op = &rkre_op_gemm};
     int status = synthesize(&run, err);
     rkre_text_free(&run.text);
     free(run.check.c);

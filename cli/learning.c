@@ -6,6 +6,7 @@
 
 #include "dict/store.h"
 #include "formats/open.h"
+#include "synth/op.h"
 
 static void show_progress(void *context, size_t settled, size_t total)
 {
@@ -53,6 +54,7 @@ int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err)
     *run = (cli_learning){args, .options.progress = isatty(STDERR_FILENO) ? show_progress : NULL};
     for (size_t i = 0; i < RKRE_MAX_LABELS; i++)
         run->ignored[i] = cli_nth(args, "ignore-label", i);
+    run->options.signature = rkre_op_gemm.signature;
     run->options.ignored_labels = run->ignored;
     rkre_open_options open;
     if (cli_open_options(args, &open, err) < 0)

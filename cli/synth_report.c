@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-#include "synth/gemm/print.h"
+#include "core/output.h"
+#include "synth/print.h"
 
 enum {
     MAX_INT4_PRODUCT = 64
@@ -25,21 +26,25 @@ static const char *oracle_of(const cli_synth_report *report)
 
 bool cli_synth_warning(const cli_synth_report *report, rkre_text *text)
 {
-    const rkre_gemm *gemm = &report->synth->plan.layout.gemm;
+    const rkre_request *request = &report->synth->plan.request;
     uint64_t saturated = report->check ? report->check->comparison.saturated : 0;
     if (saturated)
         rkre_text_printf(text, "%" PRIu64 " of the sums saturate %s", saturated,
-                         rkre_dtype_name(rkre_gemm_sum_type(gemm->in)));
-    else if (gemm->in == RKRE_INT4 && gemm->k > INT16_MAX / MAX_INT4_PRODUCT)
+                         rkre_dtype_name(rkre_sum_type(request->in)));
+    else if (request->in == RKRE_INT4 && request->k > INT16_MAX / MAX_INT4_PRODUCT)
         rkre_text_printf(text, "int4 sums can saturate int16 once K is over %d, and K is %u",
-                         INT16_MAX / MAX_INT4_PRODUCT, gemm->k);
+                         INT16_MAX / MAX_INT4_PRODUCT, request->k);
     else
         return false;
     return true;
 }
 
-static void describe_check(const rkre_check *check, rkre_text *text)
+static void describe_check(const cli_synth_report *report, rkre_text *text)
 {
+    const rkre_check *check = report->check;
+    rkre_dense_shape shape = rkre_operand_shape(&report->synth->plan.request, RKRE_OPERAND_C);
+    char position[64];
+    rkre_shape_position(&shape, check->comparison.index, position, sizeof position);
     const rkre_comparison *found = &check->comparison;
     if (check->lint_errors)
         rkre_text_printf(text, "lint found %ld error%s, so it was not run", check->lint_errors,
@@ -48,10 +53,9 @@ static void describe_check(const rkre_check *check, rkre_text *text)
         rkre_text_printf(text, "the job did not finish: %s", check->job.reason);
     else if (found->wrong)
         rkre_text_printf(text,
-                         "%" PRIu64 " of %" PRIu64 " elements differ from the CPU's; C[%u, %u] is "
+                         "%" PRIu64 " of %" PRIu64 " elements differ from the CPU's; C%s is "
                          "%.10g, not %.10g",
-                         found->wrong, found->elements, found->row, found->column, found->got,
-                         found->expected);
+                         found->wrong, found->elements, position, found->got, found->expected);
     else if (check->wrote_outside)
         rkre_text_puts(text, "the job wrote outside its buffers");
     else
@@ -81,14 +85,14 @@ void cli_synth_report_text(const cli_synth_report *report, rkre_text *text)
     rkre_text_printf(text, ": %zu task%s", plan->tile_count, plan->tile_count > 1 ? "s" : "");
     if (plan->cores > 1)
         rkre_text_printf(text, " on %u cores", plan->cores);
-    if (plan->layout.slices > 1)
-        rkre_text_printf(text, " in %u slices of K", plan->layout.slices);
+    if (plan->slices > 1)
+        rkre_text_printf(text, " in %u slices of K", plan->slices);
     rkre_text_puts(text, "\n");
     describe_program(report, text);
     if (!report->check)
         return;
     rkre_text_printf(text, "check: %s; ", report->check->passed ? "passed" : "FAILED");
-    describe_check(report->check, text);
+    describe_check(report, text);
     rkre_text_printf(text, " (oracle: %s)\n", report->check_oracle);
 }
 
@@ -96,51 +100,43 @@ static void add_check_json(const cli_synth_report *report, rkre_text *text)
 {
     const rkre_check *check = report->check;
     rkre_text message = {0};
-    describe_check(check, &message);
-    rkre_text_printf(text,
-                     ",\"check\":{\"passed\":%s,\"oracle\":\"%s\",\"lint_errors\":%ld,"
-                     "\"elements\":%" PRIu64 ",\"wrong\":%" PRIu64 ",\"message\":",
-                     check->passed ? "true" : "false", report->check_oracle, check->lint_errors,
-                     check->comparison.elements, check->comparison.wrong);
-    rkre_text_json(text, rkre_text_string(&message));
-    rkre_text_puts(text, "}");
+    describe_check(report, &message);
+    rkre_put(text, "check",
+             RKRE_OBJECT("passed", check->passed, "oracle", report->check_oracle, "lint_errors",
+                         check->lint_errors, "elements", check->comparison.elements, "wrong",
+                         check->comparison.wrong, "message", &message));
     rkre_text_free(&message);
 }
 
-static void add_reasons_json(const rkre_synth *synth, rkre_text *text)
+static void add_reasons_json(const cli_synth_report *report, rkre_text *text)
 {
-    bool has_dict = rkre_dict_folder(synth->dict) != NULL;
-    const char *separator = has_dict ? "," : "";
-    rkre_text_printf(text, ",\"reasons\":[%s", has_dict ? "\"dict\"" : "");
-    for (uint32_t reason = 1; reason < RKRE_PLAN_REASONS_END; reason <<= 1) {
-        if (!(synth->plan.reasons & reason))
-            continue;
-        rkre_text_printf(text, "%s\"%s\"", separator, rkre_plan_reason_name(reason));
-        separator = ",";
-    }
-    rkre_text_puts(text, "]");
+    rkre_begin_array(text, "reasons");
+    rkre_put_item(text, RKRE_IF(rkre_dict_folder(report->synth->dict), "dict"));
+    for (uint32_t reason = 1; reason < RKRE_PLAN_REASONS_END; reason <<= 1)
+        if (report->synth->plan.reasons & reason)
+            rkre_put_item(text, rkre_plan_reason_name(reason));
+    rkre_end_array(text);
+    rkre_text warning = {0};
+    rkre_begin_array(text, "warnings");
+    if (cli_synth_warning(report, &warning))
+        rkre_put_item(text, &warning);
+    rkre_end_array(text);
+    rkre_text_free(&warning);
 }
 
 void cli_synth_report_json(const cli_synth_report *report, rkre_text *text)
 {
     const rkre_plan *plan = &report->synth->plan;
-    const rkre_layout *layout = &plan->layout;
-    const rkre_gemm *gemm = &layout->gemm;
-    rkre_text_printf(text,
-                     "{\"kind\":\"result\",\"soc\":\"%s\",\"dtype\":\"%s\",\"out_dtype\":\"%s\","
-                     "\"m\":%u,\"k\":%u,\"n\":%u,\"ac_native\":%d,\"b_native\":%d,\"tasks\":%zu,"
-                     "\"cores\":%u,\"slices\":%u,\"slice_k\":%u,\"padded_n\":%u,\"oracle\":\"%s\"",
-                     gemm->soc->name, rkre_dtype_name(gemm->in), rkre_dtype_name(gemm->out),
-                     gemm->m, gemm->k, gemm->n, gemm->ac_native, gemm->b_native, plan->tile_count,
-                     plan->cores, layout->slices, layout->k, layout->n, oracle_of(report));
-    add_reasons_json(report->synth, text);
-    rkre_text warning = {0};
-    rkre_text_puts(text, ",\"warnings\":[");
-    if (cli_synth_warning(report, &warning))
-        rkre_text_json(text, rkre_text_string(&warning));
-    rkre_text_puts(text, "]");
-    rkre_text_free(&warning);
+    const rkre_request *request = &plan->request;
+    rkre_facts summary = request->op->words->summary(plan);
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "kind", "result", "op", request->op->name, "soc", request->soc->name, "dtype",
+             rkre_dtype_name(request->in), "out_dtype", rkre_dtype_name(request->out));
+    for (size_t i = 0; summary.items[i].name; i++)
+        rkre_put(text, summary.items[i].name, summary.items[i].value);
+    rkre_put(text, "tasks", plan->tile_count, "cores", plan->cores, "oracle", oracle_of(report));
+    add_reasons_json(report, text);
     if (report->check)
         add_check_json(report, text);
-    rkre_text_puts(text, "}\n");
+    rkre_end_line(text);
 }

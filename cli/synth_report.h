@@ -3,7 +3,7 @@
 #define RKRE_CLI_SYNTH_REPORT_H
 
 #include "core/text.h"
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 typedef struct cli_synth_report {
     const rkre_synth *synth;

@@ -1,10 +1,12 @@
-#include "dict/gemm.h"
+#include "dict/formulas.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/util.h"
 #include "core/word.h"
+#include "dict/rename.h"
 #include "dict/store.h"
 
 enum {
@@ -18,7 +20,7 @@ typedef struct source {
     bool borrowed; /* built in, beside the registers of a folder */
 } source;
 
-const char *rkre_gemm_operand_name(rkre_gemm_operand operand)
+const char *rkre_operand_id_name(rkre_operand_id operand)
 {
     static const char *const names[] = {"a", "b", "c", ""};
     return names[operand];
@@ -44,20 +46,20 @@ static int get_formula(const json_t *object, const char *key, const char **text,
     return *formula ? 0 : rkre_fail_in(err, "%s", key);
 }
 
-static int read_operand(rkre_gemm_entry *entry, rkre_error *err)
+static int read_operand(rkre_formula_entry *entry, rkre_error *err)
 {
     const char *name;
     if (get_string(entry->json, "buffer", &name, err) < 0)
         return -1;
-    if (*name && entry->field->kind != RKRE_FIELD_ADDRESS)
+    if (*name && (!entry->field || entry->field->kind != RKRE_FIELD_ADDRESS))
         return rkre_fail(err, "only an address has a \"buffer\"");
-    for (entry->operand = RKRE_GEMM_A; entry->operand <= RKRE_GEMM_NO_OPERAND; entry->operand++)
-        if (strcmp(name, rkre_gemm_operand_name(entry->operand)) == 0)
+    for (entry->operand = RKRE_OPERAND_A; entry->operand <= RKRE_NO_OPERAND; entry->operand++)
+        if (strcmp(name, rkre_operand_id_name(entry->operand)) == 0)
             return 0;
     return rkre_fail(err, "\"buffer\" must be \"a\", \"b\" or \"c\"");
 }
 
-static int read_evidence(rkre_gemm_entry *entry, rkre_error *err)
+static int read_evidence(rkre_formula_entry *entry, rkre_error *err)
 {
     const char *origin;
     if (get_string(entry->json, "origin", &origin, err) < 0 ||
@@ -74,7 +76,7 @@ static int read_evidence(rkre_gemm_entry *entry, rkre_error *err)
     return 0;
 }
 
-static int read_entry(rkre_gemm_entry *entry, rkre_error *err)
+static int read_entry(rkre_formula_entry *entry, rkre_error *err)
 {
     if (!json_object_get(entry->json, "formula"))
         return rkre_fail(err, "no \"formula\"");
@@ -86,19 +88,19 @@ static int read_entry(rkre_gemm_entry *entry, rkre_error *err)
     return read_operand(entry, err) < 0 ? -1 : read_evidence(entry, err);
 }
 
-static void clear_entry(rkre_gemm_entry *entry)
+static void clear_entry(rkre_formula_entry *entry)
 {
     rkre_formula_free(entry->formula);
     rkre_formula_free(entry->when);
-    *entry = (rkre_gemm_entry){0};
+    *entry = (rkre_formula_entry){0};
 }
 
 /* While loading, a plain entry lies at its field's index, and the others follow the last field.
  * The learned file comes first, so a written entry takes only a place that has no formula. */
-static void place_entry(rkre_gemm_dict *gemm, rkre_gemm_entry *entry)
+static void place_entry(rkre_formulas *formulas, rkre_formula_entry *entry)
 {
-    size_t index = entry->when ? gemm->entry_count++ : entry->field->index;
-    rkre_gemm_entry *place = &gemm->entries[index];
+    size_t index = entry->when || !entry->field ? formulas->entry_count++ : entry->field->index;
+    rkre_formula_entry *place = &formulas->entries[index];
     if (place->formula) {
         clear_entry(entry);
         return;
@@ -106,16 +108,17 @@ static void place_entry(rkre_gemm_dict *gemm, rkre_gemm_entry *entry)
     *place = *entry;
 }
 
-static int add_entry(rkre_gemm_dict *gemm, const source *from, const json_t *json, bool *seen,
+static int add_entry(rkre_formulas *formulas, const source *from, const json_t *json, bool *seen,
                      rkre_error *err)
 {
     const char *name = json_string_value(json_object_get(json, "field"));
     if (!name)
         return rkre_fail(err, "no \"field\"");
-    rkre_gemm_entry entry = {.json = json, .learned = from->learned};
-    entry.field = rkre_dict_field(gemm->dict, name, err);
+    rkre_formula_entry entry = {.json = json, .learned = from->learned};
+    entry.field = rkre_dict_field(formulas->dict, name, err);
     if (!entry.field)
-        return from->borrowed ? 0 : -1;
+        return from->borrowed && !from->learned ? 0 : -1;
+    entry.name = entry.field->full_name;
     if (read_entry(&entry, err) < 0) {
         clear_entry(&entry);
         return rkre_fail_in(err, "%s", name);
@@ -125,35 +128,55 @@ static int add_entry(rkre_gemm_dict *gemm, const source *from, const json_t *jso
         return rkre_fail(err, "%s has two formulas", name);
     }
     seen[entry.field->index] |= !entry.when;
-    place_entry(gemm, &entry);
+    place_entry(formulas, &entry);
     return 0;
 }
 
-static int add_entries(rkre_gemm_dict *gemm, const source *from, rkre_error *err)
+static int add_value(rkre_formulas *formulas, const source *from, const json_t *json,
+                     rkre_error *err)
+{
+    rkre_formula_entry entry = {.json = json, .learned = from->learned};
+    entry.name = json_string_value(json_object_get(json, "name"));
+    if (!entry.name || !json_is_string(json_object_get(json, "formula")) ||
+        json_object_get(json, "when"))
+        return rkre_fail(err, "a value has a \"name\" and a \"formula\", and no \"when\"");
+    int result = read_entry(&entry, err);
+    if (result == 0 && !rkre_formulas_value(formulas, entry.name))
+        place_entry(formulas, &entry);
+    else
+        clear_entry(&entry);
+    return result < 0 ? rkre_fail_in(err, "%s", entry.name) : 0;
+}
+
+static int add_entries(rkre_formulas *formulas, const source *from, rkre_error *err)
 {
     const json_t *fields = json_object_get(from->file.json, "fields");
     if (!json_is_array(fields) || json_array_size(fields) > MAX_ENTRIES)
         return rkre_fail(err, "\"fields\" must be a list of at most %d entries", MAX_ENTRIES);
-    bool *seen = calloc(gemm->plain_count + 1, sizeof *seen);
+    const json_t *values = json_object_get(from->file.json, "values");
+    for (size_t i = 0; i < RKRE_MIN(json_array_size(values), MAX_ENTRIES); i++)
+        if (add_value(formulas, from, json_array_get(values, i), err) < 0)
+            return rkre_fail_in(err, "values[%zu]", i);
+    bool *seen = calloc(formulas->plain_count + 1, sizeof *seen);
     if (!seen)
         return rkre_fail_memory(err);
     int result = 0;
     for (size_t i = 0; result == 0 && i < json_array_size(fields); i++)
-        if (add_entry(gemm, from, json_array_get(fields, i), seen, err) < 0)
+        if (add_entry(formulas, from, json_array_get(fields, i), seen, err) < 0)
             result = rkre_fail_in(err, "fields[%zu]", i);
     free(seen);
     return result;
 }
 
-static int read_order(rkre_gemm_dict *gemm, const json_t *file, rkre_error *err)
+static int read_order(rkre_formulas *formulas, const json_t *file, rkre_error *err)
 {
     const json_t *order = json_object_get(file, "order");
-    if (!order || gemm->order)
+    if (!order || formulas->order)
         return 0;
     size_t count = json_array_size(order);
     if (count == 0 || count > MAX_BODY_WORDS)
         return rkre_fail(err, "\"order\" must be a list of 1 to %d offsets", MAX_BODY_WORDS);
-    if (!(gemm->order = calloc(count, sizeof *gemm->order)))
+    if (!(formulas->order = calloc(count, sizeof *formulas->order)))
         return rkre_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
         const char *text = json_string_value(json_array_get(order, i));
@@ -161,115 +184,154 @@ static int read_order(rkre_gemm_dict *gemm, const json_t *file, rkre_error *err)
         if (!text || !rkre_parse_int(text, &offset) || offset < 0 || offset > UINT16_MAX ||
             !rkre_offset_target((uint16_t)offset))
             return rkre_fail(err, "order[%zu]: expected a register's offset, as \"0x1040\"", i);
-        gemm->order[gemm->order_count++] = (uint16_t)offset;
+        formulas->order[formulas->order_count++] = (uint16_t)offset;
     }
     json_int_t mask = json_integer_value(json_object_get(file, "enable_mask"));
     if (mask <= 0 || mask >= rkre_block_enable(RKRE_BLOCK_COUNT))
         return rkre_fail(err, "\"enable_mask\" must be a bitmap of blocks");
-    gemm->enable_mask = (uint32_t)mask;
+    formulas->enable_mask = (uint32_t)mask;
     return 0;
 }
 
-static int add_source(rkre_gemm_dict *gemm, const source *from, rkre_error *err)
+static int add_source(rkre_formulas *formulas, const source *from, rkre_error *err)
 {
     if (!from->file.json)
         return 0;
-    if (read_order(gemm, from->file.json, err) < 0 || add_entries(gemm, from, err) < 0)
+    if (read_order(formulas, from->file.json, err) < 0 || add_entries(formulas, from, err) < 0)
         return rkre_fail_in(err, "%s", from->file.name);
     return 0;
 }
 
-static void close_gaps(rkre_gemm_dict *gemm)
+static void close_gaps(rkre_formulas *formulas)
 {
     size_t count = 0;
-    gemm->plain_count = 0;
-    for (size_t i = 0; i < gemm->entry_count; i++) {
-        if (!gemm->entries[i].field)
+    formulas->plain_count = 0;
+    for (size_t i = 0; i < formulas->entry_count; i++) {
+        if (!formulas->entries[i].name)
             continue;
-        gemm->plain_count += !gemm->entries[i].when;
-        gemm->entries[count++] = gemm->entries[i];
+        formulas->plain_count += formulas->entries[i].field && !formulas->entries[i].when;
+        formulas->entries[count++] = formulas->entries[i];
     }
-    gemm->entry_count = count;
+    formulas->entry_count = count;
 }
 
 static size_t entries_in(const json_t *file)
 {
-    return RKRE_MIN(json_array_size(json_object_get(file, "fields")), MAX_ENTRIES);
+    return RKRE_MIN(json_array_size(json_object_get(file, "fields")), MAX_ENTRIES) +
+           RKRE_MIN(json_array_size(json_object_get(file, "values")), MAX_ENTRIES);
 }
 
-static int read_files(rkre_gemm_dict *gemm, source *learned, source *written, rkre_error *err)
+static int read_file(const rkre_dict *dict, const char *name, const char *ending, source *from,
+                     rkre_error *err)
 {
-    const rkre_soc *soc = rkre_dict_soc(gemm->dict);
-    const char *folder = rkre_dict_folder(gemm->dict);
-    int found = rkre_dict_file_load(soc, folder, "gemm-written.json", &written->file, err);
-    if (found == 0 && folder) {
-        written->borrowed = true;
-        found = rkre_dict_file_load(soc, NULL, "gemm-written.json", &written->file, err);
-    }
-    if (found < 0)
-        return -1;
-    gemm->written = written->file.json = found ? written->file.json : NULL;
-    found = rkre_dict_file_load(soc, folder, "gemm.json", &learned->file, err);
-    gemm->learned = learned->file.json = found > 0 ? learned->file.json : NULL;
-    if (found == 0 && json_object_get(gemm->written, "order"))
-        return 1;
-    return found;
+    char file[64];
+    snprintf(file, sizeof file, "%s%s.json", name, ending);
+    const char *folder = rkre_dict_folder(dict);
+    int found = rkre_dict_file_load(rkre_dict_soc(dict), folder, file, &from->file, err);
+    from->borrowed = found == 0 && folder;
+    return from->borrowed ? rkre_dict_file_load(rkre_dict_soc(dict), NULL, file, &from->file, err)
+                          : found;
 }
 
-static int load(rkre_gemm_dict *gemm, rkre_error *err)
+static int load(rkre_formulas *formulas, const char *name, rkre_error *err)
 {
     source learned = {.learned = true}, written = {0};
-    int found = read_files(gemm, &learned, &written, err);
-    if (found <= 0)
+    int found = read_file(formulas->dict, name, "-written", &written, err);
+    formulas->written = written.file.json;
+    if (found >= 0)
+        found = read_file(formulas->dict, name, "", &learned, err);
+    formulas->learned = learned.file.json;
+    formulas->borrowed = learned.borrowed;
+    if (found < 0 || (found == 0 && !json_object_get(formulas->written, "order")))
         return found;
-    size_t field_count;
-    rkre_dict_fields(gemm->dict, &field_count);
-    size_t capacity = field_count + entries_in(gemm->learned) + entries_in(gemm->written) + 1;
-    if (!(gemm->entries = calloc(capacity, sizeof *gemm->entries)))
-        return rkre_fail_memory(err);
-    gemm->entry_count = gemm->plain_count = field_count;
-    if (add_source(gemm, &learned, err) < 0 || add_source(gemm, &written, err) < 0)
+    if (rkre_dict_folder(formulas->dict) &&
+        rkre_follow_renames(formulas->dict, formulas->learned, formulas->written, err) < 0)
         return -1;
-    if (!gemm->order)
+    size_t field_count;
+    rkre_dict_fields(formulas->dict, &field_count);
+    size_t capacity =
+        field_count + entries_in(formulas->learned) + entries_in(formulas->written) + 1;
+    if (!(formulas->entries = calloc(capacity, sizeof *formulas->entries)))
+        return rkre_fail_memory(err);
+    formulas->entry_count = formulas->plain_count = field_count;
+    /* Built-in formulas that need fields which a folder lacks are not its formulas. */
+    if (add_source(formulas, &learned, err) < 0)
+        return learned.borrowed ? 0 : -1;
+    if (add_source(formulas, &written, err) < 0)
+        return -1;
+    if (!formulas->order)
         return rkre_fail(err, "%s: no \"order\"", learned.file.name);
-    close_gaps(gemm);
+    close_gaps(formulas);
     return 1;
 }
 
-int rkre_gemm_dict_load(const rkre_dict *dict, rkre_gemm_dict **gemm, rkre_error *err)
+int rkre_formulas_load(const rkre_dict *dict, const char *name, rkre_formulas **formulas,
+                       rkre_error *err)
 {
-    if (!(*gemm = calloc(1, sizeof **gemm)))
+    if (!(*formulas = calloc(1, sizeof **formulas)))
         return rkre_fail_memory(err);
-    (*gemm)->dict = dict;
-    int result = load(*gemm, err);
+    (*formulas)->dict = dict;
+    int result = load(*formulas, name, err);
     if (result <= 0) {
-        rkre_gemm_dict_free(*gemm);
-        *gemm = NULL;
+        rkre_formulas_free(*formulas);
+        *formulas = NULL;
     }
     return result;
 }
 
-void rkre_gemm_dict_free(rkre_gemm_dict *gemm)
+void rkre_formulas_free(rkre_formulas *formulas)
 {
-    if (!gemm)
+    if (!formulas)
         return;
-    for (size_t i = 0; i < gemm->entry_count; i++)
-        clear_entry(&gemm->entries[i]);
-    free(gemm->entries);
-    free(gemm->order);
-    json_decref(gemm->learned);
-    json_decref(gemm->written);
-    free(gemm);
+    for (size_t i = 0; i < formulas->entry_count; i++)
+        clear_entry(&formulas->entries[i]);
+    free(formulas->entries);
+    free(formulas->order);
+    json_decref(formulas->learned);
+    json_decref(formulas->written);
+    free(formulas);
 }
 
 static int compare_field(const void *field, const void *entry)
 {
     size_t a = ((const rkre_field *)field)->index;
-    size_t b = ((const rkre_gemm_entry *)entry)->field->index;
+    size_t b = ((const rkre_formula_entry *)entry)->field->index;
     return (a > b) - (a < b);
 }
 
-const rkre_gemm_entry *rkre_gemm_dict_entry(const rkre_gemm_dict *gemm, const rkre_field *field)
+const rkre_formula_entry *rkre_formulas_entry(const rkre_formulas *formulas,
+                                              const rkre_field *field)
 {
-    return bsearch(field, gemm->entries, gemm->plain_count, sizeof *gemm->entries, compare_field);
+    return bsearch(field, formulas->entries, formulas->plain_count, sizeof *formulas->entries,
+                   compare_field);
+}
+
+const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, const char *name)
+{
+    for (size_t i = formulas->plain_count; i < formulas->entry_count; i++)
+        if (!formulas->entries[i].field && strcmp(formulas->entries[i].name, name) == 0)
+            return &formulas->entries[i];
+    return NULL;
+}
+
+static bool has_variable(const rkre_signature *signature, const char *name)
+{
+    for (size_t i = 0; i < signature->variable_count; i++)
+        if (strcmp(signature->variables[i], name) == 0)
+            return true;
+    return false;
+}
+
+bool rkre_signature_owns(const rkre_signature *signature, const json_t *file)
+{
+    bool owns = signature->labels != NULL;
+    for (size_t i = 0; owns && signature->labels[i]; i++)
+        owns = json_object_get(json_object_get(file, "range"), signature->labels[i]) != NULL;
+    size_t index;
+    const char *name;
+    json_t *entry, *bounds;
+    json_array_foreach (json_object_get(file, "fields"), index, entry)
+        json_object_foreach (json_object_get(entry, "range"), name, bounds)
+            owns = owns && has_variable(signature, name);
+    return owns;
 }

@@ -1,29 +1,39 @@
-/* The formulas of a GEMM task: gemm.json, which `rkre learn` writes, and gemm-written.json, which
- * adds what no vendor program shows. docs/gemm.md gives their JSON and their variables. */
-#ifndef RKRE_DICT_GEMM_H
-#define RKRE_DICT_GEMM_H
+/* The formulas of an operator's tasks: NAME.json, which `rkre learn` writes, and NAME-written.json,
+ * which adds what no vendor program shows. docs/dictionary.md gives their JSON.
+ *
+ *     rkre_formulas *formulas;
+ *     if (rkre_formulas_load(dict, "gemm", &formulas, err) > 0)
+ *         entry = rkre_formulas_entry(formulas, field);
+ */
+#ifndef RKRE_DICT_FORMULAS_H
+#define RKRE_DICT_FORMULAS_H
 
 #include <jansson.h>
 
 #include "dict/dict.h"
 #include "dict/formula.h"
+#include "dict/signature.h"
 
-typedef enum rkre_gemm_operand {
-    RKRE_GEMM_A,
-    RKRE_GEMM_B, /* the packed weights */
-    RKRE_GEMM_C,
-    RKRE_GEMM_OPERANDS,
-    RKRE_GEMM_NO_OPERAND = RKRE_GEMM_OPERANDS,
-} rkre_gemm_operand;
+/* The file of formulas that were learned over labels which are no operator's. */
+#define RKRE_CUSTOM_FORMULAS "custom"
+
+typedef enum rkre_operand_id {
+    RKRE_OPERAND_A,
+    RKRE_OPERAND_B, /* the packed weights, or a second input */
+    RKRE_OPERAND_C, /* the result */
+    RKRE_OPERANDS,
+    RKRE_NO_OPERAND = RKRE_OPERANDS,
+} rkre_operand_id;
 
 /* Strings are never NULL; an absent one is "". */
-typedef struct rkre_gemm_entry {
-    const rkre_field *field;
+typedef struct rkre_formula_entry {
+    const rkre_field *field; /* NULL for a named value */
+    const char *name;        /* the field's full name, or the value's */
     /* The field's stored number or, with an operand, the byte offset into that. A learned entry
      * whose formula is null has no text and no formula. */
     const char *text;
     rkre_formula *formula;
-    rkre_gemm_operand operand;
+    rkre_operand_id operand;
     /* Where this holds, the entry replaces the field's plain one; its references to fields still
      * give their plain values. NULL for a plain entry. */
     rkre_formula *when;
@@ -31,30 +41,37 @@ typedef struct rkre_gemm_entry {
     bool learned;           /* its "origin"; otherwise written */
     rkre_evidence evidence; /* its members "source", "oracle", "confidence" and "note" */
     const json_t *json;     /* the whole entry, with any other evidence */
-} rkre_gemm_entry;
+} rkre_formula_entry;
 
-typedef struct rkre_gemm_dict {
+typedef struct rkre_formulas {
     const rkre_dict *dict;
     uint16_t *order; /* the offsets that the body writes */
     size_t order_count;
     uint32_t enable_mask;
-    /* The plain entries, one per field and in the order of the dictionary's fields; then those with
-     * a condition, where a later one wins. A field with no entry is 0. */
-    rkre_gemm_entry *entries;
+    /* The plain entries, one per field and in the order of the dictionary's fields; then named
+     * values and entries with a condition, where a later one wins. A field with no entry is 0. */
+    rkre_formula_entry *entries;
     size_t entry_count, plain_count;
-    json_t *learned, *written; /* the two files; NULL when absent */
-} rkre_gemm_dict;
+    json_t *learned, *written; /* the two files, with today's names of fields; NULL when absent */
+    bool borrowed; /* `learned` is the built-in file, beside the registers of a folder */
+} rkre_formulas;
 
-/* Reads the files beside the registers of `dict`, which must outlive the result. A folder with no
- * gemm-written.json has the built-in one, less the entries for fields that `dict` lacks. 1 when
- * loaded, 0 when the SoC or the folder has no formulas, -1 on error; `err` has a message in both of
- * the latter cases. */
-int rkre_gemm_dict_load(const rkre_dict *dict, rkre_gemm_dict **gemm, rkre_error *err);
-void rkre_gemm_dict_free(rkre_gemm_dict *gemm);
+/* Reads the files beside the registers of `dict`, which must outlive the result. For a file that a
+ * folder lacks, the built-in one stands in. 1 when loaded, 0 when there are no formulas of that
+ * name, -1 on error; `err` has a message in both of the latter cases. */
+int rkre_formulas_load(const rkre_dict *dict, const char *name, rkre_formulas **formulas,
+                       rkre_error *err);
+void rkre_formulas_free(rkre_formulas *formulas);
 
 /* The plain entry of `field`, or NULL. */
-const rkre_gemm_entry *rkre_gemm_dict_entry(const rkre_gemm_dict *gemm, const rkre_field *field);
+const rkre_formula_entry *rkre_formulas_entry(const rkre_formulas *formulas,
+                                              const rkre_field *field);
+/* The named value, or NULL. */
+const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, const char *name);
 /* "a", "b" or "c". */
-const char *rkre_gemm_operand_name(rkre_gemm_operand operand);
+const char *rkre_operand_id_name(rkre_operand_id operand);
+
+/* Whether a learned file is the operator's: it has its labels, and uses its variables alone. */
+bool rkre_signature_owns(const rkre_signature *signature, const json_t *file);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "dict/gemm.h"
+#include "dict/formulas.h"
 
 enum {
     ROWS = 512,
@@ -22,7 +22,7 @@ typedef struct prediction {
 struct rkre_analogy {
     const rkre_frame *frame;
     const rkre_dict *known;
-    rkre_gemm_dict *formulas;
+    rkre_formulas *formulas;
     size_t rows;
     prediction *predictions;         /* by the known chip's field */
     const rkre_register **taken_for; /* by track */
@@ -42,7 +42,7 @@ static const int64_t *values_of(rkre_analogy *l, const char *name, int depth)
 static const prediction *predict(rkre_analogy *l, const rkre_field *field, int depth)
 {
     prediction *p = &l->predictions[field->index];
-    const rkre_gemm_entry *entry = l->formulas ? rkre_gemm_dict_entry(l->formulas, field) : NULL;
+    const rkre_formula_entry *entry = l->formulas ? rkre_formulas_entry(l->formulas, field) : NULL;
     if (p->made || !entry || !entry->formula || entry->formula->name_count > MAX_NAMES ||
         field->kind == RKRE_FIELD_ADDRESS)
         return p;
@@ -186,7 +186,8 @@ rkre_analogy *rkre_analogy_create(const rkre_frame *frame, const rkre_dict *know
     l->frame = frame;
     l->known = known;
     l->rows = RKRE_MIN(frame->table.row_count, (size_t)ROWS);
-    if (rkre_gemm_dict_load(known, &l->formulas, err) < 0) {
+    if (frame->signature &&
+        rkre_formulas_load(known, frame->signature->name, &l->formulas, err) < 0) {
         rkre_analogy_free(l);
         return NULL;
     }
@@ -200,7 +201,7 @@ void rkre_analogy_free(rkre_analogy *analogy)
 {
     if (!analogy)
         return;
-    rkre_gemm_dict_free(analogy->formulas);
+    rkre_formulas_free(analogy->formulas);
     free(analogy->predictions);
     free(analogy->taken_for);
     free(analogy);

@@ -189,48 +189,56 @@ static int add_labels(rkre_frame *frame, uint32_t labels, int64_t *by_task, rkre
     return 0;
 }
 
-static int add_positions(rkre_frame *frame, int64_t *const *by_task, rkre_error *err)
+static int add_positions(rkre_frame *frame, int64_t *by_task, rkre_error *err)
 {
     static const char *const names[] = {"task", "tasks", "submit"};
     const rkre_samples *samples = frame->samples;
-    for (size_t task = 0; task < samples->task_count; task++) {
-        by_task[0][task] = samples->tasks[task].position;
-        by_task[1][task] = samples->tasks[task].of;
-        by_task[2][task] = (int64_t)samples->jobs[samples->tasks[task].job].submit;
-    }
-    for (size_t i = 0; i < RKRE_COUNT(names); i++)
-        if (add_variable(frame, names[i], RKRE_VARIABLE_TILE, by_task[i], err) < 0)
+    for (size_t i = 0; i < RKRE_COUNT(names); i++) {
+        for (size_t task = 0; task < samples->task_count; task++) {
+            const rkre_sampled_task *own = &samples->tasks[task];
+            size_t positions[] = {own->position, own->of, samples->jobs[own->job].submit};
+            by_task[task] = (int64_t)positions[i];
+        }
+        if (add_variable(frame, names[i], RKRE_VARIABLE_TILE, by_task, err) < 0)
             return -1;
+    }
     return 0;
 }
 
 /* Where jobs are cut into tiles, a case that only whole jobs happened to show is still more likely
  * to follow the tile than the job. */
-static void prefer_tile(rkre_frame *frame, rkre_tile_value size, const char *label)
+static void prefer_tiles(rkre_frame *frame)
 {
-    int part = rkre_frame_variable(frame, rkre_tile_name(size));
-    int whole = rkre_frame_variable(frame, label);
-    if (part < 0 || whole < 0 || !(frame->useful >> part & 1))
-        return;
-    frame->table.variables[part].cost--;
-    frame->table.variables[whole].cost++;
+    uint64_t dearer = 0;
+    for (const rkre_observed *tile = frame->signature->observed; tile->name; tile++) {
+        int part = rkre_frame_variable(frame, tile->name);
+        int whole = tile->whole ? rkre_frame_variable(frame, tile->whole) : -1;
+        if (part < 0 || whole < 0 || dearer >> whole & 1)
+            continue;
+        dearer |= UINT64_C(1) << whole;
+        frame->table.variables[part].cost -= (int)(frame->useful >> part & 1);
+        frame->table.variables[whole].cost += (int)(frame->useful >> part & 1);
+    }
 }
 
-static int add_variables(rkre_frame *frame, const rkre_dict *dict, uint32_t labels,
-                         int64_t *const *by_task, rkre_error *err)
+static int add_tiles(rkre_frame *frame, const rkre_dict *dict, int64_t *by_task, rkre_error *err)
 {
-    if (add_labels(frame, labels, by_task[0], err) < 0)
-        return -1;
-    int tiled = rkre_tiles_find(frame->samples, dict, by_task, err);
-    if (tiled < 0)
-        return -1;
-    frame->tiled = tiled;
-    for (int i = 0; i < RKRE_TILE_VALUES && tiled; i++)
-        if (add_variable(frame, rkre_tile_name(i), RKRE_VARIABLE_TILE, by_task[i], err) < 0)
-            return -1;
-    prefer_tile(frame, RKRE_TILE_M, "m");
-    prefer_tile(frame, RKRE_TILE_N, "n");
-    return add_positions(frame, by_task, err);
+    const rkre_signature *signature = frame->signature;
+    size_t count = frame->samples->task_count;
+    if (!signature || !signature->labels)
+        return 0;
+    int64_t(*values)[RKRE_MAX_OBSERVED] = calloc(count, sizeof *values);
+    int status = values ? rkre_tiles_find(signature, frame->samples, dict, values, err)
+                        : rkre_fail_memory(err);
+    frame->tiled = status > 0;
+    for (size_t i = 0; frame->tiled && status >= 0 && signature->observed[i].name; i++) {
+        for (size_t task = 0; task < count; task++)
+            by_task[task] = values[task][i];
+        status = add_variable(frame, signature->observed[i].name, RKRE_VARIABLE_TILE, by_task, err);
+    }
+    free(values);
+    prefer_tiles(frame);
+    return status;
 }
 
 static int find_twins(rkre_frame *frame, rkre_error *err)
@@ -249,20 +257,21 @@ static int find_twins(rkre_frame *frame, rkre_error *err)
     return stored ? 0 : rkre_fail_memory(err);
 }
 
-int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples, const rkre_dict *dict,
+int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples,
+                     const rkre_signature *signature, const rkre_dict *dict,
                      const char *const *ignored, rkre_error *err)
 {
     frame->samples = samples;
+    frame->signature = signature;
     uint32_t labels = choose_labels(frame, ignored);
     if (order_rows(frame, labels, err) < 0)
         return -1;
-    int64_t *space = calloc(RKRE_TILE_VALUES * samples->task_count, sizeof *space);
-    if (!space)
+    int64_t *by_task = calloc(samples->task_count, sizeof *by_task);
+    if (!by_task)
         return rkre_fail_memory(err);
-    int64_t *by_task[RKRE_TILE_VALUES];
-    for (size_t i = 0; i < RKRE_TILE_VALUES; i++)
-        by_task[i] = space + i * samples->task_count;
-    int status = add_variables(frame, dict, labels, by_task, err);
-    free(space);
-    return status < 0 ? -1 : find_twins(frame, err);
+    bool failed = add_labels(frame, labels, by_task, err) < 0 ||
+                  add_tiles(frame, dict, by_task, err) < 0 ||
+                  add_positions(frame, by_task, err) < 0;
+    free(by_task);
+    return failed ? -1 : find_twins(frame, err);
 }

@@ -3,11 +3,13 @@
 #ifndef RKRE_LEARN_FRAME_H
 #define RKRE_LEARN_FRAME_H
 
+#include "dict/signature.h"
 #include "learn/samples.h"
 #include "learn/solve/table.h"
 
 typedef struct rkre_frame {
     const rkre_samples *samples;
+    const rkre_signature *signature; /* of the operator that they may be of, or NULL */
     rkre_table table;
     int64_t *own_values[RKRE_MAX_VARIABLES];
     size_t *task_of;     /* by row */
@@ -23,7 +25,8 @@ typedef struct rkre_frame {
 
 /* `dict` says where the fields are that give the tile variables. `ignored` lists labels to leave
  * out, and ends with NULL. A zeroed frame can be cleared. */
-int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples, const rkre_dict *dict,
+int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples,
+                     const rkre_signature *signature, const rkre_dict *dict,
                      const char *const *ignored, rkre_error *err);
 void rkre_frame_free(rkre_frame *frame);
 

@@ -178,7 +178,7 @@ static int add_field(rkre_learner *l, const rkre_track *track, const rkre_field 
     rkre_learned *learned = &l->fields[l->field_count++];
     *learned = (rkre_learned){field, .proposed = !is_known(l, field), .fit = fit};
     if (l->frame.tiled)
-        learned->defines = rkre_tile_read_from(field->full_name);
+        learned->defines = rkre_tile_read_from(l->options.signature, field->full_name);
     if (!(fit->rows = rkre_rows_create(l->frame.table.row_count)).bits)
         return rkre_fail_memory(err);
     rkre_frame_rows_of(&l->frame, track, fit->rows);
@@ -266,7 +266,8 @@ int rkre_learner_solve(rkre_learner *l, rkre_error *err)
     if (!l->samples.task_count)
         return rkre_fail(err, "the captures hold no task to learn from");
     const rkre_dict *naming = l->options.like ? l->options.like : l->dict;
-    if (rkre_frame_build(&l->frame, &l->samples, naming, l->options.ignored_labels, err) < 0)
+    if (rkre_frame_build(&l->frame, &l->samples, l->options.signature, naming,
+                         l->options.ignored_labels, err) < 0)
         return -1;
     l->fitter = (rkre_fitter){&l->frame, rkre_solver_create(&l->frame.table, l->frame.useful),
                               l->options.progress, .context = l->options.context};
@@ -315,12 +316,11 @@ static void imagine_task(const rkre_learner *l, const rkre_label *labels, size_t
         point[v] = frame->table.variables[v].min;
     for (size_t i = 0; i < count; i++) {
         set_variable(frame, point, labels[i].name, labels[i].value);
-        if (frame->tiled && strcmp(labels[i].name, "m") == 0) {
-            set_variable(frame, point, rkre_tile_name(RKRE_TILE_M), labels[i].value);
-            set_variable(frame, point, rkre_tile_name(RKRE_TILE_FULL_M), labels[i].value);
+        for (size_t t = 0; frame->tiled && frame->signature->observed[t].name; t++) {
+            const rkre_observed *tile = &frame->signature->observed[t];
+            if (tile->whole && strcmp(labels[i].name, tile->whole) == 0)
+                set_variable(frame, point, tile->name, labels[i].value);
         }
-        if (frame->tiled && strcmp(labels[i].name, "n") == 0)
-            set_variable(frame, point, rkre_tile_name(RKRE_TILE_N), labels[i].value);
     }
     for (size_t v = frame->own_count; v < frame->table.variable_count; v++)
         point[v] = rkre_expr_at(l->fitter.definitions[v], point);

@@ -8,6 +8,7 @@
 
 /* What these point to must outlive the learner. A zeroed one is the default. */
 typedef struct rkre_learn_options {
+    const rkre_signature *signature; /* of the operator that the captures may be of */
     /* Maps the registers afresh, with names from this other chip's dictionary. */
     const rkre_dict *like;
     const char *const *ignored_labels; /* ends with NULL */

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "core/soc.h"
+#include "dict/signature.h"
 
 typedef enum rkre_change_kind {
     RKRE_CHANGE_ADD,
@@ -27,6 +28,7 @@ typedef struct rkre_merge_options {
     bool force; /* take formulas even from a narrower range of labels */
     void (*sink)(void *context, const rkre_change *change);
     void *context;
+    const rkre_signature *const *signatures; /* of all operators; ends with NULL */
 } rkre_merge_options;
 
 /* Merges the files of one SoC. A folder that has none starts from the built-in dictionary. */

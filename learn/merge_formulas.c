@@ -1,8 +1,7 @@
-#include <ctype.h>
 #include <string.h>
 
-#include "core/text.h"
 #include "core/util.h"
+#include "dict/rename.h"
 #include "learn/merger.h"
 #include "learn/regmap.h"
 
@@ -29,24 +28,13 @@ static json_t *translate(rkre_merger *m, const json_t *formula)
     const char *at = json_string_value(formula);
     if (!at)
         return json_null();
-    rkre_text text = {0}, word = {0};
     bool known = true;
-    while (*at && known) {
-        size_t length = 0;
-        while (isalnum((unsigned char)at[length]) || at[length] == '_' || at[length] == '.')
-            length++;
-        rkre_text_reset(&word);
-        rkre_text_add(&word, at, RKRE_MAX(length, 1));
-        const char *name = rkre_json_text(m->names, rkre_text_string(&word));
-        known = *name || !memchr(at, '.', length);
-        rkre_text_puts(&text, *name ? name : rkre_text_string(&word));
-        at += RKRE_MAX(length, 1);
-    }
-    json_t *translated = known ? json_string(rkre_text_string(&text)) : NULL;
-    m->failed |= text.failed || word.failed || (known && !translated);
-    rkre_text_free(&text);
-    rkre_text_free(&word);
-    return translated;
+    json_t *translated = rkre_respell(at, m->names, &known);
+    m->failed |= !translated;
+    if (known)
+        return translated;
+    json_decref(translated);
+    return NULL;
 }
 
 /* The proposal's entry as it would stand in the dictionary, or NULL. */

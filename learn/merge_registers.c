@@ -63,13 +63,21 @@ static void report_field(rkre_merger *m, rkre_change_kind kind, const json_t *re
     rkre_text_free(&name);
 }
 
-/* Placeholders give way to a new field; anything else keeps it out. */
+/* A placeholder gives way to a new field, unless other formulas need it. */
+static bool gives_way(const rkre_merger *m, const json_t *reg, const json_t *own)
+{
+    json_t *name = json_sprintf("%s.%s", rkre_json_text(reg, "name"), rkre_json_text(own, "name"));
+    bool is_needed = json_object_get(m->needed, json_string_value(name)) != NULL;
+    json_decref(name);
+    return is_placeholder(own) && !is_needed;
+}
+
 static json_t *add_field(rkre_merger *m, json_t *reg, const json_t *field)
 {
     json_t *list = json_object_get(reg, "fields"), *own;
     size_t index;
     json_array_foreach (list, index, own)
-        if (clashes(own, field) && !is_placeholder(own)) {
+        if (clashes(own, field) && !gives_way(m, reg, own)) {
             report_field(m, RKRE_CHANGE_CONFLICT, reg, own, rkre_json_text(own, "bits"),
                          rkre_json_text(field, "bits"));
             return NULL;
@@ -92,7 +100,7 @@ static int merge_field(rkre_merger *m, json_t *file, json_t *reg, const json_t *
                        const json_t *field, rkre_error *err)
 {
     json_t *own = same_bits(reg, field);
-    if (!own || (is_placeholder(own) && !is_placeholder(field)))
+    if (!own || (gives_way(m, reg, own) && !is_placeholder(field)))
         own = add_field(m, reg, field);
     if (!own)
         return 0;

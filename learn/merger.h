@@ -12,7 +12,8 @@ typedef struct rkre_merger {
     /* For each field of the proposal, its full name in the dictionary; absent if it has no place.
      */
     json_t *names;
-    bool failed; /* memory ran out */
+    json_t *needed; /* as keys, the fields of formulas that the proposal does not bear on */
+    bool failed;    /* memory ran out */
 } rkre_merger;
 
 void rkre_merger_report(const rkre_merger *merger, rkre_change_kind kind, const char *name,

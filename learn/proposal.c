@@ -5,7 +5,8 @@
 
 #include "core/file.h"
 #include "core/util.h"
-#include "dict/gemm.h"
+#include "dict/formulas.h"
+#include "dict/rename.h"
 #include "dict/save.h"
 #include "dict/store.h"
 #include "learn/regmap.h"
@@ -117,19 +118,20 @@ static const char *confidence(const rkre_learned *learned)
 
 static bool is_operand(const char *buffer)
 {
-    for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++)
-        if (strcmp(buffer, rkre_gemm_operand_name(operand)) == 0)
+    for (int operand = 0; operand < RKRE_OPERANDS; operand++)
+        if (strcmp(buffer, rkre_operand_id_name(operand)) == 0)
             return true;
     return false;
 }
 
-static json_t *gemm_entry(const rkre_frame *frame, const rkre_learned *learned)
+static json_t *formula_entry(const rkre_frame *frame, const rkre_learned *learned)
 {
     builder b = {json_object(), false};
     put(&b, "field", json_string(learned->field->full_name));
     put(&b, "formula", learned->formula ? json_string(learned->formula) : json_null());
     if (learned->buffer)
         put(&b, "buffer", json_string(learned->buffer));
+    put(&b, "at", rkre_field_place(learned->field));
     put(&b, "origin", json_string("learned"));
     put(&b, "source", json_string(frame->samples->source));
     put(&b, "oracle", json_string(rkre_samples_oracle(frame->samples)));
@@ -146,7 +148,7 @@ static bool needs_entry(const rkre_learned *learned)
     return !learned->formula || strcmp(learned->formula, "0") != 0;
 }
 
-static json_t *gemm_file(const rkre_learner *learner)
+static json_t *formula_file(const rkre_learner *learner)
 {
     const rkre_frame *frame = rkre_learner_frame(learner);
     const rkre_samples *samples = frame->samples;
@@ -167,7 +169,7 @@ static json_t *gemm_file(const rkre_learner *learner)
     for (size_t i = 0; i < count; i++)
         if (needs_entry(&fields[i]))
             b.failed |= json_array_append_new(json_object_get(b.object, "fields"),
-                                              gemm_entry(frame, &fields[i])) < 0;
+                                              formula_entry(frame, &fields[i])) < 0;
     return built(&b);
 }
 
@@ -175,19 +177,22 @@ int rkre_proposal_write(const rkre_learner *learner, const char *folder, rkre_er
 {
     const json_t *registers = rkre_learner_registers(learner);
     const char *soc = json_string_value(json_object_get(registers, "soc"));
-    json_t *gemm = gemm_file(learner);
+    json_t *formulas = formula_file(learner);
+    const rkre_signature *signature = rkre_learner_frame(learner)->signature;
+    bool is_operators = signature && rkre_signature_owns(signature, formulas);
     rkre_text paths[3] = {0};
     rkre_text_printf(&paths[0], "%s/%s", folder, rkre_soc_by_name(soc, NULL)->name);
     rkre_text_printf(&paths[1], "%s/registers.json", rkre_text_string(&paths[0]));
-    rkre_text_printf(&paths[2], "%s/gemm.json", rkre_text_string(&paths[0]));
+    rkre_text_printf(&paths[2], "%s/%s.json", rkre_text_string(&paths[0]),
+                     is_operators ? signature->name : RKRE_CUSTOM_FORMULAS);
     int status = -1;
-    if (!gemm || paths[0].failed || paths[1].failed || paths[2].failed)
+    if (!formulas || paths[0].failed || paths[1].failed || paths[2].failed)
         rkre_error_set(err, "out of memory");
     else if (rkre_file_make_folder(paths[0].bytes, err) == 0 &&
              rkre_dict_save(registers, paths[1].bytes, err) == 0)
-        status = rkre_dict_save(gemm, paths[2].bytes, err);
+        status = rkre_dict_save(formulas, paths[2].bytes, err);
     for (size_t i = 0; i < RKRE_COUNT(paths); i++)
         rkre_text_free(&paths[i]);
-    json_decref(gemm);
+    json_decref(formulas);
     return status;
 }

@@ -9,7 +9,8 @@ json_t *rkre_learned_json(const rkre_learner *learner, const rkre_learned *learn
 /* Why a field has no formula. */
 const char *rkre_learned_trouble(const rkre_learned *learned);
 
-/* Writes FOLDER/SOC/registers.json and gemm.json, which --dict FOLDER reads. */
+/* Writes FOLDER/SOC/registers.json, which --dict FOLDER reads, and the formulas: in the
+ * operator's file if they are over its variables, and else in custom.json. */
 int rkre_proposal_write(const rkre_learner *learner, const char *folder, rkre_error *err);
 
 #endif

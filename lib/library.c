@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/util.h"
 #include "lib/arena.h"
@@ -21,7 +22,7 @@ enum {
 
 struct rkre_npu {
     rkre_device *device;
-    rkre_gemm_dict *formulas;
+    rkre_formulas *formulas;
     uint32_t cores;
     pthread_mutex_t lock; /* of all below; never held while packing or computing */
     rkre_arena arena;
@@ -32,7 +33,8 @@ struct rkre_npu {
 
 struct rkre_weights {
     rkre_npu *npu;
-    rkre_layout layout; /* for one row of A */
+    rkre_request request;          /* for one row of A */
+    uint64_t bytes[RKRE_OPERANDS]; /* of that request */
     rkre_arena_block block;
     rkre_weights *next, **link; /* `link` is what points here */
 };
@@ -60,7 +62,9 @@ static int start(rkre_npu *npu, const rkre_npu_options *options, rkre_error *err
     npu->cores = options->cores;
     npu->arena.device = npu->device;
     npu->arena.domain_bytes = RKRE_MIN(domain_bytes, MAX_DOMAIN_BYTES);
-    return rkre_gemm_dict_load(about->dict, &npu->formulas, err) > 0 ? 0 : -1;
+    return rkre_formulas_load(about->dict, rkre_op_gemm.signature->name, &npu->formulas, err) > 0
+               ? 0
+               : -1;
 }
 
 rkre_npu *rkre_npu_open(const rkre_npu_options *options, rkre_error *err)
@@ -93,7 +97,7 @@ void rkre_npu_close(rkre_npu *npu)
         free(space);
     }
     rkre_arena_free(&npu->arena);
-    rkre_gemm_dict_free(npu->formulas);
+    rkre_formulas_free(npu->formulas);
     rkre_device_free(npu->device);
     pthread_mutex_destroy(&npu->lock);
     free(npu);
@@ -122,24 +126,29 @@ static int lay_out(rkre_weights *weights, rkre_type type, uint32_t k, uint32_t n
     };
     if ((size_t)type >= RKRE_COUNT(dtypes))
         return rkre_fail(err, "%d is not an rkre_type", (int)type);
-    rkre_gemm gemm = {
+    weights->request = (rkre_request){
+        .op = &rkre_op_gemm,
         .soc = rkre_device_about(weights->npu->device)->soc,
         .m = 1,
         .k = k,
         .n = n,
         .in = dtypes[type],
-        .out = rkre_gemm_sum_type(dtypes[type]),
+        .out = rkre_sum_type(dtypes[type]),
         .b_native = true,
         .cores = weights->npu->cores,
         .whole_k = WHOLE_K,
     };
-    return rkre_layout_init(&weights->layout, &gemm, err);
+    rkre_plan plan = {0};
+    int result = rkre_plan_make(&plan, &weights->request, err);
+    memcpy(weights->bytes, plan.bytes, sizeof weights->bytes);
+    rkre_plan_free(&plan);
+    return result;
 }
 
 static int enlist(rkre_weights *weights, rkre_error *err)
 {
     rkre_npu *npu = weights->npu;
-    uint64_t size = rkre_layout_size(&weights->layout, RKRE_GEMM_B);
+    uint64_t size = weights->bytes[RKRE_OPERAND_B];
     pthread_mutex_lock(&npu->lock);
     int result = rkre_arena_take(&npu->arena, size, &weights->block, err);
     if (result == 0) {
@@ -172,7 +181,9 @@ rkre_weights *rkre_weights_create(rkre_npu *npu, rkre_type type, uint32_t k, uin
         return NULL;
     }
     const rkre_arena_block *block = &weights->block;
-    rkre_layout_put_b(&weights->layout, b, order == RKRE_N_BY_K, block->bo->bytes + block->offset);
+    weights->request.b_transposed = order == RKRE_N_BY_K;
+    weights->request.op->lay_out(&weights->request, RKRE_OPERAND_B, b,
+                                 block->bo->bytes + block->offset);
     if (rkre_bo_to_device(block->bo, block->offset, block->size, err) < 0) {
         rkre_weights_destroy(weights);
         return NULL;
@@ -188,7 +199,7 @@ void rkre_weights_destroy(rkre_weights *weights)
     pthread_mutex_lock(&npu->lock);
     if ((*weights->link = weights->next))
         weights->next->link = weights->link;
-    npu->resident_bytes -= rkre_layout_size(&weights->layout, RKRE_GEMM_B);
+    npu->resident_bytes -= weights->bytes[RKRE_OPERAND_B];
     rkre_arena_give(&npu->arena, &weights->block);
     pthread_mutex_unlock(&npu->lock);
     free(weights);
@@ -222,18 +233,16 @@ static void return_workspace(rkre_npu *npu, rkre_workspace *space, bool succeede
 static int run_batches(const rkre_weights *weights, rkre_workspace *space, uint32_t m,
                        const uint8_t *a, uint8_t *c, rkre_error *err)
 {
-    const rkre_layout *layout = &weights->layout;
-    rkre_gemm gemm = layout->gemm;
-    uint64_t per_row =
-        rkre_layout_size(layout, RKRE_GEMM_A) + rkre_layout_size(layout, RKRE_GEMM_C);
+    rkre_request gemm = weights->request;
+    uint64_t per_row = weights->bytes[RKRE_OPERAND_A] + weights->bytes[RKRE_OPERAND_C];
     uint32_t batch = RKRE_MIN(rkre_ceil_div(BATCH_BYTES, per_row), BATCH_ROWS);
     uint32_t address = weights->block.bo->address + weights->block.offset;
     for (; m > 0; m -= gemm.m) {
         gemm.m = RKRE_MIN(m, batch);
         if (rkre_workspace_run(space, &gemm, address, a, c, err) < 0)
             return -1;
-        a += (size_t)gemm.m * gemm.k * rkre_matrix_element_bytes(gemm.in);
-        c += (size_t)gemm.m * gemm.n * rkre_matrix_element_bytes(gemm.out);
+        a += (size_t)gemm.m * gemm.k * rkre_dense_bytes(gemm.in);
+        c += (size_t)gemm.m * gemm.n * rkre_dense_bytes(gemm.out);
     }
     return 0;
 }

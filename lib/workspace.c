@@ -34,7 +34,7 @@ static int list_tasks(rkre_workspace *space, rkre_error *err)
     return 0;
 }
 
-static int emit_program(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_address,
+static int emit_program(rkre_workspace *space, const rkre_request *gemm, uint32_t b_address,
                         rkre_error *err)
 {
     const rkre_plan *plan = &space->plan;
@@ -42,8 +42,8 @@ static int emit_program(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b
     space->emitted = false;
     if (rkre_plan_make(&space->plan, gemm, err) < 0 ||
         (!*emitter && !(*emitter = rkre_emitter_create(space->formulas, plan, err))) ||
-        reserve(space, &space->a, rkre_layout_size(&plan->layout, RKRE_GEMM_A), err) < 0 ||
-        reserve(space, &space->c, rkre_layout_size(&plan->layout, RKRE_GEMM_C), err) < 0 ||
+        reserve(space, &space->a, plan->bytes[RKRE_OPERAND_A], err) < 0 ||
+        reserve(space, &space->c, plan->bytes[RKRE_OPERAND_C], err) < 0 ||
         reserve(space, &space->regcmd, plan->tile_count * task_bytes(space), err) < 0 ||
         list_tasks(space, err) < 0)
         return -1;
@@ -57,15 +57,15 @@ static int emit_program(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b
     return 0;
 }
 
-static int prepare_program(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_address,
+static int prepare_program(rkre_workspace *space, const rkre_request *gemm, uint32_t b_address,
                            rkre_error *err)
 {
-    const rkre_gemm *last = &space->plan.layout.gemm;
+    const rkre_request *last = &space->plan.request;
     if (!space->emitted || last->m != gemm->m || last->k != gemm->k || last->n != gemm->n ||
         last->in != gemm->in)
         return emit_program(space, gemm, b_address, err);
     rkre_addresses moved = space->addresses;
-    moved.operands[RKRE_GEMM_B] = b_address;
+    moved.operands[RKRE_OPERAND_B] = b_address;
     rkre_emit_move(space->emitters[gemm->in], &space->addresses, &moved,
                    (uint64_t *)space->regcmd->bytes, space->plan.tile_count);
     space->addresses = moved;
@@ -94,21 +94,20 @@ static int run_job(rkre_workspace *space, rkre_error *err)
     return 0;
 }
 
-int rkre_workspace_run(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_address,
+int rkre_workspace_run(rkre_workspace *space, const rkre_request *gemm, uint32_t b_address,
                        const void *a, void *c, rkre_error *err)
 {
-    const rkre_layout *layout = &space->plan.layout;
     if (prepare_program(space, gemm, b_address, err) < 0)
         return -1;
-    uint64_t c_bytes = rkre_layout_size(layout, RKRE_GEMM_C);
-    rkre_layout_put_a(layout, a, space->a->bytes);
+    uint64_t c_bytes = space->plan.bytes[RKRE_OPERAND_C];
+    gemm->op->lay_out(gemm, RKRE_OPERAND_A, a, space->a->bytes);
     /* C is cleaned too, or the cache could write old lines over the NPU's. */
     if (rkre_bo_to_device(space->regcmd, 0, space->plan.tile_count * task_bytes(space), err) < 0 ||
-        rkre_bo_to_device(space->a, 0, rkre_layout_size(layout, RKRE_GEMM_A), err) < 0 ||
+        rkre_bo_to_device(space->a, 0, space->plan.bytes[RKRE_OPERAND_A], err) < 0 ||
         rkre_bo_to_device(space->c, 0, c_bytes, err) < 0 || run_job(space, err) < 0 ||
         rkre_bo_from_device(space->c, 0, c_bytes, err) < 0)
         return -1;
-    rkre_layout_get_c(layout, space->c->bytes, c);
+    gemm->op->read_back(gemm, space->c->bytes, c);
     return 0;
 }
 

@@ -4,12 +4,12 @@
 #define RKRE_LIB_WORKSPACE_H
 
 #include "device/device.h"
-#include "synth/gemm/emit.h"
+#include "synth/emit.h"
 
 /* Set the first three members and zero the rest. */
 typedef struct rkre_workspace {
     rkre_device *device;
-    const rkre_gemm_dict *formulas;
+    const rkre_formulas *formulas;
     uint32_t domain;
     struct rkre_workspace *next; /* for the owner's list */
     rkre_bo *a, *c, *regcmd;
@@ -23,7 +23,7 @@ typedef struct rkre_workspace {
 
 /* Multiplies `a` by the packed weights at `b_address`. Products may differ only in their sizes and
  * in `gemm->in`. */
-int rkre_workspace_run(rkre_workspace *space, const rkre_gemm *gemm, uint32_t b_address,
+int rkre_workspace_run(rkre_workspace *space, const rkre_request *gemm, uint32_t b_address,
                        const void *a, void *c, rkre_error *err);
 void rkre_workspace_free(rkre_workspace *space);
 

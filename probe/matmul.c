@@ -8,7 +8,7 @@
 #include "core/util.h"
 #include "learn/layout.h"
 #include "probe/prober.h"
-#include "synth/gemm/operands.h"
+#include "synth/op.h"
 
 enum {
     A,
@@ -31,8 +31,8 @@ typedef struct blocking {
 
 typedef struct product {
     const rkre_matmul_request *request;
-    rkre_gemm gemm;
-    rkre_operands dense;
+    rkre_request gemm;
+    rkre_operands operands;
     blocking layouts[OPERANDS];
     uint8_t *bytes[OPERANDS];
 } product;
@@ -84,7 +84,7 @@ static bool read_layout(const rkre_probe_tensor *tensor, uint64_t rows, uint64_t
 
 static int prepare(product *job, const rkre_probe_tensor *tensors, rkre_error *err)
 {
-    const rkre_gemm *gemm = &job->gemm;
+    const rkre_request *gemm = &job->gemm;
     if (!read_layout(&tensors[A], gemm->m, gemm->k, gemm->in, &job->layouts[A]) ||
         !read_layout(&tensors[B], gemm->k, gemm->n, gemm->in, &job->layouts[B]) ||
         !read_layout(&tensors[C], gemm->m, gemm->n, gemm->out, &job->layouts[C]))
@@ -141,22 +141,22 @@ static void mark(const blocking *layout, uint32_t digit, uint8_t *bytes)
 
 static int fill(product *job, uint32_t pass, rkre_error *err)
 {
-    const rkre_gemm *gemm = &job->gemm;
+    const rkre_request *gemm = &job->gemm;
     if (job->request->fill == RKRE_FILL_INDEX) {
         mark(&job->layouts[A], pass, job->bytes[A]);
         mark(&job->layouts[B], pass, job->bytes[B]);
         return 0;
     }
-    if (rkre_operands_seed(&job->dense, gemm, job->request->seed, err) < 0)
+    if (rkre_operands_seed(&job->operands, gemm, job->request->seed, err) < 0)
         return -1;
-    assert(job->dense.a && job->dense.b);
-    put_matrix(&job->layouts[A], job->dense.a, gemm->m, gemm->k, job->bytes[A]);
-    put_matrix(&job->layouts[B], job->dense.b, gemm->k, gemm->n, job->bytes[B]);
+    assert(job->operands.dense[A] && job->operands.dense[B]);
+    put_matrix(&job->layouts[A], job->operands.dense[A], gemm->m, gemm->k, job->bytes[A]);
+    put_matrix(&job->layouts[B], job->operands.dense[B], gemm->k, gemm->n, job->bytes[B]);
     return 0;
 }
 
 /* The rows that are checked are spread evenly, from the first to the last. */
-static uint64_t checked_row(const rkre_gemm *whole, uint32_t rows, uint64_t index)
+static uint64_t checked_row(const rkre_request *whole, uint32_t rows, uint64_t index)
 {
     return rows > 1 ? index * (whole->m - 1) / (rows - 1) : 0;
 }
@@ -164,10 +164,10 @@ static uint64_t checked_row(const rkre_gemm *whole, uint32_t rows, uint64_t inde
 /* Leaves those rows alone in the dense A, and gives the same rows of C. */
 static uint8_t *take_rows(product *job, uint32_t rows)
 {
-    const rkre_gemm *gemm = &job->gemm;
-    size_t a_row = gemm->k * rkre_matrix_element_bytes(gemm->in);
-    size_t item = rkre_matrix_element_bytes(gemm->out);
-    uint8_t *a = job->dense.a, *c = calloc((size_t)rows * gemm->n, item);
+    const rkre_request *gemm = &job->gemm;
+    size_t a_row = gemm->k * rkre_dense_bytes(gemm->in);
+    size_t item = rkre_dense_bytes(gemm->out);
+    uint8_t *a = job->operands.dense[A], *c = calloc((size_t)rows * gemm->n, item);
     for (uint64_t i = 0; c && i < rows; i++) {
         uint64_t row = checked_row(gemm, rows, i);
         memmove(a + i * a_row, a + row * a_row, a_row);
@@ -180,11 +180,11 @@ static uint8_t *take_rows(product *job, uint32_t rows)
 
 static int check(rkre_prober *prober, product *job, rkre_probe_result *result, rkre_error *err)
 {
-    rkre_gemm part = job->gemm;
+    rkre_request part = job->gemm;
     rkre_comparison found;
     part.m = (uint32_t)RKRE_MIN(part.m, RKRE_MAX(MAX_CHECK_WORK / part.k / part.n, 2));
     uint8_t *c = take_rows(job, part.m);
-    int status = c ? rkre_reference_compare(&job->dense, &part, c, true, &found, err)
+    int status = c ? rkre_reference_compare(&job->operands, &part, c, true, &found, err)
                    : rkre_fail_memory(err);
     free(c);
     if (status < 0)
@@ -192,9 +192,10 @@ static int check(rkre_prober *prober, product *job, rkre_probe_result *result, r
     result->checked = found.elements;
     result->wrong = found.wrong;
     if (found.wrong)
-        rkre_prober_conclude(
-            prober, result, RKRE_PROBE_WRONG, "C[%" PRIu64 "][%u] is %.9g, not %.9g",
-            checked_row(&job->gemm, part.m, found.row), found.column, found.got, found.expected);
+        rkre_prober_conclude(prober, result, RKRE_PROBE_WRONG,
+                             "C[%" PRIu64 "][%" PRIu64 "] is %.9g, not %.9g",
+                             checked_row(&job->gemm, part.m, found.index / part.n),
+                             found.index % part.n, found.got, found.expected);
     return 0;
 }
 
@@ -256,19 +257,20 @@ int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul_request *matmul, c
     rkre_exchange exchange = {.prober = prober, .result = result, .err = err};
     product job = {
         .request = matmul,
-        .gemm = {.m = matmul->m,
+        .gemm = {.op = &rkre_op_gemm,
+                 .m = matmul->m,
                  .k = matmul->k,
                  .n = matmul->n,
                  .in = matmul->dtype,
-                 .out = rkre_gemm_sum_type(matmul->dtype)},
+                 .out = rkre_sum_type(matmul->dtype)},
     };
     if (make_request(&exchange, matmul) < 0)
         return -1;
     bool ran = rkre_exchange_begin(&exchange, capture) && run_passes(&exchange, &job);
     int status = rkre_exchange_end(&exchange);
-    if (ran && !exchange.over && exchange.request.wants_c && job.dense.a)
+    if (ran && !exchange.over && exchange.request.wants_c && job.operands.dense[A])
         status = check(prober, &job, result, err);
-    rkre_operands_free(&job.dense);
+    rkre_operands_free(&job.operands);
     for (size_t i = 0; i < OPERANDS; i++)
         free(job.bytes[i]);
     return status;

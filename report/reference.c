@@ -6,11 +6,11 @@
 #include "core/word.h"
 #include "dict/store.h"
 #include "lint/lint.h"
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 struct rkre_reference {
     rkre_doc doc;
-    rkre_gemm_dict *gemm;
+    rkre_formulas *gemm;
     json_t *seen, *example;
     rkre_doc_hazard *hazards;
     const rkre_register **concerned; /* the registers of all hazards */
@@ -102,7 +102,8 @@ static int read_example(rkre_reference *reference, rkre_error *err)
 static int synthesize_example(rkre_reference *reference, rkre_error *err)
 {
     const rkre_soc *soc = rkre_dict_soc(reference->doc.dict);
-    const rkre_gemm gemm = {soc, .m = 4, .k = 64, .n = 32, .in = RKRE_FP16, .out = RKRE_FP32};
+    const rkre_request gemm = {&rkre_op_gemm,   soc, .m = 4, .k = 64, .n = 32, .in = RKRE_FP16,
+                               .out = RKRE_FP32};
     rkre_synth synth = {0};
     int status = 0;
     if (rkre_synth_make(&synth, reference->doc.dict, &gemm, NULL) == 0) {
@@ -126,7 +127,8 @@ static int gather(rkre_reference *reference, rkre_error *err)
             return -1;
         reference->seen = found ? file.json : NULL;
     }
-    if (rkre_gemm_dict_load(dict, &reference->gemm, err) < 0 || gather_hazards(reference, err) < 0)
+    if (rkre_formulas_load(dict, rkre_op_gemm.signature->name, &reference->gemm, err) < 0 ||
+        gather_hazards(reference, err) < 0)
         return -1;
     reference->doc.seen = reference->seen;
     reference->doc.gemm = reference->gemm;
@@ -152,7 +154,7 @@ void rkre_reference_free(rkre_reference *reference)
 {
     if (!reference)
         return;
-    rkre_gemm_dict_free(reference->gemm);
+    rkre_formulas_free(reference->gemm);
     json_decref(reference->seen);
     json_decref(reference->example);
     free(reference->hazards);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "replay/replay.h"
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 typedef struct trial {
     const rkre_synth *synth;
@@ -15,10 +15,10 @@ static int keep_output(void *context, rkre_replayer *replayer, const rkre_replay
                        rkre_error *err)
 {
     trial *run = context;
-    uint32_t address = run->synth->addresses.operands[RKRE_GEMM_C];
+    uint32_t address = run->synth->addresses.operands[RKRE_OPERAND_C];
     const rkre_buffer *buffer = rkre_memory_find(replayed->memory, 0, address);
     const uint8_t *bytes = buffer ? rkre_replayer_bytes(replayer, buffer) : NULL;
-    uint64_t size = rkre_layout_size(&run->synth->plan.layout, RKRE_GEMM_C);
+    uint64_t size = run->synth->plan.bytes[RKRE_OPERAND_C];
     run->check->job = replayed->result;
     run->check->wrote_outside = replayed->wrote_guard;
     if (!(run->c = calloc(size, 1)))
@@ -48,13 +48,13 @@ static int lint_and_run(trial *run, const rkre_capture *capture, rkre_device *de
 
 static int judge(const trial *run, const rkre_operands *operands, bool on_silicon, rkre_error *err)
 {
-    const rkre_layout *layout = &run->synth->plan.layout;
-    const rkre_gemm *gemm = &layout->gemm;
+    const rkre_request *request = &run->synth->plan.request;
     rkre_check *check = run->check;
-    if (!(check->c = calloc((size_t)gemm->m * gemm->n, rkre_matrix_element_bytes(gemm->out))))
+    if (!(check->c = calloc(rkre_operand_shape(request, RKRE_OPERAND_C).count,
+                            rkre_dense_bytes(request->out))))
         return rkre_fail_memory(err);
-    rkre_layout_get_c(layout, run->c, check->c);
-    if (rkre_reference_compare(operands, gemm, check->c, operands->rounds || on_silicon,
+    request->op->read_back(request, run->c, check->c);
+    if (rkre_reference_compare(operands, request, check->c, operands->rounds || on_silicon,
                                &check->comparison, err) < 0)
         return -1;
     check->passed = check->comparison.wrong == 0 && !check->wrote_outside;

@@ -1,4 +1,4 @@
-#include "synth/gemm/compile.h"
+#include "synth/compile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,67 +10,38 @@ enum {
 };
 
 typedef struct compiler {
-    const rkre_gemm_dict *formulas;
-    const int64_t *variables;
+    const rkre_formulas *formulas;
+    const rkre_signature *signature;
+    const int64_t *constants;
     rkre_circuit *circuit;
     rkre_entry_nodes *nodes;
     unsigned depth;
     rkre_error *err;
 } compiler;
 
-const char *rkre_variable_name(rkre_gemm_variable variable)
-{
-    static const char *const names[RKRE_VARIABLE_COUNT] = {
-        [RKRE_VAR_K] = "k",
-        [RKRE_VAR_N] = "n",
-        [RKRE_VAR_FOLD_WIDTH] = "fold_width",
-        [RKRE_VAR_M] = "m",
-        [RKRE_VAR_TASKS] = "tasks",
-        [RKRE_VAR_FULL_M] = "full_m",
-        [RKRE_VAR_FOLD_BANKS] = "fold_banks",
-        [RKRE_VAR_TILE_M] = "tile_m",
-        [RKRE_VAR_TILE_LINES] = "tile_lines",
-        [RKRE_VAR_TILE_N] = "tile_n",
-        [RKRE_VAR_M0] = "m0",
-        [RKRE_VAR_N0] = "n0",
-        [RKRE_VAR_TASK] = "task",
-        [RKRE_VAR_DTYPE] = "dtype",
-        [RKRE_VAR_BITS] = "bits",
-        [RKRE_VAR_AC_NATIVE] = "ac_native",
-        [RKRE_VAR_B_NATIVE] = "b_native",
-        [RKRE_VAR_CORE_MASK] = "core_mask",
-        [RKRE_VAR_FOLDED] = "folded",
-        [RKRE_VAR_IN_TYPE] = "in_type",
-        [RKRE_VAR_OUT_TYPE] = "out_type",
-        [RKRE_VAR_OUT_BITS] = "out_bits",
-        [RKRE_VAR_OUT_SCALE] = "out_scale",
-        [RKRE_VAR_OUT_SHIFT] = "out_shift",
-        [RKRE_VAR_OUT_OFFSET] = "out_offset",
-    };
-    return names[variable];
-}
+static int compile_entry(compiler *c, const rkre_formula_entry *entry);
 
-static int compile_entry(compiler *c, const rkre_gemm_entry *entry);
-
-static int bind(compiler *c, const rkre_gemm_entry *user, const char *name)
+static int bind(compiler *c, const rkre_formula_entry *user, const char *name)
 {
-    for (int variable = 0; variable < RKRE_VARIABLE_COUNT; variable++) {
-        if (strcmp(name, rkre_variable_name(variable)) != 0)
-            continue;
-        if (variable < RKRE_INPUT_COUNT)
-            return variable;
-        return rkre_circuit_constant(c->circuit, c->variables[variable], c->err);
-    }
+    size_t inputs = c->signature->input_count;
+    for (size_t i = 0; i < c->signature->variable_count; i++)
+        if (strcmp(name, c->signature->variables[i]) == 0)
+            return i < inputs ? (int)i
+                              : rkre_circuit_constant(c->circuit, c->constants[i - inputs], c->err);
+    const rkre_formula_entry *value = rkre_formulas_value(c->formulas, name);
+    if (value)
+        return compile_entry(c, value);
     const rkre_field *field =
         strchr(name, '.') ? rkre_dict_field(c->formulas->dict, name, NULL) : NULL;
     if (!field)
         return rkre_fail(c->err, "the formula of %s uses %s, which is no variable and no field",
-                         user->field->full_name, name);
-    const rkre_gemm_entry *entry = rkre_gemm_dict_entry(c->formulas, field);
+                         user->name, name);
+    const rkre_formula_entry *entry = rkre_formulas_entry(c->formulas, field);
     return entry ? compile_entry(c, entry) : rkre_circuit_constant(c->circuit, 0, c->err);
 }
 
-static int compile_formula(compiler *c, const rkre_gemm_entry *entry, const rkre_formula *formula)
+static int compile_formula(compiler *c, const rkre_formula_entry *entry,
+                           const rkre_formula *formula)
 {
     int *bindings = calloc(formula->name_count + 1, sizeof *bindings);
     if (!bindings)
@@ -84,10 +55,10 @@ static int compile_formula(compiler *c, const rkre_gemm_entry *entry, const rkre
     return node;
 }
 
-static int compile_entry(compiler *c, const rkre_gemm_entry *entry)
+static int compile_entry(compiler *c, const rkre_formula_entry *entry)
 {
     rkre_entry_nodes *nodes = &c->nodes[entry - c->formulas->entries];
-    const char *name = entry->field->full_name;
+    const char *name = entry->name;
     if (nodes->value == STARTED)
         return rkre_fail(c->err, "the formula of %s depends on itself", name);
     if (nodes->value != NOT_STARTED)
@@ -108,10 +79,11 @@ static int compile_entry(compiler *c, const rkre_gemm_entry *entry)
     return nodes->value;
 }
 
-int rkre_gemm_compile(const rkre_gemm_dict *formulas, const int64_t variables[RKRE_VARIABLE_COUNT],
-                      rkre_circuit *circuit, rkre_entry_nodes *nodes, rkre_error *err)
+int rkre_compile(const rkre_formulas *formulas, const rkre_signature *signature,
+                 const int64_t *constants, rkre_circuit *circuit, rkre_entry_nodes *nodes,
+                 rkre_error *err)
 {
-    compiler c = {formulas, variables, circuit, nodes, 0, err};
+    compiler c = {formulas, signature, constants, circuit, nodes, 0, err};
     for (size_t i = 0; i < formulas->entry_count; i++)
         nodes[i] = (rkre_entry_nodes){NOT_STARTED, -1};
     for (size_t i = 0; i < formulas->entry_count; i++)

@@ -1,4 +1,4 @@
-#include "synth/gemm/emit.h"
+#include "synth/emit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,13 +6,13 @@
 
 #include "core/util.h"
 #include "core/word.h"
-#include "synth/gemm/compile.h"
+#include "synth/compile.h"
 
 enum {
     VALUE_SHIFT = 16, /* of a register's value in its word */
     STRIDE_WORDS = 8,
     /* Levels of slots: constants, one for each input, and addresses. */
-    LEVEL_ADDRESS = RKRE_INPUT_COUNT + 1,
+    LEVEL_ADDRESS = RKRE_PLAN_MAX_INPUTS + 1,
     LEVELS,
 };
 
@@ -23,13 +23,14 @@ typedef struct slot {
     uint64_t span;
     uint32_t node, word;
     uint8_t shift, level;
-    rkre_gemm_operand operand;
+    rkre_operand_id operand;
     const rkre_field *field;
 } slot;
 
 struct rkre_emitter {
-    const rkre_gemm_dict *formulas;
-    int64_t kind[RKRE_VARIABLE_COUNT]; /* without the inputs */
+    const rkre_formulas *formulas;
+    const rkre_signature *signature;
+    int64_t constants[RKRE_PLAN_MAX_CONSTANTS];
     rkre_circuit *circuit;
     int64_t *values;
     rkre_entry_nodes *nodes;
@@ -40,42 +41,22 @@ struct rkre_emitter {
      * differs in few fields. */
     uint64_t *task;
     size_t stride;
-    size_t stale; /* the first level of slots that `task` may not reflect */
+    uint32_t amount; /* of a link to a task */
+    size_t stale;    /* the first level of slots that `task` may not reflect */
 };
 
-size_t rkre_task_stride(const rkre_gemm_dict *formulas)
+size_t rkre_task_stride(const rkre_formulas *formulas)
 {
     return rkre_align(formulas->order_count + RKRE_TRAILER_WORDS, STRIDE_WORDS);
 }
 
-/* The learned formulas know only the vendor's types. Every other one is an fp16 product with the
- * same bytes in a row, and written entries set what differs. */
-static void get_kind(const rkre_plan *plan, int64_t kind[RKRE_VARIABLE_COUNT])
-{
-    const rkre_gemm *gemm = &plan->layout.gemm;
-    rkre_dtype like = gemm->in == RKRE_INT8 || gemm->in == RKRE_INT4 ? gemm->in : RKRE_FP16;
-    bool scaled = plan->layout.written == RKRE_INT8;
-    kind[RKRE_VAR_DTYPE] = like;
-    kind[RKRE_VAR_BITS] = rkre_dtype_bits(like);
-    kind[RKRE_VAR_AC_NATIVE] = gemm->ac_native;
-    kind[RKRE_VAR_B_NATIVE] = gemm->b_native;
-    kind[RKRE_VAR_CORE_MASK] = 0;
-    kind[RKRE_VAR_FOLDED] = plan->fold_width != 0;
-    kind[RKRE_VAR_IN_TYPE] = gemm->in;
-    kind[RKRE_VAR_OUT_TYPE] = plan->layout.written;
-    kind[RKRE_VAR_OUT_BITS] = rkre_dtype_bits(plan->layout.written);
-    kind[RKRE_VAR_OUT_SCALE] = scaled ? gemm->scale : 1;
-    kind[RKRE_VAR_OUT_SHIFT] = scaled ? gemm->shift : 0;
-    kind[RKRE_VAR_OUT_OFFSET] = scaled ? gemm->offset : 0;
-}
-
 /* The field's plain value, replaced by each later entry where its condition holds. */
-static int field_node(rkre_emitter *emitter, const rkre_field *field, rkre_gemm_operand *operand,
+static int field_node(rkre_emitter *emitter, const rkre_field *field, rkre_operand_id *operand,
                       rkre_error *err)
 {
-    const rkre_gemm_dict *formulas = emitter->formulas;
-    const rkre_gemm_entry *plain = rkre_gemm_dict_entry(formulas, field);
-    *operand = plain ? plain->operand : RKRE_GEMM_NO_OPERAND;
+    const rkre_formulas *formulas = emitter->formulas;
+    const rkre_formula_entry *plain = rkre_formulas_entry(formulas, field);
+    *operand = plain ? plain->operand : RKRE_NO_OPERAND;
     int node = plain ? emitter->nodes[plain - formulas->entries].value
                      : rkre_circuit_constant(emitter->circuit, 0, err);
     for (size_t i = formulas->plain_count; i < formulas->entry_count; i++) {
@@ -92,7 +73,7 @@ static int field_node(rkre_emitter *emitter, const rkre_field *field, rkre_gemm_
 
 static int add_slot(rkre_emitter *emitter, size_t word, const rkre_field *field, rkre_error *err)
 {
-    rkre_gemm_operand operand;
+    rkre_operand_id operand;
     int node = field_node(emitter, field, &operand, err);
     if (node < 0)
         return -1;
@@ -107,8 +88,8 @@ static int add_slot(rkre_emitter *emitter, size_t word, const rkre_field *field,
         .node = (uint32_t)node,
         .word = word,
         .shift = field->low + VALUE_SHIFT,
-        .level = operand == RKRE_GEMM_NO_OPERAND ? rkre_circuit_level(emitter->circuit, node) + 1
-                                                 : LEVEL_ADDRESS,
+        .level = operand == RKRE_NO_OPERAND ? rkre_circuit_level(emitter->circuit, node) + 1
+                                            : LEVEL_ADDRESS,
         .operand = operand,
         .field = field,
     };
@@ -126,7 +107,7 @@ static int compare_slots(const void *left, const void *right)
 
 static int lay_out_task(rkre_emitter *emitter, rkre_error *err)
 {
-    const rkre_gemm_dict *formulas = emitter->formulas;
+    const rkre_formulas *formulas = emitter->formulas;
     for (size_t word = 0; word < formulas->order_count; word++) {
         uint16_t offset = formulas->order[word];
         const rkre_register *reg = rkre_dict_at(formulas->dict, offset);
@@ -140,9 +121,8 @@ static int lay_out_task(rkre_emitter *emitter, rkre_error *err)
     for (size_t level = 0; level < LEVELS; level++)
         emitter->start[level + 1] += emitter->start[level];
 
-    /* The vendor ends a chain on the RK3566/8 without writing an amount. */
     uint64_t *trailer = emitter->task + formulas->order_count;
-    if (rkre_dict_soc(formulas->dict)->id != RKRE_RK3568)
+    if (rkre_soc_has(rkre_dict_soc(formulas->dict), RKRE_TRAIT_LAST_AMOUNT))
         trailer[1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0);
     trailer[2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);
     trailer[3] = rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, formulas->enable_mask);
@@ -151,21 +131,23 @@ static int lay_out_task(rkre_emitter *emitter, rkre_error *err)
 
 static int build(rkre_emitter *emitter, rkre_error *err)
 {
-    const rkre_gemm_dict *formulas = emitter->formulas;
+    const rkre_formulas *formulas = emitter->formulas;
     emitter->stride = rkre_task_stride(formulas);
+    emitter->amount = rkre_soc_amount(rkre_dict_soc(formulas->dict), formulas->order_count);
     emitter->task = calloc(emitter->stride, sizeof *emitter->task);
     emitter->nodes = calloc(formulas->entry_count + 1, sizeof *emitter->nodes);
     if (!emitter->task || !emitter->nodes)
         return rkre_fail_memory(err);
-    if (!(emitter->circuit = rkre_circuit_create(RKRE_INPUT_COUNT, err)) ||
-        rkre_gemm_compile(formulas, emitter->kind, emitter->circuit, emitter->nodes, err) < 0 ||
+    if (!(emitter->circuit = rkre_circuit_create(emitter->signature->input_count, err)) ||
+        rkre_compile(formulas, emitter->signature, emitter->constants, emitter->circuit,
+                     emitter->nodes, err) < 0 ||
         lay_out_task(emitter, err) < 0)
         return -1;
     emitter->values = rkre_circuit_finish(emitter->circuit, err);
     return emitter->values ? 0 : -1;
 }
 
-rkre_emitter *rkre_emitter_create(const rkre_gemm_dict *formulas, const rkre_plan *plan,
+rkre_emitter *rkre_emitter_create(const rkre_formulas *formulas, const rkre_plan *plan,
                                   rkre_error *err)
 {
     rkre_emitter *emitter = calloc(1, sizeof *emitter);
@@ -174,7 +156,8 @@ rkre_emitter *rkre_emitter_create(const rkre_gemm_dict *formulas, const rkre_pla
         return NULL;
     }
     emitter->formulas = formulas;
-    get_kind(plan, emitter->kind);
+    emitter->signature = plan->request.op->signature;
+    memcpy(emitter->constants, plan->constants, sizeof emitter->constants);
     if (build(emitter, err) < 0) {
         rkre_emitter_free(emitter);
         return NULL;
@@ -193,25 +176,6 @@ void rkre_emitter_free(rkre_emitter *emitter)
     free(emitter);
 }
 
-static inline void set_input(rkre_emitter *emitter, rkre_gemm_variable input, int64_t value)
-{
-    if (emitter->values[input] == value)
-        return;
-    emitter->values[input] = value;
-    emitter->stale = RKRE_MIN(emitter->stale, (size_t)input + 1);
-}
-
-static void set_part(rkre_emitter *emitter, const rkre_plan *plan, const rkre_part *part)
-{
-    const rkre_layout *layout = &plan->layout;
-    set_input(emitter, RKRE_VAR_K, layout->gemm.in == RKRE_TF32 ? 2 * layout->k : layout->k);
-    set_input(emitter, RKRE_VAR_N, layout->n);
-    set_input(emitter, RKRE_VAR_FOLD_WIDTH, plan->fold_width);
-    set_input(emitter, RKRE_VAR_M, part->m);
-    set_input(emitter, RKRE_VAR_TASKS, part->task_count);
-    set_input(emitter, RKRE_VAR_FULL_M, part->full_m);
-}
-
 static int refuse_value(const slot *at, int64_t value, rkre_error *err)
 {
     if (value == RKRE_UNDEFINED)
@@ -227,16 +191,14 @@ static inline bool put_field(uint64_t *task, const slot *at, int64_t value)
     return (uint64_t)value - (uint64_t)at->least <= at->span;
 }
 
-static int compute_task(rkre_emitter *emitter, const rkre_tile *tile, size_t position,
-                        rkre_error *err)
+static int compute_task(rkre_emitter *emitter, const rkre_tile *tile, rkre_error *err)
 {
-    set_input(emitter, RKRE_VAR_FOLD_BANKS, tile->fold_banks);
-    set_input(emitter, RKRE_VAR_TILE_M, tile->m);
-    set_input(emitter, RKRE_VAR_TILE_LINES, tile->lines);
-    set_input(emitter, RKRE_VAR_TILE_N, tile->n);
-    set_input(emitter, RKRE_VAR_M0, tile->m0);
-    set_input(emitter, RKRE_VAR_N0, tile->n0);
-    set_input(emitter, RKRE_VAR_TASK, (int64_t)position);
+    size_t count = emitter->signature->input_count, changed = 0;
+    while (changed < count && emitter->values[changed] == tile->inputs[changed])
+        changed++;
+    for (size_t i = changed; i < count; i++)
+        emitter->values[i] = tile->inputs[i];
+    emitter->stale = RKRE_MIN(emitter->stale, changed + 1);
     rkre_circuit_run(emitter->circuit, emitter->stale ? emitter->stale - 1 : 0);
     const int64_t *values = emitter->values;
     uint64_t *task = emitter->task;
@@ -248,13 +210,14 @@ static int compute_task(rkre_emitter *emitter, const rkre_tile *tile, size_t pos
     return 0;
 }
 
-static int put_addresses(const rkre_emitter *emitter, const uint32_t *bases, uint64_t *task,
-                         rkre_error *err)
+static int put_addresses(const rkre_emitter *emitter, const rkre_addresses *bases,
+                         const rkre_tile *tile, uint64_t *task, rkre_error *err)
 {
     for (size_t i = emitter->start[LEVEL_ADDRESS]; i < emitter->slot_count; i++) {
         const slot *at = &emitter->slots[i];
         int64_t offset = emitter->values[at->node];
-        int64_t address = rkre_operator_apply(RKRE_TERM_ADD, bases[at->operand], offset);
+        uint32_t base = bases->operands[at->operand] + tile->offsets[at->operand];
+        int64_t address = rkre_operator_apply(RKRE_TERM_ADD, base, offset);
         if (address > 0 && at->field->scale > 1)
             address /= at->field->scale;
         if (!put_field(task, at, address))
@@ -263,51 +226,24 @@ static int put_addresses(const rkre_emitter *emitter, const uint32_t *bases, uin
     return 0;
 }
 
-static void get_bases(const rkre_layout *layout, const rkre_part *part, const rkre_addresses *at,
-                      uint32_t bases[RKRE_GEMM_OPERANDS])
-{
-    for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++)
-        bases[operand] = at->operands[operand] + part->slice * layout->bytes[operand];
-    if (part->first_row == 0 && part->first_column == 0)
-        return;
-    bases[RKRE_GEMM_A] += part->first_row * layout->row_bytes;
-    bases[RKRE_GEMM_B] += part->first_column * layout->row_bytes;
-    bases[RKRE_GEMM_C] += rkre_layout_c_index(layout, part->first_row, part->first_column) *
-                          rkre_matrix_element_bytes(layout->written);
-}
-
-static int emit_part(rkre_emitter *emitter, const rkre_plan *plan, const rkre_part *part,
-                     const rkre_addresses *at, uint64_t *words, rkre_error *err)
-{
-    size_t body = emitter->formulas->order_count, stride = emitter->stride;
-    uint32_t amount = rkre_soc_amount(plan->layout.gemm.soc, body);
-    bool ends_core = part + 1 == plan->parts + plan->part_count || part[1].core != part->core;
-    uint32_t bases[RKRE_GEMM_OPERANDS];
-    get_bases(&plan->layout, part, at, bases);
-    set_part(emitter, plan, part);
-    for (size_t position = 0; position < part->task_count; position++) {
-        size_t index = part->first_task + position;
-        uint64_t *task = words + index * stride;
-        if (compute_task(emitter, &plan->tiles[index], position, err) < 0)
-            return rkre_fail_in(err, "task %zu", index);
-        memcpy(task, emitter->task, stride * sizeof *task);
-        if (put_addresses(emitter, bases, task, err) < 0)
-            return rkre_fail_in(err, "task %zu", index);
-        if (ends_core && position + 1 == part->task_count)
-            break;
-        uint32_t next = at->regcmd + (index + 1) * stride * sizeof *task;
-        task[body] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, next);
-        task[body + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, amount);
-    }
-    return 0;
-}
-
 int rkre_emit(rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses *at,
               uint64_t *words, rkre_error *err)
 {
-    for (size_t i = 0; i < plan->part_count; i++)
-        if (emit_part(emitter, plan, &plan->parts[i], at, words, err) < 0)
-            return -1;
+    size_t body = emitter->formulas->order_count, stride = emitter->stride;
+    for (size_t index = 0; index < plan->tile_count; index++) {
+        const rkre_tile *tile = &plan->tiles[index];
+        uint64_t *task = words + index * stride;
+        if (compute_task(emitter, tile, err) < 0)
+            return rkre_fail_in(err, "task %zu", index);
+        memcpy(task, emitter->task, stride * sizeof *task);
+        if (put_addresses(emitter, at, tile, task, err) < 0)
+            return rkre_fail_in(err, "task %zu", index);
+        if (index + 1 == plan->tile_count || tile[1].core != tile->core)
+            continue;
+        uint32_t next = at->regcmd + (index + 1) * stride * sizeof *task;
+        task[body] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, next);
+        task[body + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, emitter->amount);
+    }
     return 0;
 }
 
@@ -333,26 +269,23 @@ int rkre_emitter_visit(rkre_emitter *emitter, const rkre_plan *plan, size_t task
 {
     if (task >= plan->tile_count)
         return rkre_fail(err, "no task %zu: the last is %zu", task, plan->tile_count - 1);
-    const rkre_part *part = plan->parts;
-    while (task >= part->first_task + part->task_count)
-        part++;
-    set_part(emitter, plan, part);
-    return compute_task(emitter, &plan->tiles[task], task - part->first_task, err);
+    return compute_task(emitter, &plan->tiles[task], err);
 }
 
 const char *rkre_emitter_variable(const rkre_emitter *emitter, size_t index, int64_t *value)
 {
-    if (index >= RKRE_VARIABLE_COUNT)
+    size_t inputs = emitter->signature->input_count;
+    if (index >= emitter->signature->variable_count)
         return NULL;
-    *value = index < RKRE_INPUT_COUNT ? emitter->values[index] : emitter->kind[index];
-    return rkre_variable_name(index);
+    *value = index < inputs ? emitter->values[index] : emitter->constants[index - inputs];
+    return emitter->signature->variables[index];
 }
 
-const rkre_gemm_entry *rkre_emitter_source(const rkre_emitter *emitter, const rkre_field *field,
-                                           int64_t *value)
+const rkre_formula_entry *rkre_emitter_source(const rkre_emitter *emitter, const rkre_field *field,
+                                              int64_t *value)
 {
-    const rkre_gemm_dict *formulas = emitter->formulas;
-    const rkre_gemm_entry *entry = rkre_gemm_dict_entry(formulas, field);
+    const rkre_formulas *formulas = emitter->formulas;
+    const rkre_formula_entry *entry = rkre_formulas_entry(formulas, field);
     for (size_t i = formulas->plain_count; i < formulas->entry_count; i++)
         if (formulas->entries[i].field == field && emitter->values[emitter->nodes[i].condition])
             entry = &formulas->entries[i];

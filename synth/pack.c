@@ -1,7 +1,7 @@
-#include "synth/gemm/pack.h"
+#include "synth/pack.h"
 
 #include "core/util.h"
-#include "synth/gemm/vector.h"
+#include "synth/vector.h"
 
 /* Source rows are often a power of two apart and so share cache sets. A strip of them is first
  * copied to the stack, where they do not. On the way, rows of 4 or 8 bits are merged into rows of

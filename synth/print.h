@@ -1,9 +1,9 @@
 /* A synthesized program as text. */
-#ifndef RKRE_SYNTH_GEMM_PRINT_H
-#define RKRE_SYNTH_GEMM_PRINT_H
+#ifndef RKRE_SYNTH_PRINT_H
+#define RKRE_SYNTH_PRINT_H
 
 #include "core/text.h"
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 /* "fp16 GEMM 4x32x16, row-major, RK3588", with no line ending. */
 void rkre_synth_title(const rkre_synth *synth, rkre_text *text);

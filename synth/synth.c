@@ -1,4 +1,4 @@
-#include "synth/gemm/synth.h"
+#include "synth/synth.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum {
     BUFFER_REGCMD = 1,
     BUFFER_TASKS,
     BUFFER_OPERANDS,
-    BUFFER_C = BUFFER_OPERANDS + RKRE_GEMM_C,
+    BUFFER_C = BUFFER_OPERANDS + RKRE_OPERAND_C,
 };
 
 enum {
@@ -34,19 +34,19 @@ static int place_buffers(rkre_synth *synth, rkre_error *err)
     int64_t top = (INT64_C(1) << 32) - RKRE_PAGE;
     synth->addresses.regcmd = top -= (int64_t)rkre_align(regcmd_bytes(synth), RKRE_PAGE);
     synth->task_records = top -= (int64_t)rkre_align(record_bytes(synth), RKRE_PAGE);
-    for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++) {
-        top -= (int64_t)rkre_align(rkre_layout_size(&synth->plan.layout, operand), RKRE_PAGE);
+    for (int operand = 0; operand < RKRE_OPERANDS; operand++) {
+        top -= (int64_t)rkre_align(synth->plan.bytes[operand], RKRE_PAGE);
         synth->addresses.operands[operand] = top;
     }
     return top > 0 ? 0 : rkre_fail(err, "the program and its operands take more than 4 GiB");
 }
 
-int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *gemm,
+int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_request *request,
                     rkre_error *err)
 {
     synth->dict = dict;
-    if (rkre_plan_make(&synth->plan, gemm, err) < 0 ||
-        rkre_gemm_dict_load(dict, &synth->formulas, err) <= 0 ||
+    if (rkre_plan_make(&synth->plan, request, err) < 0 ||
+        rkre_formulas_load(dict, request->op->signature->name, &synth->formulas, err) <= 0 ||
         !(synth->emitter = rkre_emitter_create(synth->formulas, &synth->plan, err)))
         return -1;
     synth->stride = rkre_task_stride(synth->formulas);
@@ -60,7 +60,7 @@ int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_gemm *g
 void rkre_synth_free(rkre_synth *synth)
 {
     rkre_emitter_free(synth->emitter);
-    rkre_gemm_dict_free(synth->formulas);
+    rkre_formulas_free(synth->formulas);
     rkre_plan_free(&synth->plan);
     free(synth->words);
     *synth = (rkre_synth){0};
@@ -73,23 +73,13 @@ static uint32_t core_mask_of(const rkre_plan *plan)
 
 static int set_header(const rkre_plan *plan, rkre_header *header, rkre_error *err)
 {
-    const rkre_gemm *gemm = &plan->layout.gemm;
-    const rkre_label labels[] = {
-        {"m", gemm->m},
-        {"k", gemm->k},
-        {"n", gemm->n},
-        {"dtype", gemm->in},
-        {"bits", rkre_dtype_bits(gemm->in)},
-        {"ac_native", gemm->ac_native},
-        {"b_native", gemm->b_native},
-        {"core_mask", core_mask_of(plan)},
-    };
-    header->soc = gemm->soc;
+    rkre_facts labels = plan->request.op->words->labels(plan);
+    header->soc = plan->request.soc;
     snprintf(header->source, sizeof header->source, "synth");
-    for (size_t i = 0; i < RKRE_COUNT(labels); i++)
-        if (rkre_header_set_label(header, labels[i].name, labels[i].value, err) < 0)
+    for (size_t i = 0; labels.items[i].name; i++)
+        if (rkre_header_set_label(header, labels.items[i].name, labels.items[i].value, err) < 0)
             return -1;
-    return 0;
+    return rkre_header_set_label(header, "core_mask", core_mask_of(plan), err);
 }
 
 static int add_sync(rkre_capture *capture, uint32_t id, uint64_t size, uint32_t direction,
@@ -130,21 +120,21 @@ static int add_buffer(rkre_capture *capture, uint32_t id, const char *role, uint
     return add_contents(capture, id, bytes, size, err);
 }
 
-static int add_operand(const rkre_synth *synth, rkre_gemm_operand operand, const void *matrix,
+static int add_operand(const rkre_synth *synth, rkre_operand_id operand, const void *dense,
                        rkre_capture *capture, rkre_error *err)
 {
-    const rkre_layout *layout = &synth->plan.layout;
-    uint64_t size = rkre_layout_size(layout, operand);
-    void *bytes = matrix ? malloc(size) : NULL;
-    if (matrix && !bytes)
+    const rkre_request *request = &synth->plan.request;
+    uint64_t size = synth->plan.bytes[operand];
+    if (size == 0)
+        return 0;
+    void *bytes = dense ? malloc(size) : NULL;
+    if (dense && !bytes)
         return rkre_fail_memory(err);
-    if (matrix && operand == RKRE_GEMM_A)
-        rkre_layout_put_a(layout, matrix, bytes);
-    else if (matrix)
-        rkre_layout_put_b(layout, matrix, false, bytes);
-    bool packed = operand == RKRE_GEMM_B && !layout->gemm.b_native;
+    if (dense)
+        request->op->lay_out(request, operand, dense, bytes);
+    bool packed = operand == RKRE_OPERAND_B && !request->b_native;
     int result = add_buffer(capture, BUFFER_OPERANDS + operand,
-                            packed ? "b_packed" : rkre_gemm_operand_name(operand),
+                            packed ? "b_packed" : rkre_operand_id_name(operand),
                             synth->addresses.operands[operand], bytes, size, err);
     free(bytes);
     return result;
@@ -229,68 +219,51 @@ int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
     if (set_header(&synth->plan, &capture->header, err) < 0 ||
         add_buffer(capture, BUFFER_REGCMD, "regcmd", synth->addresses.regcmd, synth->words,
                    regcmd_bytes(synth), err) < 0 ||
-        add_records(synth, capture, err) < 0 ||
-        add_operand(synth, RKRE_GEMM_A, operands->a, capture, err) < 0 ||
-        add_operand(synth, RKRE_GEMM_B, operands->b, capture, err) < 0 ||
-        add_operand(synth, RKRE_GEMM_C, NULL, capture, err) < 0 ||
-        add_submit(synth, capture, err) < 0)
+        add_records(synth, capture, err) < 0)
         return -1;
-    return add_sync(capture, BUFFER_C, rkre_layout_size(&synth->plan.layout, RKRE_GEMM_C),
-                    RKRE_SYNC_FROM_DEVICE, err);
+    for (int operand = 0; operand < RKRE_OPERANDS; operand++)
+        if (add_operand(synth, operand, operands->dense[operand], capture, err) < 0)
+            return -1;
+    if (add_submit(synth, capture, err) < 0)
+        return -1;
+    return add_sync(capture, BUFFER_C, synth->plan.bytes[RKRE_OPERAND_C], RKRE_SYNC_FROM_DEVICE,
+                    err);
 }
 
 int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
                            rkre_error *err)
 {
-    uint64_t size = rkre_layout_size(&synth->plan.layout, RKRE_GEMM_C);
+    uint64_t size = synth->plan.bytes[RKRE_OPERAND_C];
     if (rkre_capture_add_data(capture, BUFFER_C, 0, c, size, true, err) < 0)
         return -1;
     return rkre_capture_add(capture, RKRE_EVENT_OUTPUTS, err) ? 0 : -1;
 }
 
-static int expect_slice(const rkre_layout *layout, const rkre_operands *operands, uint32_t slice,
-                        void *c, rkre_error *err)
-{
-    const rkre_gemm *gemm = &layout->gemm;
-    uint32_t first = slice * layout->k;
-    double *sums =
-        rkre_reference_sums(operands, gemm, first, RKRE_MIN(first + layout->k, gemm->k), err);
-    if (!sums)
-        return -1;
-    for (uint32_t row = 0; row < gemm->m; row++)
-        for (uint32_t column = 0; column < layout->n; column++)
-            rkre_gemm_store(gemm, layout->written, c, rkre_layout_c_index(layout, row, column),
-                            column < gemm->n ? sums[(size_t)row * gemm->n + column] : 0);
-    free(sums);
-    return 0;
-}
-
 int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
                       rkre_error *err)
 {
-    const rkre_layout *layout = &synth->plan.layout;
-    bool zeros = !operands->a || !operands->b;
-    if (operands->rounds || (zeros && layout->written == RKRE_INT8 && layout->gemm.offset))
+    const rkre_request *request = &synth->plan.request;
+    bool zeros = !operands->dense[RKRE_OPERAND_A];
+    bool is_offset = request->out == RKRE_INT8 && synth->plan.slices == 1 && request->offset;
+    if (!request->op->expect || operands->rounds || (zeros && is_offset))
         return 0;
     if (zeros)
         return rkre_synth_add_outputs(synth, NULL, capture, err);
-    uint8_t *c = calloc(layout->slices, layout->bytes[RKRE_GEMM_C]);
-    int result = c ? 0 : rkre_fail_memory(err);
-    for (uint32_t slice = 0; result == 0 && slice < layout->slices; slice++)
-        result = expect_slice(layout, operands, slice, c + slice * layout->bytes[RKRE_GEMM_C], err);
+    uint8_t *c = calloc(synth->plan.bytes[RKRE_OPERAND_C], 1);
+    int result = c ? request->op->expect(request, operands, c, err) : rkre_fail_memory(err);
     if (result == 0)
         result = rkre_synth_add_outputs(synth, c, capture, err);
     free(c);
     return result;
 }
 
-int rkre_synth_sample(const rkre_dict *dict, const rkre_gemm *gemm, uint64_t seed,
+int rkre_synth_sample(const rkre_dict *dict, const rkre_request *request, uint64_t seed,
                       rkre_capture *capture, rkre_error *err)
 {
     rkre_synth synth = {0};
     rkre_operands operands = {0};
-    bool failed = rkre_synth_make(&synth, dict, gemm, err) < 0 ||
-                  rkre_operands_seed(&operands, gemm, seed, err) < 0 ||
+    bool failed = rkre_synth_make(&synth, dict, request, err) < 0 ||
+                  rkre_operands_seed(&operands, request, seed, err) < 0 ||
                   rkre_synth_capture(&synth, &operands, capture, err) < 0 ||
                   rkre_synth_expect(&synth, &operands, capture, err) < 0;
     rkre_operands_free(&operands);

@@ -1,6 +1,6 @@
 /* The few 16-byte operations that packing needs, for each instruction set. */
-#ifndef RKRE_SYNTH_GEMM_VECTOR_H
-#define RKRE_SYNTH_GEMM_VECTOR_H
+#ifndef RKRE_SYNTH_VECTOR_H
+#define RKRE_SYNTH_VECTOR_H
 
 #include <stddef.h>
 #include <stdint.h>

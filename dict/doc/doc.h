@@ -3,7 +3,7 @@
 #define RKRE_DICT_DOC_DOC_H
 
 #include "core/text.h"
-#include "dict/gemm.h"
+#include "dict/formulas.h"
 
 /* A rule of lint. Strings are never NULL. */
 typedef struct rkre_doc_hazard {
@@ -15,7 +15,7 @@ typedef struct rkre_doc_hazard {
 /* All but `dict` may be absent. report/reference.h gathers them from the folders above this one. */
 typedef struct rkre_doc {
     const rkre_dict *dict;
-    const rkre_gemm_dict *gemm;
+    const rkre_formulas *gemm;
     const json_t *seen; /* a seen.json */
     const rkre_doc_hazard *hazards;
     size_t hazard_count;

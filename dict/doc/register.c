@@ -94,7 +94,7 @@ static void spell_range(const json_t *range, rkre_text *line)
     }
 }
 
-static void put_formula(const rkre_doc_writer *w, const rkre_gemm_entry *entry)
+static void put_formula(const rkre_doc_writer *w, const rkre_formula_entry *entry)
 {
     rkre_text_printf(w->out, "- **GEMM:** `%s` ", entry->field->name);
     if (!entry->formula) {
@@ -102,8 +102,8 @@ static void put_formula(const rkre_doc_writer *w, const rkre_gemm_entry *entry)
         return;
     }
     rkre_text_puts(w->out, "= ");
-    if (entry->operand != RKRE_GEMM_NO_OPERAND)
-        rkre_text_printf(w->out, "buffer %s + ", rkre_gemm_operand_name(entry->operand));
+    if (entry->operand != RKRE_NO_OPERAND)
+        rkre_text_printf(w->out, "buffer %s + ", rkre_operand_id_name(entry->operand));
     rkre_doc_put_code(w, entry->text);
     if (entry->when) {
         rkre_text_puts(w->out, " when ");
@@ -122,12 +122,12 @@ static void put_formula(const rkre_doc_writer *w, const rkre_gemm_entry *entry)
 
 static void put_formulas(const rkre_doc_writer *w, const rkre_register *reg)
 {
-    const rkre_gemm_dict *gemm = w->doc->gemm;
+    const rkre_formulas *gemm = w->doc->gemm;
     for (size_t i = 0; gemm && i < gemm->entry_count; i++) {
-        const rkre_gemm_entry *entry = &gemm->entries[i];
+        const rkre_formula_entry *entry = &gemm->entries[i];
         bool plain_zero =
-            strcmp(entry->text, "0") == 0 && !entry->when && entry->operand == RKRE_GEMM_NO_OPERAND;
-        if (entry->field->reg == reg && !plain_zero)
+            strcmp(entry->text, "0") == 0 && !entry->when && entry->operand == RKRE_NO_OPERAND;
+        if (entry->field && entry->field->reg == reg && !plain_zero)
             put_formula(w, entry);
     }
 }

@@ -8,6 +8,7 @@
 #include "formats/open.h"
 #include "learn/learn.h"
 #include "probe/sweep/adapt.h"
+#include "synth/op.h"
 
 enum {
     CANDIDATES = 4096,
@@ -116,7 +117,8 @@ static int run_rounds(adapter *self, rkre_error *err)
 
 int rkre_sweep_adapt(rkre_adaptation *job, rkre_error *err)
 {
-    adapter self = {.job = job, .learner = rkre_learner_create(job->dict, NULL, err)};
+    rkre_learn_options options = {.signature = rkre_op_gemm.signature};
+    adapter self = {.job = job, .learner = rkre_learner_create(job->dict, &options, err)};
     if (!self.learner)
         return -1;
     self.candidates = calloc(CANDIDATES, sizeof *self.candidates);

@@ -5,8 +5,8 @@
 enum {
     ATOMS_PER_ENTRY = 4,
     MAX_LINE_ENTRIES = 2048,
-    RK3588_MAX_CHANNELS = 8192,
-    RK3568_MAX_KERNELS = 7168,
+    MAX_STREAMED_KERNELS = 8192,
+    MAX_RESIDENT_KERNELS = 7168,
 };
 
 /* Groups follow each other through the banks as through a ring, so one can straddle a bank more
@@ -23,8 +23,8 @@ static uint32_t banks_spanned(const rkre_cbuf *cbuf)
 
 void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout, uint32_t columns)
 {
-    const rkre_soc *soc = layout->gemm.soc;
-    cbuf->streams = soc->id == RKRE_RK3588;
+    const rkre_soc *soc = layout->gemm->soc;
+    cbuf->streams = rkre_soc_has(soc, RKRE_TRAIT_STREAMED_WEIGHTS);
     cbuf->banks = soc->cbuf_banks;
     cbuf->bank_bytes = soc->cbuf_bank_bytes;
     cbuf->bank_entries = soc->cbuf_bank_bytes / (ATOMS_PER_ENTRY * soc->atom_bytes);
@@ -38,12 +38,12 @@ void rkre_cbuf_init(rkre_cbuf *cbuf, const rkre_layout *layout, uint32_t columns
     cbuf->double_banks = RKRE_MAX(2, rkre_ceil_div(2 * cbuf->group_bytes, cbuf->bank_bytes));
     if (cbuf->streams) {
         cbuf->least_banks = banks_spanned(cbuf);
-        cbuf->max_kernels = columns < RK3588_MAX_CHANNELS
+        cbuf->max_kernels = columns < MAX_STREAMED_KERNELS
                                 ? columns
-                                : RK3588_MAX_CHANNELS - RKRE_MAX(layout->group, 32);
+                                : MAX_STREAMED_KERNELS - RKRE_MAX(layout->group, 32);
     } else {
         cbuf->least_banks = rkre_ceil_div(cbuf->group_bytes, cbuf->bank_bytes);
-        cbuf->max_kernels = RK3568_MAX_KERNELS;
+        cbuf->max_kernels = MAX_RESIDENT_KERNELS;
     }
 }
 

@@ -1,11 +1,10 @@
 #include "synth/gemm/layout.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "core/util.h"
-#include "synth/gemm/pack.h"
+#include "synth/pack.h"
 
 enum {
     /* Past this the weights leave the buffer room for only a few rows of A, and every tile reads
@@ -13,53 +12,31 @@ enum {
     SLICE_K = 4096
 };
 
-/* One IOMMU domain, less room for the program. */
-#define MAX_OPERAND_BYTES ((UINT64_C(4096) - 512) << 20)
-
-bool rkre_gemm_is_float(rkre_dtype type)
+static int check_types(const rkre_request *gemm, rkre_error *err)
 {
-    return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_TF32 || type == RKRE_FP32;
-}
-
-rkre_dtype rkre_gemm_sum_type(rkre_dtype in)
-{
-    if (rkre_gemm_is_float(in))
-        return RKRE_FP32;
-    return in == RKRE_INT4 ? RKRE_INT16 : RKRE_INT32;
-}
-
-static int check_types(const rkre_gemm *gemm, rkre_error *err)
-{
-    rkre_dtype in = gemm->in, sum = rkre_gemm_sum_type(in);
+    rkre_dtype in = gemm->in, sum = rkre_sum_type(in);
     bool common = in == RKRE_FP16 || in == RKRE_INT8;
     if (in == RKRE_INT32 || in == RKRE_FP32)
         return rkre_fail(err, "the NPU does not multiply %s; use %s", rkre_dtype_name(in),
                          in == RKRE_FP32 ? "tf32, which takes fp32 operands" : "int16");
-    if (gemm->soc->id == RKRE_RK3568 && (!common || gemm->out != sum))
+    if (!rkre_soc_has(gemm->soc, RKRE_TRAIT_GEMM_TYPES) && (!common || gemm->out != sum))
         return rkre_fail(err, "the %s is known to do only fp16 to fp32 and int8 to int32",
                          gemm->soc->title);
     if (gemm->out != sum && !(common && gemm->out == in))
         return rkre_fail(err, "%s operands give %s%s%s, not %s", rkre_dtype_name(in),
                          rkre_dtype_name(sum), common ? " or " : "",
                          common ? rkre_dtype_name(in) : "", rkre_dtype_name(gemm->out));
-    if (gemm->out == RKRE_INT8 && (gemm->scale < 1 || gemm->scale > RKRE_GEMM_MAX_SCALE ||
-                                   gemm->shift < 0 || gemm->shift > RKRE_GEMM_MAX_SHIFT))
-        return rkre_fail(err, "int8 output needs a scale of 1 to %d and a shift of 0 to %d",
-                         RKRE_GEMM_MAX_SCALE, RKRE_GEMM_MAX_SHIFT);
     return 0;
 }
 
-static int check_request(const rkre_gemm *gemm, rkre_error *err)
+static int check_request(const rkre_request *gemm, rkre_error *err)
 {
     const rkre_soc *soc = gemm->soc;
-    if (soc->id == RKRE_RK3576)
+    if (!rkre_soc_has(soc, RKRE_TRAIT_GEMM))
         return rkre_fail(err, "no GEMM plan is known for the %s", soc->title);
-    if (gemm->cores > soc->cores)
-        return rkre_fail(err, "the %s has %u core%s", soc->title, soc->cores,
-                         soc->cores > 1 ? "s" : "");
     if (RKRE_MIN(gemm->m, RKRE_MIN(gemm->k, gemm->n)) < 1 ||
-        RKRE_MAX(gemm->m, RKRE_MAX(gemm->k, gemm->n)) > RKRE_GEMM_MAX_SIZE)
-        return rkre_fail(err, "M, K and N must be 1 to %d", RKRE_GEMM_MAX_SIZE);
+        RKRE_MAX(gemm->m, RKRE_MAX(gemm->k, gemm->n)) > RKRE_REQUEST_MAX_SIZE)
+        return rkre_fail(err, "M, K and N must be 1 to %d", RKRE_REQUEST_MAX_SIZE);
     return check_types(gemm, err);
 }
 
@@ -71,14 +48,14 @@ static uint32_t round_up(uint32_t value, uint32_t unit)
 
 static void set_blocks(rkre_layout *layout, unsigned bits)
 {
-    uint32_t atom = layout->gemm.soc->atom_bytes;
+    uint32_t atom = layout->gemm->soc->atom_bytes;
     layout->group = 16 * atom >> __builtin_ctz(RKRE_MIN(bits, 16));
     layout->channel_group = RKRE_MIN(32, 32 * atom >> __builtin_ctz(bits));
 }
 
 static void set_slices(rkre_layout *layout, unsigned bits)
 {
-    const rkre_gemm *gemm = &layout->gemm;
+    const rkre_request *gemm = layout->gemm;
     /* A tf32 channel takes the room of two fp16 ones. */
     uint32_t weight = bits == 32 ? 2 : 1;
     uint32_t whole_k = gemm->whole_k ? gemm->whole_k : RKRE_VENDOR_MAX_K;
@@ -86,47 +63,50 @@ static void set_slices(rkre_layout *layout, unsigned bits)
     uint32_t k = layout->slices > 1 ? rkre_ceil_div(gemm->k, layout->slices) : gemm->k;
     layout->k = round_up(k, layout->channel_group);
     layout->row_bytes = layout->k * bits / 8;
-    layout->written = layout->slices > 1 ? rkre_gemm_sum_type(gemm->in) : gemm->out;
+    layout->written = layout->slices > 1 ? rkre_sum_type(gemm->in) : gemm->out;
 }
 
-int rkre_layout_init(rkre_layout *layout, const rkre_gemm *gemm, rkre_error *err)
+static void measure(rkre_layout *layout, const rkre_request *gemm)
 {
-    if (check_request(gemm, err) < 0)
-        return -1;
     unsigned bits = rkre_dtype_bits(gemm->in);
-    layout->gemm = *gemm;
+    layout->gemm = gemm;
     set_blocks(layout, bits);
     set_slices(layout, bits);
     layout->n = round_up(gemm->n, layout->group);
     layout->rows = gemm->ac_native && gemm->m > 1 ? rkre_align(gemm->m, 4) : gemm->m;
-    layout->bytes[RKRE_GEMM_A] = (uint64_t)layout->rows * layout->row_bytes;
-    layout->bytes[RKRE_GEMM_B] = (uint64_t)layout->n * layout->row_bytes;
-    layout->bytes[RKRE_GEMM_C] =
+    layout->bytes[RKRE_OPERAND_A] = (uint64_t)layout->rows * layout->row_bytes;
+    layout->bytes[RKRE_OPERAND_B] = (uint64_t)layout->n * layout->row_bytes;
+    layout->bytes[RKRE_OPERAND_C] =
         (uint64_t)layout->rows * layout->n * rkre_dtype_bits(layout->written) / 8;
+}
 
-    uint64_t total = 0;
-    for (int operand = 0; operand < RKRE_GEMM_OPERANDS; operand++)
-        total += rkre_layout_size(layout, operand);
-    if (total > MAX_OPERAND_BYTES)
-        return rkre_fail(err,
-                         "A, B and C take %" PRIu64 " MiB, and one job has addresses for %" PRIu64
-                         " MiB of operands; split M or N",
-                         rkre_ceil_div(total, 1 << 20), MAX_OPERAND_BYTES >> 20);
+int rkre_layout_init(rkre_layout *layout, const rkre_request *gemm, rkre_error *err)
+{
+    if (check_request(gemm, err) < 0)
+        return -1;
+    measure(layout, gemm);
     return 0;
+}
+
+rkre_layout rkre_layout_of(const rkre_request *gemm)
+{
+    rkre_layout layout;
+    measure(&layout, gemm);
+    return layout;
 }
 
 /* How many of the user's channels a slice has; the rest is padding. */
 static uint32_t channels_in(const rkre_layout *layout, uint32_t slice)
 {
     uint32_t first = slice * layout->k;
-    return first < layout->gemm.k ? RKRE_MIN(layout->k, layout->gemm.k - first) : 0;
+    return first < layout->gemm->k ? RKRE_MIN(layout->k, layout->gemm->k - first) : 0;
 }
 
-void rkre_layout_put_a(const rkre_layout *layout, const void *a, void *device)
+static void put_a(const rkre_layout *layout, const void *a, void *device)
 {
-    const rkre_gemm *gemm = &layout->gemm;
+    const rkre_request *gemm = layout->gemm;
     unsigned bits = rkre_dtype_bits(gemm->in);
-    size_t size = rkre_matrix_element_bytes(gemm->in);
+    size_t size = rkre_dense_bytes(gemm->in);
     /* Native A is blocks of one atom by all rows; row-major A has a block for each row. */
     rkre_blocks blocks = {
         .bits = bits,
@@ -141,14 +121,14 @@ void rkre_layout_put_a(const rkre_layout *layout, const void *a, void *device)
         blocks.channels = channels_in(layout, slice);
         size_t first = RKRE_MIN(slice * layout->k, gemm->k);
         rkre_pack_rows(&blocks, (const uint8_t *)a + first * size,
-                       (uint8_t *)device + slice * layout->bytes[RKRE_GEMM_A]);
+                       (uint8_t *)device + slice * layout->bytes[RKRE_OPERAND_A]);
     }
 }
 
-void rkre_layout_put_b(const rkre_layout *layout, const void *b, bool transposed, void *device)
+static void put_b(const rkre_layout *layout, const void *b, void *device)
 {
-    const rkre_gemm *gemm = &layout->gemm;
-    size_t size = rkre_matrix_element_bytes(gemm->in);
+    const rkre_request *gemm = layout->gemm;
+    size_t size = rkre_dense_bytes(gemm->in);
     rkre_blocks blocks = {
         .bits = rkre_dtype_bits(gemm->in),
         .group = layout->group,
@@ -156,77 +136,57 @@ void rkre_layout_put_b(const rkre_layout *layout, const void *b, bool transposed
         .padded_lines = layout->n,
         .padded_channels = layout->k,
         .lines = gemm->n,
-        .pitch = (transposed ? gemm->k : gemm->n) * size,
+        .pitch = (gemm->b_transposed ? gemm->k : gemm->n) * size,
     };
     for (uint32_t slice = 0; slice < layout->slices; slice++) {
         blocks.channels = channels_in(layout, slice);
         size_t first = RKRE_MIN(slice * layout->k, gemm->k);
-        uint8_t *out = (uint8_t *)device + slice * layout->bytes[RKRE_GEMM_B];
-        if (transposed)
+        uint8_t *out = (uint8_t *)device + slice * layout->bytes[RKRE_OPERAND_B];
+        if (gemm->b_transposed)
             rkre_pack_rows(&blocks, (const uint8_t *)b + first * size, out);
         else
             rkre_pack_columns(&blocks, (const uint8_t *)b + first * blocks.pitch, out);
     }
 }
 
+void rkre_gemm_lay_out(const rkre_request *gemm, rkre_operand_id operand, const void *dense,
+                       void *device)
+{
+    rkre_layout layout = rkre_layout_of(gemm);
+    (operand == RKRE_OPERAND_A ? put_a : put_b)(&layout, dense, device);
+}
+
 uint64_t rkre_layout_c_index(const rkre_layout *layout, uint32_t row, uint32_t column)
 {
-    if (!layout->gemm.ac_native)
+    if (!layout->gemm->ac_native)
         return (uint64_t)row * layout->n + column;
     uint32_t lanes = RKRE_C_ATOM_BYTES * 8 / rkre_dtype_bits(layout->written);
     return ((uint64_t)(column / lanes) * layout->rows + row) * lanes + column % lanes;
 }
 
-static double clamp(double value, double low, double high)
-{
-    return fmin(fmax(value, low), high);
-}
-
-void rkre_gemm_store(const rkre_gemm *gemm, rkre_dtype type, void *array, uint64_t index,
-                     double sum)
-{
-    switch (type) {
-    case RKRE_INT8:
-        sum = nearbyint(ldexp(sum * gemm->scale, -gemm->shift)) + gemm->offset;
-        ((int8_t *)array)[index] = (int8_t)clamp(sum, INT8_MIN, INT8_MAX);
-        break;
-    case RKRE_INT16:
-        ((int16_t *)array)[index] = (int16_t)clamp(sum, INT16_MIN, INT16_MAX);
-        break;
-    case RKRE_INT32:
-        ((int32_t *)array)[index] = (int32_t)clamp(sum, INT32_MIN, INT32_MAX);
-        break;
-    case RKRE_FP16:
-        ((uint16_t *)array)[index] = rkre_fp16_from_float((float)sum);
-        break;
-    default:
-        ((float *)array)[index] = (float)sum;
-    }
-}
-
 static void add_slices(const rkre_layout *layout, const uint8_t *device, void *c)
 {
-    const rkre_gemm *gemm = &layout->gemm;
+    const rkre_request *gemm = layout->gemm;
     for (uint32_t row = 0; row < gemm->m; row++) {
         for (uint32_t column = 0; column < gemm->n; column++) {
             uint64_t index = rkre_layout_c_index(layout, row, column);
             double sum = 0;
             for (uint32_t slice = 0; slice < layout->slices; slice++)
-                sum += rkre_dtype_load(layout->written, device + slice * layout->bytes[RKRE_GEMM_C],
-                                       index);
-            rkre_gemm_store(gemm, gemm->out, c, (uint64_t)row * gemm->n + column, sum);
+                sum += rkre_dtype_load(layout->written,
+                                       device + slice * layout->bytes[RKRE_OPERAND_C], index);
+            rkre_result_store(gemm, gemm->out, c, (uint64_t)row * gemm->n + column, sum);
         }
     }
 }
 
-void rkre_layout_get_c(const rkre_layout *layout, const void *device, void *c)
+void rkre_gemm_read_back(const rkre_request *gemm, const void *device, void *c)
 {
-    const rkre_gemm *gemm = &layout->gemm;
+    const rkre_layout own = rkre_layout_of(gemm), *layout = &own;
     if (layout->slices > 1) {
         add_slices(layout, device, c);
         return;
     }
-    size_t size = rkre_matrix_element_bytes(gemm->out);
+    size_t size = rkre_dense_bytes(gemm->out);
     uint32_t run = gemm->ac_native ? RKRE_C_ATOM_BYTES / size : gemm->n;
     for (uint32_t row = 0; row < gemm->m; row++)
         for (uint32_t column = 0; column < gemm->n; column += run)

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "core/util.h"
-#include "synth/gemm/synth.h"
 #include "synth/selftest/selftest.h"
+#include "synth/synth.h"
 
 typedef struct shape {
     uint32_t m, k, n, cores;
@@ -56,7 +56,7 @@ static const struct variation {
 };
 
 /* A product that synth refuses for this SoC is no case. */
-static int run_product(rkre_selftest *test, const char *name, const rkre_gemm *gemm,
+static int run_product(rkre_selftest *test, const char *name, const rkre_request *gemm,
                        const char *settings, rkre_error *err)
 {
     rkre_capture capture = {0};
@@ -75,9 +75,9 @@ static int run_type(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, r
     for (size_t i = 0; i < RKRE_COUNT(SHAPES) * 2; i++) {
         const shape *s = &SHAPES[i / 2];
         bool native = i % 2;
-        rkre_gemm gemm = {
-            .soc = soc, .m = s->m, .k = s->k, .n = s->n, .in = type, .cores = s->cores};
-        gemm.out = rkre_gemm_sum_type(type);
+        rkre_request gemm = {&rkre_op_gemm, soc,        .m = s->m,        .k = s->k,
+                             .n = s->n,     .in = type, .cores = s->cores};
+        gemm.out = rkre_sum_type(type);
         gemm.ac_native = gemm.b_native = native;
         char name[96];
         snprintf(name, sizeof name, "%s %ux%ux%u, %s, %u core%s", rkre_dtype_name(type), s->m, s->k,
@@ -94,10 +94,11 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
     for (size_t i = 0; i < RKRE_COUNT(TYPES); i++)
         if (run_type(test, soc, TYPES[i], err) < 0)
             return -1;
-    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS);
-         i++) {
+    /* These need the narrow results and the stages that come with them. */
+    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS); i++) {
         const struct variation *v = &VARIATIONS[i];
-        rkre_gemm gemm = {.soc = soc, .m = 8, .k = 64, .n = 64, .in = v->in, .out = v->out};
+        rkre_request gemm = {&rkre_op_gemm, soc,         .m = 8,       .k = 64,
+                             .n = 64,       .in = v->in, .out = v->out};
         if (v->out == RKRE_INT8) {
             gemm.scale = 1;
             gemm.shift = 10;

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "synth/gemm/pack.c" // NOLINT(bugprone-suspicious-include): clients link no library
+#include "synth/pack.c" // NOLINT(bugprone-suspicious-include): clients link no library
 
 typedef struct source {
     uint8_t *bytes;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "learn/proposal.h"
+#include "synth/op.h"
 
 enum {
     MOST_CAPTURES = 6 /* more only make the search longer */
@@ -32,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     rkre_error err;
     if (!dict && !(dict = rkre_dict_load(rkre_soc_default(), NULL, &err)))
         abort();
-    rkre_learner *learner = rkre_learner_create(dict, NULL, &err);
+    rkre_learn_options options = {.signature = rkre_op_gemm.signature};
+    rkre_learner *learner = rkre_learner_create(dict, &options, &err);
     for (size_t at = 0, count = 0; at < size && count < MOST_CAPTURES; count++) {
         size_t length = strnlen((const char *)bytes + at, size - at);
         add_capture(learner, bytes + at, length);

@@ -1,0 +1,44 @@
+/* What the dictionary and the learner know of an operator: its formula file, the variables of its
+ * formulas, and how to read them from a task. synth/op.h has the rest. */
+#ifndef RKRE_DICT_SIGNATURE_H
+#define RKRE_DICT_SIGNATURE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    RKRE_MAX_READINGS = 16,
+    RKRE_MAX_OBSERVED = 16,
+};
+
+/* A field whose quantity an operator wants from each task. */
+typedef struct rkre_reading {
+    const char *field;
+    const char *gives; /* the variable that comes of it */
+} rkre_reading;
+
+/* A variable that differs between the tasks of a job. */
+typedef struct rkre_observed {
+    const char *name;
+    const char *whole; /* the label that it equals in a job of one task, or NULL */
+} rkre_observed;
+
+typedef struct rkre_signature {
+    const char *name;  /* "gemm": its formulas are dict/SOC/gemm.json and gemm-written.json */
+    const char *title; /* "GEMM" */
+    /* The first `input_count` may change from task to task, and come in the order of how seldom
+     * they do. The others are compiled into the formulas. */
+    const char *const *variables;
+    size_t variable_count, input_count;
+
+    /* The three lists end with a NULL name. Without labels, nothing below is used. */
+    const char *const *labels; /* that every capture of the operator has */
+    const rkre_reading *readings;
+    const rkre_observed *observed;
+    /* Fills values[task] from readings[task], for the tasks of one job. 1 when the tasks add up to
+     * what `labels` describe, 0 when they do not, -1 when out of memory. */
+    int (*observe)(const int64_t *labels, const int64_t (*readings)[RKRE_MAX_READINGS],
+                   size_t task_count, int64_t (*values)[RKRE_MAX_OBSERVED]);
+} rkre_signature;
+
+#endif
