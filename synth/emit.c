@@ -241,8 +241,7 @@ int rkre_emit(rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses
         if (index + 1 == plan->tile_count || tile[1].core != tile->core)
             continue;
         uint32_t next = at->regcmd + (index + 1) * stride * sizeof *task;
-        task[body] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, next);
-        task[body + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, emitter->amount);
+        rkre_trailer_link(task + body, next, emitter->amount);
     }
     return 0;
 }

@@ -21,7 +21,8 @@ typedef struct rkre_op_words {
     /* "GEMM 4x32x16, row-major" */
     void (*title)(const rkre_plan *plan, rkre_text *text);
     /* Appends the buffer as a C array, and the subscripts of a dense element in it. */
-    void (*buffer)(const rkre_plan *plan, rkre_operand_id operand, rkre_text *array, rkre_text *index);
+    void (*buffer)(const rkre_plan *plan, rkre_operand_id operand, rkre_text *array,
+                   rkre_text *index);
     /* ": 4 x 16 of C, from [0, 0]", with " each" for `several` tiles of that size. */
     void (*tile)(const rkre_plan *plan, const rkre_tile *tile, bool several, rkre_text *text);
     const char *tile_keys[6];                     /* of its origin and size, in JSON */

@@ -214,7 +214,7 @@ static void define_tasks(const rkre_synth *synth, const char *op, rkre_text *tex
                      "#define %s_INT_MASK 0x%x\n#define %s_CORE_TASKS {",
                      op, synth->addresses.regcmd, op, synth->plan.tile_count, op,
                      synth->formulas->order_count, op, synth->formulas->enable_mask, op,
-                     RKRE_INT_DPU, op);
+                     rkre_int_mask_of(synth->formulas->enable_mask), op);
     for (uint32_t core = 0; core < synth->plan.cores; core++) {
         size_t first, count = rkre_plan_core_tasks(&synth->plan, core, &first);
         rkre_text_printf(text, "%s%zu", core ? ", " : "", count);

@@ -144,7 +144,7 @@ static struct rkre_rknpu_task record_of(const rkre_synth *synth, size_t index)
 {
     return (struct rkre_rknpu_task){
         .enable_mask = synth->formulas->enable_mask,
-        .int_mask = RKRE_INT_DPU,
+        .int_mask = rkre_int_mask_of(synth->formulas->enable_mask),
         .int_clear = RKRE_INT_ALL,
         .regcfg_amount = synth->formulas->order_count,
         .regcmd_addr = synth->addresses.regcmd + index * synth->stride * sizeof *synth->words,
@@ -191,14 +191,12 @@ static int fill_tasks(const rkre_synth *synth, rkre_submit *submit, rkre_error *
 
 static void spread_over_cores(const rkre_plan *plan, rkre_submit *submit)
 {
-    submit->core_mask = core_mask_of(plan);
-    submit->task_number = plan->tile_count;
-    memset(submit->slots, 0, sizeof submit->slots);
+    rkre_slot cores[RKRE_MAX_CORES] = {0};
     for (uint32_t core = 0; core < plan->cores; core++) {
         size_t first, count = rkre_plan_core_tasks(plan, core, &first);
-        /* The driver reads the last three slots for three cores. */
-        submit->slots[plan->cores == 3 ? core + 2 : core] = (rkre_slot){first, count};
+        cores[core] = (rkre_slot){first, count};
     }
+    rkre_submit_on_cores(submit, cores);
 }
 
 static int add_submit(const rkre_synth *synth, rkre_capture *capture, rkre_error *err)

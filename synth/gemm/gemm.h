@@ -9,12 +9,16 @@
  * product. */
 #define RKRE_GEMM_INPUTS(X)                                                                        \
     X(k)                                                                                           \
-    X(n) X(fold_width) X(m) X(tasks) X(full_m) X(fold_banks) X(tile_m) X(tile_lines) X(tile_n)     \
-        X(m0) X(n0) X(task)
+    X(n)                                                                                           \
+    X(fold_width)                                                                                  \
+    X(m) X(tasks) X(full_m) X(fold_banks) X(tile_m) X(tile_lines) X(tile_n) X(m0) X(n0) X(task)
 #define RKRE_GEMM_CONSTANTS(X)                                                                     \
     X(dtype)                                                                                       \
-    X(bits) X(ac_native) X(b_native) X(core_mask) X(folded) X(in_type) X(out_type) X(out_bits)     \
-        X(out_scale) X(out_shift) X(out_offset)
+    X(bits)                                                                                        \
+    X(ac_native)                                                                                   \
+    X(b_native)                                                                                    \
+    X(core_mask) X(folded) X(in_type) X(out_type) X(out_bits) X(out_scale) X(out_shift)            \
+        X(out_offset)
 
 #define RKRE_GEMM_INDEX(name) RKRE_GEMM_##name,
 enum {

@@ -11,7 +11,8 @@ static void title(const rkre_plan *plan, rkre_text *text)
     rkre_text_printf(text, ", %s", layouts[2 * gemm->ac_native + gemm->b_native]);
 }
 
-static void buffer(const rkre_plan *plan, rkre_operand_id operand, rkre_text *array, rkre_text *index)
+static void buffer(const rkre_plan *plan, rkre_operand_id operand, rkre_text *array,
+                   rkre_text *index)
 {
     const rkre_request *gemm = &plan->request;
     rkre_layout layout = rkre_layout_of(gemm);

@@ -95,7 +95,8 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
         if (run_type(test, soc, TYPES[i], err) < 0)
             return -1;
     /* These need the narrow results and the stages that come with them. */
-    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS); i++) {
+    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS);
+         i++) {
         const struct variation *v = &VARIATIONS[i];
         rkre_request gemm = {&rkre_op_gemm, soc,         .m = 8,       .k = 64,
                              .n = 64,       .in = v->in, .out = v->out};
