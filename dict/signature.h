@@ -18,10 +18,10 @@ typedef struct rkre_reading {
 } rkre_reading;
 
 /* A variable that differs between the tasks of a job. */
-typedef struct rkre_observed {
+typedef struct rkre_tile_variable {
     const char *name;
     const char *whole; /* the label that it equals in a job of one task, or NULL */
-} rkre_observed;
+} rkre_tile_variable;
 
 typedef struct rkre_signature {
     const char *name;  /* "gemm": its formulas are dict/SOC/gemm.json and gemm-written.json */
@@ -34,7 +34,7 @@ typedef struct rkre_signature {
     /* The three lists end with a NULL name. Without labels, nothing below is used. */
     const char *const *labels; /* that every capture of the operator has */
     const rkre_reading *readings;
-    const rkre_observed *observed;
+    const rkre_tile_variable *observed;
     /* Fills values[task] from readings[task], for the tasks of one job. 1 when the tasks add up to
      * what `labels` describe, 0 when they do not, -1 when out of memory. */
     int (*observe)(const int64_t *labels, const int64_t (*readings)[RKRE_MAX_READINGS],

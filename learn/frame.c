@@ -210,7 +210,7 @@ static int add_positions(rkre_frame *frame, int64_t *by_task, rkre_error *err)
 static void prefer_tiles(rkre_frame *frame)
 {
     uint64_t dearer = 0;
-    for (const rkre_observed *tile = frame->signature->observed; tile->name; tile++) {
+    for (const rkre_tile_variable *tile = frame->signature->observed; tile->name; tile++) {
         int part = rkre_frame_variable(frame, tile->name);
         int whole = tile->whole ? rkre_frame_variable(frame, tile->whole) : -1;
         if (part < 0 || whole < 0 || dearer >> whole & 1)

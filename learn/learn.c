@@ -317,7 +317,7 @@ static void imagine_task(const rkre_learner *l, const rkre_label *labels, size_t
     for (size_t i = 0; i < count; i++) {
         set_variable(frame, point, labels[i].name, labels[i].value);
         for (size_t t = 0; frame->tiled && frame->signature->observed[t].name; t++) {
-            const rkre_observed *tile = &frame->signature->observed[t];
+            const rkre_tile_variable *tile = &frame->signature->observed[t];
             if (tile->whole && strcmp(labels[i].name, tile->whole) == 0)
                 set_variable(frame, point, tile->name, labels[i].value);
         }

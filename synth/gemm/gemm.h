@@ -17,8 +17,8 @@
     X(bits)                                                                                        \
     X(ac_native)                                                                                   \
     X(b_native)                                                                                    \
-    X(core_mask) X(folded) X(in_type) X(out_type) X(out_bits) X(out_scale) X(out_shift)            \
-        X(out_offset)
+    X(core_mask)                                                                                   \
+    X(folded) X(in_type) X(out_type) X(out_bits) X(out_scale) X(out_shift) X(out_offset)
 
 #define RKRE_GEMM_INDEX(name) RKRE_GEMM_##name,
 enum {

@@ -35,7 +35,7 @@ static const rkre_reading READINGS[] = {
     {"CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", "n0"},  {0},
 };
 
-static const rkre_observed OBSERVED[] = {
+static const rkre_tile_variable OBSERVED[] = {
     {"tile_m", "m"}, {"tile_n", "n"}, {"m0", NULL}, {"n0", NULL}, {"full_m", "m"}, {0},
 };
 
