@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "core/file.h"
+#include "core/members.h"
 #include "lint/explain.h"
 
 static void add_json(const rkre_explanation *item, rkre_text *text)
@@ -13,6 +14,10 @@ static void add_json(const rkre_explanation *item, rkre_text *text)
              &item->quote);
     rkre_put_json(text, item->members.bytes, item->members.length);
     rkre_put(text, "summary", &item->summary);
+    rkre_begin_array(text, "causes");
+    for (size_t i = 0; i < json_array_size(item->causes); i++)
+        rkre_put_item(text, json_string_value(json_array_get(item->causes, i)));
+    rkre_end_array(text);
     rkre_begin_array(text, "notes");
     for (size_t i = 0; i < item->note_count; i++)
         rkre_put_item(text,
@@ -21,7 +26,17 @@ static void add_json(const rkre_explanation *item, rkre_text *text)
     rkre_end_line(text);
 }
 
-static void add_text(const rkre_explanation *item, rkre_text *text)
+/* One failure is often several messages, and its causes are printed under the first. */
+static const rkre_explanation *first_with_causes(const rkre_explained *explained,
+                                                 const rkre_explanation *item)
+{
+    const rkre_explanation *first = explained->items;
+    while (first != item && !json_equal(first->causes, item->causes))
+        first++;
+    return json_array_size(item->causes) && !json_object_get(item->facts, "task") ? first : item;
+}
+
+static void add_text(const rkre_explanation *item, const rkre_explanation *first, rkre_text *text)
 {
     rkre_text_printf(text, "line %llu", (unsigned long long)item->line);
     if (item->count > 1)
@@ -30,14 +45,17 @@ static void add_text(const rkre_explanation *item, rkre_text *text)
     rkre_text_safe(text, rkre_text_string(&item->summary));
     rkre_text_printf(text, "%s [%s]\n", cli_colour() ? "\033[0m" : "", item->kind);
     /* Whole lines, so that they can be searched; the terminal wraps them. */
-    for (size_t i = 0; i < item->note_count; i++) {
+    for (size_t i = 0; i < (first == item ? item->note_count : item->first_guess); i++) {
         const char *label = item->notes[i].label;
-        bool same = i && strcmp(label, item->notes[i - 1].label) == 0;
+        bool same =
+            i && strcmp(label, item->notes[i - 1].label) == 0 && strcmp(label, "cause") != 0;
         rkre_text_printf(text, "  %s%-*s", same ? "" : label, same ? 9 : 9 - (int)strlen(label),
                          same ? "" : ":");
         rkre_text_safe(text, rkre_text_string(&item->notes[i].text));
         rkre_text_puts(text, "\n");
     }
+    if (first != item)
+        rkre_text_printf(text, "  cause:   As for line %llu.\n", (unsigned long long)first->line);
 }
 
 static int print_all(const cli_args *args, const rkre_explained *explained, rkre_error *err)
@@ -46,7 +64,11 @@ static int print_all(const cli_args *args, const rkre_explained *explained, rkre
     bool json = cli_flag(args, "json");
     for (size_t i = 0; i < explained->count; i++) {
         rkre_text_puts(&text, i && !json ? "\n" : "");
-        (json ? add_json : add_text)(&explained->items[i], &text);
+        const rkre_explanation *item = &explained->items[i];
+        if (json)
+            add_json(item, &text);
+        else
+            add_text(item, first_with_causes(explained, item), &text);
     }
     int status = cli_print_last(&text, err);
     if (!explained->count)
@@ -69,16 +91,26 @@ static bool is_capture_file(const char *path)
     return rkre_reader_recognizes(start, length);
 }
 
-static int read_log(const cli_args *args, const char *path, const rkre_soc *soc,
+static int read_log(const cli_args *args, const char *path, const cli_input *input,
                     rkre_explained *explained, rkre_error *err)
 {
+    rkre_explain_options known = {.dict_folder = cli_value(args, "dict"),
+                                  .driver = cli_value(args, "driver")};
+    if (cli_choice(args, "driver", rkre_driver_names, err) < 0 ||
+        (cli_flag(args, "soc") && !(known.soc = cli_soc(args, err))))
+        return -1;
+    if (input->reader)
+        known.soc = rkre_dict_soc(input->dict);
+    const char *file;
+    for (size_t i = 0; (file = cli_nth(args, "messages", i)); i++)
+        if (rkre_catalog_add(&explained->catalog, file, err) < 0)
+            return -1;
     rkre_text log = {0};
     if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
         cli_note("paste the log, then press Ctrl-D");
     int status = rkre_file_read(path, RKRE_EXPLAIN_MAX_LOG, &log, err);
     if (status == 0)
-        status = rkre_explain_log(rkre_text_string(&log), log.length, soc, cli_value(args, "dict"),
-                                  explained, err);
+        status = rkre_explain_log(rkre_text_string(&log), log.length, &known, explained, err);
     rkre_text_free(&log);
     return status;
 }
@@ -90,9 +122,8 @@ static int explain(const cli_args *args, cli_input *input, rkre_explained *expla
     const char *capture = args->operand_count > 1 ? args->operands[1] : cli_value(args, "capture");
     if (capture && cli_input_open(args, capture, input, err) < 0)
         return -1;
-    const rkre_soc *soc = capture ? rkre_dict_soc(input->dict) : cli_soc(args, err);
     bool is_capture = is_capture_file(path);
-    if (!soc || (!is_capture && read_log(args, path, soc, explained, err) < 0))
+    if (!is_capture && read_log(args, path, input, explained, err) < 0)
         return -1;
     if (is_capture && capture)
         return rkre_fail(err, "%s: this is a capture, where the log should be", path);
@@ -116,6 +147,8 @@ static int run(const cli_args *args, rkre_error *err)
 
 static const cli_option options[] = {
     {"capture", 'c', "FILE", "a capture of the failing program, to find the task in"},
+    {"driver", 0, "NAME", "rknpu or rocket, if the log does not say"},
+    {"messages", 0, "FILE", "further messages and causes, as JSON; may be repeated"},
     {0},
 };
 
@@ -124,10 +157,11 @@ const cli_command cmd_explain = {
     .summary = "explain pasted runtime or kernel errors",
     .usage = "[LOG [CAPTURE]]",
     .description =
-        "Reads a log of librknnrt, the toolkit, rknpu or rocket from LOG or standard input,\n"
-        "with any timestamps and colours, and explains each distinct message once. With a\n"
-        "capture it names the task that a timeout or a page fault points at, and what lint\n"
-        "finds there. Given a capture alone, it explains the submits that failed in it.",
+        "Reads a log of librknnrt, rkllm, the toolkit, rknpu or rocket from LOG or standard\n"
+        "input, and explains each distinct message once. Causes are ranked by the versions,\n"
+        "chip and other messages in the log, so give it whole. With a capture it names the\n"
+        "task that a timeout or a page fault points at, and what lint finds there. Given a\n"
+        "capture alone, it explains the submits that failed in it.",
     .example = "dmesg | rkre explain\n"
                "rkre explain run.log --capture job.jsonl",
     .common = CLI_JSON | CLI_SOC | CLI_DICT,

@@ -1,4 +1,4 @@
-/* Messages of the vendor's compiler, which is part of both the toolkit and the runtime. */
+/* Decodes the field overflows of the vendor's compiler, in the toolkit and in the runtime. */
 #include <string.h>
 
 #include "lint/explain/message.h"
@@ -51,7 +51,11 @@ static const rkre_register *find_register(log_message *message, const rkre_soc *
 {
     if (!soc || offset < 0 || offset > UINT16_MAX)
         return NULL;
-    rkre_dict **dict = &message->dicts[soc->id];
+    rkre_dict **dict = &message->dict;
+    if (*dict && !rkre_soc_same(rkre_dict_soc(*dict), soc)) {
+        rkre_dict_free(*dict);
+        *dict = NULL;
+    }
     /* A folder of the user's may hold one SoC alone. */
     if (!*dict && message->dict_folder)
         *dict = rkre_dict_load(soc, message->dict_folder, NULL);
@@ -103,7 +107,7 @@ static void add_driver(rkre_explanation *out, const rkre_field *field)
     }
 }
 
-static bool explain_overflow(log_message *message)
+bool rkre_explain_overflow(log_message *message)
 {
     rkre_explanation *out = message->out;
     char target[16] = "";
@@ -153,30 +157,3 @@ static bool explain_overflow(log_message *message)
         add_driver(out, field);
     return true;
 }
-
-static const char OVERFLOW[] = "bit width of field value exceeds";
-static const char OVERFLOW_FIX[] =
-    "Split or reshape the tensor so that this size is in range, or cut the model before the "
-    "operator and do it on the CPU. The compiler goes on after this message, so compare the "
-    "model's output with a reference.";
-
-/* People who quote the message often keep only its tag and its numbers. */
-static bool explain_shortened(log_message *message)
-{
-    uint64_t offset;
-    return !strcasestr(message->text, OVERFLOW) &&
-           rkre_line_number(message->text, "offset", &offset) && explain_overflow(message);
-}
-
-const log_kind rkre_compiler_messages[] = {
-    {OVERFLOW, "field-overflow", explain_overflow, NULL, NULL, OVERFLOW_FIX},
-    {"REGTASK", "field-overflow", explain_shortened, NULL, NULL, OVERFLOW_FIX},
-    {"Unkown op target", "unknown-target", NULL,
-     "The compiler had not placed an operator on the NPU or the CPU when it printed its table.",
-     "It is reported beside conversions that work.", NULL},
-    {"may produce thousands of regtask", "cpu-fallback", NULL,
-     "An operator has too many channels for the NPU, and will run on the CPU.",
-     "A task covers at most 8192 channels, so the operator would take very many tasks.",
-     "Reshape the tensor so that its long axis is the height or the width."},
-    {0},
-};

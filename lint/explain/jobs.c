@@ -1,11 +1,9 @@
-/* Messages about a job that did not finish: the runtime's, the drivers' and the IOMMU's. */
+/* Decodes messages about jobs and buffers: the runtime's, the drivers' and the IOMMU's. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/digits.h"
 #include "lint/explain/message.h"
-#include "lint/lint.h"
 
 enum {
     ERESTARTSYS = 512, /* the kernel's own code for a wait that a signal interrupted */
@@ -75,35 +73,10 @@ static uint32_t add_status(log_message *message, const char *key, const char *na
     return (uint32_t)status;
 }
 
-static void add_hazards(rkre_explanation *out, const char *const *names)
+static void note_that(rkre_explanation *out, const char *fact, bool holds)
 {
-    for (; *names; names++) {
-        const rkre_rule *rule = rkre_rule_named(*names);
-        if (rule)
-            EXPLAIN_NOTE(out, "check", "%s [%s]", rule->summary, rule->name);
-    }
-}
-
-void rkre_explain_stall(rkre_explanation *out, int64_t counter)
-{
-    static const char *const first[] = {"missing-trailer", "target-mismatch", "wrong-soc",
-                                        "subcore-slots",   "core-pointer",    NULL};
-    static const char *const later[] = {"missing-link", "link-amount", "lut-pingpong", NULL};
-    static const char *const any[] = {"unmapped-address",
-                                      "buffer-overrun",
-                                      "stale-geometry",
-                                      "reader-unfed",
-                                      "operand-unfed",
-                                      "size-e",
-                                      NULL};
-    if (counter <= 0)
-        add_hazards(out, first);
-    if (counter != 0)
-        add_hazards(out, later);
-    add_hazards(out, any);
-    EXPLAIN_NOTE(out, "next",
-                 "Record the program with rkre trace; rkre lint checks all of these, and "
-                 "rkre explain --capture names the task.");
+    if (holds)
+        rkre_explain_fact(out, fact, 1);
 }
 
 static void add_progress(rkre_explanation *out)
@@ -137,37 +110,22 @@ static void add_operator(log_message *message)
     start += strlen("op name: ");
     memcpy(name, start, RKRE_MIN(strcspn(start, ","), sizeof name - 1));
     rkre_explain_string(message->out, "operator", name);
-    rkre_text_printf(&message->out->summary, " It was running the operator %s.", name);
 }
 
 static bool explain_submit(log_message *message)
 {
     rkre_explanation *out = message->out;
-    if (!rkre_explain_take(message, "task counter", "task_counter", &out->clue.counter) &&
-        message->text[strlen("failed to submit")] != '!')
-        return false;
+    rkre_explain_take(message, "task counter", "task_counter", &out->clue.counter);
     add_operator(message);
     add_flags(message);
     rkre_explain_take(message, "task start", "task_start", &out->clue.task_start);
     rkre_explain_take(message, "task number", "task_number", &out->clue.task_number);
     add_progress(out);
     uint32_t status = add_status(message, "int status", "int_status");
-    if (status & (RKRE_INT_DPU | RKRE_INT_PPU)) {
-        EXPLAIN_NOTE(
-            out, "cause",
-            "A last block did finish, so the task itself can run. The driver gave up for another "
-            "reason: a signal, a reset for another job, or an interrupt that came late or was not "
-            "the awaited one. "
-            "The status can also be left from an earlier run of the same task.");
-        add_hazards(out, (const char *const[]){"interrupt-mask", NULL});
-        EXPLAIN_NOTE(out, "next", "The RKNPU lines in dmesg tell which.");
-    } else {
-        EXPLAIN_NOTE(
-            out, "cause",
-            "The runtime prints this for any failed submit: a timeout, a signal, or a request that "
-            "the driver refused. The RKNPU lines in dmesg tell which.");
-        rkre_explain_stall(out, out->clue.counter);
-    }
+    note_that(out, "last_block_finished", status & (RKRE_INT_DPU | RKRE_INT_PPU));
+    EXPLAIN_NOTE(out, "log",
+                 "The runtime prints this for any failed submit: a timeout, a signal, or a request "
+                 "that the driver refused. The RKNPU lines in dmesg tell which.");
     return true;
 }
 
@@ -185,7 +143,6 @@ static void explain_signal(log_message *message)
 {
     rkre_explanation *out = message->out;
     out->kind = "interrupted";
-    rkre_text_reset(&out->summary);
     rkre_text_puts(&out->summary, "A signal interrupted the wait for the job");
     add_elapsed(message, &out->summary);
     rkre_text_puts(&out->summary, ". This is not a timeout.");
@@ -215,7 +172,6 @@ static bool explain_wait(log_message *message)
     add_flags(message);
     rkre_explain_take(message, "task counter", "task_counter", &out->clue.counter);
     add_progress(out);
-    rkre_explain_stall(out, out->clue.counter);
     return true;
 }
 
@@ -241,8 +197,6 @@ static bool explain_interrupt(log_message *message)
     rkre_explanation *out = message->out;
     const char *core = strstr(message->before, "core ");
     int64_t mask = 0;
-    if (!strcasestr(message->text, "raw status"))
-        return false;
     if (core && core[5] >= '0' && core[5] <= '9')
         rkre_explain_int(out, "core", out->clue.core = core[5] - '0');
     bool unexpected = strcasestr(message->before, "invalid");
@@ -266,128 +220,86 @@ static bool explain_interrupt(log_message *message)
         out->clue.counter &= message->soc->max_tasks_per_kick;
     add_progress(out);
 
-    if (raw & (DMA_READ_ERROR | DMA_WRITE_ERROR)) {
-        add_hazards(out, (const char *const[]){"unmapped-address", "buffer-overrun", NULL});
-    } else if (raw & mask & (RKRE_INT_DPU | RKRE_INT_PPU) && !unexpected) {
-        EXPLAIN_NOTE(
-            out, "cause",
-            "The awaited block has finished a task, but the driver saw no interrupt for the job: "
-            "a later task stalled, or the interrupt is not reaching the CPU.");
-        rkre_explain_stall(out, RKRE_MAX(out->clue.counter, 1));
-    } else if (raw & (RKRE_INT_DPU | RKRE_INT_PPU) || unexpected ||
-               (mask != RKRE_INT_DPU && mask != RKRE_INT_PPU)) {
-        add_hazards(out, (const char *const[]){"interrupt-mask", NULL});
-    } else {
-        rkre_explain_stall(out, out->clue.counter);
-    }
+    uint32_t last = raw & (RKRE_INT_DPU | RKRE_INT_PPU);
+    bool awaited = last & mask && !unexpected;
+    bool odd_mask = mask && mask != RKRE_INT_DPU && mask != RKRE_INT_PPU;
+    note_that(out, "dma_error", raw & (DMA_READ_ERROR | DMA_WRITE_ERROR));
+    note_that(out, "last_block_finished", last);
+    note_that(out, "awaited_block_finished", awaited);
+    note_that(out, "wrong_interrupt", !awaited && (last || unexpected || odd_mask));
     return true;
-}
-
-/* The same message, quoted without its start. */
-static bool explain_raw_status(log_message *message)
-{
-    uint64_t status;
-    return !strcasestr(message->before, "irq status") &&
-           rkre_line_number(message->text, "raw status", &status) && explain_interrupt(message);
 }
 
 static bool explain_rocket(log_message *message)
 {
     add_status(message, "RAW_STATUS", "raw_status");
-    add_hazards(message->out, (const char *const[]){"rocket-pooling", NULL});
-    rkre_explain_stall(message->out, 0);
     return true;
-}
-
-/* Other devices have the same IOMMU and print the same line. */
-static bool is_npu_iommu(const char *before)
-{
-    static const char *const places[] = {"fdab", "fdac", "fdad", "fde4", "2770"};
-    const char *name = strstr(before, ".iommu");
-    if (!name || name - before < 8)
-        return true;
-    for (size_t i = 0; i < RKRE_COUNT(places); i++)
-        if (strncmp(name - 8, places[i], 4) == 0)
-            return true;
-    return false;
 }
 
 static bool explain_fault(log_message *message)
 {
     rkre_explanation *out = message->out;
     uint64_t found;
-    const char *end = rkre_signed_digits(message->text + strlen("Page fault at"), 16, &found);
-    if (!end || !strstr(end, "of type"))
+    const char *digits = strcasestr(message->text, " at");
+    const char *end = digits ? rkre_signed_digits(digits + strlen(" at"), 16, &found) : NULL;
+    if (!end)
         return false;
     uint32_t address = (uint32_t)found;
-    if (!is_npu_iommu(message->before)) {
-        out->kind = "other-iommu-fault";
-        rkre_text_puts(&out->summary,
-                       "A page fault in the IOMMU of another device, not the NPU's.");
-        return true;
-    }
     const char *access = strstr(end, "write") ? "write" : "read";
     rkre_explain_int(out, "address", out->clue.address = address);
     rkre_explain_string(out, "access", access);
+    rkre_explain_fact(out, "page_offset", address % RKRE_PAGE);
     rkre_text_printf(&out->summary,
                      "The NPU tried to %s 0x%08x, where no buffer is mapped. The IOMMU stalls, and "
                      "the job hangs.",
                      access, address);
-    if (address < RKRE_PAGE * 16)
-        EXPLAIN_NOTE(out, "cause",
-                     "So low an address is usually an offset that was never relocated, or an "
-                     "operand that is "
-                     "enabled while its address is 0.");
-    else if (address % RKRE_PAGE < 256)
-        EXPLAIN_NOTE(out, "cause",
-                     "It is at the start of a page, as when an access runs off the end of the "
-                     "buffer before it.");
-    add_hazards(out, (const char *const[]){"unmapped-address", "buffer-overrun", NULL});
     return true;
 }
 
 static bool explain_queue(log_message *message)
 {
-    uint64_t mine, attached;
-    if (rkre_line_number(message->before, "job iommu domain id", &mine) &&
-        rkre_line_number(message->before, "dev iommu domain id", &attached) && mine != attached)
-        EXPLAIN_NOTE(message->out, "cause",
-                     "The job is of IOMMU domain %lld, but domain %lld is attached, so it cannot "
-                     "see its buffers.",
-                     (long long)mine, (long long)attached);
-    rkre_explain_int(message->out, "wrong_domain", message->out->note_count > 0);
-    return strstr(message->text, "commit elapse");
+    uint64_t mine = 0, attached = 0;
+    bool both = rkre_line_number(message->before, "job iommu domain id", &mine) &&
+                rkre_line_number(message->before, "dev iommu domain id", &attached);
+    rkre_explain_fact(message->out, "job_domain", (int64_t)mine);
+    rkre_explain_fact(message->out, "device_domain", (int64_t)attached);
+    rkre_explain_int(message->out, "wrong_domain", both && mine != attached);
+    return true;
 }
 
-static bool is_from_rknpu(log_message *message)
+static bool explain_allocation(log_message *message)
 {
-    return strcasestr(message->before, "rknpu");
+    int64_t size, flags;
+    if (!rkre_explain_take(message, "size", "size", &size))
+        return true;
+    rkre_text *text = rkre_explain_note(message->out, "buffer");
+    rkre_text_printf(text, "%lld bytes (%lld MiB)", (long long)size, (long long)size / (1 << 20));
+    if (rkre_explain_take(message, "flags", "flags", &flags) && flags & RKRE_MEM_KERNEL_MAPPING)
+        rkre_text_puts(text, ", with a kernel mapping, as for task records");
+    rkre_text_puts(text, size > INT32_MAX
+                             ? ". That is over half of the 4 GiB that one IOMMU domain can address."
+                             : ".");
+    return true;
 }
 
-const log_kind rkre_job_messages[] = {
-    {"failed to submit", "submit-failed", explain_submit, "The runtime's submit failed.", NULL,
-     NULL},
-    {"failed to wait job", "timeout", explain_wait, NULL, NULL, NULL},
-    {"job abort", "job-abort", explain_abort, NULL, NULL, NULL},
-    {"irq status", "core-state", explain_interrupt, NULL, NULL, NULL},
-    {"raw status", "core-state", explain_raw_status, NULL, NULL, NULL},
-    {"NPU job timed out", "rocket-timeout", explain_rocket,
-     "rocket reset the NPU after a job ran for 500 ms. The program is told that the job succeeded, "
-     "so its outputs are stale.",
-     NULL, NULL},
-    {"Page fault at", "iommu-fault", explain_fault, NULL, NULL, NULL},
-    {"wait_count:", "job-overdue", explain_queue,
-     "A job is overdue. The driver waits up to three times its timeout while it is queued or has "
-     "just started.",
-     NULL, NULL},
-    {"soft reset", "reset", is_from_rknpu,
-     "The driver reset every core, as it does after each timeout.",
-     "It is a consequence. Jobs of other processes fail with it, and many timeouts in a row can "
-     "leave the IOMMU broken until a reboot.",
-     NULL},
-    {"job commit failed", "never-started", NULL, "The job timed out without ever being started.",
-     "Its cores were held by another job that hung, or its core mask (5 or 6) is one that the "
-     "driver cannot start.",
-     "Look for an earlier timeout. Use one core, cores 0 and 1, or all cores."},
-    {0},
-};
+log_decoder *rkre_explain_decoder(const char *name)
+{
+    static const struct {
+        const char *name;
+        log_decoder *decode;
+    } decoders[] = {
+        {"submit", explain_submit},
+        {"wait", explain_wait},
+        {"abort", explain_abort},
+        {"interrupt", explain_interrupt},
+        {"rocket", explain_rocket},
+        {"fault", explain_fault},
+        {"queue", explain_queue},
+        {"allocation", explain_allocation},
+        {"overflow", rkre_explain_overflow},
+    };
+    for (size_t i = 0; i < RKRE_COUNT(decoders); i++)
+        if (strcmp(name, decoders[i].name) == 0)
+            return decoders[i].decode;
+    return NULL;
+}

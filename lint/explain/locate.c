@@ -180,23 +180,29 @@ static void take_finding(void *context, const rkre_finding *finding)
     rkre_text_printf(text, ". %s", finding->fix);
 }
 
-/* With a capture, lint's verdict replaces the list of things to check. */
-static void drop_guesses(rkre_explanation *out)
+/* Lint's verdict replaces the list of hazards to check. If it found one, that is the cause, and
+ * the other guesses go too. They end at the note `end`. */
+static void drop_guesses(rkre_explanation *out, size_t end, bool all)
 {
     size_t kept = 0;
     for (size_t i = 0; i < out->note_count; i++) {
-        if (strcmp(out->notes[i].label, "check") == 0 || strcmp(out->notes[i].label, "next") == 0)
+        const char *label = out->notes[i].label;
+        bool guess = i >= out->first_guess && i < end;
+        if (guess && (all || strcmp(label, "check") == 0 || strcmp(label, "next") == 0))
             rkre_text_free(&out->notes[i].text);
         else
             out->notes[kept++] = out->notes[i];
     }
     out->note_count = kept;
+    if (all)
+        json_array_clear(out->causes);
 }
 
 static int locate(rkre_reader *reader, const rkre_dict *dict, rkre_explanation *out,
                   rkre_error *err)
 {
     search s = {.out = out};
+    size_t guesses_end = out->note_count;
     if (rkre_reader_rewind(reader, err) < 0 ||
         (out->clue.address < 0 && find_by_counter(reader, &s, err) < 0))
         return -1;
@@ -211,7 +217,7 @@ static int locate(rkre_reader *reader, const rkre_dict *dict, rkre_explanation *
         s.found = (place){.submit = (uint32_t)out->clue.submit, .task = -1};
     if (rkre_lint(reader, dict, take_finding, &s, err) < 0)
         return -1;
-    drop_guesses(out);
+    drop_guesses(out, guesses_end, s.findings);
     if (!s.findings)
         EXPLAIN_NOTE(out, "lint",
                      "Nothing that stops a job was found there. rkre minimize can shrink the "

@@ -1,106 +1,123 @@
-/* Finds the messages in a log, and folds their repeats. */
-#include <stdlib.h>
+/* Finds the facts and messages in a log, and folds their repeats. */
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "core/map.h"
-#include "core/output.h"
 #include "lint/explain/message.h"
 
 enum {
     MAX_MESSAGE = 600, /* bytes of one message that are looked at */
-    MAX_BEFORE = 64,
+    MAX_BEFORE = 96,
     MAX_JOINED = 4, /* lines that one wrapped message may take */
+    NEAR_LINES = 4,
+    MAX_GROUPS = 10,
 };
 
 typedef struct scanner {
     log_message message;
+    const rkre_explain_options *options;
     rkre_explained *explained;
     rkre_map seen; /* a message's hash, to its place */
+    /* Facts by name: as first and as last stated; and those of one place, as [line, value]. */
+    json_t *first, *latest, *near;
+    json_t *taken; /* the kinds and markers that have matched in this line */
+    rkre_text lower;
+    uint64_t line;
     bool failed;
 } scanner;
 
-rkre_explanation *rkre_explained_add(rkre_explained *explained, const char *kind, uint64_t line)
+/* The text round one marker. */
+typedef struct window {
+    char text[MAX_BEFORE + MAX_MESSAGE + 1];
+    size_t lead;
+    regmatch_t groups[MAX_GROUPS];
+} window;
+
+static json_t *group_text(const window *w, size_t index)
 {
-    rkre_explanation *out = RKRE_PUSH(explained->items, explained->count, explained->capacity);
-    if (out)
-        *out = (rkre_explanation){
-            .kind = kind, .line = line, .count = 1, .clue = {-1, -1, -1, -1, -1, -1}};
-    return out;
+    const regmatch_t *group = &w->groups[index];
+    return group->rm_so < 0 ? NULL
+                            : json_stringn_nocheck(w->text + group->rm_so,
+                                                   (size_t)(group->rm_eo - group->rm_so));
 }
 
-static void clear_explanation(rkre_explanation *out)
+static json_t *fact_value(const log_matcher *matcher, const window *w)
 {
-    for (size_t i = 0; i < out->note_count; i++)
-        rkre_text_free(&out->notes[i].text);
-    free(out->notes);
-    rkre_text_free(&out->quote);
-    rkre_text_free(&out->summary);
-    rkre_text_free(&out->members);
+    json_t *groups = json_object();
+    rkre_text text = {0};
+    for (char name[2] = "1"; matcher->pattern && name[0] <= '9'; name[0]++)
+        json_object_set_new(groups, name, group_text(w, (size_t)(name[0] - '0')));
+    rkre_fill_template(&text, rkre_entry_text(matcher->entry, "value"), groups);
+    bool is_soc = strcmp(rkre_entry_text(matcher->entry, "name"), "soc") == 0;
+    for (size_t i = 0; is_soc && i < text.length; i++)
+        text.bytes[i] = (char)tolower((unsigned char)text.bytes[i]);
+    const rkre_soc *soc = is_soc ? rkre_soc_by_name(rkre_text_string(&text), NULL) : NULL;
+    json_t *value = json_string_nocheck(soc ? soc->name : rkre_text_string(&text));
+    rkre_text_free(&text);
+    json_decref(groups);
+    return value;
 }
 
-void rkre_explained_free(rkre_explained *explained)
+static void set_if_missing(json_t *facts, const char *name, json_t *value)
 {
-    for (size_t i = 0; i < explained->count; i++)
-        clear_explanation(&explained->items[i]);
-    free(explained->items);
-    *explained = (rkre_explained){0};
+    if (!json_object_get(facts, name))
+        json_object_set(facts, name, value);
 }
 
-rkre_text *rkre_explain_note(rkre_explanation *out, const char *label)
+static void take_fact(scanner *s, const log_matcher *matcher, const window *w)
 {
-    rkre_note *note = RKRE_PUSH(out->notes, out->note_count, out->note_capacity);
-    if (!note) {
-        out->failed = true;
-        return &out->summary;
+    const char *name = rkre_entry_text(matcher->entry, "name");
+    const char *near = rkre_entry_text(matcher->entry, "near");
+    json_t *value = fact_value(matcher, w);
+    if (near) {
+        bool after = strcmp(near, "after") == 0;
+        json_int_t last_line = (json_int_t)s->line + (after ? 0 : NEAR_LINES);
+        s->failed |= json_object_set_new(s->near, name, json_pack("[IO]", last_line, value)) < 0;
+        for (size_t i = s->explained->count;
+             after && i-- && s->explained->items[i].line + NEAR_LINES >= s->line;)
+            set_if_missing(s->explained->items[i].facts, name, value);
+    } else {
+        s->failed |= json_object_set(s->latest, name, value) < 0;
+        set_if_missing(s->first, name, value);
     }
-    note->label = label;
-    return &note->text;
+    json_decref(value);
 }
 
-void rkre_explain_int(rkre_explanation *out, const char *name, int64_t value)
+static const rkre_soc *current_soc(const scanner *s)
 {
-    rkre_put(&out->members, name, value);
+    const char *name = rkre_entry_text(s->latest, "soc");
+    const rkre_soc *soc = s->options->soc;
+    if (!soc && name)
+        soc = rkre_soc_by_name(name, NULL);
+    return soc ? soc : rkre_soc_default();
 }
 
-void rkre_explain_string(rkre_explanation *out, const char *name, const char *value)
+static bool decode(scanner *s, const log_matcher *matcher, const window *w, rkre_explanation *out)
 {
-    rkre_put(&out->members, name, value);
-}
-
-bool rkre_explain_take(log_message *message, const char *key, const char *name, int64_t *value)
-{
-    uint64_t number;
-    if (!rkre_line_number(message->text, key, &number))
-        return false;
-    /* No message holds more, and this keeps later sums from overflowing. */
-    *value = RKRE_MAX(RKRE_MIN((int64_t)number, 1LL << 52), -(1LL << 52));
-    if (name)
-        rkre_explain_int(message->out, name, *value);
-    return true;
-}
-
-bool rkre_explanation_failed(const rkre_explanation *out)
-{
-    bool failed = out->failed || out->quote.failed || out->summary.failed || out->members.failed;
-    for (size_t i = 0; i < out->note_count; i++)
-        failed |= out->notes[i].text.failed;
-    return failed;
-}
-
-static bool describe(const log_kind *kind, log_message *message)
-{
-    rkre_explanation *out = message->out;
-    if (kind->summary)
-        rkre_text_puts(&out->summary, kind->summary);
-    if (kind->explain && !kind->explain(message))
-        return false;
-    if (kind->cause)
-        EXPLAIN_NOTE(out, "cause", "%s", kind->cause);
-    if (kind->fix)
-        EXPLAIN_NOTE(out, "fix", "%s", kind->fix);
+    char before[MAX_BEFORE + 1];
+    const char *name;
+    int64_t number;
+    snprintf(before, sizeof before, "%.*s", (int)w->lead, w->text);
+    log_message *message = &s->message;
+    message->text = w->text + w->lead;
+    message->before = before;
+    message->soc = current_soc(s);
+    message->out = out;
+    out->entry = matcher->entry;
     rkre_text_puts(&out->quote, message->text);
-    return true;
+    for (size_t i = 0; (name = rkre_entry_item(out->entry, "numbers", i)); i++)
+        rkre_explain_take(message, name, name, &number);
+    for (size_t i = 1; matcher->pattern && i < MAX_GROUPS; i++) {
+        json_t *group = group_text(w, i);
+        if (group && (name = rkre_entry_item(out->entry, "captures", i - 1)) && name[0])
+            rkre_explain_string(out, name, json_string_value(group));
+        json_decref(group);
+    }
+    bool known = !matcher->decoder || matcher->decoder(message);
+    message->text = message->before = NULL;
+    return known;
 }
 
 /* Whether the newest explanation says something that no earlier one does. */
@@ -121,81 +138,153 @@ static bool is_new(scanner *s, const rkre_explanation *out)
     return false;
 }
 
-static void take_message(scanner *s, const log_kind *kind, const char *line, const char *start,
-                         size_t length, uint64_t number)
+static void take_message(scanner *s, const log_matcher *matcher, const window *w)
 {
-    char text[MAX_MESSAGE + 1] = "", before[MAX_BEFORE + 1] = "";
-    size_t lead = RKRE_MIN((size_t)(start - line), MAX_BEFORE);
-    memcpy(text, start, RKRE_MIN(length, MAX_MESSAGE));
-    memcpy(before, start - lead, lead);
-
-    rkre_explanation *out = rkre_explained_add(s->explained, kind->name, number);
+    const char *kind = rkre_entry_text(matcher->entry, "kind"), *name;
+    rkre_explanation *out = rkre_explained_add(s->explained, kind, s->line);
     if (!out) {
         s->failed = true;
         return;
     }
-    s->message.text = text;
-    s->message.before = before;
-    s->message.out = out;
-    bool known = describe(kind, &s->message);
-    s->message.text = s->message.before = NULL;
+    bool known = decode(s, matcher, w, out);
     s->failed |= rkre_explanation_failed(out);
-    if (!known || !is_new(s, out)) {
-        clear_explanation(out);
-        s->explained->count--;
+    if (known) {
+        json_object_set(s->taken, kind, json_true());
+        json_object_set_nocheck(s->taken, matcher->marker, json_true());
+        json_object_set_new(s->first, out->kind, json_string("yes"));
     }
+    if (!known || !is_new(s, out)) {
+        rkre_explanation_free(out);
+        s->explained->count--;
+        return;
+    }
+    json_t *fact;
+    json_object_foreach (s->near, name, fact) {
+        if ((uint64_t)json_integer_value(json_array_get(fact, 0)) >= s->line)
+            set_if_missing(out->facts, name, json_array_get(fact, 1));
+    }
+    s->failed |= json_object_update_missing(out->facts, s->latest) < 0;
 }
 
 /* A paste can lose its line breaks, so one line may hold a message several times. */
-static void scan_line(scanner *s, const char *line, uint64_t number)
+static void match(scanner *s, const log_matcher *matcher, const char *line)
 {
-    const log_kind *const tables[] = {rkre_job_messages, rkre_compiler_messages,
-                                      rkre_setup_messages};
-    for (size_t i = 0; i < RKRE_COUNT(tables); i++) {
-        for (const log_kind *kind = tables[i]; kind->marker; kind++) {
-            const char *start = strcasestr(line, kind->marker);
-            while (start && !s->failed) {
-                const char *next = strcasestr(start + 1, kind->marker);
-                take_message(s, kind, line, start, next ? (size_t)(next - start) : strlen(start),
-                             number);
-                start = next;
-            }
-        }
+    const char *lower = rkre_text_string(&s->lower), *start = strstr(lower, matcher->marker);
+    if (start && !matcher->is_fact &&
+        (json_object_get(s->taken, matcher->marker) ||
+         json_object_get(s->taken, rkre_entry_text(matcher->entry, "kind"))))
+        return;
+    for (const char *next; start && !s->failed; start = next) {
+        next = strstr(start + 1, matcher->marker);
+        size_t at = (size_t)(start - lower);
+        size_t length = next && !matcher->is_fact ? (size_t)(next - start) : MAX_MESSAGE;
+        window w;
+        w.lead = RKRE_MIN(at, MAX_BEFORE);
+        snprintf(w.text, sizeof w.text, "%.*s", (int)(w.lead + RKRE_MIN(length, MAX_MESSAGE)),
+                 line + at - w.lead);
+        int flags = w.lead < at ? REG_NOTBOL : 0;
+        if ((matcher->pattern && regexec(matcher->pattern, w.text, MAX_GROUPS, w.groups, flags)) ||
+            (matcher->except && !regexec(matcher->except, w.text, 0, NULL, flags)))
+            continue;
+        (matcher->is_fact ? take_fact : take_message)(s, matcher, &w);
     }
+}
+
+static void scan_line(scanner *s, const rkre_text *line)
+{
+    const rkre_catalog *catalog = &s->explained->catalog;
+    rkre_text_reset(&s->lower);
+    rkre_text_puts(&s->lower, rkre_text_string(line));
+    for (size_t i = 0; i < s->lower.length; i++)
+        s->lower.bytes[i] = (char)tolower((unsigned char)s->lower.bytes[i]);
+    s->failed |= line->failed || s->lower.failed;
+    json_object_clear(s->taken);
+    for (int facts = 1; facts >= 0; facts--)
+        for (size_t i = 0; i < catalog->count; i++)
+            if (catalog->matchers[i].is_fact == facts)
+                match(s, &catalog->matchers[i], rkre_text_string(line));
 }
 
 static void scan_lines(scanner *s, rkre_lines *lines)
 {
     rkre_text joined = {0};
-    uint64_t first = 0;
     for (const char *line; !s->failed && (line = rkre_lines_next(lines));) {
+        const char *message = rkre_line_message(line);
+        /* A line with a logger's tag is a message of its own. */
+        if (joined.length && strstr(line, "RKNN:")) {
+            scan_line(s, &joined);
+            rkre_text_reset(&joined);
+        }
         if (!joined.length)
-            first = lines->number;
+            s->line = lines->number;
         rkre_text_puts(&joined, joined.length ? " " : "");
-        rkre_text_puts(&joined, joined.length ? rkre_line_message(line) : line);
+        rkre_text_puts(&joined, joined.length ? message : line);
         /* Mail and issue trackers wrap long messages, after one of their commas. */
         bool goes_on = joined.length && joined.bytes[joined.length - 1] == ',';
-        if (goes_on && lines->number - first + 1 < MAX_JOINED)
+        if (goes_on && lines->number - s->line + 1 < MAX_JOINED)
             continue;
-        scan_line(s, rkre_text_string(&joined), first);
-        s->failed |= joined.failed;
+        scan_line(s, &joined);
         rkre_text_reset(&joined);
     }
-    scan_line(s, rkre_text_string(&joined), first);
-    s->failed |= joined.failed || lines->line.failed;
+    scan_line(s, &joined);
+    s->failed |= lines->line.failed;
     rkre_text_free(&joined);
 }
 
-int rkre_explain_log(const void *log, size_t size, const rkre_soc *soc, const char *dict_folder,
+/* Only at the log's end is it known what each message means. */
+static int conclude(scanner *s, rkre_error *err)
+{
+    rkre_explained *explained = s->explained;
+    size_t kept = 0;
+    for (size_t i = 0; i < explained->count; i++) {
+        rkre_explanation *out = &explained->items[i];
+        s->failed |= json_object_update_missing(out->facts, s->first) < 0;
+        if (s->options->soc)
+            json_object_set_new(out->facts, "soc", json_string(s->options->soc->name));
+        if (s->options->driver)
+            json_object_set_new(out->facts, "driver", json_string(s->options->driver));
+        if (rkre_entry_applies(out->entry, out->facts))
+            explained->items[kept++] = *out;
+        else
+            rkre_explanation_free(out);
+    }
+    explained->count = kept;
+    for (size_t i = 0; i < kept && !s->failed; i++) {
+        rkre_explanation *out = &explained->items[i];
+        const char *summary = rkre_entry_text(out->entry, "summary");
+        if (summary)
+            rkre_fill_template(&out->summary, summary, out->facts);
+        s->failed =
+            rkre_explain_causes(&explained->catalog, out, err) < 0 || rkre_explanation_failed(out);
+    }
+    return s->failed ? rkre_fail_memory(err) : 0;
+}
+
+int rkre_explain_log(const void *log, size_t size, const rkre_explain_options *options,
                      rkre_explained *explained, rkre_error *err)
 {
-    scanner s = {.message = {.soc = soc, .dict_folder = dict_folder}, .explained = explained};
+    if (rkre_catalog_add(&explained->catalog, NULL, err) < 0)
+        return -1;
+    scanner s = {
+        .message = {.dict_folder = options->dict_folder},
+        .options = options,
+        .explained = explained,
+        .first = json_object(),
+        .latest = json_object(),
+        .near = json_object(),
+        .taken = json_object(),
+    };
     rkre_lines lines;
     rkre_lines_start(&lines, log, size);
     scan_lines(&s, &lines);
+    int status = conclude(&s, err);
     rkre_lines_free(&lines);
     rkre_map_free(&s.seen);
-    for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
-        rkre_dict_free(s.message.dicts[i]);
-    return s.failed ? rkre_fail_memory(err) : 0;
+    rkre_dict_free(s.message.dict);
+    rkre_text_free(&s.lower);
+    json_decref(s.first);
+    json_decref(s.latest);
+    json_decref(s.near);
+    json_decref(s.taken);
+    return status;
 }
