@@ -81,7 +81,7 @@ static bool open_descriptor(counter *c, uint32_t fd, uint64_t number)
 }
 
 /* Threads' calls are recorded as they return, so a handle may be seen reused before its close. */
-static bool count_handle(counter *c, const rkre_request *request, const rkre_call *call)
+static bool count_handle(counter *c, const rkre_ioctl_request *request, const rkre_call *call)
 {
     uint64_t position = lookup(&c->by_fd, (uint32_t)call->fd);
     position = position ? position : new_file(c);
@@ -115,7 +115,7 @@ static bool count_call(counter *c, const rkre_event *event)
     c->summary->failed_calls += call->error != 0;
     if (event->kind == RKRE_EVENT_DONE)
         c->summary->submit_ns = sum(c->summary->submit_ns, call->elapsed_ns);
-    const rkre_request *request = rkre_request_find(c->header->driver, call->request);
+    const rkre_ioctl_request *request = rkre_request_find(c->header->driver, call->request);
     if (!request || request->effect == RKRE_REQUEST_NONE || call->error)
         return true;
     if (request->effect != RKRE_REQUEST_ACTION)

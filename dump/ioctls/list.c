@@ -93,7 +93,7 @@ static bool is_shown(const lister *l, const rkre_argument *argument, const rkre_
            (!call->error && (only_out || l->json || !strcmp(argument->name, "value")));
 }
 
-static void arguments_text(lister *l, const rkre_request *request, const rkre_call *call,
+static void arguments_text(lister *l, const rkre_ioctl_request *request, const rkre_call *call,
                            bool after)
 {
     const char *key = !l->json ? NULL : after ? "out" : "in", *opening = after ? " => " : ", ";
@@ -119,7 +119,7 @@ static void arguments_text(lister *l, const rkre_request *request, const rkre_ca
         rkre_end_object(&l->text);
 }
 
-static const rkre_request *request_of(const lister *l, const rkre_call *call)
+static const rkre_ioctl_request *request_of(const lister *l, const rkre_call *call)
 {
     return rkre_request_find(rkre_reader_header(l->reader)->driver, call->request);
 }
@@ -144,7 +144,7 @@ static void start_line(lister *l, const rkre_event *event)
 static void first_half(lister *l, const rkre_event *event)
 {
     const rkre_call *call = event->call;
-    const rkre_request *request = request_of(l, call);
+    const rkre_ioctl_request *request = request_of(l, call);
     if (l->json) {
         rkre_begin_object(&l->text, NULL);
         rkre_put(&l->text, "t", event->time_ns, "tid", event->thread, "fd", call->fd, "request",

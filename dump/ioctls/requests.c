@@ -159,7 +159,7 @@ static const rkre_argument prep_bo[] = {
     {0},
 };
 
-static const rkre_request drm[RKRE_DRM_COMMAND_BASE] = {
+static const rkre_ioctl_request drm[RKRE_DRM_COMMAND_BASE] = {
     [RKRE_DRM_VERSION] = {"DRM_VERSION", version, RKRE_REQUEST_NONE},
     [RKRE_DRM_GET_UNIQUE] = {"DRM_GET_UNIQUE", nothing, RKRE_REQUEST_NONE},
     [RKRE_DRM_GEM_CLOSE] = {"DRM_GEM_CLOSE", handle_only, RKRE_REQUEST_CLOSES_HANDLE},
@@ -168,7 +168,7 @@ static const rkre_request drm[RKRE_DRM_COMMAND_BASE] = {
     [RKRE_DRM_HANDLE_TO_FD] = {"DRM_PRIME_HANDLE_TO_FD", to_fd, RKRE_REQUEST_NONE},
     [RKRE_DRM_FD_TO_HANDLE] = {"DRM_PRIME_FD_TO_HANDLE", to_handle, RKRE_REQUEST_FINDS_HANDLE},
 };
-static const rkre_request rknpu[] = {
+static const rkre_ioctl_request rknpu[] = {
     [RKRE_RKNPU_ACTION] = {"RKNPU_ACTION", action, RKRE_REQUEST_ACTION},
     [RKRE_RKNPU_SUBMIT] = {"RKNPU_SUBMIT", submit, RKRE_REQUEST_NONE},
     [RKRE_RKNPU_MEM_CREATE] = {"RKNPU_MEM_CREATE", mem_create, RKRE_REQUEST_OPENS_HANDLE},
@@ -176,25 +176,26 @@ static const rkre_request rknpu[] = {
     [RKRE_RKNPU_MEM_DESTROY] = {"RKNPU_MEM_DESTROY", mem_destroy, RKRE_REQUEST_CLOSES_HANDLE},
     [RKRE_RKNPU_MEM_SYNC] = {"RKNPU_MEM_SYNC", mem_sync, RKRE_REQUEST_NONE},
 };
-static const rkre_request rocket[] = {
+static const rkre_ioctl_request rocket[] = {
     [RKRE_ROCKET_CREATE_BO] = {"ROCKET_CREATE_BO", create_bo, RKRE_REQUEST_OPENS_HANDLE},
     [RKRE_ROCKET_SUBMIT] = {"ROCKET_SUBMIT", rocket_submit, RKRE_REQUEST_NONE},
     [RKRE_ROCKET_PREP_BO] = {"ROCKET_PREP_BO", prep_bo, RKRE_REQUEST_NONE},
     [RKRE_ROCKET_FINI_BO] = {"ROCKET_FINI_BO", handle_only, RKRE_REQUEST_NONE},
 };
-static const rkre_request old_submit = {"RKNPU_SUBMIT", submit_a, RKRE_REQUEST_NONE};
-static const rkre_request heap = {"DMA_HEAP_ALLOC", heap_alloc, RKRE_REQUEST_NONE};
-static const rkre_request whole_sync = {"DMA_BUF_SYNC", dmabuf_sync, RKRE_REQUEST_NONE};
-static const rkre_request partial_sync = {"DMA_BUF_SYNC_PARTIAL", dmabuf_sync, RKRE_REQUEST_NONE};
+static const rkre_ioctl_request old_submit = {"RKNPU_SUBMIT", submit_a, RKRE_REQUEST_NONE};
+static const rkre_ioctl_request heap = {"DMA_HEAP_ALLOC", heap_alloc, RKRE_REQUEST_NONE};
+static const rkre_ioctl_request whole_sync = {"DMA_BUF_SYNC", dmabuf_sync, RKRE_REQUEST_NONE};
+static const rkre_ioctl_request partial_sync = {"DMA_BUF_SYNC_PARTIAL", dmabuf_sync,
+                                                RKRE_REQUEST_NONE};
 
-static const rkre_request *find_rknpu(uint32_t request, uint32_t number)
+static const rkre_ioctl_request *find_rknpu(uint32_t request, uint32_t number)
 {
     if (number == RKRE_RKNPU_SUBMIT && RKRE_IOC_SIZE(request) == sizeof(struct rkre_rknpu_submit_a))
         return &old_submit;
     return number < RKRE_COUNT(rknpu) ? &rknpu[number] : NULL;
 }
 
-const rkre_request *rkre_request_find(rkre_driver driver, uint32_t request)
+const rkre_ioctl_request *rkre_request_find(rkre_driver driver, uint32_t request)
 {
     uint32_t number = RKRE_IOC_NUMBER(request);
     if (request == RKRE_HEAP_ALLOC || request == RKRE_RK_HEAP_ALLOC)
@@ -213,7 +214,7 @@ const rkre_request *rkre_request_find(rkre_driver driver, uint32_t request)
     return number < RKRE_COUNT(rocket) ? &rocket[number] : NULL;
 }
 
-const rkre_argument *rkre_request_argument(const rkre_request *request, const char *name)
+const rkre_argument *rkre_request_argument(const rkre_ioctl_request *request, const char *name)
 {
     const rkre_argument *argument = request->arguments;
     while (argument->name && strcmp(argument->name, name) != 0)

@@ -35,15 +35,15 @@ typedef enum rkre_request_effect {
     RKRE_REQUEST_ACTION,
 } rkre_request_effect;
 
-typedef struct rkre_request {
+typedef struct rkre_ioctl_request {
     const char *name;
     const rkre_argument *arguments;
     rkre_request_effect effect;
-} rkre_request;
+} rkre_ioctl_request;
 
 /* NULL for an unknown request. */
-const rkre_request *rkre_request_find(rkre_driver driver, uint32_t request);
-const rkre_argument *rkre_request_argument(const rkre_request *request, const char *name);
+const rkre_ioctl_request *rkre_request_find(rkre_driver driver, uint32_t request);
+const rkre_argument *rkre_request_argument(const rkre_ioctl_request *request, const char *name);
 /* The argument's bytes before or after the call, or NULL when the call's revision lacks it. */
 const uint8_t *rkre_argument_bytes(const rkre_argument *argument, const rkre_call *call,
                                    bool after);
