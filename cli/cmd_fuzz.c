@@ -130,8 +130,8 @@ static void add_summary(fuzz_run *run, const rkre_fuzzer *fuzzer)
         rkre_text_puts(text, "\n");
     }
     rkre_text_printf(text, "%zu of %zu trials on %s, oracle %s; %s%s\n", status->finished,
-                     status->planned, status->device, status->oracle, status->subject,
-                     status->random_inputs ? ", with random inputs" : "");
+                     status->planned, status->device, rkre_oracle_name(status->oracle),
+                     status->subject, status->random_inputs ? ", with random inputs" : "");
     const char *separator = "";
     for (rkre_effect effect = RKRE_EFFECT_NONE; effect < RKRE_EFFECT_COUNT; effect++) {
         if (!run->counts[effect])
@@ -159,7 +159,7 @@ static int finish(fuzz_run *run, const rkre_fuzzer *fuzzer, rkre_error *err)
         return -1;
     if (folder)
         cli_note("%s: %ld new entries of evidence, oracle %s", folder, merged,
-                 rkre_fuzzer_status(fuzzer)->oracle);
+                 rkre_oracle_name(rkre_fuzzer_status(fuzzer)->oracle));
     return rkre_fuzzer_status(fuzzer)->disagreements ? CLI_FINDINGS : CLI_OK;
 }
 

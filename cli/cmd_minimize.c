@@ -16,9 +16,10 @@ static void add_json(const rkre_minimized *result, rkre_text *text)
 {
     rkre_begin_object(text, NULL);
     rkre_put(text, "failure", rkre_failure_name(result->failure), "submit", result->submit,
-             "reason", result->reason, "oracle", result->oracle[0] ? result->oracle : "lint",
-             "replays", result->replays, "exhausted", result->exhausted, "tasks_before",
-             result->tasks_before, "words", result->words_after);
+             "reason", result->reason, "oracle",
+             result->oracle ? rkre_oracle_name(result->oracle) : "lint", "replays", result->replays,
+             "exhausted", result->exhausted, "tasks_before", result->tasks_before, "words",
+             result->words_after);
     rkre_begin_array(text, "tasks");
     for (size_t i = 0; i < result->kept_count; i++)
         rkre_put_item(text,
@@ -69,11 +70,11 @@ static void add_text(const rkre_minimized *result, bool has_good, rkre_text *tex
                              "what else differs\n");
     if (result->words_after < result->words_before)
         rkre_text_printf(text, "words:   %zu of %zu\n", result->words_after, result->words_before);
-    if (result->oracle[0])
+    if (result->oracle)
         rkre_text_printf(text, "replays: %llu%s, on %s (oracle: %s)\n",
                          (unsigned long long)result->replays,
                          result->exhausted ? ", which is all that --max-replays allows" : "",
-                         result->device, result->oracle);
+                         result->device, rkre_oracle_name(result->oracle));
 }
 
 static int read_options(const cli_args *args, rkre_minimize_options *options, rkre_error *err)

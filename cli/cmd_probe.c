@@ -129,7 +129,7 @@ static void describe(const rkre_probe_result *result, const char *oracle, rkre_t
 }
 
 static int report(const cli_args *args, const char *subject, const rkre_probe_result *result,
-                  const char *oracle, rkre_error *err)
+                  rkre_oracle oracle, rkre_error *err)
 {
     const char *output = cli_value(args, "output");
     rkre_text text = {0};
@@ -142,7 +142,7 @@ static int report(const cli_args *args, const char *subject, const rkre_probe_re
         rkre_text_safe(&text, subject);
         rkre_text_puts(&text, output ? ": recorded in " : ": ran");
         rkre_text_safe(&text, output ? output : "");
-        describe(result, oracle, &text);
+        describe(result, rkre_oracle_name(oracle), &text);
     }
     rkre_text_puts(&text, "\n");
     if (cli_print_last(&text, err) < 0)

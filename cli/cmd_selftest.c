@@ -80,7 +80,7 @@ static int conclude(const selftest_run *run, const rkre_device_info *info, const
         rkre_text_printf(
             &text,
             "%zu agree with the model, %zu do not, %zu skipped\noracle: %s, on %s\nresults: ",
-            run->agreeing, run->failing, run->skipped, info->oracle, info->name);
+            run->agreeing, run->failing, run->skipped, rkre_oracle_name(info->oracle), info->name);
         rkre_text_safe(&text, path);
         rkre_text_puts(&text, "\n");
     }
@@ -119,11 +119,11 @@ static int import_results(const cli_args *args, rkre_error *err)
     rkre_text text = {0};
     if (cli_flag(args, "json"))
         rkre_put_line(&text, "agree", tally.agreeing, "cases", tally.cases, "fields_changed",
-                      tally.fields_changed, "oracle", tally.oracle);
+                      tally.fields_changed, "oracle", rkre_oracle_name(tally.oracle));
     else
-        rkre_text_printf(&text,
-                         "%zu of %zu cases agree; %zu fields have new evidence (oracle: %s)\n",
-                         tally.agreeing, tally.cases, tally.fields_changed, tally.oracle);
+        rkre_text_printf(
+            &text, "%zu of %zu cases agree; %zu fields have new evidence (oracle: %s)\n",
+            tally.agreeing, tally.cases, tally.fields_changed, rkre_oracle_name(tally.oracle));
     return print_now(&text, err);
 }
 

@@ -82,7 +82,7 @@ static int show_totals(display *out, const rkre_sweep_options *options,
         if (totals->ends[end])
             rkre_text_printf(text, ", %zu %s", totals->ends[end], rkre_probe_end_name(end));
     if (!options->prober.device.no_compute)
-        rkre_text_printf(text, " (oracle: %s)", options->oracle);
+        rkre_text_printf(text, " (oracle: %s)", rkre_oracle_name(options->oracle));
     rkre_text_puts(text, *options->prober.stop ? "; run the same command to resume\n" : "\n");
     return cli_print(text, err);
 }

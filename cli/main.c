@@ -11,9 +11,7 @@ static int show_help(const cli_command *command, rkre_error *err)
         cli_help_command(command, &text);
     else
         cli_help_overview(&text);
-    int result = cli_print(&text, err);
-    rkre_text_free(&text);
-    return result;
+    return cli_print_last(&text, err);
 }
 
 static int dispatch(int argc, char **argv, rkre_error *err)

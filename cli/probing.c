@@ -72,7 +72,7 @@ static int use_board(const cli_args *args, const char *path, cli_probing *probin
     if (!device)
         return -1;
     const rkre_device_info *about = rkre_device_about(device);
-    probing->oracle = strcmp(about->oracle, "silicon") == 0 ? "silicon" : "model";
+    probing->oracle = about->oracle;
     probing->options.device.soc = about->soc;
     probing->options.device.driver = about->driver;
     probing->options.device.no_compute = false;
@@ -86,7 +86,7 @@ int cli_probing_read(const cli_args *args, bool computes, bool words_only, cli_p
 {
     int64_t seed = 1, timeout = DEFAULT_TIMEOUT_S;
     int fill, keep;
-    *probing = (cli_probing){.oracle = "model"};
+    *probing = (cli_probing){.oracle = RKRE_ORACLE_MODEL};
     if ((fill = cli_choice(args, "fill", rkre_fill_names, err)) < 0 ||
         (keep = cli_choice(args, "keep", (const char *const[]){"words", "buffers", NULL}, err)) <
             0 ||

@@ -9,8 +9,8 @@ extern const cli_option cli_probing_options[];
 
 typedef struct cli_probing {
     rkre_prober_options options;
-    rkre_dict *dict;    /* NULL when nothing needs it */
-    const char *oracle; /* "model" or "silicon" */
+    rkre_dict *dict; /* NULL when nothing needs it */
+    rkre_oracle oracle;
     rkre_fill fill;
     uint64_t seed;
 } cli_probing;

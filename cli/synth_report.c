@@ -15,13 +15,13 @@ static bool is_vendors(const rkre_synth *synth)
     return synth->plan.reasons == 0 && !rkre_dict_folder(synth->dict);
 }
 
-static const char *oracle_of(const cli_synth_report *report)
+static rkre_oracle oracle_of(const cli_synth_report *report)
 {
     if (report->check && !report->check->passed)
-        return "none";
+        return RKRE_ORACLE_NONE;
     if (is_vendors(report->synth))
-        return "vendor";
-    return report->check ? report->check_oracle : "none";
+        return RKRE_ORACLE_VENDOR;
+    return report->check ? report->check_oracle : RKRE_ORACLE_NONE;
 }
 
 bool cli_synth_warning(const cli_synth_report *report, rkre_text *text)
@@ -69,8 +69,8 @@ static void describe_program(const cli_synth_report *report, rkre_text *text)
         rkre_text_puts(text, "program: as librknnrt 1.6.0 would emit it (oracle: vendor)\n");
         return;
     }
-    rkre_text_printf(text, "program: our own (oracle: %s%s), because\n", oracle_of(report),
-                     report->check ? "" : " until --check");
+    rkre_text_printf(text, "program: our own (oracle: %s%s), because\n",
+                     rkre_oracle_name(oracle_of(report)), report->check ? "" : " until --check");
     if (rkre_dict_folder(synth->dict))
         rkre_text_puts(text, "  its formulas come from --dict\n");
     for (uint32_t reason = 1; reason < RKRE_PLAN_REASONS_END; reason <<= 1)
@@ -93,7 +93,7 @@ void cli_synth_report_text(const cli_synth_report *report, rkre_text *text)
         return;
     rkre_text_printf(text, "check: %s; ", report->check->passed ? "passed" : "FAILED");
     describe_check(report, text);
-    rkre_text_printf(text, " (oracle: %s)\n", report->check_oracle);
+    rkre_text_printf(text, " (oracle: %s)\n", rkre_oracle_name(report->check_oracle));
 }
 
 static void add_check_json(const cli_synth_report *report, rkre_text *text)
@@ -102,9 +102,9 @@ static void add_check_json(const cli_synth_report *report, rkre_text *text)
     rkre_text message = {0};
     describe_check(report, &message);
     rkre_put(text, "check",
-             RKRE_OBJECT("passed", check->passed, "oracle", report->check_oracle, "lint_errors",
-                         check->lint_errors, "elements", check->comparison.elements, "wrong",
-                         check->comparison.wrong, "message", &message));
+             RKRE_OBJECT("passed", check->passed, "oracle", rkre_oracle_name(report->check_oracle),
+                         "lint_errors", check->lint_errors, "elements", check->comparison.elements,
+                         "wrong", check->comparison.wrong, "message", &message));
     rkre_text_free(&message);
 }
 
@@ -134,7 +134,8 @@ void cli_synth_report_json(const cli_synth_report *report, rkre_text *text)
              rkre_dtype_name(request->in), "out_dtype", rkre_dtype_name(request->out));
     for (size_t i = 0; summary.items[i].name; i++)
         rkre_put(text, summary.items[i].name, summary.items[i].value);
-    rkre_put(text, "tasks", plan->tile_count, "cores", plan->cores, "oracle", oracle_of(report));
+    rkre_put(text, "tasks", plan->tile_count, "cores", plan->cores, "oracle",
+             rkre_oracle_name(oracle_of(report)));
     add_reasons_json(report, text);
     if (report->check)
         add_check_json(report, text);

@@ -8,7 +8,7 @@
 typedef struct cli_synth_report {
     const rkre_synth *synth;
     const rkre_check *check;  /* NULL without --check */
-    const char *check_oracle; /* the device's */
+    rkre_oracle check_oracle; /* the device's */
 } cli_synth_report;
 
 void cli_synth_report_text(const cli_synth_report *report, rkre_text *text);

@@ -107,7 +107,7 @@ static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
     if (unchecked)
         rkre_text_printf(text, "; the capture has no outputs to compare for %" PRIu64 " submit%s",
                          unchecked, rkre_plural(unchecked));
-    rkre_text_printf(text, "\noracle: %s, on %s", device->oracle, device->name);
+    rkre_text_printf(text, "\noracle: %s, on %s", rkre_oracle_name(device->oracle), device->name);
     if (bytes && strcmp(header->device, "silicon") == 0)
         rkre_text_puts(text, ", against outputs that the capture has from silicon");
     rkre_text_puts(text, "\n");
@@ -158,8 +158,8 @@ void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *de
     for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
         rkre_begin_object(text, NULL);
         rkre_put(text, "submit", v->submit, "verdict", rkre_verdict_name(v->kind), "oracle",
-                 device->oracle, "tasks", v->tasks, "compared", v->compared, "differing",
-                 v->differing);
+                 rkre_oracle_name(device->oracle), "tasks", v->tasks, "compared", v->compared,
+                 "differing", v->differing);
         rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
                  RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
                  RKRE_IF(v->reason, v->reason));

@@ -28,7 +28,7 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
     snprintf(device->path, sizeof device->path, "virtual");
     device->info.soc = options->soc ? options->soc : rkre_soc_default();
     device->info.driver = options->driver;
-    device->info.oracle = "model";
+    device->info.oracle = RKRE_ORACLE_MODEL;
     rkre_vdriver_options driver = {.driver = options->driver, .model.threads = options->threads};
     if (load_dictionary(device, options, err) < 0 ||
         !(device->virtual_driver = rkre_vdriver_create(device->dict, &driver, err)))
@@ -39,7 +39,7 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
 static int open_node(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {
     /* `rkre run` sets this, and then stands behind every node. */
-    device->info.oracle = getenv("RKRE_VIRTUAL") ? "model" : "silicon";
+    device->info.oracle = getenv("RKRE_VIRTUAL") ? RKRE_ORACLE_MODEL : RKRE_ORACLE_SILICON;
     if (rkre_node_identify(device, options->path, err) < 0)
         return -1;
     device->info.soc = rkre_node_soc();
@@ -123,7 +123,7 @@ rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkr
     }
     rkre_bo *bo =
         (rkre_bo *)rkre_backend_bo_create(device, size, domain, device->backend->create, err);
-    if (!bo || strcmp(device->info.oracle, "model") == 0)
+    if (!bo || device->info.oracle == RKRE_ORACLE_MODEL)
         return bo;
     /* On a board, results may read as zero in pages that the CPU never wrote and synced. The
      * model's pages are zero already, and stay sparse. */

@@ -4,6 +4,7 @@
 #define RKRE_DEVICE_DEVICE_H
 
 #include "core/event.h"
+#include "core/oracle.h"
 #include "dict/dict.h"
 
 typedef struct rkre_device rkre_device;
@@ -22,8 +23,8 @@ typedef struct rkre_device_info {
     const rkre_dict *dict;
     rkre_driver driver;
     char driver_version[32];
-    /* "silicon", or "model": the virtual NPU, also when `rkre run` stands behind a node's path. */
-    const char *oracle;
+    /* Silicon, or the model: the virtual NPU, also when `rkre run` stands behind a node's path. */
+    rkre_oracle oracle;
     char name[128];   /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */
     uint32_t domains; /* each has 4 GiB of addresses */
 } rkre_device_info;

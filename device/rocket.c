@@ -179,7 +179,7 @@ static int submit_and_wait(rkre_device *device, const rkre_job *job, const core_
         return rkre_port_fail(device, "SUBMIT", status, err);
     if (rkre_bo_from_device(&spare->bo, 0, spare->bo.size, err) < 0)
         return -1;
-    if (strcmp(device->info.oracle, "silicon") == 0 &&
+    if (device->info.oracle == RKRE_ORACLE_SILICON &&
         rkre_now_ns() - started >= RESET_MS * 1000000ULL) {
         result->end = RKRE_JOB_HUNG;
         snprintf(result->reason, sizeof result->reason,

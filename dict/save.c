@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/oracle.h"
 
 static void format_scalar(const json_t *value, rkre_text *text)
 {
@@ -104,11 +105,6 @@ json_t *rkre_dict_json_find(const json_t *file, const char *name)
     return dot ? find_named(json_object_get(reg, "fields"), dot + 1, strlen(dot + 1)) : reg;
 }
 
-const char *rkre_dict_oracle_of(const char *device)
-{
-    return strcmp(device, "silicon") == 0 ? "silicon" : "model";
-}
-
 static int position(const char *word, const char *const *words)
 {
     for (int i = 0; words[i]; i++)
@@ -124,14 +120,14 @@ static int confidence_rank(const char *confidence)
 
 static int check_evidence(const rkre_evidence *evidence, rkre_error *err)
 {
-    static const char *const oracles[] = {"silicon", "vendor", "model", "document", NULL};
+    rkre_oracle oracle = rkre_oracle_named(evidence->oracle);
     if (!evidence->source[0])
         return rkre_fail(err, "evidence needs a source");
-    if (position(evidence->oracle, oracles) < 0)
+    if (!oracle)
         return rkre_fail(err, "\"%s\" is not an oracle", evidence->oracle);
     if (confidence_rank(evidence->confidence) < 0)
         return rkre_fail(err, "\"%s\" is not a confidence", evidence->confidence);
-    if (strcmp(evidence->oracle, "silicon") == 0 && strcmp(evidence->source, "virtual") == 0)
+    if (oracle == RKRE_ORACLE_SILICON && strcmp(evidence->source, "virtual") == 0)
         return rkre_fail(err, "a result of the virtual NPU is not evidence from silicon");
     return 0;
 }

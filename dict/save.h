@@ -21,9 +21,6 @@ int rkre_dict_save_registers(const json_t *file, const rkre_soc *soc, const char
 /* The object of "CNA_CBUF_CON0" or "CNA_CBUF_CON0.DATA_BANK" in a registers.json, or NULL. */
 json_t *rkre_dict_json_find(const json_t *file, const char *name);
 
-/* The oracle of a run on `device` (a capture header's): "silicon" for a board, else "model". */
-const char *rkre_dict_oracle_of(const char *device);
-
 /* Adds evidence to that register or field. Where it has an entry of the same source and oracle, the
  * confidence can only rise, and a note of at least the old confidence replaces the old note. An
  * entry's oracle never changes, and the source "virtual" cannot speak for silicon. 1 when the file

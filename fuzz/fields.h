@@ -86,7 +86,8 @@ typedef struct rkre_fuzz_options {
 } rkre_fuzz_options;
 
 typedef struct rkre_fuzz_status {
-    const char *device, *oracle;
+    const char *device;
+    rkre_oracle oracle;
     const char *subject; /* "task 0 of submit 0: int8 GEMM 4x32x32, row-major" */
     bool random_inputs;  /* the capture's own were missing, or too uniform */
     size_t planned, finished, resumed, disagreements; /* of this shard */

@@ -46,7 +46,8 @@ typedef struct rkre_minimized {
     rkre_failure failure;
     uint32_t submit;
     char reason[256];
-    char device[128], oracle[16];                   /* "" when nothing was replayed */
+    char device[128];
+    rkre_oracle oracle;                             /* none when nothing was replayed */
     size_t tasks_before, words_before, words_after; /* words are of the tasks that were kept */
     rkre_kept *kept;
     size_t kept_count;

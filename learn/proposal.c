@@ -134,7 +134,7 @@ static json_t *formula_entry(const rkre_frame *frame, const rkre_learned *learne
     put(&b, "at", rkre_field_place(learned->field));
     put(&b, "origin", json_string("learned"));
     put(&b, "source", json_string(frame->samples->source));
-    put(&b, "oracle", json_string(rkre_samples_oracle(frame->samples)));
+    put(&b, "oracle", json_string(rkre_oracle_name(rkre_samples_oracle(frame->samples))));
     put(&b, "confidence", json_string(confidence(learned)));
     put_evidence(&b, frame, learned);
     return built(&b);

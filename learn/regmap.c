@@ -74,9 +74,9 @@ int rkre_regmap_insert_field(json_t *reg, json_t *field)
     return json_array_insert_new(list, at, field);
 }
 
-const char *rkre_samples_oracle(const rkre_samples *samples)
+rkre_oracle rkre_samples_oracle(const rkre_samples *samples)
 {
-    return samples->from_vendor ? "vendor" : "model";
+    return samples->from_vendor ? RKRE_ORACLE_VENDOR : RKRE_ORACLE_MODEL;
 }
 
 static json_t *bits_text(rkre_bit_range range)
@@ -90,7 +90,8 @@ static json_t *evidence(const mapper *m, const char *confidence, json_t *note)
 {
     const rkre_samples *samples = m->frame->samples;
     return json_pack("[{ss ss ss so}]", "source", samples->source, "oracle",
-                     rkre_samples_oracle(samples), "confidence", confidence, "note", note);
+                     rkre_oracle_name(rkre_samples_oracle(samples)), "confidence", confidence,
+                     "note", note);
 }
 
 static const char *block_name(uint16_t offset)

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "core/oracle.h"
 #include "learn/bounds.h"
 
 /* What is added is marked as inferred, and is named after the
@@ -11,8 +12,8 @@
 int rkre_regmap_complete(json_t *file, const rkre_dict *like, const rkre_frame *frame,
                          rkre_solver *solver, rkre_error *err);
 
-/* The oracle of what the samples show: "vendor" for the vendor's programs, and else "model". */
-const char *rkre_samples_oracle(const rkre_samples *samples);
+/* The oracle of what the samples show: the vendor for its programs, and else the model. */
+rkre_oracle rkre_samples_oracle(const rkre_samples *samples);
 
 /* Keep the orders of a registers.json: rising offsets, and falling bits. Both take over the last
  * argument, and return -1 when out of memory. */

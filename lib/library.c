@@ -109,7 +109,7 @@ void rkre_npu_get_info(rkre_npu *npu, rkre_npu_info *info)
     pthread_mutex_lock(&npu->lock);
     *info = (rkre_npu_info){
         .name = about->name,
-        .oracle = about->oracle,
+        .oracle = rkre_oracle_name(about->oracle),
         .resident_bytes = npu->resident_bytes,
         .uploaded_bytes = npu->uploaded_bytes,
         .products = npu->products,

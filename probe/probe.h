@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "core/dtype.h"
+#include "core/oracle.h"
 #include "core/text.h"
 #include "npu/driver.h"
 
@@ -40,7 +41,7 @@ typedef struct rkre_probe_result {
 /* "recorded", "wrong", "failed", "refused", "crashed" or "timeout". */
 const char *rkre_probe_end_name(rkre_probe_end end);
 /* Appends the members "result" and, where they apply, "detail", "checked", "wrong" and "oracle". */
-void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text);
+void rkre_probe_result_json(const rkre_probe_result *result, rkre_oracle oracle, rkre_text *text);
 
 typedef struct rkre_prober rkre_prober;
 

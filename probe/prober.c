@@ -25,14 +25,14 @@ const char *rkre_probe_end_name(rkre_probe_end end)
     return names[end];
 }
 
-void rkre_probe_result_json(const rkre_probe_result *result, const char *oracle, rkre_text *text)
+void rkre_probe_result_json(const rkre_probe_result *result, rkre_oracle oracle, rkre_text *text)
 {
     rkre_put(text, "result", rkre_probe_end_name(result->end), "detail",
              RKRE_IF(*result->detail, result->detail));
     if (result->checked)
         rkre_put(text, "checked", result->checked, "wrong", result->wrong);
     if (oracle && (result->checked || result->end == RKRE_PROBE_FAILED))
-        rkre_put(text, "oracle", oracle);
+        rkre_put(text, "oracle", rkre_oracle_name(oracle));
 }
 
 void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text)

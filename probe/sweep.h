@@ -22,7 +22,7 @@ typedef struct rkre_sweep_step {
 typedef struct rkre_sweep_options {
     const char *folder;
     rkre_prober_options prober;
-    const char *oracle;
+    rkre_oracle oracle;
     const char *const *command; /* with {variable} in it; NULL for a plan of matmuls */
     rkre_fill fill;
     uint64_t seed;

@@ -231,8 +231,8 @@ static int run_on_device(rkre_replay_context *context, rkre_replay_job *job, rkr
 static int check_strays(const rkre_replay_context *context, const rkre_written *stray,
                         rkre_error *err)
 {
-    const char *oracle = rkre_device_about(context->placement.device)->oracle;
-    if (!stray->operand.field || strcmp(oracle, "silicon") != 0)
+    rkre_oracle oracle = rkre_device_about(context->placement.device)->oracle;
+    if (!stray->operand.field || oracle != RKRE_ORACLE_SILICON)
         return 0;
     return rkre_fail(err, "task %u: %s is 0x%" PRIx64 ", which no buffer holds", stray->task,
                      stray->operand.field->full_name, stray->operand.address);

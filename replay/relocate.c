@@ -32,7 +32,7 @@ const rkre_field *rkre_word_address(const rkre_dict *dict, const rkre_submit *su
 
 static bool on_silicon(const relocator *r)
 {
-    return strcmp(r->device->oracle, "silicon") == 0;
+    return r->device->oracle == RKRE_ORACLE_SILICON;
 }
 
 /* Where an address goes that no buffer holds. On a board that is the spare page before our regcmds.

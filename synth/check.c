@@ -69,7 +69,7 @@ int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkr
     trial run = {.synth = synth, .check = check};
     int result = lint_and_run(&run, capture, device, sink, context, err);
     if (result == 0 && run.c && check->job.end == RKRE_JOB_DONE) {
-        bool on_silicon = strcmp(rkre_device_about(device)->oracle, "silicon") == 0;
+        bool on_silicon = rkre_device_about(device)->oracle == RKRE_ORACLE_SILICON;
         snprintf(capture->header.device, sizeof capture->header.device, "%s",
                  on_silicon ? "silicon" : "virtual");
         result = judge(&run, operands, on_silicon, err);

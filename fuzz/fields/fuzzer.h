@@ -37,7 +37,7 @@ struct rkre_fuzzer {
     rkre_fuzz_options options;
     const rkre_dict *dict;
     rkre_fuzz_status status;
-    char device_name[128], oracle[16];
+    char device_name[128];
     rkre_text subject;
 
     /* The job: the chosen task, after those that its core runs before it. */

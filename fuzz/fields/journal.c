@@ -59,7 +59,8 @@ static int write_header(rkre_fuzzer *fuzzer, rkre_error *err)
     name_plan(fuzzer, plan);
     rkre_put_line(&line, "rkre_fuzz", RKRE_JOURNAL_VERSION, "plan", plan, "trials",
                   fuzzer->trial_count, "soc", rkre_dict_soc(fuzzer->dict)->name, "oracle",
-                  fuzzer->oracle, "device", fuzzer->device_name, "subject", fuzzer->status.subject);
+                  rkre_oracle_name(fuzzer->status.oracle), "device", fuzzer->device_name, "subject",
+                  fuzzer->status.subject);
     return append(fuzzer, &line, true, err);
 }
 
@@ -81,9 +82,9 @@ static int check_header(void *context, json_t *header, rkre_error *err)
     name_plan(fuzzer, plan);
     if (strcmp(string_of(header, "plan"), plan) != 0)
         return rkre_fail(err, "the journal is of another capture, dictionary or choice of fields");
-    if (strcmp(string_of(header, "oracle"), fuzzer->oracle) != 0)
+    if (strcmp(string_of(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle)) != 0)
         return rkre_fail(err, "the journal's oracle is \"%s\", but this device's is \"%s\"",
-                         string_of(header, "oracle"), fuzzer->oracle);
+                         string_of(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle));
     return 0;
 }
 

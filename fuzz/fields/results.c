@@ -69,8 +69,8 @@ void rkre_fuzzer_result_json(const rkre_fuzzer *fuzzer, const rkre_trial_result 
                                         RKRE_IF(target->field, target->field->full_name)));
     }
     rkre_end_array(text);
-    rkre_put(text, "oracle", fuzzer->oracle, "effect", rkre_effect_name(result->seen.effect),
-             "detail", result->seen.detail);
+    rkre_put(text, "oracle", rkre_oracle_name(fuzzer->status.oracle), "effect",
+             rkre_effect_name(result->seen.effect), "detail", result->seen.detail);
     if (result->model.effect != RKRE_EFFECT_PENDING)
         rkre_put(text, "model_effect", rkre_effect_name(result->model.effect), "model_detail",
                  result->model.detail);
@@ -151,8 +151,9 @@ void rkre_conclusion_text(const rkre_fuzzer *fuzzer, const rkre_conclusion *conc
 static int add_note(const rkre_fuzzer *fuzzer, json_t *file, const char *name, rkre_text *note,
                     rkre_error *err)
 {
-    bool silicon = strcmp(fuzzer->oracle, "silicon") == 0;
-    rkre_evidence evidence = {silicon ? fuzzer->device_name : "virtual", fuzzer->oracle, "low",
+    bool silicon = fuzzer->status.oracle == RKRE_ORACLE_SILICON;
+    rkre_evidence evidence = {silicon ? fuzzer->device_name : "virtual",
+                              rkre_oracle_name(fuzzer->status.oracle), "low",
                               rkre_text_string(note)};
     int added = note->failed   ? rkre_fail_memory(err)
                 : note->length ? rkre_dict_add_evidence(file, name, &evidence, err)

@@ -147,9 +147,8 @@ static int open_stations(rkre_fuzzer *fuzzer, rkre_error *err)
         return -1;
     const rkre_device_info *info = rkre_device_about(harness->device);
     snprintf(fuzzer->device_name, sizeof fuzzer->device_name, "%s", info->name);
-    snprintf(fuzzer->oracle, sizeof fuzzer->oracle, "%s", info->oracle);
     fuzzer->status.device = fuzzer->device_name;
-    fuzzer->status.oracle = fuzzer->oracle;
+    fuzzer->status.oracle = info->oracle;
     if (rkre_harness_is_virtual(harness))
         return 0;
     fuzzer->model.harness.options =

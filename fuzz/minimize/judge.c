@@ -18,7 +18,7 @@ int rkre_shrink_open(shrinker *s)
         return -1;
     const rkre_device_info *info = rkre_device_about(s->harness.device);
     snprintf(s->result->device, sizeof s->result->device, "%s", info->name);
-    snprintf(s->result->oracle, sizeof s->result->oracle, "%s", info->oracle);
+    s->result->oracle = info->oracle;
     return 0;
 }
 

@@ -259,7 +259,7 @@ static int describe_settings(const rkre_sweep_options *options, rkre_text *text,
     if (describe_subject(options, text, err) < 0)
         return -1;
     rkre_put(text, "soc", device->soc->name, "driver", rkre_driver_names[device->driver], "oracle",
-             options->oracle, "compute", rkre_bool(!device->no_compute), "keep",
+             rkre_oracle_name(options->oracle), "compute", rkre_bool(!device->no_compute), "keep",
              options->prober.words_only ? "words" : "buffers", "skip_pages", device->skip_pages);
     rkre_end_object(text);
     return text->failed ? rkre_fail_memory(err) : 0;

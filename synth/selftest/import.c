@@ -39,7 +39,8 @@ static int read_heading(importer *im, const json_t *heading, rkre_error *err)
     if (!(im->tally->soc = rkre_soc_by_name(text_of(heading, "soc"), err)) ||
         !(im->dict = rkre_dict_load(im->tally->soc, im->folder, err)))
         return -1;
-    im->tally->oracle = rkre_dict_oracle_of(text_of(heading, "oracle"));
+    bool silicon = rkre_oracle_named(text_of(heading, "oracle")) == RKRE_ORACLE_SILICON;
+    im->tally->oracle = silicon ? RKRE_ORACLE_SILICON : RKRE_ORACLE_MODEL;
     rkre_text source = {0};
     rkre_text_puts(&source, "rkre selftest on ");
     rkre_text_safe(&source, text_of(heading, "device"));
@@ -108,7 +109,7 @@ static int add_evidence(importer *im, json_t *file, const rkre_field *field, rkr
 {
     const field_tally *seen = &im->fields[field->index];
     char note[160];
-    rkre_evidence evidence = {im->source, im->tally->oracle, "low", note};
+    rkre_evidence evidence = {im->source, rkre_oracle_name(im->tally->oracle), "low", note};
     if (seen->disputed) {
         snprintf(note, sizeof note,
                  "the device and the model disagree in %zu of %zu cases that set it",

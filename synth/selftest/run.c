@@ -70,7 +70,7 @@ json_t *rkre_selftest_heading(const rkre_selftest *test)
     return json_pack("{si ss ss ss ss ss ss}", "rkre_selftest", RKRE_SELFTEST_VERSION, "version",
                      RKRE_VERSION, "soc", info->soc->name, "driver",
                      rkre_driver_names[info->driver], "driver_version", info->driver_version,
-                     "device", info->name, "oracle", info->oracle);
+                     "device", info->name, "oracle", rkre_oracle_name(info->oracle));
 }
 
 static void note_fields(outcome *out, const rkre_task *task)

@@ -34,7 +34,7 @@ const rkre_dict *rkre_selftest_dict(const rkre_selftest *test);
 
 typedef struct rkre_selftest_tally {
     const rkre_soc *soc;
-    const char *oracle;
+    rkre_oracle oracle;
     size_t cases, agreeing, fields_changed;
 } rkre_selftest_tally;
 

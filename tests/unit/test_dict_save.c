@@ -79,9 +79,6 @@ static void evidence_only_grows(void **state)
     assert_int_equal(add(file, "R", (rkre_evidence){"virtual", "silicon", "high", ""}), -1);
     assert_int_equal(add(file, "R", (rkre_evidence){"x", "hearsay", "high", ""}), -1);
     assert_int_equal(add(file, "R.G", (rkre_evidence){"x", "model", "high", ""}), -1);
-    assert_string_equal(rkre_dict_oracle_of("virtual"), "model");
-    assert_string_equal(rkre_dict_oracle_of(""), "model");
-    assert_string_equal(rkre_dict_oracle_of("silicon"), "silicon");
     json_decref(expected);
     json_decref(file);
 }
