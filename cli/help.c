@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "core/util.h"
 
 enum {
     WIDTH = 96,
@@ -59,14 +60,32 @@ void cli_help_command(const cli_command *command, rkre_text *text)
     }
 }
 
+/* A test checks that every command is in one of these. */
+static const struct {
+    const char *task, *commands[8];
+} GROUPS[] = {
+    {"Record", {"trace", "probe", "sweep", "import", "pack"}},
+    {"Read", {"layers", "dump", "reg", "extract", "report"}},
+    {"Find what is wrong", {"lint", "diff", "explain", "minimize"}},
+    {"Run", {"replay", "run", "vm", "selftest"}},
+    {"Work out the hardware", {"fuzz", "learn", "merge", "doc"}},
+    {"Write programs", {"synth", "asm"}},
+    {"Help", {"help"}},
+};
+
 void cli_help_overview(rkre_text *text)
 {
     rkre_text_puts(text,
                    "usage: rkre COMMAND [OPTION]... [ARGUMENT]...\n\n"
-                   "Records, decodes, checks, generates and replays Rockchip NPU programs.\n\n"
-                   "Commands:\n");
-    for (size_t i = 0; cli_commands[i]; i++)
-        rkre_text_printf(text, "  %-10s %s\n", cli_commands[i]->name, cli_commands[i]->summary);
+                   "Records, decodes, checks, generates and replays Rockchip NPU programs.\n");
+    for (size_t i = 0; i < RKRE_COUNT(GROUPS); i++) {
+        rkre_text_printf(text, "\n%s:\n", GROUPS[i].task);
+        for (const char *const *name = GROUPS[i].commands; *name; name++) {
+            const cli_command *command = cli_find_command(*name, NULL);
+            if (command)
+                rkre_text_printf(text, "  %-10s %s\n", *name, command->summary);
+        }
+    }
     rkre_text_puts(text,
                    "\nExit status: 0 same, clean or done; 1 differences or findings; 2 an error.\n"
                    "`rkre COMMAND --help` tells more, and `rkre --version` the version.\n\n"

@@ -24,7 +24,7 @@ USES = {
     "probe": {"synth", "learn"},
     "fuzz": {"replay"},
     "report": {"synth", "diff", "learn"},
-    "lib": {"synth", "diff"},
+    "lib": {"synth", "diff", "dump"},
     "cli": {"dump", "fuzz", "probe", "report", "lib"},
     "examples": set(),
 }
@@ -85,7 +85,7 @@ def test_every_command_has_help_with_an_example(command):
     text = rkre(command, "--help").stdout
     assert text.startswith(f"usage: rkre {command}")
     assert f"rkre {command}" in text.split("Example:")[1]
-    assert re.search(rf"^  {command} ", rkre("--help").stdout, re.M)
+    assert len(re.findall(rf"^  {command} ", rkre("--help").stdout, re.M)) == 1
     assert "unknown option '--nonsense'" in rkre_error(command, "--nonsense")
 
 
