@@ -1,15 +1,17 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/baseline.h"
 #include "cli/findings.h"
 #include "core/members.h"
 #include "formats/open.h"
+#include "npu/assumptions.h"
 
 typedef struct lint_run {
     const cli_args *args;
     int driver, status;
     rkre_dict *dicts[RKRE_MAX_SOCS];
+    cli_baseline baseline;
     cli_findings findings;
 } lint_run;
 
@@ -62,14 +64,31 @@ static int list_rules(const cli_args *args, rkre_error *err)
     return cli_print_last(&text, err);
 }
 
+static int list_assumptions(const cli_args *args, rkre_error *err)
+{
+    rkre_text text = {0};
+    size_t count;
+    const rkre_assumption *all = rkre_assumptions(&count);
+    for (const rkre_assumption *it = all; it < all + count; it++) {
+        if (cli_flag(args, "json")) {
+            rkre_put_line(&text, "name", it->name, "reading", it->reading, "evidence",
+                          it->evidence);
+            continue;
+        }
+        rkre_text_printf(&text, "%s\n", it->name);
+        cli_paragraph(&text, "model", it->reading);
+        cli_paragraph(&text, "since", it->evidence);
+    }
+    return cli_print_last(&text, err);
+}
+
 static void take_finding(void *context, const rkre_finding *finding)
 {
     lint_run *run = context;
-    const char *ignored;
-    for (size_t i = 0; (ignored = cli_nth(run->args, "ignore", i)); i++)
-        if (strcmp(ignored, finding->rule) == 0)
-            return;
-    cli_findings_add(&run->findings, finding);
+    cli_issue issue = {finding->rule, finding->field, finding->severity == RKRE_ERROR,
+                       finding->message};
+    if (!cli_baseline_accepts(&run->baseline, &issue))
+        cli_findings_add(&run->findings, finding);
 }
 
 static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
@@ -104,20 +123,21 @@ static int run(const cli_args *args, rkre_error *err)
 {
     if (cli_flag(args, "rules"))
         return list_rules(args, err);
+    if (cli_flag(args, "assumptions"))
+        return list_assumptions(args, err);
     if (!args->operand_count)
         return rkre_fail(err, "lint needs a FILE, or --rules");
-    const char *name;
-    for (size_t i = 0; (name = cli_nth(args, "ignore", i)); i++)
-        if (!rkre_rule_named(name))
-            return rkre_fail(err, "--ignore: no rule is named \"%s\"; see rkre lint --rules", name);
     lint_run state = {.args = args, .status = CLI_OK};
     rkre_open_options open;
     state.driver = cli_choice(args, "driver", rkre_driver_names, err);
     int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
+    if (result == 0)
+        result = cli_baseline_read(args, &state.baseline, err);
     for (int i = 0; i < args->operand_count && result == 0; i++)
         result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);
     for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
         rkre_dict_free(state.dicts[i]);
+    cli_baseline_free(&state.baseline);
     return result < 0 ? -1 : state.status;
 }
 
@@ -125,8 +145,10 @@ static const cli_option options[] = {
     {"driver", 0, "NAME", "judge for rknpu or rocket, whatever the file says"},
     {"all", 0, NULL, "print every repeat of a finding"},
     {"ignore", 0, "RULE", "leave out this rule; may be repeated"},
+    {"baseline", 0, "FILE", "leave out what this --json output, or list of rules, holds"},
     {"strict", 0, NULL, "exit with 1 on warnings too"},
     {"rules", 0, NULL, "list the rules"},
+    {"assumptions", 0, NULL, "list what the software NPU may assume"},
     {0},
 };
 

@@ -67,7 +67,15 @@ static int open_device(replay_run *run, rkre_error *err)
         .dict_folder = cli_value(run->args, "dict"),
         .driver = cli_flag(run->args, "driver") ? (rkre_driver)driver : header->driver,
     };
-    return driver >= 0 && (run->device = rkre_device_open(&options, err)) ? 0 : -1;
+    if (driver < 0 || !(run->device = rkre_device_open(&options, err)))
+        return -1;
+    rkre_assumed *assumed = rkre_device_about(run->device)->assumed;
+    if (!cli_flag(run->args, "strict-model"))
+        return 0;
+    if (!assumed)
+        return rkre_fail(err, "--strict-model is for the virtual NPU, not %s", options.path);
+    rkre_assumed_forbid_rest(assumed);
+    return 0;
 }
 
 static void show_error(void *context, const rkre_finding *finding)
@@ -149,6 +157,7 @@ static const cli_option options[] = {
     {"set", 0, "FIELD=VALUE",
      "store VALUE in a field or register; add @TASK or @SUBMIT.TASK for one task; may be repeated"},
     {"timeout", 0, "MS", "for each job (default: the capture's)"},
+    {"strict-model", 0, NULL, "refuse a task that needs an assumption"},
     {"force", 0, NULL, "run on a board even if lint finds errors"},
     {0},
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/assumed.h"
 #include "core/output.h"
 #include "core/util.h"
 
@@ -110,6 +111,7 @@ static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
     rkre_text_printf(text, "\noracle: %s, on %s", rkre_oracle_name(device->oracle), device->name);
     if (bytes && strcmp(header->device, "silicon") == 0)
         rkre_text_puts(text, ", against outputs that the capture has from silicon");
+    cli_assumed_names(device->assumed, text);
     rkre_text_puts(text, "\n");
 }
 
@@ -128,6 +130,7 @@ void cli_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
             mapped = true;
         }
     }
+    cli_assumed_lines(device->assumed, text);
     conclude(verdicts, header, device, text);
 }
 
@@ -163,6 +166,7 @@ void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *de
         rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
                  RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
                  RKRE_IF(v->reason, v->reason));
+        cli_assumed_put(device->assumed, text);
         if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
             put_mismatch(&verdicts->mismatch, text);
             mapped = true;

@@ -5,14 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/watch.h"
 #include "core/digits.h"
 #include "core/util.h"
-#include "lint/lint.h"
 #include "npu/server.h"
 
 enum {
-    /* A program that loops on a bad job would otherwise bury its own output. */
-    MAX_NOTES = 100,
     MAX_SKIP_PAGES = 1 << 19,
 };
 
@@ -24,16 +22,13 @@ const cli_option cli_virtual_options[] = {
     {"strict-cache", 0, NULL, "the NPU sees only what was synced"},
     {"lint", 0, NULL, "check each submit before it runs"},
     {"fail-on-fault", 0, NULL, "turn status 0 into 1 after a hang, refusal or lint error"},
+    {"strict-model", 0, NULL, "refuse a task that needs an assumption, and exit with 1"},
+    {"ignore", 0, "RULE", "accept this rule, kind of fault or assumption; may be repeated"},
+    {"baseline", 0, "FILE", "accept what this log, or list of rules, holds"},
+    {"log", 0, "FILE", "write the findings, faults and assumptions as JSON lines"},
     {"skip-pages", 0, "N", "move every buffer by N pages"},
     {0},
 };
-
-/* Used by the server's thread, and by ours once that has stopped. */
-typedef struct session {
-    rkre_memory *memory;
-    rkre_linter *linter;
-    unsigned long faults, notes;
-} session;
 
 static int read_version(const cli_args *args, uint32_t *version, rkre_error *err)
 {
@@ -66,59 +61,6 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
     if (driver == RKRE_DRIVER_ROCKET && (options->dma_heap || cli_flag(args, "driver-version")))
         return rkre_fail(err, "--dma-heap and --driver-version are for rknpu, not rocket");
     return read_version(args, &options->version, err);
-}
-
-static void note(session *run, const char *line)
-{
-    if (run->notes++ < MAX_NOTES)
-        cli_note("%s", line);
-}
-
-static void take_log(void *context, const char *line)
-{
-    session *run = context;
-    run->faults++;
-    note(run, line);
-}
-
-static void take_finding(void *context, const rkre_finding *finding)
-{
-    session *run = context;
-    rkre_text line = {0};
-    run->faults += finding->severity == RKRE_ERROR;
-    rkre_text_puts(&line, "lint: ");
-    rkre_finding_line(finding, &line);
-    note(run, rkre_text_string(&line));
-    rkre_text_free(&line);
-}
-
-static void take_event(void *context, const rkre_event *event)
-{
-    session *run = context;
-    rkre_error err;
-    if (!run->linter || (rkre_memory_apply(run->memory, event, &err) == 0 &&
-                         rkre_linter_event(run->linter, run->memory, event, &err) >= 0))
-        return;
-    cli_note("lint stops here: %s", err.text);
-    rkre_linter_free(run->linter);
-    run->linter = NULL;
-    run->faults++;
-}
-
-static int start_lint(session *run, const rkre_dict *dict, rkre_vdriver_options *options,
-                      rkre_error *err)
-{
-    /* Only a strict cache knows what the CPU wrote since a sync. */
-    rkre_header header = {
-        .soc = rkre_dict_soc(dict),
-        .driver = options->driver,
-        .unknown = options->strict_cache ? 0 : RKRE_UNKNOWN_SYNCS,
-    };
-    options->observe = take_event;
-    if (!(run->memory = rkre_memory_create(err)))
-        return -1;
-    run->linter = rkre_linter_create(dict, &header, take_finding, run, err);
-    return run->linter ? 0 : -1;
 }
 
 /* Signals that another process sends us are meant for the program. The terminal's reach it anyway.
@@ -167,7 +109,6 @@ static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *opti
 
 static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_error *err)
 {
-    session run = {0};
     rkre_vdriver_options options;
     if (cli_virtual_device(args, &options, err) < 0)
         return -1;
@@ -175,17 +116,11 @@ static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_e
     rkre_dict *dict = needs_dict ? cli_dict(args, err) : NULL;
     if (needs_dict && !dict)
         return -1;
-    options.log = take_log;
-    options.context = &run;
-    int status = cli_flag(args, "lint") ? start_lint(&run, dict, &options, err) : 0;
-    if (status == 0)
-        status = run_on_device(dict, &options, *launch, err);
-    if (run.notes > MAX_NOTES)
-        cli_note("%lu more such lines were left out", run.notes - MAX_NOTES);
-    rkre_linter_free(run.linter);
-    rkre_memory_free(run.memory);
+    cli_watch *watch = cli_watch_create(args, dict, &options, err);
+    int status =
+        watch ? cli_watch_finish(watch, run_on_device(dict, &options, *launch, err), err) : -1;
     rkre_dict_free(dict);
-    return status == 0 && run.faults && cli_flag(args, "fail-on-fault") ? CLI_FINDINGS : status;
+    return status;
 }
 
 int cli_run_program(const cli_args *args, const rkre_launch *launch, bool virtual_npu,

@@ -42,6 +42,7 @@ struct rkre_device {
     char path[512];
     rkre_dict *dict;
     rkre_vdriver *virtual_driver;
+    rkre_assumed assumed;
     pthread_mutex_t lock;
     rkre_port ports[RKRE_DOMAINS]; /* rknpu uses the first for all domains */
 

@@ -29,7 +29,11 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
     device->info.soc = options->soc ? options->soc : rkre_soc_default();
     device->info.driver = options->driver;
     device->info.oracle = RKRE_ORACLE_MODEL;
-    rkre_vdriver_options driver = {.driver = options->driver, .model.threads = options->threads};
+    device->info.assumed = options->assumed ? options->assumed : &device->assumed;
+    rkre_vdriver_options driver = {
+        .driver = options->driver,
+        .model = {.threads = options->threads, .assumed = device->info.assumed},
+    };
     if (load_dictionary(device, options, err) < 0 ||
         !(device->virtual_driver = rkre_vdriver_create(device->dict, &driver, err)))
         return -1;

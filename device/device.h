@@ -6,6 +6,7 @@
 #include "core/event.h"
 #include "core/oracle.h"
 #include "dict/dict.h"
+#include "npu/assumptions.h"
 
 typedef struct rkre_device rkre_device;
 
@@ -16,6 +17,7 @@ typedef struct rkre_device_options {
     const char *dict_folder; /* NULL for the built-in dictionary */
     rkre_driver driver;      /* of the virtual NPU */
     unsigned threads;        /* of the virtual NPU; 0 for one per processor */
+    rkre_assumed *assumed;   /* for the virtual NPU to add to; NULL for one of its own */
 } rkre_device_options;
 
 typedef struct rkre_device_info {
@@ -27,6 +29,7 @@ typedef struct rkre_device_info {
     rkre_oracle oracle;
     char name[128];   /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */
     uint32_t domains; /* each has 4 GiB of addresses */
+    rkre_assumed *assumed; /* by the virtual NPU so far; NULL for a node */
 } rkre_device_info;
 
 rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *err);

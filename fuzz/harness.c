@@ -8,6 +8,7 @@
 int rkre_harness_open(rkre_harness *harness, rkre_error *err)
 {
     rkre_harness_free(harness);
+    harness->options.assumed = &harness->assumed;
     harness->device = rkre_device_open(&harness->options, err);
     harness->replayer = harness->device ? rkre_replayer_create(harness->device, err) : NULL;
     return harness->replayer ? 0 : -1;

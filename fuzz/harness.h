@@ -13,6 +13,7 @@ typedef struct rkre_harness {
     rkre_device_options options;
     rkre_device *device;
     rkre_replayer *replayer;
+    rkre_assumed assumed; /* outlasts the device */
 } rkre_harness;
 
 /* Opens the device that `options` names, after closing the one that was open. */

@@ -5,3 +5,8 @@ $(foreach arch,$(GUESTS),$(eval \
 
 $(BUILD)/obj/bench/model.o: CPPFLAGS += $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags openblas))
 $(BUILD)/bench/model: BENCH_LIBS = $(shell $(PKG_CONFIG) --libs openblas)
+
+# The C name of each assumption: "no-marker" is ASSUME_NO_MARKER.
+$(BUILD)/generated/assumptions.inc: npu/model/assumptions.json
+	sed -n 's/^ *"name": "\(.*\)",$$/ASSUME_\1,/p' $< | tr a-z- A-Z_ | { $(update); }
+lint $(call objects,$(call find,npu tests/clients bench,*.c)): | $(BUILD)/generated/assumptions.inc

@@ -7,13 +7,33 @@
 #include "core/wire.h"
 #include "npu/model.h"
 
+typedef enum rkre_fault_kind {
+    RKRE_FAULT_REFUSED,
+    RKRE_FAULT_HANG,
+    RKRE_FAULT_WRONG_DATA,
+    RKRE_FAULT_UNSUPPORTED,
+    RKRE_FAULT_COUNT,
+} rkre_fault_kind;
+
+extern const char *const rkre_fault_names[RKRE_FAULT_COUNT]; /* stable */
+
+/* Why a job failed or a request was refused. It lasts for the call of `log`, and `field` as long as
+ * the dictionary. */
+typedef struct rkre_fault {
+    rkre_fault_kind kind;
+    int64_t submit, core, task; /* -1 where there is none */
+    const char *field;          /* or NULL */
+    const char *reason;
+    const char *line; /* all of the above, in words */
+} rkre_fault;
+
 typedef struct rkre_vdriver_options {
     rkre_driver driver;
     bool no_compute;   /* complete jobs without executing them */
     bool strict_cache; /* the NPU sees only what was synced */
     rkre_model_options model;
     /* Told why a job hung or a request was refused, where a kernel would log. May be NULL. */
-    void (*log)(void *context, const char *line);
+    void (*log)(void *context, const rkre_fault *fault);
     /* Told of buffers, syncs and jobs, as a recorder would tell. A submit comes before it runs, and
      * with a strict cache after the data that was not synced. The event lasts for the call, and the
      * bytes of data as long as their buffer. May be NULL. Neither callback may call the driver. */

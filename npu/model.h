@@ -3,6 +3,7 @@
 #define RKRE_NPU_MODEL_H
 
 #include "dict/dict.h"
+#include "npu/assumptions.h"
 
 /* The memory of one IOMMU domain. */
 typedef struct rkre_bus {
@@ -20,6 +21,7 @@ typedef struct rkre_kick {
     uint32_t task_count;
     uint32_t base; /* added to data addresses */
     bool pingpong;
+    uint32_t submit, first_task; /* only for messages */
 } rkre_kick;
 
 typedef enum rkre_kick_end {
@@ -34,14 +36,17 @@ typedef struct rkre_kick_result {
     uint32_t raw_status;   /* interrupt bits of the last task, for the driver to mask and judge */
     /* The cause, with the field's name. When done, it is empty unless a board gives wrong data. */
     char reason[256];
+    const char *field;    /* that the reason names, or NULL */
+    uint32_t reason_task; /* counted from the first of the kick */
 } rkre_kick_result;
 
 #define RKRE_MODEL_DEFAULT_WORK (UINT64_C(1) << 40)
 
 typedef struct rkre_model_options {
-    unsigned threads;    /* 0 for one per processor */
-    uint64_t max_work;   /* multiply-adds per kick; 0 for the default */
-    const char *vectors; /* "avx512", "avx2", "neon" or "plain"; NULL for the fastest here */
+    unsigned threads;      /* 0 for one per processor */
+    uint64_t max_work;     /* multiply-adds per kick; 0 for the default */
+    const char *vectors;   /* "avx512", "avx2", "neon" or "plain"; NULL for the fastest here */
+    rkre_assumed *assumed; /* the caller's, which the model adds to; may be NULL */
 } rkre_model_options;
 
 typedef struct rkre_model rkre_model;

@@ -41,12 +41,12 @@ void rkre_labels_text(const rkre_label *labels, size_t count, rkre_text *text)
         rkre_text_printf(text, "%s%s=%" PRId64, i ? "," : "", labels[i].name, labels[i].value);
 }
 
-static void take_complaint(void *context, const char *line)
+static void take_complaint(void *context, const rkre_fault *fault)
 {
     rkre_prober *prober = context;
     pthread_mutex_lock(&prober->lock);
     if (!*prober->complaint)
-        snprintf(prober->complaint, sizeof prober->complaint, "%s", line);
+        snprintf(prober->complaint, sizeof prober->complaint, "%s", fault->line);
     pthread_mutex_unlock(&prober->lock);
 }
 

@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     counter: int
     status: int
     reason: str
+    assumed: frozenset = frozenset()
 
 
 class Npu:
@@ -83,8 +84,9 @@ class Npu:
         line = f"kick {core} {address} {self.amount(words)} {tasks} {base} {int(pingpong)}\n"
         self.process.stdin.write(line)
         self.process.stdin.flush()
-        end, counter, status, reason = self.process.stdout.readline().rstrip("\n").split(" ", 3)
-        return Outcome(end, int(counter), int(status), reason)
+        answer = self.process.stdout.readline().rstrip("\n")
+        end, counter, status, assumed, reason = answer.split(" ", 4)
+        return Outcome(end, int(counter), int(status), reason, frozenset(assumed.split(",")) - {""})
 
 
 def align(value, unit):

@@ -100,6 +100,8 @@ static int take_baseline(rkre_fuzzer *fuzzer, fuzz_station *station, rkre_error 
 {
     if (rkre_fuzz_run_job(fuzzer, station, NULL, err) < 0)
         return -1;
+    /* What a changed field does under a new assumption would be no finding. */
+    rkre_assumed_forbid_rest(&station->harness.assumed);
     rkre_snapshot taken = station->latest;
     station->latest = station->good;
     station->good = taken;

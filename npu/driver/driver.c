@@ -124,7 +124,8 @@ void rkre_vlog(rkre_vdriver *driver, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    driver->options.log(driver->options.context, line);
+    driver->options.log(driver->options.context, &(rkre_fault){RKRE_FAULT_REFUSED, -1, -1, -1,
+                                                               .reason = line, .line = line});
 }
 
 void rkre_vrefusal(rkre_vioctl *ioctl, const char *format, ...)

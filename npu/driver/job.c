@@ -8,6 +8,9 @@ enum {
     FIRST_OF_EACH_PAIR = 0x555,
 };
 
+const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused", "hang", "wrong-data",
+                                                        "unsupported"};
+
 typedef struct domain_bus {
     const rkre_vdriver *driver;
     const rkre_vspace *space;
@@ -36,6 +39,7 @@ static void judge_interrupt(uint32_t int_mask, rkre_kick_result *result)
     if (int_mask && whole_pairs(result->raw_status & int_mask) == int_mask)
         return;
     result->end = RKRE_KICK_HANG;
+    result->field = NULL;
     snprintf(result->reason, sizeof result->reason,
              "the tasks finished with status 0x%x, but the driver waits for int_mask 0x%x",
              result->raw_status, int_mask);
@@ -52,8 +56,8 @@ void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *k
     domain_bus domain = {driver, space};
     rkre_model_kick(driver->model, &(rkre_bus){map_address, &domain}, kick, result);
     if (result->end == RKRE_KICK_DONE && *result->reason)
-        rkre_vlog(driver, "submit %u would give wrong data (model) on core %u: %s",
-                  driver->submits - 1, kick->core, result->reason);
+        rkre_vjob_report(driver, kick->submit, kick->core, kick->first_task + result->reason_task,
+                         result);
     if (result->end == RKRE_KICK_DONE)
         judge_interrupt(int_mask, result);
     if (result->end != RKRE_KICK_DONE)
@@ -63,9 +67,22 @@ void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *k
 void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
                       const rkre_kick_result *result)
 {
-    const char *verdict = result->end == RKRE_KICK_HANG ? "would hang" : "is unsupported";
-    rkre_vlog(driver, "submit %u %s (model) at task %u on core %u: %s", submit, verdict, task, core,
-              result->reason);
+    static const struct {
+        rkre_fault_kind kind;
+        const char *verdict;
+    } ends[] = {
+        [RKRE_KICK_DONE] = {RKRE_FAULT_WRONG_DATA, "would give wrong data"},
+        [RKRE_KICK_HANG] = {RKRE_FAULT_HANG, "would hang"},
+        [RKRE_KICK_UNSUPPORTED] = {RKRE_FAULT_UNSUPPORTED, "is unsupported"},
+    };
+    if (!driver->options.log)
+        return;
+    char line[512];
+    snprintf(line, sizeof line, "submit %u %s (model) at task %u on core %u: %s", submit,
+             ends[result->end].verdict, task, core, result->reason);
+    driver->options.log(driver->options.context,
+                        &(rkre_fault){ends[result->end].kind, submit, core, task, result->field,
+                                      result->reason, line});
 }
 
 void rkre_vjob_reset(rkre_vdriver *driver)

@@ -181,6 +181,8 @@ static void run_range(rkre_vdriver *driver, const rknpu_job *job, const rkre_ran
             .task_count = count,
             .base = (uint32_t)job->submit.base,
             .pingpong = job->submit.flags & RKRE_JOB_PINGPONG,
+            .submit = job->submit.id,
+            .first_task = range->slot.start + done,
         };
         rkre_vjob_kick(driver, job->space, &kick, last->int_mask, result);
         result->raw_status &= last->int_mask;

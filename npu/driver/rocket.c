@@ -121,6 +121,8 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
             .amount = (uint32_t)rkre_ceil_div(task.regcmd_count, driver->soc->amount_scale) - 1,
             .task_count = 1,
             .pingpong = true,
+            .submit = id,
+            .first_task = finished,
         };
         rkre_vjob_kick(driver, &file->space, &kick, RKRE_INT_DPU, result);
         if (result->end != RKRE_KICK_DONE) {

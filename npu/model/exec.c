@@ -14,6 +14,22 @@ static const rkre_field *field_of(const rkre_exec *job, const int64_t *setting)
     return setting ? job->model->fields->all[setting - job->set.all] : NULL;
 }
 
+RKRE_PRINTF(5, 0)
+static const char *describe(const rkre_exec *job, const int64_t *setting, char *out, size_t size,
+                            const char *format, va_list arguments)
+{
+    const rkre_field *field = field_of(job, setting);
+    size_t used = 0;
+    if (field) {
+        snprintf(out, size,
+                 field->kind == RKRE_FIELD_ADDRESS ? "%s = 0x%x: " : "%s = %u: ", field->full_name,
+                 rkre_regfile_bits(&job->core->regs, field));
+        used = strlen(out);
+    }
+    vsnprintf(out + used, size - used, format, arguments);
+    return field ? field->full_name : NULL;
+}
+
 void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, const char *format,
                    ...)
 {
@@ -21,20 +37,40 @@ void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, co
     if (result->end != RKRE_KICK_DONE || (end == RKRE_KICK_DONE && result->reason[0]))
         return;
     result->end = end;
-
-    const rkre_field *field = field_of(job, setting);
-    size_t used = 0;
-    if (field) {
-        uint32_t bits = rkre_regfile_bits(&job->core->regs, field);
-        snprintf(result->reason, sizeof result->reason,
-                 field->kind == RKRE_FIELD_ADDRESS ? "%s = 0x%x: " : "%s = %u: ", field->full_name,
-                 bits);
-        used = strlen(result->reason);
-    }
+    result->reason_task = result->task_counter;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(result->reason + used, sizeof result->reason - used, format, arguments);
+    result->field =
+        describe(job, setting, result->reason, sizeof result->reason, format, arguments);
     va_end(arguments);
+}
+
+int rkre_assume(rkre_exec *job, rkre_assumption_id id, const int64_t *setting, const char *format,
+                ...)
+{
+    rkre_assumed *assumed = job->model->options.assumed;
+    uint32_t task = job->result->task_counter;
+    if (!assumed || job->assumed_in[id] == task + 1)
+        return 0;
+    rkre_assumption_use *use = &assumed->uses[id];
+    if (!use->tasks) {
+        va_list arguments;
+        va_start(arguments, format);
+        use->field = describe(job, setting, use->detail, sizeof use->detail, format, arguments);
+        va_end(arguments);
+        use->submit = job->kick->submit;
+        use->core = job->kick->core;
+        use->task = job->kick->first_task + task;
+    }
+    if (use->forbidden) {
+        size_t count;
+        assumed->refusals++;
+        return rkre_refuse(job, NULL, "%s; that takes the assumption %s", use->detail,
+                           rkre_assumptions(&count)[id].name);
+    }
+    use->tasks++;
+    job->assumed_in[id] = task + 1;
+    return 0;
 }
 
 bool rkre_exec_has(const rkre_exec *job, const int64_t *setting)
@@ -48,19 +84,37 @@ bool rkre_exec_written(const rkre_exec *job, const int64_t *setting)
     return field && (!field->reg || rkre_regfile_stamp(&job->core->regs, field->offset));
 }
 
-int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected)
+/* Whether the field holds `expected`, as far as its bits can; if not, `bits` would. */
+static bool holds(rkre_exec *job, const int64_t *setting, int64_t expected, uint32_t *bits)
 {
     const rkre_field *field = field_of(job, setting);
     if (!field || *setting == expected)
+        return true;
+    uint32_t all_ones = field->mask >> field->low, change = (uint32_t)(expected - *setting);
+    *bits = (rkre_regfile_bits(&job->core->regs, field) + change) & all_ones;
+    if (change & all_ones)
+        return false;
+    rkre_warn(job, setting, "%" PRId64 " overflows its %u bits", expected, field->width);
+    return true;
+}
+
+int rkre_exec_expect(rkre_exec *job, const int64_t *setting, int64_t expected)
+{
+    uint32_t bits;
+    if (holds(job, setting, expected, &bits))
         return 0;
-    uint32_t all_ones = field->mask >> field->low;
-    if (((uint32_t)(expected - *setting) & all_ones) == 0) {
-        rkre_warn(job, setting, "%" PRId64 " overflows its %u bits", expected, field->width);
+    return rkre_refuse(job, setting, "not modelled; the task's other fields call for %u", bits);
+}
+
+int rkre_assume_equal(rkre_exec *job, rkre_assumption_id id, const int64_t *setting,
+                      int64_t expected)
+{
+    uint32_t bits;
+    if (holds(job, setting, expected, &bits))
         return 0;
-    }
-    uint32_t bits = rkre_regfile_bits(&job->core->regs, field);
-    return rkre_refuse(job, setting, "not modelled; the task's other fields call for %u",
-                       (bits + (uint32_t)(expected - *setting)) & all_ones);
+    job->set.all[setting - job->set.all] = expected;
+    return rkre_assume(job, id, setting, "%staken as %u",
+                       rkre_exec_written(job, setting) ? "" : "never written, and ", bits);
 }
 
 int rkre_exec_charge(rkre_exec *job, uint64_t items, uint64_t cost)

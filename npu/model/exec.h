@@ -39,6 +39,12 @@ typedef struct rkre_unknown_bits {
     uint32_t mask;
 } rkre_unknown_bits;
 
+/* Made from assumptions.json, in its order. */
+typedef enum rkre_assumption_id {
+#include "assumptions.inc"
+    ASSUMPTION_COUNT,
+} rkre_assumption_id;
+
 typedef struct rkre_lut_memory {
     int16_t entry[2][RKRE_LUT_ENTRIES];
     uint32_t table, index; /* where the next write goes */
@@ -84,8 +90,9 @@ typedef struct rkre_exec {
     const rkre_kick *kick;
     rkre_kick_result *result;
     uint64_t work_left;
-    uint32_t enable;   /* of the running task */
-    rkre_settings set; /* likewise */
+    uint32_t enable;                       /* of the running task */
+    rkre_settings set;                     /* likewise */
+    uint32_t assumed_in[ASSUMPTION_COUNT]; /* the last task, from 1, that needed each */
 } rkre_exec;
 
 /* Verdicts. The first one stands. `setting` points into job->set and names the field at fault; it
@@ -97,6 +104,13 @@ void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, co
     (rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, __VA_ARGS__), rkre_failed())
 /* The job goes on, and the caller spoils the data as a board would. */
 #define rkre_warn(job, ...) rkre_exec_end(job, RKRE_KICK_DONE, __VA_ARGS__)
+
+/* The job goes on under that assumption, and this is 0; where it is forbidden, this refuses. */
+int rkre_assume(rkre_exec *job, rkre_assumption_id id, const int64_t *setting, const char *format,
+                ...) RKRE_PRINTF(4, 5);
+/* Unless the field holds `expected`, assumes that it does no harm. It then does hold that. */
+int rkre_assume_equal(rkre_exec *job, rkre_assumption_id id, const int64_t *setting,
+                      int64_t expected);
 
 static inline int rkre_exec_status(const rkre_exec *job)
 {

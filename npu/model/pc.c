@@ -112,10 +112,9 @@ static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
                          "the %u words fetched (PC_REGISTER_AMOUNTS = %u) end before the trailer's "
                          "start word, so the task never starts",
                          count, task->amount);
-    /* DPU-only tasks of wtwver and allbilly run on a board without it. */
-    if (!next->marked && job->enable != blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA))
-        return rkre_hang(job, NULL, "the trailer lacks its 0x0041 word, so the task never starts");
-    return 0;
+    return next->marked
+               ? 0
+               : rkre_assume(job, ASSUME_NO_MARKER, NULL, "the trailer lacks its 0x0041 word");
 }
 
 /* A block whose size was never written in the group that runs has nothing to count down. */

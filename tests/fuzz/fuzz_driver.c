@@ -40,10 +40,10 @@ static void observe(void *context, const rkre_event *event)
     rkre_memory_apply(context, event, NULL);
 }
 
-static void ignore(void *context, const char *line)
+static void ignore(void *context, const rkre_fault *fault)
 {
     (void)context;
-    (void)line;
+    (void)fault;
 }
 
 static void keep_fd(program *self, int fd)

@@ -37,6 +37,8 @@ static uint8_t *map(void *context, uint64_t address, bool write, uint64_t *avail
     return NULL;
 }
 
+static rkre_assumed assumed;
+
 static void obey(rkre_model *model, memory *all, char *line)
 {
     static const char *const ends[] = {"done", "hang", "unsupported"};
@@ -51,11 +53,18 @@ static void obey(rkre_model *model, memory *all, char *line)
     } else if (!strncmp(line, "reset", 5)) {
         rkre_model_reset(model);
     } else {
-        rkre_kick kick = {number[0], number[1], number[2], number[3], number[4], number[5]};
+        rkre_kick kick = {number[0], number[1], number[2],
+                          number[3], number[4], .pingpong = number[5]};
         rkre_kick_result result;
         rkre_model_kick(model, &(rkre_bus){map, all}, &kick, &result);
-        printf("%s %u %u %s\n", ends[result.end], result.task_counter, result.raw_status,
-               result.reason);
+        printf("%s %u %u ", ends[result.end], result.task_counter, result.raw_status);
+        size_t count;
+        const rkre_assumption *names = rkre_assumptions(&count);
+        for (size_t i = 0; i < count; i++)
+            if (assumed.uses[i].tasks)
+                printf("%s,", names[i].name);
+        printf(", %s\n", result.reason);
+        memset(&assumed, 0, sizeof assumed);
         fflush(stdout);
     }
 }
@@ -66,7 +75,8 @@ int main(int argc, char **argv)
         return 2;
     rkre_error err = {"cannot map the file"};
     rkre_model_options options = {.threads = argc > 3 ? strtoul(argv[3], NULL, 0) : 0,
-                                  .max_work = argc > 4 ? strtoull(argv[4], NULL, 0) : 0};
+                                  .max_work = argc > 4 ? strtoull(argv[4], NULL, 0) : 0,
+                                  .assumed = &assumed};
     const rkre_soc *soc = rkre_soc_by_name(argv[1], &err);
     rkre_dict *dict = soc ? rkre_dict_load(soc, NULL, &err) : NULL;
     rkre_model *model = dict ? rkre_model_create(dict, &options, &err) : NULL;
