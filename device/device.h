@@ -27,8 +27,8 @@ typedef struct rkre_device_info {
     char driver_version[32];
     /* Silicon, or the model: the virtual NPU, also when `rkre run` stands behind a node's path. */
     rkre_oracle oracle;
-    char name[128];   /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */
-    uint32_t domains; /* each has 4 GiB of addresses */
+    char name[128];        /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */
+    uint32_t domains;      /* each has 4 GiB of addresses */
     rkre_assumed *assumed; /* by the virtual NPU so far; NULL for a node */
 } rkre_device_info;
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.maxsize < 2**32, reason="the clients use 64-
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Runs a client, and gives the lines that rkre printed."""
+    """Runs a client, and gives the lines that rkre printed, but for its verdict."""
     folder = tmp_path_factory.mktemp("driver")
 
     def run_case(options, *case, soc="rk3588", status=0, **more):
@@ -24,7 +24,8 @@ def run(tmp_path_factory):
         client = (sys.executable, ROOT / "tests/driver_cases.py", *case)
         env = os.environ | {"PROGRAM": str(program)}
         done = rkre("run", "--soc", soc, *options.split(), *client, env=env, status=status, **more)
-        return done.stderr.splitlines() + done.stdout.splitlines()
+        lines = done.stderr.splitlines() + done.stdout.splitlines()
+        return [line for line in lines if "; oracle: model" not in line]
 
     return run_case
 

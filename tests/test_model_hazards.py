@@ -83,7 +83,7 @@ def test_hangs(npu, dtype, changes, cause):
         ("int8", {"WEIGHT_REUSE": 1}, ""),
         ("int8", {"ORIG_CHANNEL": 1}, ""),
         ("int16", {"QD_EN": 0}, "QD_EN"),
-        ("fp16", {"FP32TOFP16_EN": 1}, "FP32TOFP16_EN"),
+        ("fp16", {"OUT_PRECISION": 2, "SIZE_E_0": 2, "SIZE_E_1": 2, "SIZE_E_2": 2}, "FP32TOFP16"),
     ],
 )
 def test_wrong_answers(npu, dtype, changes, cause):
@@ -103,9 +103,7 @@ def test_wrong_answers(npu, dtype, changes, cause):
         {"DECOMP_CONTROL": 2},
         {"WEIGHT_BANK": 3},
         {"DMA_HEIGHT": 4},
-        {"DATAOUT_ATOMICS": 9},
         {"WEIGHT_BYTES": 64},
-        {"CHANNEL_WDMA": 32},
         {"TP_EN": 1},
         {"DPU__MC_SURF_OUT": 1},
         {"OUTPUT_MODE": 1},
@@ -230,8 +228,7 @@ def test_broken_streams_hang(npu):
     task, _ = product(npu)
     (words,) = link(npu, [task])
     assert_ends(run_words(npu, [words], len(words) - 4), "hang", "trailer")
-    assert_ends(run_words(npu, [words[:-2] + words[-1:]]), "hang", "0x0041")
-    assert_ends(run_words(npu, [[word & 2**48 - 1 for word in words]]), "hang", "target")
+    assert_ends(run_words(npu, [[word & 2**48 - 1 for word in words]]), "hang", "start word")
     assert_ends(run_words(npu, [[write(0x1004, 0xE), *words]], core=1), "hang", "CNA_S_POINTER")
     assert_ends(npu.kick(0x5000, 100), "hang", "0x00005000")
     task.enable = 0x0C
@@ -242,20 +239,6 @@ def test_broken_streams_hang(npu):
     assert_ends(unlinked, "hang", "link")
     assert unlinked.counter == 1
     assert_ends(run_words(npu, [words], len(words) + 6), "done")
-
-
-def test_a_chain_that_loads_a_lut_stalls_under_ping_pong(npu):
-    task = addition(npu)
-    task.extra = [write(0x4100, 0x20000), write(0x4104, 1)]
-    assert_ends(run(npu, task, task), "done")
-    assert_ends(run(npu, task, task, pingpong=True), "hang", "LUT")
-
-
-def test_a_dpu_only_task_needs_no_marker(npu):
-    task = addition(npu)
-    (words,) = link(npu, [task])
-    assert_ends(run_words(npu, [words[:-2] + words[-1:]]), "done")
-    assert (output(npu, task) == 2).all()
 
 
 def test_dpu_only_hazards(npu):

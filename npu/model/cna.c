@@ -60,11 +60,17 @@ static int check_input_sizes(rkre_exec *job, const rkre_conv *conv)
     /* A row may be padded to more pixels than are fetched. */
     if (set->dma_width > set->in_width && rkre_exec_expect(job, &set->in_width, set->dma_width) < 0)
         return -1;
-    if (rkre_exec_expect(job, &set->dma_height, set->in_height) < 0 ||
-        rkre_exec_expect(job, &set->dma_channels, set->in_channels) < 0 ||
-        rkre_exec_expect(job, &set->cna_out_width, set->core_width) < 0)
+    if (rkre_exec_expect(job, &set->dma_height, set->in_height) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->cna_out_pixels, (int64_t)conv->out_pixels);
+    return rkre_exec_expect(job, &set->dma_channels, set->in_channels);
+}
+
+/* With too few, the CORE would wait for the rest. */
+static int check_weight_bytes(rkre_exec *job, int64_t needed)
+{
+    const int64_t *bytes = &job->set.weight_bytes;
+    return *bytes > needed ? rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, bytes, needed)
+                           : rkre_exec_expect(job, bytes, needed);
 }
 
 static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
@@ -82,7 +88,7 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
             return -1;
         if (set->weight_bytes == (int64_t)rkre_conv_bytes(conv, padded))
             return 0;
-        return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes);
+        return check_weight_bytes(job, kernel_bytes);
     }
     /* The CORE may round the kernels up to a whole group, or to 32. */
     uint64_t given = (uint64_t)set->kernels;
@@ -91,7 +97,7 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
         conv->kernels = (size_t)set->kernels;
     if (rkre_exec_expect(job, &set->kernels, (int64_t)conv->kernels) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->weight_bytes, kernel_bytes * (int64_t)conv->kernels);
+    return check_weight_bytes(job, kernel_bytes * (int64_t)conv->kernels);
 }
 
 /* Repeats the low `period` bits of the value. */

@@ -6,6 +6,7 @@ enum {
     UNSAFE_TAIL = 7,
     FP16_EXPONENTS = 32,
     FP16_BIAS = 15,
+    FP16_FRACTIONS = 1024,
 };
 
 static int check_source(rkre_exec *job, rkre_dtype type)
@@ -68,8 +69,12 @@ static int check_converter(rkre_dpu *dpu)
         rkre_exec_expect(job, &set->out_scale, 1) < 0)
         return -1;
     if (rkre_exec_expect(job, &set->out_offset, 0) < 0 ||
-        rkre_exec_expect(job, &set->out_shift, 0) < 0 ||
-        rkre_exec_expect(job, &set->out_minus_exp, 0) < 0)
+        rkre_exec_expect(job, &set->out_shift, 0) < 0)
+        return -1;
+    if (set->out_minus_exp &&
+        (set->out_precision == RKRE_FP16
+             ? rkre_assume(job, ASSUME_EXPONENT_BITS, &set->out_minus_exp, "there is no LUT")
+             : rkre_exec_expect(job, &set->out_minus_exp, 0)) < 0)
         return -1;
     return check_narrowing(dpu);
 }
@@ -150,6 +155,18 @@ static void scale_exponents(const rkre_settings *set, rkre_line *line)
         line->values[i] = line->values[i] == 0 ? spike : line->values[i] * factor;
 }
 
+/* With no LUT. Infinity and NaN have the highest exponent, and become numbers. */
+static void lower_exponents(const rkre_settings *set, rkre_line *line)
+{
+    double factor = rkre_shift_factor(set->out_minus_exp), top = ldexp(1, FP16_BIAS + 1);
+    for (size_t i = 0; i < line->count; i++) {
+        double value = line->values[i];
+        if (!(fabs(value) < top))
+            value = isnan(value) ? top + top / FP16_FRACTIONS : copysign(top, value);
+        line->values[i] = value * factor;
+    }
+}
+
 static void apply_stages(rkre_dpu *dpu, rkre_line *line)
 {
     const rkre_settings *set = &dpu->job->set;
@@ -165,6 +182,8 @@ static void apply_stages(rkre_dpu *dpu, rkre_line *line)
         convert_integers(dpu, line);
     if (dpu->looks_up && rkre_is_real((rkre_dtype)set->out_precision))
         scale_exponents(set, line);
+    else if (dpu->real && set->out_minus_exp)
+        lower_exponents(set, line);
 }
 
 /* Channels past the real ones are filled with OFFSET_PEND. */
@@ -249,8 +268,14 @@ int rkre_dpu_run_alone(rkre_exec *job)
         return -1;
     if (job->set.out_width >= UNSAFE_WIDTH)
         rkre_warn(job, &job->set.out_width, "the end of so wide a row is wrong");
-    for (size_t first = 0; first < dpu.pixels; first += RKRE_LINE)
-        if (rkre_dpu_process(&dpu, first, RKRE_MIN(RKRE_LINE, dpu.pixels - first), feed_from_memory,
+    bool overlaps = dpu.channels > dpu.wdma.lanes && !dpu.wdma.transposes &&
+                    job->set.output_stride < job->set.out_width;
+    if (overlaps && rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &job->set.output_stride,
+                                "a row is longer than that") < 0)
+        return -1;
+    size_t line = overlaps ? 1 : RKRE_LINE;
+    for (size_t first = 0; first < dpu.pixels; first += line)
+        if (rkre_dpu_process(&dpu, first, RKRE_MIN(line, dpu.pixels - first), feed_from_memory,
                              &dpu.rdma) < 0)
             return -1;
     return 0;

@@ -125,6 +125,8 @@ static inline bool rkre_exec_enables(const rkre_exec *job, rkre_block block)
 int rkre_settings_prepare(rkre_model *model, rkre_error *err);
 /* Fills in job->set. It refuses a task that needs an absent entry or sets an unknown field. */
 int rkre_settings_read(rkre_exec *job);
+/* Changes job->set where the task leaves something open, under an assumption each. */
+int rkre_settings_settle(rkre_exec *job);
 /* Whether this SoC has the field. */
 bool rkre_exec_has(const rkre_exec *job, const int64_t *setting);
 /* Whether a regcmd has written the field, in the group that runs, since the last reset. */

@@ -51,8 +51,12 @@ int rkre_lut_open(rkre_exec *job, rkre_lut *lut)
     const int64_t *ends[] = {&set->le_end, &set->lo_end};
     for (size_t i = 0; i < RKRE_COUNT(ends); i++) {
         const rkre_lut_table *table = &lut->table[i];
-        if (table->end < table->start || (table->end - table->start) * table->per_step > LAST)
-            return rkre_refuse(job, ends[i], "not modelled, as the range does not fit the table");
+        if (table->end < table->start)
+            return rkre_refuse(job, ends[i], "not modelled, as the range ends before it starts");
+        if ((table->end - table->start) * table->per_step > LAST &&
+            rkre_assume(job, ASSUME_WIDE_LUT_RANGE, ends[i], "the range is wider than the table") <
+                0)
+            return -1;
     }
     return rkre_exec_expect(job, &set->lut_mux, MUX_BOTH_TABLES);
 }
@@ -68,7 +72,7 @@ static double extend(double entry, double change)
 static double look_up(const rkre_lut_table *table, double input)
 {
     double inside = rkre_clamp(input, table->start, table->end);
-    double position = (inside - table->start) * table->per_step;
+    double position = RKRE_MIN((inside - table->start) * table->per_step, LAST);
     size_t index = RKRE_MIN((size_t)position, LAST - 1);
     double rise = table->entry[index + 1] - table->entry[index];
     /* Rounding down is what lets rocket-userspace's LeakyReLU test pass, as it does on a board. */

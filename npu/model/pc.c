@@ -4,8 +4,7 @@
 
 enum {
     WORK_PER_WORD = 256,
-    TARGET_NO_BLOCK = 0x0001, /* allbilly's programs end their chains with it */
-    POINTER_CORE_SHIFT = 28,  /* where the driver puts the core's number in a pointer */
+    POINTER_CORE_SHIFT = 28, /* where the driver puts the core's number in a pointer */
 };
 
 /* The pairs of interrupt bits, for group 0. */
@@ -54,9 +53,24 @@ static int write_pointer(rkre_exec *job, fetch *next, const rkre_register *reg, 
     return 0;
 }
 
+static bool is_past_its_block(const rkre_dict *dict, uint16_t offset)
+{
+    size_t count;
+    bool before = false;
+    const rkre_register *regs = rkre_dict_registers(dict, &count);
+    for (const rkre_register *reg = regs; reg < regs + count; reg++) {
+        if (reg->offset >> 12 == offset >> 12 && reg->offset > offset)
+            return false;
+        before |= reg->offset >> 12 == offset >> 12;
+    }
+    return before;
+}
+
 static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t value)
 {
     const rkre_register *reg = rkre_dict_at(job->model->dict, offset);
+    if (!reg && value && is_past_its_block(job->model->dict, offset))
+        return rkre_assume(job, ASSUME_STRAY_WORD, NULL, "0x%04x is no register", offset);
     if (!reg && value)
         return rkre_refuse(job, NULL,
                            "register 0x%04x = 0x%x is not in the %s's dictionary; the program may "
@@ -74,7 +88,7 @@ static int write_register(rkre_exec *job, fetch *next, uint16_t offset, uint32_t
 static int obey(rkre_exec *job, fetch *next, uint64_t word)
 {
     uint16_t target = rkre_word_target(word), offset = rkre_word_offset(word);
-    if (word == 0 || word == rkre_word(TARGET_NO_BLOCK, 0, 0))
+    if (word == 0)
         return 0;
     if (target == RKRE_TARGET_MARKER) {
         next->marked = true;
@@ -86,8 +100,8 @@ static int obey(rkre_exec *job, fetch *next, uint64_t word)
         return 0;
     }
     if (target == 0 || target != rkre_offset_target(offset))
-        return rkre_hang(job, NULL, "target 0x%04x does not match the block of register 0x%04x",
-                         target, offset);
+        return rkre_assume(job, ASSUME_STRAY_WORD, NULL,
+                           "target 0x%04x is not the block of register 0x%04x", target, offset);
     if (target == RKRE_TARGET_PC)
         return write_pc(job, next, offset, rkre_word_value(word));
     return write_register(job, next, offset, rkre_word_value(word));
@@ -120,9 +134,8 @@ static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
 /* A block whose size was never written in the group that runs has nothing to count down. */
 static int check_programmed(rkre_exec *job, const int64_t *size)
 {
-
     if (rkre_exec_written(job, size))
-        return 0;
+        return rkre_settings_settle(job);
     return rkre_hang(job, size,
                      "never written in this register group; a task inherits from two tasks back");
 }
@@ -160,8 +173,10 @@ static int run_task(rkre_exec *job, const fetch *words, uint32_t last_enable)
     rkre_regfile *regs = &job->core->regs;
     uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
 
-    if (words->loads_lut && job->kick->pingpong && job->kick->task_count > 1)
-        return rkre_hang(job, NULL, "a chain that loads a LUT may stall under the ping-pong flag");
+    if (words->loads_lut && job->kick->pingpong && job->kick->task_count > 1 &&
+        rkre_assume(job, ASSUME_LUT_UNDER_PINGPONG, NULL,
+                    "a chain loads a LUT under the ping-pong flag") < 0)
+        return -1;
     if (job->enable == alone && last_enable == alone && (words->pointers & alone) != alone)
         rkre_warn(job, NULL,
                   "a chained DPU-only task that does not write DPU_S_POINTER and "

@@ -103,7 +103,7 @@ int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64
         return rkre_hang(job, reads, "the DPU waits for operands that are not read");
     if (*reads & RKRE_READS_SHIFT)
         return rkre_refuse(job, reads, "per-channel shifts are not modelled");
-    return wanted ? 0 : rkre_exec_expect(job, reads, 0);
+    return wanted ? 0 : rkre_assume_equal(job, ASSUME_IDLE_READER, reads, 0);
 }
 
 /* Each block of channels holds the operands that are read, in the order of their bits. */

@@ -70,6 +70,21 @@ int rkre_settings_prepare(rkre_model *model, rkre_error *err)
     return 0;
 }
 
+/* A field that the model does not act on has left its reset value. */
+static int meet_unknown(rkre_exec *job, const rkre_field *field)
+{
+    static const struct {
+        const char *name;
+        rkre_assumption_id assumption;
+    } harmless[] = {{"OP_EN", ASSUME_EARLY_ENABLE}, {"EW_EQUAL_EN", ASSUME_EQUAL_WITHOUT_BINARY}};
+    uint32_t bits = rkre_regfile_bits(&job->core->regs, field);
+    for (size_t i = 0; i < RKRE_COUNT(harmless); i++)
+        if (strcmp(field->name, harmless[i].name) == 0)
+            return rkre_assume(job, harmless[i].assumption, NULL, "%s = %u: taken as 0",
+                               field->full_name, bits);
+    return rkre_refuse(job, NULL, "%s = %u: not modelled", field->full_name, bits);
+}
+
 static int check_unknown(rkre_exec *job)
 {
     const rkre_regfile *regs = &job->core->regs;
@@ -78,9 +93,8 @@ static int check_unknown(rkre_exec *job)
         uint32_t changed = rkre_regfile_read(regs, reg->offset) ^ reg->reset;
         changed &= is_enabled(reg->offset, job->enable) ? job->model->unknown[i].mask : 0;
         for (size_t f = 0; changed && f < reg->field_count; f++)
-            if (changed & reg->fields[f].mask)
-                return rkre_refuse(job, NULL, "%s = %u: not modelled", reg->fields[f].full_name,
-                                   rkre_regfile_bits(regs, &reg->fields[f]));
+            if (changed & reg->fields[f].mask && meet_unknown(job, &reg->fields[f]) < 0)
+                return -1;
     }
     return 0;
 }

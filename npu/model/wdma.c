@@ -53,7 +53,7 @@ static int check_cube(rkre_exec *job, rkre_wdma *wdma)
     /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
     if (set->dpu_from_memory && set->out_channels <= (int64_t)wdma->lanes)
         return 0;
-    if (rkre_exec_expect(job, &set->write_channels, set->out_channels) < 0)
+    if (rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_channels, set->out_channels) < 0)
         return -1;
     /* Told of a single pixel, the writer takes each pixel for the next group (ork-driver). */
     if (!set->dpu_from_memory && set->write_width == 1 && set->write_height == 1) {
@@ -62,9 +62,9 @@ static int check_cube(rkre_exec *job, rkre_wdma *wdma)
         wdma->width = SIZE_MAX;
         return 0;
     }
-    if (rkre_exec_expect(job, &set->write_width, set->out_width) < 0)
+    if (rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_width, set->out_width) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->write_height, set->out_height);
+    return rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_height, set->out_height);
 }
 
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
