@@ -18,13 +18,6 @@ enum {
     RKRE_MAX_SOCS = 32,
 };
 
-typedef enum rkre_soc_id {
-    RKRE_RK3588,
-    RKRE_RK3576,
-    RKRE_RK3568,
-    RKRE_SOC_COUNT,
-} rkre_soc_id;
-
 typedef enum rkre_trait {
 #define TRAIT(constant, name) RKRE_TRAIT_##constant,
 #include "core/traits.inc"
@@ -57,7 +50,6 @@ int rkre_soc_add_folder(const char *folder, rkre_error *err);
 
 /* NULL past the last. */
 const rkre_soc *rkre_soc_at(size_t id);
-#define rkre_soc_get rkre_soc_at
 const rkre_soc *rkre_soc_default(void);
 /* By name or alias, in any case. */
 const rkre_soc *rkre_soc_by_name(const char *name, rkre_error *err);

@@ -52,3 +52,15 @@ def test_a_list_with_no_version_is_of_version_1(jobs, tmp_path):
 
 def test_one_kind_of_list_is_not_taken_for_the_other(jobs):
     assert "deny-list" in rkre_error("diff", "--allow-file", SAMPLES / "deny-list-1.txt", *jobs)
+
+
+def test_a_dictionary_of_version_1_opens_and_one_of_version_9_is_refused(tmp_path):
+    folder = shutil.copytree(SAMPLES / "dictionary-1", tmp_path / "dict")
+    assert not list(folder.rglob("soc.json"))
+    command = ("synth", "--soc", "rk3568", "--dict", folder, "-m", 9, "-k", 64, "-n", 32, "--check")
+    for dtype in ("fp16", "int8"):
+        rkre(*command, "--dtype", dtype)
+    file = folder / "rk3568" / "registers.json"
+    file.write_text(file.read_text().replace('"format": 1', '"format": 9', 1))
+    message = rkre_error(*command)
+    assert "registers.json" in message and "format" in message
