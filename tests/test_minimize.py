@@ -115,13 +115,13 @@ def test_a_word_that_only_one_capture_has(tmp_path):
 
     def drop(line, words):
         if line["index"] == 0:
-            words[:] = [word for word in words if word & 0xFFFF != 0x4084]
+            words[:] = [word for word in words if word & 0xFFFF != 0x4024]
 
     def add(line, words):
         if line["index"] == 0:
             words.insert(-4, write(0x1068, 1))
 
-    for edit, register in ((drop, "0x4084"), (add, "0x1068")):
+    for edit, register in ((drop, "0x4024"), (add, "0x1068")):
         result = minimize(good, edit_capture(good, tmp_path / "bad.jsonl", edit))
         assert [(f["task"], f["register"]) for f in result["fields"]] == [(0, register)]
 
