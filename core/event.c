@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/graph.h"
 #include "core/util.h"
 #include "core/word.h"
 
@@ -83,6 +84,7 @@ int rkre_header_copy(rkre_header *to, const rkre_header *from, rkre_error *err)
 {
     bool ok = true;
     *to = *from;
+    rkre_graph_share(to->graph);
     to->labels = duplicate(from->labels, from->label_count * sizeof(rkre_label), &ok);
     to->extra = duplicate_string(from->extra, &ok);
     if (ok)
@@ -93,6 +95,7 @@ int rkre_header_copy(rkre_header *to, const rkre_header *from, rkre_error *err)
 
 void rkre_header_free(rkre_header *header)
 {
+    rkre_graph_free(header->graph);
     free(header->labels);
     free(header->extra);
     *header = (rkre_header){0};

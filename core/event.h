@@ -43,6 +43,7 @@ typedef struct rkre_header {
     uint32_t unknown; /* RKRE_UNKNOWN_* */
     rkre_label *labels;
     size_t label_count;
+    struct rkre_graph *graph; /* of the network that ran, or NULL; see core/graph.h */
     char *extra; /* every other member of the line, as the text of a JSON object, or NULL */
 } rkre_header;
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/digits.h"
+#include "core/graph.h"
 #include "core/util.h"
 
 /* Each `take` removes what it understood from the object; the rest becomes `extra`. */
@@ -173,6 +174,12 @@ static int take_header(json_t *object, rkre_header *header, rkre_sidefile *side,
         take_side_file(object, side, err) < 0)
         return -1;
     json_object_del(object, "runtime");
+    json_t *graph = json_object_get(object, "graph");
+    if (json_is_object(graph)) {
+        if (!(header->graph = rkre_graph_create(json_incref(graph), err)))
+            return -1;
+        json_object_del(object, "graph");
+    }
     return take_extra(object, &header->extra, err);
 }
 

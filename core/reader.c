@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/graph.h"
 #include "core/linefile.h"
 #include "core/parse.h"
 #include "core/util.h"
@@ -179,6 +180,12 @@ const rkre_header *rkre_reader_header(const rkre_reader *reader)
 void rkre_reader_set_soc(rkre_reader *reader, const rkre_soc *soc)
 {
     reader->header.soc = soc;
+}
+
+void rkre_reader_set_graph(rkre_reader *reader, rkre_graph *graph)
+{
+    rkre_graph_free(reader->header.graph);
+    reader->header.graph = rkre_graph_share(graph);
 }
 
 const rkre_memory *rkre_reader_memory(const rkre_reader *reader)

@@ -24,6 +24,8 @@ void rkre_reader_free(rkre_reader *reader);
 const char *rkre_reader_name(const rkre_reader *reader);
 const rkre_header *rkre_reader_header(const rkre_reader *reader);
 void rkre_reader_set_soc(rkre_reader *reader, const rkre_soc *soc);
+/* The reader becomes one more user of `graph`. */
+void rkre_reader_set_graph(rkre_reader *reader, struct rkre_graph *graph);
 
 /* 1 and the next event, which lasts until the next call; 0 at the end; -1 on a damaged line. */
 int rkre_reader_next(rkre_reader *reader, const rkre_event **event, rkre_error *err);

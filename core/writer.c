@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "core/file.h"
+#include "core/graph.h"
 #include "core/map.h"
 #include "core/members.h"
 #include "core/util.h"
@@ -120,6 +121,8 @@ static void write_header(rkre_writer *writer, const rkre_header *header)
     }
     if (writer->data)
         put_side_file(writer);
+    if (header->graph)
+        rkre_graph_put(header->graph, line);
     finish_line(writer, header->extra);
 }
 

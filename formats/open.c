@@ -10,6 +10,7 @@
 
 #include "core/file.h"
 #include "formats/import/import.h"
+#include "formats/rknn.h"
 #include "formats/source.h"
 
 enum {
@@ -73,6 +74,16 @@ static int open_source(rkre_source *source, const char *path, const rkre_open_op
     return fd < 0 ? -1 : rkre_source_open(source, path, fd, options, err);
 }
 
+/* Takes over `reader`, which may be NULL. */
+static rkre_reader *with_model(rkre_reader *reader, const rkre_open_options *options,
+                               rkre_error *err)
+{
+    if (!reader || !options->model || rkre_rknn_join(reader, options->model, err) == 0)
+        return reader;
+    rkre_reader_free(reader);
+    return NULL;
+}
+
 static rkre_reader *open_folder(const char *path, const rkre_open_options *options, rkre_error *err)
 {
     rkre_capture capture = {0};
@@ -80,7 +91,7 @@ static rkre_reader *open_folder(const char *path, const rkre_open_options *optio
         rkre_error_set(err,
                        "is a folder, and not one of another project's dumps; name a file in it");
     else if (rkre_import_folder(path, options, &capture, err) == 0)
-        return rkre_reader_adopt(path, &capture, err);
+        return with_model(rkre_reader_adopt(path, &capture, err), options, err);
     rkre_error_prefix(err, "%s", path);
     return NULL;
 }
@@ -103,7 +114,7 @@ rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_
                            path, source.captures.count, path, source.captures.members[0].name);
     rkre_reader *reader = status == 0 ? rkre_source_reader(&source, index, err) : NULL;
     rkre_source_free(&source);
-    return reader;
+    return with_model(reader, options, err);
 }
 
 static int visit_reader(visitor *state, rkre_reader *reader, rkre_error *err)
@@ -119,7 +130,8 @@ static int visit_file(visitor *state, const char *path, rkre_error *err)
     rkre_source source;
     int status = open_source(&source, path, state->options, err);
     for (size_t i = 0; status == 0 && i < rkre_source_count(&source); i++)
-        status = visit_reader(state, rkre_source_reader(&source, i, err), err);
+        status = visit_reader(
+            state, with_model(rkre_source_reader(&source, i, err), state->options, err), err);
     rkre_source_free(&source);
     return status;
 }

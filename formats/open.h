@@ -9,6 +9,10 @@ typedef struct rkre_open_options {
     const rkre_soc *soc;     /* overrides what the file says; may be NULL */
     const char *dict_folder; /* for formats that hold names; NULL for the built-in dictionary */
     const rkre_dict *dict;   /* one of that folder, if already loaded; may be NULL */
+    const char *model; /* the .rknn that the file is a run of, to name its layers; may be NULL */
+    /* Of a .rknn: the program for this many cores, as the runtime submits it; 0 for every task. */
+    unsigned cores;
+    bool placed; /* that program, or the one for one core, with buffers at made-up addresses */
 } rkre_open_options;
 
 /* The header of the reader always has a SoC: the option's, the file's, the one that the words fit,

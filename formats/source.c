@@ -10,6 +10,7 @@
 #include "core/util.h"
 #include "decode/detect.h"
 #include "formats/import/import.h"
+#include "formats/rknn.h"
 
 enum {
     HEADER_BYTES = 1 << 16, /* searched for the sign of a capture */
@@ -25,7 +26,7 @@ static bool is_capture(const void *bytes, size_t size)
 bool rkre_source_is_certain(const void *start, size_t size)
 {
     return is_capture(start, size) || rkre_is_zstd(start, size) ||
-           rkre_import_is_model(start, size);
+           rkre_rknn_recognizes(start, size);
 }
 
 /* Makes `fd`, which may be -1 after a failure, the source's file. */
@@ -93,7 +94,7 @@ static int list_pack(rkre_source *source, rkre_error *err)
         const rkre_archive_member *file = &source->files.members[i];
         const uint8_t *bytes = source->file.bytes + file->offset;
         bool wanted = source->files.count == 1 || is_capture(bytes, file->size) ||
-                      rkre_import_is_model(bytes, file->size);
+                      rkre_rknn_recognizes(bytes, file->size);
         if (wanted &&
             rkre_archive_list_add(&source->captures, file->name, file->offset, file->size, err) < 0)
             return -1;

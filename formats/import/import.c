@@ -3,6 +3,7 @@
 
 #include "formats/assembler.h"
 #include "formats/import/importer.h"
+#include "formats/rknn.h"
 
 static bool is_capture_line(const char *line)
 {
@@ -93,7 +94,7 @@ static int import_any(rkre_importer *importer, rkre_error *err)
     const char *why = refusal(importer->bytes, importer->size);
     if (why)
         return rkre_fail(err, "%s", why);
-    if (rkre_import_is_model(importer->bytes, importer->size))
+    if (rkre_rknn_recognizes(importer->bytes, importer->size))
         return rkre_rknn_import(importer, err);
     if (rkre_lines_is_text(importer->bytes, importer->size))
         return import_text(importer, err);

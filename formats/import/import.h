@@ -25,8 +25,6 @@ bool rkre_import_recognizes_folder(const char *path);
 int rkre_import_folder(const char *path, const rkre_open_options *options, rkre_capture *capture,
                        rkre_error *err);
 
-bool rkre_import_is_model(const void *bytes, size_t size);
-
 /* A GEMM corpus has a request and its program on each line. */
 bool rkre_import_is_corpus(const void *bytes, size_t size);
 int rkre_import_corpus_line(const char *line, size_t length, const rkre_open_options *options,

@@ -1,220 +1,171 @@
-/* The programs inside a .rknn model: a FlatBuffer whose tensors "task" and "regcmd" hold the task
- * records and the words. Old containers have a blob of register writes per task instead. */
+/* A .rknn model as a capture: every task that it holds, or one program as the runtime submits it.
+ */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/import/importer.h"
+#include "formats/rknn.h"
 
 enum {
-    NEWEST_OLD_VERSION = 2,
-    TESTED_VERSION = 6,
-    /* Fields of the root, a subgraph, a tensor and a blob. */
-    ROOT_SUBGRAPHS = 2,
-    ROOT_OLD_BLOBS = 4,
-    ROOT_TOOLKIT = 7,
-    ROOT_PLATFORM = 8,
-    ROOT_BLOBS = 20,
-    SUBGRAPH_TENSORS = 0,
-    TENSOR_KIND = 2,
-    TENSOR_BLOB = 18,
-    BLOB_BYTES = 0,
-    /* Kinds of tensor. */
-    KIND_OLD_WRITES = 7,
-    KIND_REGCMD = 9,
-    KIND_TASKS = 10,
+    FIRST_WITH_RECORDS = 6,
+    FIRST_ADDRESS = 0x10000000,
 };
 
-/* Positions are offsets into the file, with 0 for what is absent. A read outside the file gives 0
- * and sets `damaged`. */
-typedef struct model {
-    const uint8_t *bytes;
-    uint64_t size, version, blobs;
-    uint64_t visits; /* tensors looked at: shared tables must not multiply the work */
-    bool damaged;
-} model;
+/* The model's words, as the file has them or at made-up addresses. */
+typedef struct linked_words {
+    uint64_t *words;
+    uint64_t address;
+} linked_words;
 
-typedef struct blob {
-    const uint8_t *bytes;
-    size_t size;
-} blob;
-
-static uint64_t number(model *file, uint64_t at, unsigned size)
+static int add_every_task(rkre_importer *importer, const rkre_rknn *model, rkre_error *err)
 {
-    if (at <= file->size && size <= file->size - at)
-        return rkre_little_endian(file->bytes + at, size);
-    file->damaged = true;
+    bool has_trailers = model->version >= FIRST_WITH_RECORDS;
+    if (!has_trailers)
+        importer->header->unknown |= RKRE_UNKNOWN_RECORDS;
+    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++)
+        if (rkre_importer_add_task(importer, task, task->words,
+                                   has_trailers ? task->word_count : task->amount, err) < 0)
+            return -1;
+    if (rkre_importer_submit_chains(importer, err) < 0)
+        return -1;
+    if (model->most_cores > 1 || model->shape_count > 1)
+        rkre_importer_note(importer, "each chain shows as a submit; they include alternatives for "
+                                     "more cores, so no run starts them all; --cores N shows one");
     return 0;
 }
 
-static uint64_t follow(model *file, uint64_t at)
+static int add_job(rkre_importer *importer, const rkre_rknn *model, const rkre_rknn_job *job,
+                   linked_words linked, rkre_error *err)
 {
-    return at ? at + number(file, at, 4) : 0;
+    for (const rkre_slot *range = job->ranges; range < job->ranges + job->cores; range++) {
+        for (uint32_t i = range->start; i < range->start + range->count; i++) {
+            rkre_task task = model->tasks[i];
+            task.address += linked.address;
+            if (rkre_importer_add_task(importer, &task, linked.words + (task.words - model->words),
+                                       task.word_count, err) < 0)
+                return -1;
+        }
+    }
+    rkre_submit arguments = {0};
+    rkre_rknn_job_arguments(job, importer->header->soc, &arguments);
+    return rkre_importer_submit(importer, &arguments, err);
 }
 
-static uint64_t field(model *file, uint64_t table, unsigned index)
+/* Adds a buffer at `*next`, and moves that past it and an empty page. */
+static int add_buffer(rkre_importer *importer, const char *role, const void *bytes, uint64_t size,
+                      uint64_t *next, rkre_error *err)
 {
-    if (!table)
-        return 0;
-    uint64_t vtable = table - (uint64_t)(int32_t)number(file, table, 4);
-    if (4 + 2ULL * index + 2 > number(file, vtable, 2))
-        return 0;
-    uint64_t offset = number(file, vtable + 4 + 2ULL * index, 2);
-    return offset ? table + offset : 0;
+    rkre_dumped_buffer *image =
+        rkre_importer_add_image(importer, 0, rkre_align(size + !size, RKRE_PAGE), err);
+    if (!image)
+        return -1;
+    snprintf(image->buffer.role, sizeof image->buffer.role, "%s", role);
+    image->buffer.address = *next;
+    *next += image->buffer.size + RKRE_PAGE;
+    if (*next > RKRE_MAX_BUFFER_BYTES)
+        return rkre_fail(err, "its tensors do not fit in the NPU's 4 GiB of addresses");
+    if (rkre_importer_announce(importer, importer->image_count - 1, err) < 0)
+        return -1;
+    return bytes ? rkre_image_put(importer, image, 0, bytes, size, err) : 0;
 }
 
-static uint64_t scalar(model *file, uint64_t table, unsigned index, unsigned size)
+/* As the runtime does, it uses the constants where they lie in the file. */
+static int place(rkre_importer *importer, const rkre_rknn *model, uint64_t *addresses,
+                 linked_words *linked, rkre_error *err)
 {
-    uint64_t at = field(file, table, index);
-    return at ? number(file, at, size) : 0;
-}
-
-static uint64_t vector(model *file, uint64_t table, unsigned index)
-{
-    return follow(file, field(file, table, index));
-}
-
-static uint64_t length(model *file, uint64_t items, unsigned item_size)
-{
-    uint64_t count = items ? number(file, items, 4) : 0;
-    if (count == 0 || count * item_size <= file->size - items - 4)
-        return count;
-    file->damaged = true;
-    return 0;
-}
-
-static uint64_t element(model *file, uint64_t tables, uint64_t index)
-{
-    return index < length(file, tables, 4) ? follow(file, tables + 4 + 4 * index) : 0;
-}
-
-static blob bytes_of(model *file, uint64_t table, unsigned index)
-{
-    uint64_t at = vector(file, table, index), size = length(file, at, 1);
-    return (blob){size ? file->bytes + at + 4 : file->bytes, (size_t)size};
-}
-
-static blob contents(model *file, uint64_t tensor)
-{
-    uint64_t table = element(file, file->blobs, scalar(file, tensor, TENSOR_BLOB, 4));
-    return bytes_of(file, table, BLOB_BYTES);
-}
-
-static int add_tasks(rkre_importer *importer, blob table, blob regcmd, rkre_error *err)
-{
-    for (uint32_t i = 0; i < table.size / RKRE_RECORD_BYTES; i++) {
-        rkre_task record = rkre_record_at(table.bytes, i);
-        if (record.address > regcmd.size || record.amount > (regcmd.size - record.address) / 8)
-            return rkre_fail(err, "task %u lies outside the model's %zu bytes of regcmd", i,
-                             regcmd.size);
-        if (rkre_importer_add_record(importer, &record, regcmd.bytes, regcmd.size, record.address,
-                                     err) < 0)
+    uint64_t file = FIRST_ADDRESS, next = file;
+    if (add_buffer(importer, "constants", model->bytes, model->size, &next, err) < 0)
+        return -1;
+    uint64_t working = next;
+    if (add_buffer(importer, "working", NULL, model->working_bytes, &next, err) < 0)
+        return -1;
+    for (size_t i = 0; i < model->graph->tensor_count; i++) {
+        const rkre_graph_tensor *tensor = &model->graph->tensors[i];
+        const rkre_rknn_tensor *stored = &model->tensors[i];
+        bool input = tensor->kind == RKRE_TENSOR_INPUT;
+        addresses[i] = stored->bytes ? file + (uint64_t)(stored->bytes - model->bytes)
+                                     : working + stored->offset;
+        if (!input && tensor->kind != RKRE_TENSOR_OUTPUT)
+            continue;
+        addresses[i] = next;
+        if (add_buffer(importer, input ? "input" : "output", NULL, tensor->bytes, &next, err) < 0)
             return -1;
     }
-    return rkre_importer_submit_chains(importer, err);
+    linked->address = next;
+    rkre_rknn_relocate(model, addresses, linked->address, linked->words);
+    importer->header->unknown &= ~(RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES);
+    return add_buffer(importer, "regcmd", linked->words, model->word_count * 8ULL, &next, err);
 }
 
-/* Records of {u16 0, u16 offset, u32 value}. */
-static int add_old_task(rkre_importer *importer, blob writes, rkre_error *err)
+static int add_program(rkre_importer *importer, const rkre_rknn *model, unsigned cores,
+                       rkre_error *err)
 {
-    importer->word_count = 0;
-    for (size_t at = 0; at + 8 <= writes.size; at += 8) {
-        uint16_t offset = (uint16_t)rkre_little_endian(writes.bytes + at + 2, 2);
-        uint32_t value = (uint32_t)rkre_little_endian(writes.bytes + at + 4, 4);
-        uint64_t word = rkre_word(rkre_offset_target(offset), offset, value);
-        if (rkre_importer_add_word(importer, word, err) < 0)
-            return -1;
-    }
-    rkre_task record = {.index = importer->next_index, .amount = (uint32_t)importer->word_count};
-    if (record.amount == 0)
-        return 0;
-    importer->header->unknown |= RKRE_UNKNOWN_RECORDS;
-    return rkre_importer_add_task(importer, &record, importer->words, importer->word_count, err);
+    if (cores > model->most_cores)
+        return rkre_fail(err, "rkre finds no program for %u cores in it; the most is %u", cores,
+                         model->most_cores);
+    importer->header->unknown &= ~(RKRE_UNKNOWN_SUBMITS | RKRE_UNKNOWN_HISTORY);
+    uint64_t *addresses = calloc(model->graph->tensor_count + 1, sizeof *addresses);
+    uint64_t *words = calloc(model->word_count + 1, sizeof *words);
+    linked_words linked = {importer->options->placed ? words : model->words, 0};
+    int status = addresses && words ? 0 : rkre_fail_memory(err);
+    if (status == 0 && importer->options->placed)
+        status = place(importer, model, addresses, &linked, err);
+    for (rkre_rknn_job job = {0}; status == 0 && rkre_rknn_next_job(model, cores, false, &job);)
+        if (job.cores)
+            status = add_job(importer, model, &job, linked, err);
+    free(addresses);
+    free(words);
+    return status;
 }
 
-static int add_subgraph(rkre_importer *importer, model *file, uint64_t subgraph, rkre_error *err)
+static int add_model(rkre_importer *importer, const rkre_rknn *model, bool first, rkre_error *err)
 {
-    uint64_t tensors = vector(file, subgraph, SUBGRAPH_TENSORS), count = length(file, tensors, 4);
-    blob table = {0}, regcmd = {0};
-    file->visits += count;
-    file->damaged |= file->visits > file->size;
-    for (uint64_t i = 0; i < count && !file->damaged; i++) {
-        uint64_t tensor = element(file, tensors, i), kind = scalar(file, tensor, TENSOR_KIND, 1);
-        if (kind == KIND_TASKS)
-            table = contents(file, tensor);
-        if (kind == KIND_REGCMD)
-            regcmd = contents(file, tensor);
-        if (kind == KIND_OLD_WRITES && file->version < TESTED_VERSION &&
-            add_old_task(importer, contents(file, tensor), err) < 0)
-            return -1;
-    }
-    return file->damaged ? 0 : add_tasks(importer, table, regcmd, err);
-}
-
-static void copy_text(model *file, uint64_t root, unsigned index, char *text, size_t size)
-{
-    blob string = bytes_of(file, root, index);
-    size_t used = RKRE_MIN(string.size, size - 1);
-    memcpy(text, string.bytes, used);
-    text[used] = '\0';
-    text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")] = '\0';
-}
-
-static int read_origin(rkre_importer *importer, model *file, uint64_t root, rkre_error *err)
-{
-    char platform[32], toolkit[32];
-    copy_text(file, root, ROOT_PLATFORM, platform, sizeof platform);
-    copy_text(file, root, ROOT_TOOLKIT, toolkit, sizeof toolkit);
-    importer->header->soc = rkre_soc_by_name(platform, NULL);
-    if (platform[0] && !importer->header->soc && !importer->options->soc && !file->damaged)
+    rkre_header *header = importer->header;
+    if (!first)
+        return add_every_task(importer, model, err);
+    header->soc = importer->options->soc ? importer->options->soc : model->soc;
+    if (model->chip[0] && !header->soc)
         return rkre_fail(err,
                          "a version %" PRIu64 " container compiled for the %s, which has no "
                          "dictionary; --soc lists it with another SoC's names",
-                         file->version, platform);
-    rkre_importer_note(importer, "container version %" PRIu64 ", compiled by toolkit %s for %s",
-                       file->version, toolkit, platform);
-    return 0;
-}
-
-bool rkre_import_is_model(const void *bytes, size_t size)
-{
-    return size >= 8 && memcmp(bytes, "RKNN\0\0\0\0", 8) == 0;
+                         model->version, model->chip);
+    if (!model->task_count && model->version < FIRST_WITH_RECORDS)
+        return rkre_fail(err, "no programs were found in this container of version %" PRIu64,
+                         model->version);
+    rkre_importer_note(importer, "container version %" PRIu64 ", compiled%s%s for %s",
+                       model->version, model->toolkit[0] ? " by toolkit " : "", model->toolkit,
+                       model->chip);
+    if (model->graph->layer_count)
+        header->graph = rkre_graph_share(model->graph);
+    unsigned cores = RKRE_MAX(importer->options->cores, (unsigned)importer->options->placed);
+    if (!cores || !header->graph)
+        return add_every_task(importer, model, err);
+    if (model->shape_count > 1)
+        rkre_importer_note(importer, "this is the program for the first of its %zu input shapes",
+                           model->shape_count);
+    header->soc = header->soc ? header->soc : rkre_soc_default();
+    return add_program(importer, model, cores, err);
 }
 
 int rkre_rknn_import(rkre_importer *importer, rkre_error *err)
 {
-    model file = {.bytes = importer->bytes, .size = importer->size};
-    file.version = number(&file, 8, 8);
-    uint64_t body = file.version == 1 ? 24 : 64, body_size = number(&file, 16, 8);
-    if (file.size < body || body_size > file.size - body)
-        return rkre_fail(err, "the model is cut short: it has %zu bytes, and its header needs more",
-                         importer->size);
-    if (number(&file, body + 4, 4) != number(&file, 0, 4))
-        return rkre_fail(err, "container version %" PRIu64 " has a layout that rkre does not know",
-                         file.version);
+    enum {
+        MOST_SHAPES = 256
+    };
     rkre_importer_describe(
         importer, "rknn", (RKRE_UNKNOWN_BUT_WORDS & ~RKRE_UNKNOWN_RECORDS) | RKRE_UNKNOWN_ADDRESSES,
         false);
-
-    uint64_t root = follow(&file, body), subgraphs = vector(&file, root, ROOT_SUBGRAPHS);
-    file.blobs = file.version > NEWEST_OLD_VERSION ? vector(&file, root, ROOT_BLOBS) : 0;
-    if (length(&file, file.blobs, 4) == 0)
-        file.blobs = vector(&file, root, ROOT_OLD_BLOBS);
-    if (read_origin(importer, &file, root, err) < 0)
-        return -1;
-    for (uint64_t i = 0; i < length(&file, subgraphs, 4) && !file.damaged; i++)
-        if (add_subgraph(importer, &file, element(&file, subgraphs, i), err) < 0)
-            return -1;
-
-    if (file.damaged)
-        return rkre_fail(err,
-                         "the version %" PRIu64 " container is damaged: a table lies outside it",
-                         file.version);
-    if (importer->total_tasks == 0 && file.version != TESTED_VERSION)
-        return rkre_fail(err, "no programs were found in this container of version %" PRIu64,
-                         file.version);
-    if (importer->submit_count > 1)
-        rkre_importer_note(importer, "each chain shows as a submit; they include alternatives for "
-                                     "more cores, so no run starts them all");
-    return 0;
+    int status = 0;
+    for (size_t shape = 0, shapes = 1; status == 0 && shape < shapes; shape++) {
+        rkre_rknn *model = rkre_rknn_parse(importer->bytes, importer->size, shape, err);
+        status = model ? add_model(importer, model, shape == 0, err) : -1;
+        if (model && (importer->header->unknown & RKRE_UNKNOWN_SUBMITS))
+            shapes = model->shape_count;
+        if (shapes > MOST_SHAPES)
+            status = rkre_fail(err, "has more than the limit of %d input shapes", MOST_SHAPES);
+        rkre_rknn_free(model);
+    }
+    return status;
 }

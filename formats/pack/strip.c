@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/graph.h"
 #include "core/map.h"
 #include "core/util.h"
 #include "core/writer.h"
@@ -167,7 +168,11 @@ int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, c
 
     bool no_contents = state.strip & RKRE_STRIP_CONTENTS;
     int status = 0;
-    if ((state.strip & RKRE_STRIP_WEIGHTS) && !no_contents)
+    if (header.graph && (state.strip & RKRE_STRIP_PATHS))
+        status = (header.graph = rkre_graph_without_names(header.graph, err)) ? 0 : -1;
+    else
+        rkre_graph_share(header.graph);
+    if (status == 0 && (state.strip & RKRE_STRIP_WEIGHTS) && !no_contents)
         status = find_uses(&state, reader, options->dict_folder, err);
     if (status == 0) {
         state.writer =
@@ -179,6 +184,7 @@ int rkre_write_stripped(rkre_reader *reader, const rkre_pack_options *options, c
     else
         rkre_writer_abort(state.writer);
     rkre_map_free(&state.uses);
+    rkre_graph_free(header.graph);
     free(header.extra);
     return status;
 }
