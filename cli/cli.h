@@ -97,7 +97,7 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
 /* Also tells the user if the capture was found to stop short. */
 void cli_input_close(cli_input *input);
 
-/* Writes `text` to standard output and empties it. A closed pipe ends the program quietly. */
+/* Writes `text` to standard output and empties it. A closed pipe is an error with no message. */
 int cli_print(rkre_text *text, rkre_error *err);
 /* The same, and frees `text`. */
 int cli_print_last(rkre_text *text, rkre_error *err);

@@ -22,8 +22,8 @@ static const char *const formats[] = {"markdown", "html", "header", "xml", "seen
 static const char *const endings[] = {".md", ".html", ".h", ".xml", ".json"};
 
 static const cli_option options[] = {
-    {"output", 'o', "OUT", "a file, or a folder for all four forms; by default, standard output"},
-    {"format", 'f', "FORM", "markdown, html, header, xml or seen; by default, as OUT ends"},
+    {"output", 'o', "PATH", "a file, or a folder for all four forms; by default, standard output"},
+    {"format", 'f', "FORM", "markdown, html, header, xml or seen; by default, as PATH ends"},
     {0},
 };
 

@@ -7,6 +7,7 @@
 
 #include "cli/probing.h"
 #include "core/file.h"
+#include "core/guard.h"
 
 enum {
     MAX_INPUTS = 64
@@ -184,7 +185,7 @@ static int run(const cli_args *args, rkre_error *err)
     const char *output = cli_value(args, "output");
     if (output && strcmp(output, "-") == 0)
         return rkre_fail(err, "-o: the recorder writes a file, not standard output");
-    if (!cli_required(args, "runtime", err) ||
+    if ((output && rkre_guard_capture(output, err) < 0) || !cli_required(args, "runtime", err) ||
         cli_probing_read(args, !cli_flag(args, "no-compute"), false, &setup, err) < 0)
         return -1;
     rkre_prober *probing = rkre_prober_create(&setup.options, err);

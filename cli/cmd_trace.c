@@ -8,6 +8,7 @@
 
 #include "cli/virtual.h"
 #include "core/digits.h"
+#include "core/guard.h"
 #include "core/util.h"
 #include "core/writer.h"
 
@@ -137,19 +138,23 @@ static int set_variables(const cli_args *args, const char *path, rkre_header *he
     return 0;
 }
 
-/* Finds out now, and not after the program has run. Says whether the file is new. */
-static int check_output(const char *path, bool *created, rkre_error *err)
+/* Finds out now, and not after the program has run. The descriptor keeps other commands from
+ * replacing the capture; it is -1 for a pipe. */
+static int claim_output(const char *path, int *fd, bool *created, rkre_error *err)
 {
     struct stat status;
     *created = stat(path, &status) < 0;
     /* Opening a pipe and closing it would end its reader. */
     if (!*created && S_ISFIFO(status.st_mode))
         return access(path, W_OK) < 0 ? rkre_fail_errno(err, "%s", path) : 0;
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    int result = fd < 0 || write(fd, "", 0) < 0 ? rkre_fail_errno(err, "%s", path) : 0;
-    if (fd >= 0)
-        close(fd);
-    return result;
+    *fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (*fd < 0 || write(*fd, "", 0) < 0)
+        return rkre_fail_errno(err, "%s", path);
+    if ((*created || S_ISREG(status.st_mode)) && rkre_guard_recording(path, *fd, err) < 0) {
+        *created = false;
+        return -1;
+    }
+    return 0;
 }
 
 /* 1 when the file's header, which has the session's name near its start, is of this run; 0 when it
@@ -198,10 +203,14 @@ static int record(const cli_args *args, const char *path, rkre_capture *empty,
         .preloads = (const char *const[]){"librkre-trace.so", NULL},
         .environment = environment,
     };
-    bool created, virtual_npu = cli_flag(args, "virtual");
-    if (check_output(path, &created, err) < 0)
-        return -1;
-    int status = cli_run_program(args, &launch, virtual_npu, err);
+    bool created = false, virtual_npu = cli_flag(args, "virtual");
+    rkre_program program;
+    int claim = -1, status = -1;
+    if (rkre_program_find(launch.argv[0], &program, err) == 0 &&
+        rkre_guard_capture(path, err) == 0 && claim_output(path, &claim, &created, err) == 0)
+        status = cli_run_program(args, &launch, virtual_npu, err);
+    if (claim >= 0)
+        close(claim);
     if (status < 0 && created)
         unlink(path);
     if (status < 0)

@@ -20,5 +20,7 @@ void cli_help_command(const cli_command *command, rkre_text *text);
 void cli_help_man(rkre_text *text);
 /* A completion script for bash, which zsh reads after bashcompinit. */
 void cli_help_completion(rkre_text *text);
+/* Refuses an output that is also an input or that cannot be written, and starts core/guard.h. */
+int cli_check_paths(const cli_args *args, rkre_error *err);
 
 #endif

@@ -31,6 +31,8 @@ static int dispatch(int argc, char **argv, rkre_error *err)
     int status = cli_parse(command, argc - 2, argv + 2, &args, err);
     if (status == 0 && cli_flag(&args, "dict"))
         status = rkre_soc_add_folder(cli_value(&args, "dict"), err);
+    if (status == 0 && !cli_flag(&args, "help"))
+        status = cli_check_paths(&args, err);
     if (status == 0)
         status = cli_flag(&args, "help") ? show_help(command, err) : command->run(&args, err);
     free(args.operands);

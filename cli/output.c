@@ -8,10 +8,11 @@
 
 #include "cli/cli.h"
 
+static bool reader_left;
+
 static int fail_output(rkre_error *err)
 {
-    if (errno == EPIPE)
-        _exit(CLI_OK);
+    reader_left |= errno == EPIPE;
     return rkre_fail_errno(err, "standard output: cannot write");
 }
 
@@ -65,6 +66,8 @@ void cli_remark(const char *remark)
 
 void cli_conclude(const char *error)
 {
+    if (error && reader_left)
+        return;
     if (error && last_remark < remarks.length && !strstr(error, remarks.bytes + last_remark))
         cli_note("%s (%s)", error, remarks.bytes + last_remark);
     else if (error)

@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/guard.h"
 #include "core/util.h"
 
 /* An endless pipe must not fill the disk. */
@@ -22,7 +24,12 @@ static int open_input(const char *path, rkre_error *err)
 {
     int fd = is_standard_stream(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                       : open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? rkre_fail_errno(err, "%s: cannot open", path) : fd;
+    if (fd < 0)
+        return rkre_fail_errno(err, "%s: cannot open", path);
+    if (rkre_guard_input(path, fd, err) == 0)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 static ssize_t read_some(int fd, void *bytes, size_t size)
@@ -118,14 +125,22 @@ static int open_temporary(rkre_outfile *out)
 {
     uint64_t seed = rkre_now_ns() ^ (uint64_t)getpid() << 40;
     char *name;
-    if (asprintf(&name, "%s.%08x.tmp", out->path, (unsigned)rkre_random(&seed)) < 0)
+    const char *slash = strrchr(out->path, '/');
+    int longest =
+        (int)(slash ? slash + 1 - out->path : 0) + NAME_MAX - (int)strlen(".01234567.tmp");
+    if (asprintf(&name, "%.*s.%08x.tmp", longest, out->path, (unsigned)rkre_random(&seed)) < 0)
         return -1;
-    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        free(name);
-    else
-        out->temporary = name;
-    return fd;
+    rkre_guard_add_temporary(out->temporary = name);
+    return open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+static void release(rkre_outfile *out)
+{
+    if (out->temporary)
+        rkre_guard_drop_temporary(out->temporary);
+    free(out->temporary);
+    free(out->path);
+    *out = (rkre_outfile){0};
 }
 
 static int open_output(rkre_outfile *out, const char *path)
@@ -154,6 +169,8 @@ int rkre_outfile_open(rkre_outfile *out, const char *path, rkre_error *err)
     *out = (rkre_outfile){0};
     if (!*path)
         return rkre_fail(err, "the output's name is empty");
+    if (!is_standard_stream(path) && rkre_guard_output(path, err) < 0)
+        return -1;
     int fd = open_output(out, path);
     if (fd >= 0 && (out->stream = fdopen(fd, "w")))
         return 0;
@@ -174,9 +191,7 @@ int rkre_outfile_commit(rkre_outfile *out, rkre_error *err)
         rkre_outfile_abort(out);
         return -1;
     }
-    free(out->temporary);
-    free(out->path);
-    *out = (rkre_outfile){0};
+    release(out);
     return 0;
 }
 
@@ -186,9 +201,7 @@ void rkre_outfile_abort(rkre_outfile *out)
         fclose(out->stream);
     if (out->temporary)
         unlink(out->temporary);
-    free(out->temporary);
-    free(out->path);
-    *out = (rkre_outfile){0};
+    release(out);
 }
 
 int rkre_file_write(const char *path, const void *bytes, size_t length, rkre_error *err)

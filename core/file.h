@@ -15,7 +15,7 @@ int rkre_file_open_seekable(const char *path, rkre_error *err);
 int rkre_file_scratch(rkre_error *err);
 
 /* Output goes to a temporary file beside `path`, which takes its place on commit. "-" (standard
- * output), pipes and devices are written directly. */
+ * output), pipes and devices are written directly. core/guard.h says what is refused. */
 typedef struct rkre_outfile {
     FILE *stream;
     char *path, *temporary;

@@ -1,6 +1,7 @@
 #include "core/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -92,13 +93,26 @@ static const char *virtual_root(const rkre_launch *launch)
     return launch->virtual_root ? launch->virtual_root : getenv(RKRE_WIRE_ROOT_VARIABLE);
 }
 
+/* LD_PRELOAD cannot quote a space or a colon, nor qemu's -E a comma. Such a folder goes by a
+ * descriptor of ours, which stays open. */
+static int reach_by_descriptor(char path[PATH_MAX], rkre_arch arch, const char *name,
+                               rkre_error *err)
+{
+    static _Atomic int folders[RKRE_ARCH_COUNT];
+    *strrchr(path, '/') = '\0';
+    if (folders[arch] <= 0 && (folders[arch] = open(path, O_PATH | O_CLOEXEC)) < 0)
+        return rkre_fail_errno(err, "%s", path);
+    snprintf(path, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), folders[arch], name);
+    return 0;
+}
+
 static int add_preload(recipe *start, rkre_arch arch, const char *name, rkre_error *err)
 {
     char path[PATH_MAX];
     if (rkre_launch_guest_file(arch, name, path, err) < 0)
         return -1;
-    if (strpbrk(path, " :,\n"))
-        return rkre_fail(err, "%s: a preload's path cannot hold a space, colon or comma", path);
+    if (strpbrk(path, " :,\n$") && reach_by_descriptor(path, arch, name, err) < 0)
+        return -1;
     rkre_text_printf(&start->preloads, "%s%s", start->preloads.length ? ":" : "", path);
     return 0;
 }
@@ -163,10 +177,8 @@ static int make_recipe(const rkre_launch *launch, rkre_arch arch, recipe *start,
 }
 
 /* Lets the preload start what the program starts, whatever its architecture. */
-static void add_device(const rkre_launch *launch, strings *environment)
+static void add_recipes(const rkre_launch *launch, strings *environment)
 {
-    add(environment, "RKRE_VIRTUAL=1");
-    add(environment, RKRE_WIRE_ROOT_VARIABLE "=%s", virtual_root(launch));
     for (rkre_arch arch = 0; arch < RKRE_ARCH_COUNT; arch++) {
         recipe start = {0};
         if (make_recipe(launch, arch, &start, NULL) == 0)
@@ -181,8 +193,11 @@ static void make_environment(const rkre_launch *launch, const recipe *start, str
 {
     for (const char *const *entry = launch->environment; entry && *entry; entry++)
         add(environment, "%s", *entry);
-    if (virtual_root(launch))
-        add_device(launch, environment);
+    if (virtual_root(launch)) {
+        add(environment, "RKRE_VIRTUAL=1");
+        add(environment, RKRE_WIRE_ROOT_VARIABLE "=%s", virtual_root(launch));
+    }
+    add_recipes(launch, environment);
     /* The emulator gets none, and passes the guest's on with -E. */
     add(environment, "LD_PRELOAD=%s", *start->emulator ? "" : rkre_text_string(&start->preloads));
     /* Otherwise a program built with AddressSanitizer refuses to follow any preload. */

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/guard.h"
+
 const char *rkre_arch_name(rkre_arch arch)
 {
     static const char *const names[] = {"x86_64", "aarch64", "armhf"};
@@ -132,7 +134,7 @@ static int inspect(const char *name, rkre_program *program,
                      ? check(fd, &status, program, err)
                      : rkre_fail(err, "not a file");
     close(fd);
-    return result < 0 ? rkre_fail_in(err, "%s", name) : 0;
+    return result < 0 ? rkre_fail_in(err, "%s", name) : rkre_guard_input(program->path, -1, err);
 }
 
 int rkre_program_find(const char *name, rkre_program *program, rkre_error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/guard.h"
 #include "core/oracle.h"
 
 static void format_scalar(const json_t *value, rkre_text *text)
@@ -69,6 +70,7 @@ int rkre_dict_save(const json_t *file, const char *path, rkre_error *err)
 {
     rkre_text text = {0};
     rkre_dict_format(file, &text);
+    rkre_guard_allow_update(path);
     int status =
         text.failed ? rkre_fail_memory(err) : rkre_file_write(path, text.bytes, text.length, err);
     rkre_text_free(&text);

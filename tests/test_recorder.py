@@ -299,7 +299,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(options, message, tmp_path):
 
 HOOKS = """_Exit _exit close close_range closefrom dup dup2 dup3 execl execle execlp execv execve
 execvp execvpe fcntl fcntl64 fexecve ioctl mmap mmap64 mprotect mremap munmap poll ppoll syscall
-posix_spawn posix_spawnp rkre_trace_begin rkre_trace_end rkre_trace_role"""
+popen posix_spawn posix_spawnp system rkre_trace_begin rkre_trace_end rkre_trace_role"""
 NOT_FOR_GUESTS = r"printf|alloc$|^(f(open|write|puts|ree)|pthread_create|sigaction|abort|exit)$"
 
 

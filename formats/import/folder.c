@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/digits.h"
+#include "core/guard.h"
 #include "core/mapping.h"
 #include "formats/import/importer.h"
 
@@ -72,7 +73,7 @@ static int map_file(rkre_importer *importer, const folder *files, const char *na
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return rkre_fail_errno(err, "%s: cannot open (links are not followed)", name);
-    int status = rkre_mapping_open(mapping, fd, err);
+    int status = rkre_guard_input(path, fd, err) < 0 ? -1 : rkre_mapping_open(mapping, fd, err);
     close(fd);
     importer->input_bytes += mapping->size;
     return status < 0 ? rkre_fail_in(err, "%s", name) : 0;

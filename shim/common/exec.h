@@ -2,6 +2,9 @@
 #ifndef RKRE_SHIM_COMMON_EXEC_H
 #define RKRE_SHIM_COMMON_EXEC_H
 
+#include <stdbool.h>
+
+bool rkre_exec_records(void);
 void rkre_exec_begins(void);
 void rkre_exec_failed(void);
 

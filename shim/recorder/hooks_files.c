@@ -19,6 +19,9 @@
 int close_range(unsigned first, unsigned last, int flags);
 void closefrom(int first);
 #define CLOSE_ONLY_ON_EXEC 4
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
 
 RKRE_EXPORT int ioctl(int fd, unsigned long number, ...)
 {
@@ -30,7 +33,7 @@ RKRE_EXPORT int ioctl(int fd, unsigned long number, ...)
 static bool before_close(int fd)
 {
     recorder_lock();
-    bool own = fd >= 0 && output_own_fd_from(fd) == fd;
+    bool own = output_own_fd_in(fd, fd) >= 0;
     jobs_closing(fd);
     files_close(fd);
     recorder_unlock();
@@ -53,7 +56,7 @@ RKRE_EXPORT int close(int fd)
 static int own_fd_from(unsigned first)
 {
     recorder_lock();
-    int fd = first > INT_MAX ? -1 : output_own_fd_from((int)first);
+    int fd = first > INT_MAX ? -1 : output_own_fd_in((int)first, INT_MAX);
     recorder_unlock();
     return fd;
 }
@@ -75,20 +78,20 @@ static unsigned close_around_ours(unsigned first, unsigned last)
     return first;
 }
 
+static int close_in_kernel(unsigned first, unsigned last, int flags)
+{
+    return (int)RKRE_NEXT(syscall)(SYS_close_range, first, last, flags);
+}
+
 RKRE_EXPORT int close_range(unsigned first, unsigned last, int flags)
 {
-    __typeof__(&close_range) next = RKRE_NEXT(close_range);
-    if (!next) {
-        errno = ENOSYS;
-        return -1;
-    }
     if (first > last || flags & CLOSE_ONLY_ON_EXEC || !recorder_enter())
-        return next(first, last, flags);
+        return close_in_kernel(first, last, flags);
     forget_range(first, last);
     int error = errno;
     first = close_around_ours(first, last);
     errno = error;
-    int result = first > last ? 0 : next(first, last, flags);
+    int result = first > last ? 0 : close_in_kernel(first, last, flags);
     recorder_leave();
     return result;
 }
@@ -207,6 +210,8 @@ RKRE_EXPORT long syscall(long number, ...)
     va_end(rest);
     if (number == SYS_ioctl)
         return recorder_ioctl((int)a[0], (unsigned long)a[1], (void *)a[2], true);
+    if (number == SYS_close_range)
+        return close_range((unsigned)a[0], (unsigned)a[1], (int)a[2]);
     if (number == SYS_munmap)
         hooks_before_unmap((void *)a[0], (size_t)a[1]);
     if (number == SYS_close && recorder_enter()) {

@@ -18,6 +18,11 @@ RKRE_EXPORT void _Exit(int status)
     _exit(status);
 }
 
+bool rkre_exec_records(void)
+{
+    return true;
+}
+
 void rkre_exec_begins(void)
 {
     recorder_may_end();
@@ -26,12 +31,4 @@ void rkre_exec_begins(void)
 void rkre_exec_failed(void)
 {
     recorder_goes_on();
-}
-
-RKRE_EXPORT int fexecve(int fd, char *const argv[], char *const environment[])
-{
-    recorder_may_end();
-    int result = RKRE_NEXT(fexecve)(fd, argv, environment);
-    recorder_goes_on();
-    return result;
 }

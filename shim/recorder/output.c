@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/abi.h"
-#include "shim/common/status.h"
 #include "shim/recorder/settings.h"
 #include "shim/recorder/store.h"
 #include "shim/recorder/system.h"
@@ -22,15 +20,15 @@ static const char end_line[] = "{\"event\":\"end\"}\n";
 
 static struct {
     enum output_state state;
-    int fd;
-    bool regular, sealed, ends_on_disk;
+    struct own_file file;
+    bool sealed, ends_on_disk;
     int error;
     uint64_t start, size, cap;
     uint64_t whole_size; /* up to here, no submit lacks a task */
     struct text path, lines, early;
     size_t line_start;
     bool early_overflowed;
-} out = {.fd = -1};
+} out;
 
 enum output_state output_state(void)
 {
@@ -80,7 +78,7 @@ static void stop(int error)
 static int write_out(const void *bytes, size_t size)
 {
     out.size += size;
-    return out.regular ? sys_write(out.fd, bytes, size) : write_to_pipe(out.fd, bytes, size);
+    return (out.file.regular ? sys_write : write_to_pipe)(own_fd(&out.file), bytes, size);
 }
 
 static bool belongs_to_session(const char *path)
@@ -95,19 +93,15 @@ static bool belongs_to_session(const char *path)
 /* Returns 0, an errno value, or EEXIST when the file is another process's. */
 static int claim(const char *path)
 {
-    int fd = sys_open(path, O_WRONLY | O_CREAT);
-    struct stat64 status;
-    if (fd < 0 || rkre_fd_status(fd, &status) < 0)
-        return errno;
-    out.regular = S_ISREG(status.st_mode);
-    if (out.regular && *settings.session &&
-        ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || belongs_to_session(path))) {
-        sys_close(fd);
+    int error = own_open(&out.file, path, O_CREAT), fd = out.file.fd;
+    if (error)
+        return error;
+    if (out.file.regular && *settings.session && (!sys_lock(fd) || belongs_to_session(path))) {
+        own_close(&out.file);
         return EEXIST;
     }
-    out.fd = fd;
     /* Its size may have changed before the lock was ours. */
-    bool stale = out.regular && lseek64(fd, 0, SEEK_END) > 0;
+    bool stale = out.file.regular && lseek64(fd, 0, SEEK_END) > 0;
     return stale && (ftruncate64(fd, 0) < 0 || lseek64(fd, 0, SEEK_SET) < 0) ? errno : 0;
 }
 
@@ -185,7 +179,8 @@ static void write_header(const struct identity *device, const struct runtime *ru
 static uint64_t size_cap(void)
 {
     struct rlimit64 limit;
-    if (!out.regular || getrlimit64(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur > settings.max_size)
+    if (!out.file.regular || getrlimit64(RLIMIT_FSIZE, &limit) < 0 ||
+        limit.rlim_cur > settings.max_size)
         return settings.max_size;
     return limit.rlim_cur;
 }
@@ -201,7 +196,7 @@ int output_open(const struct identity *device, const struct runtime *runtime)
     out.cap = size_cap();
     const char *no_contents = "only words were asked for";
     if (settings.keep != KEEP_WORDS)
-        no_contents = out.regular ? store_open(out.path.bytes) : "the capture is not a file";
+        no_contents = out.file.regular ? store_open(out.path.bytes) : "the capture is not a file";
     write_header(device, runtime);
     output_flush(false);
     if (no_contents)
@@ -225,8 +220,8 @@ void output_catch_up(void)
 static bool cut_to(uint64_t size)
 {
     out.size = size;
-    return out.regular && ftruncate64(out.fd, (off64_t)size) == 0 &&
-           lseek64(out.fd, (off64_t)size, SEEK_SET) >= 0;
+    return out.file.regular && ftruncate64(own_fd(&out.file), (off64_t)size) == 0 &&
+           lseek64(out.file.fd, (off64_t)size, SEEK_SET) >= 0;
 }
 
 static void stop_at_cap(void)
@@ -234,6 +229,7 @@ static void stop_at_cap(void)
     static const char omitted[] =
         "{\"event\":\"omitted\",\"what\":\"events\",\"why\":\"the size cap was reached\"}\n";
     out.state = OUTPUT_STOPPED;
+    out.error = EFBIG;
     if (out.size && (out.size <= out.whole_size || cut_to(out.whole_size)))
         write_out(omitted, sizeof omitted - 1);
     tell_user(out.path.bytes, "the size cap was reached", "; recording stops here");
@@ -280,8 +276,8 @@ void output_flush(bool durable)
     out.lines.length = 0;
     out.whole_size = out.size;
     if (durable && settings.sync && out.state == OUTPUT_OPEN) {
-        sys_flush_to_disk(*store_fd());
-        sys_flush_to_disk(out.fd);
+        sys_flush_to_disk(own_fd(store_file()));
+        sys_flush_to_disk(own_fd(&out.file));
     }
 }
 
@@ -299,8 +295,7 @@ void output_unseal(void)
 
 void output_abandon(void)
 {
-    sys_close(out.fd);
-    out.fd = -1;
+    own_close(&out.file);
     store_close();
     out.state = OUTPUT_OFF;
 }
@@ -308,8 +303,9 @@ void output_abandon(void)
 int output_close(void)
 {
     output_seal();
+    int error = out.error ? out.error : store_error();
     output_abandon();
-    return out.error;
+    return error;
 }
 
 struct text *output_begin(const char *event, uint64_t time)
@@ -423,17 +419,23 @@ uint64_t output_room_for_data(void)
     return share > used ? share - used : 0;
 }
 
-int output_own_fd_from(int fd)
+int output_own_fd_in(int first, int last)
 {
-    int first = out.fd >= fd ? out.fd : -1, second = *store_fd() >= fd ? *store_fd() : -1;
-    return first < 0 || (second >= 0 && second < first) ? second : first;
+    const struct own_file *files[] = {&out.file, store_file()};
+    int lowest = -1;
+    for (size_t i = 0; i < 2; i++) {
+        int fd = files[i]->fd;
+        if (fd >= first && fd <= last && (lowest < 0 || fd < lowest) && own_is(files[i], fd))
+            lowest = fd;
+    }
+    return lowest;
 }
 
 void output_vacate(int fd)
 {
-    int *own = fd == out.fd ? &out.fd : fd == *store_fd() ? store_fd() : NULL;
-    if (!own || fd < 0)
+    struct own_file *own = own_is(&out.file, fd) ? &out.file : store_file();
+    if (!own_is(own, fd))
         return;
-    *own = sys_move_aside(fd);
+    own->fd = sys_move_aside(fd);
     sys_close(fd);
 }

@@ -58,8 +58,8 @@ void output_flush(bool durable);
 
 /* The side file's share of the size cap that is left. */
 uint64_t output_room_for_data(void);
-/* The lowest descriptor of ours from `fd` up, or -1. */
-int output_own_fd_from(int fd);
+/* The lowest descriptor of ours in this range, or -1. */
+int output_own_fd_in(int first, int last);
 /* Moves our descriptor `fd` elsewhere, as the program wants that number. */
 void output_vacate(int fd);
 

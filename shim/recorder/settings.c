@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "shim/common/environment.h"
 #include "shim/common/next.h"
 #include "shim/recorder/system.h"
 
@@ -97,6 +98,7 @@ void settings_share(void)
         return;
     RKRE_NEXT(setenv)("RKRE_SESSION", settings.session, 1);
     RKRE_NEXT(setenv)("RKRE_OUTPUT", settings.path.bytes, 1);
+    rkre_environment_remember();
 }
 
 void settings_set_output(const char *path, const char *labels)

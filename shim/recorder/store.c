@@ -1,5 +1,6 @@
 #include "shim/recorder/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -22,8 +23,8 @@ struct entry {
 };
 
 static struct {
-    int fd;
-    bool full;
+    struct own_file file;
+    int error;           /* nothing more is stored */
     const char *trouble; /* not yet reported */
     struct text path, id;
     uint32_t blocks, staged;
@@ -31,7 +32,7 @@ static struct {
     struct entry *index;
     size_t index_count, index_capacity;
     uint64_t live_bytes, zeros;
-} store = {.fd = -1};
+} store;
 
 const char *store_open(const char *path)
 {
@@ -43,21 +44,24 @@ const char *store_open(const char *path)
     text_put(&store.path, ".data");
     text_put(&store.id, "RKREDATA");
     text_hex(&store.id, XXH3_64bits_withSeed(path, strlen(path), sys_now() ^ (uint64_t)getpid()));
-    store.fd = sys_open(text_terminated(&store.path), O_WRONLY | O_CREAT | O_TRUNC);
-    if (store.fd >= 0 && !store.id.failed && !sys_write(store.fd, store.id.bytes, PREAMBLE_BYTES))
+    int error = own_open(&store.file, text_terminated(&store.path), O_CREAT | O_TRUNC);
+    if (!error)
+        error = store.id.failed ? ENOMEM : sys_write(store.file.fd, store.id.bytes, PREAMBLE_BYTES);
+    if (!error)
         return NULL;
     store_close();
+    store.error = error;
     return "the side file cannot be written";
 }
 
 void store_close(void)
 {
-    sys_close(store.fd);
+    own_close(&store.file);
     text_free(&store.path);
     text_free(&store.id);
     sys_release(store.staging, STAGED_BLOCKS * BLOCK_BYTES);
     sys_release(store.index, store.index_capacity * sizeof *store.index);
-    store = (__typeof__(store)){.fd = -1, .live_bytes = store.live_bytes};
+    store = (__typeof__(store)){.live_bytes = store.live_bytes};
 }
 
 bool store_is_open(void)
@@ -77,9 +81,14 @@ void store_describe(struct text *header)
     text_put(header, "}");
 }
 
-int *store_fd(void)
+struct own_file *store_file(void)
 {
-    return &store.fd;
+    return &store.file;
+}
+
+int store_error(void)
+{
+    return store.error;
 }
 
 static int64_t position(uint32_t blocks_before)
@@ -155,22 +164,24 @@ static int64_t find(uint64_t hash)
     return block ? position(block - 1) : AT_LOST;
 }
 
-static void give_up(const char *why)
+static void give_up(int error, const char *why)
 {
-    store.full = true;
+    store.error = error;
     store.trouble = why;
 }
 
 static void write_staged(void)
 {
-    int error = store.staged ? sys_write(store.fd, store.staging, store.staged * BLOCK_BYTES) : 0;
+    int error = store.staged
+                    ? sys_write(own_fd(&store.file), store.staging, store.staged * BLOCK_BYTES)
+                    : 0;
     if (error) {
         /* What the disk gave to a torn batch is better spent on words. */
         store.blocks -= store.staged;
         store.index_count = 0;
-        if (ftruncate64(store.fd, position(store.blocks)) < 0)
+        if (ftruncate64(own_fd(&store.file), position(store.blocks)) < 0)
             store.blocks += store.staged;
-        give_up(strerror(error));
+        give_up(error, strerror(error));
     }
     store.staged = 0;
 }
@@ -178,13 +189,13 @@ static void write_staged(void)
 int64_t store_add(const uint8_t *block, uint64_t *hash, uint64_t room)
 {
     int64_t at = find(*hash);
-    if (at != AT_LOST || store.full)
+    if (at != AT_LOST || store.error)
         return at;
     if (store.staged == STAGED_BLOCKS)
         write_staged();
-    if (!store.full && (room < BLOCK_BYTES || store.blocks == UINT32_MAX))
-        give_up("the size cap is near");
-    if (store.full)
+    if (!store.error && (room < BLOCK_BYTES || store.blocks == UINT32_MAX))
+        give_up(EFBIG, "the size cap is near");
+    if (store.error)
         return AT_LOST;
     uint8_t *copy = store.staging + store.staged * BLOCK_BYTES;
     sys_copy_from_device(copy, block, BLOCK_BYTES);

@@ -2,6 +2,7 @@
 #ifndef RKRE_SHIM_RECORDER_STORE_H
 #define RKRE_SHIM_RECORDER_STORE_H
 
+#include "shim/recorder/own.h"
 #include "shim/recorder/text.h"
 
 enum {
@@ -16,7 +17,7 @@ void store_close(void);
 bool store_is_open(void);
 /* Adds the header's "data" member, if there is a side file. */
 void store_describe(struct text *header);
-int *store_fd(void);
+struct own_file *store_file(void);
 uint64_t store_size(void);
 
 /* Never 0. `block` is aligned to a page. */
@@ -30,6 +31,8 @@ void store_set_scale(uint64_t live_bytes);
 
 /* Whether store_flush has something to write or to report. */
 bool store_waiting(void);
+/* The errno value for which contents are no longer kept, or 0. */
+int store_error(void);
 /* Returns NULL, or, once, why contents are no longer kept. */
 const char *store_flush(void);
 

@@ -86,6 +86,17 @@ void sys_close(int fd)
         next.syscall(SYS_close, fd);
 }
 
+bool sys_lock(int fd)
+{
+#ifdef SYS_fcntl64
+    const long call = SYS_fcntl64;
+#else
+    const long call = SYS_fcntl;
+#endif
+    struct flock64 first = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
+    return next.syscall(call, fd, F_OFD_SETLK, &first) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
 int sys_write(int fd, const void *bytes, size_t size)
 {
     const char *at = bytes;

@@ -21,6 +21,8 @@ int sys_open(const char *path, int flags);
 /* A copy of `fd` with such a number, or -1. */
 int sys_move_aside(int fd);
 void sys_close(int fd);
+/* Locks a capture's first byte, as core/guard.c expects. False if another process has. */
+bool sys_lock(int fd);
 /* 0, or an errno value. */
 int sys_write(int fd, const void *bytes, size_t size);
 /* The start of a file as a string; returns its length, 0 on failure. */
