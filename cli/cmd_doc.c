@@ -172,7 +172,7 @@ static int run(const cli_args *args, rkre_error *err)
 const cli_command cmd_doc = {
     .name = "doc",
     .summary = "generate the ISA reference, a C header or Mesa's XML",
-    .usage = "[-o OUT] [--format FORM] [FILE...]",
+    .usage = "[-o PATH] [--format FORM] [FILE...]",
     .description =
         "Writes the dictionary of a SoC as the ISA reference (Markdown, or one searchable\n"
         "page that works offline), as a C header with packing macros, or as rules-ng XML.\n"

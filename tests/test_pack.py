@@ -63,7 +63,8 @@ def test_the_same_captures_give_the_same_bytes(capture, tmp_path):
     first = packed(tmp_path, capture).read_bytes()
     os.utime(capture, (1, 1))
     assert packed(tmp_path, capture).read_bytes() == first
-    assert packed(tmp_path, tmp_path / "out.rkre").read_bytes() == first
+    (tmp_path / "out.rkre").rename(tmp_path / "first.rkre")
+    assert packed(tmp_path, tmp_path / "first.rkre").read_bytes() == first
 
 
 def test_a_pack_of_several_names_its_members(capture, tmp_path):
