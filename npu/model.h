@@ -59,5 +59,10 @@ void rkre_model_free(rkre_model *model);
 void rkre_model_reset(rkre_model *model);
 void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *kick,
                      rkre_kick_result *result);
+/* Starts up to RKRE_MAX_CORES cores at once. They advance together: every core runs its first task
+ * before any runs its second, and so on. When one fails, the others stop where they are. Returns
+ * the index of that one, or else of the last. */
+size_t rkre_model_kick_together(rkre_model *model, const rkre_bus *bus, const rkre_kick *kicks,
+                                size_t count, rkre_kick_result *results);
 
 #endif

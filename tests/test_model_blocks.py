@@ -238,6 +238,16 @@ def test_bs_adds_first_and_bn_multiplies_first(npu, rng):
     assert_array_equal(result(npu, task), expected.clip(0, 6))
 
 
+@pytest.mark.parametrize(("scale", "zero", "shift"), [(16668, 2, 8), (32430, 381, 17)])
+def test_integer_bn_shifts_after_it_adds(npu, rng, scale, zero, shift):
+    """The vendor's operands, as ork-driver captured them: the addend is zero point times scale."""
+    x = integers(rng, "int16", 16, 3, 50)
+    task = elementwise(npu, x, "int16", "int32").raw({0x4060: 0x20040})
+    task.set(BN_MUL_OPERAND=scale, BN_ALU_OPERAND=-zero * scale)
+    task.set(BN_MUL_SHIFT_VALUE=shift, BN_MUL_SHIFT_VALUE_NEG=shift)
+    assert_array_equal(result(npu, task), np.rint((x - zero) * scale / 2**shift))
+
+
 def test_prelu_with_a_slope_per_channel(npu, rng):
     x, slopes = halves(rng, 16, 2, 9), halves(rng, 16)
     task = elementwise(npu, x, "fp16").raw({0x4040: 0x62})

@@ -170,9 +170,10 @@ rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, 
 void rkre_vcache_free(rkre_vobject *object);
 
 /* job.c */
-/* Starts a core and judges its interrupt against `int_mask`. A failure resets the NPU. */
-void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kick,
-                    uint32_t int_mask, rkre_kick_result *result);
+/* Starts the cores together, and judges each one's interrupt against its mask. A failure resets the
+ * NPU. `result` is that of the kick whose index is returned: the one that failed, or the last. */
+size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
+                      const uint32_t *int_masks, size_t count, rkre_kick_result *result);
 /* Logs how a job that is not done ended. */
 void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
                       const rkre_kick_result *result);

@@ -45,23 +45,31 @@ static void judge_interrupt(uint32_t int_mask, rkre_kick_result *result)
              result->raw_status, int_mask);
 }
 
-void rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kick,
-                    uint32_t int_mask, rkre_kick_result *result)
+size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
+                      const uint32_t *int_masks, size_t count, rkre_kick_result *result)
 {
+    size_t last = count - 1;
     if (!driver->model) {
-        *result = (rkre_kick_result){.task_counter = kick->task_count,
-                                     .raw_status = int_mask & FIRST_OF_EACH_PAIR};
-        return;
+        *result = (rkre_kick_result){.task_counter = kicks[last].task_count,
+                                     .raw_status = int_masks[last] & FIRST_OF_EACH_PAIR};
+        return last;
     }
     domain_bus domain = {driver, space};
-    rkre_model_kick(driver->model, &(rkre_bus){map_address, &domain}, kick, result);
-    if (result->end == RKRE_KICK_DONE && *result->reason)
-        rkre_vjob_report(driver, kick->submit, kick->core, kick->first_task + result->reason_task,
-                         result);
-    if (result->end == RKRE_KICK_DONE)
-        judge_interrupt(int_mask, result);
+    rkre_kick_result results[RKRE_MAX_CORES];
+    last = rkre_model_kick_together(driver->model, &(rkre_bus){map_address, &domain}, kicks, count,
+                                    results);
+    for (size_t i = 0; i < count && results[last].end == RKRE_KICK_DONE; i++) {
+        if (*results[i].reason)
+            rkre_vjob_report(driver, kicks[i].submit, kicks[i].core,
+                             kicks[i].first_task + results[i].reason_task, &results[i]);
+        judge_interrupt(int_masks[i], &results[i]);
+        if (results[i].end != RKRE_KICK_DONE)
+            last = i;
+    }
+    *result = results[last];
     if (result->end != RKRE_KICK_DONE)
         rkre_vjob_reset(driver);
+    return last;
 }
 
 void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,

@@ -166,15 +166,21 @@ static void observe(rkre_vdriver *driver, const rknpu_job *job)
     rkre_vobserve_submit(driver, job->space, &submit);
 }
 
-/* The driver reads only the first and the last record of each chunk. */
-static void run_range(rkre_vdriver *driver, const rknpu_job *job, const rkre_range *range,
-                      rkre_kick_result *result)
+/* Runs the chunk of each core that follows its first `done` tasks; false when none has any left.
+ * The driver reads only the first and the last record of a chunk. */
+static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done,
+                       rkre_kick_result *result)
 {
-    for (uint32_t done = 0; done < range->slot.count;) {
+    rkre_kick kicks[RKRE_MAX_CORES];
+    uint32_t int_masks[RKRE_MAX_CORES];
+    size_t cores = 0;
+    for (const rkre_range *range = job->ranges; range < job->ranges + job->range_count; range++) {
+        if (done >= range->slot.count)
+            continue;
         uint32_t count = RKRE_MIN(range->slot.count - done, driver->soc->max_tasks_per_kick);
         const struct rkre_rknpu_task *first = &job->records[range->slot.start + done];
-        struct rkre_rknpu_task *last = &job->records[range->slot.start + done + count - 1];
-        rkre_kick kick = {
+        int_masks[cores] = first[count - 1].int_mask;
+        kicks[cores++] = (rkre_kick){
             .core = range->core,
             .address = (uint32_t)first->regcmd_addr,
             .amount = rkre_soc_amount(driver->soc, first->regcfg_amount),
@@ -184,22 +190,24 @@ static void run_range(rkre_vdriver *driver, const rknpu_job *job, const rkre_ran
             .submit = job->submit.id,
             .first_task = range->slot.start + done,
         };
-        rkre_vjob_kick(driver, job->space, &kick, last->int_mask, result);
-        result->raw_status &= last->int_mask;
-        if (result->end != RKRE_KICK_DONE) {
-            uint32_t stalled = range->slot.start + done + RKRE_MIN(result->task_counter, count - 1);
-            rkre_vjob_report(driver, job->submit.id, range->core, stalled, result);
-            return;
-        }
-        done += count;
     }
+    if (!cores)
+        return false;
+    size_t last = rkre_vjob_kick(driver, job->space, kicks, int_masks, cores, result);
+    const rkre_kick *kick = &kicks[last];
+    result->raw_status &= int_masks[last];
+    if (result->end != RKRE_KICK_DONE)
+        rkre_vjob_report(driver, job->submit.id, kick->core,
+                         kick->first_task + RKRE_MIN(result->task_counter, kick->task_count - 1),
+                         result);
+    return result->end == RKRE_KICK_DONE;
 }
 
 static int run(rkre_vdriver *driver, const rknpu_job *job, rkre_kick_result *result)
 {
     *result = (rkre_kick_result){0};
-    for (size_t i = 0; i < job->range_count && result->end == RKRE_KICK_DONE; i++)
-        run_range(driver, job, &job->ranges[i], result);
+    for (uint32_t done = 0; run_chunks(driver, job, done, result);)
+        done += driver->soc->max_tasks_per_kick;
     if (result->end == RKRE_KICK_DONE && !job->submit.timeout &&
         !(job->submit.flags & RKRE_JOB_NONBLOCK)) {
         result->end = RKRE_KICK_HANG;

@@ -124,7 +124,7 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
             .submit = id,
             .first_task = finished,
         };
-        rkre_vjob_kick(driver, &file->space, &kick, RKRE_INT_DPU, result);
+        rkre_vjob_kick(driver, &file->space, &kick, &(uint32_t){RKRE_INT_DPU}, 1, result);
         if (result->end != RKRE_KICK_DONE) {
             rkre_vjob_report(driver, id, 0, finished, result);
             break;

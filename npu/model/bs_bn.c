@@ -71,22 +71,26 @@ int rkre_bn_open(rkre_exec *job, bool real, rkre_channel_stage *stage)
     return 0;
 }
 
+static double alu_operand(rkre_channel_stage *stage, size_t channel)
+{
+    if (!(stage->wanted & RKRE_READS_ALU))
+        return stage->sign * stage->alu_operand;
+    uint32_t bits = rkre_rdma_channel_operand(&stage->port, stage->reads, RKRE_READS_ALU, channel);
+    return stage->sign * rkre_operand32(bits, stage->tail.real);
+}
+
 /* An integer sum keeps its carry for a multiplication that follows. */
 static void add(rkre_channel_stage *stage, rkre_line *line)
 {
     bool real = stage->tail.real, keeps_carry = stage->multiplies && !stage->multiplies_first;
-    double operand = stage->alu_operand;
-    if (stage->wanted & RKRE_READS_ALU)
-        operand = rkre_operand32(
-            rkre_rdma_channel_operand(&stage->port, stage->reads, RKRE_READS_ALU, line->channel),
-            real);
+    double operand = alu_operand(stage, line->channel);
     for (size_t i = 0; i < line->count; i++) {
-        double sum = line->values[i] + stage->sign * operand;
+        double sum = line->values[i] + operand;
         line->values[i] = real ? (float)sum : keeps_carry ? sum : rkre_saturate_int32(sum);
     }
 }
 
-static void multiply(rkre_channel_stage *stage, rkre_line *line)
+static void multiply(rkre_channel_stage *stage, rkre_line *line, double addend)
 {
     double operand = stage->mul_operand;
     if (stage->wanted & RKRE_READS_MUL)
@@ -94,17 +98,20 @@ static void multiply(rkre_channel_stage *stage, rkre_line *line)
             rkre_rdma_channel_operand(&stage->port, stage->reads, RKRE_READS_MUL, line->channel),
             stage->tail.real);
     for (size_t i = 0; i < line->count; i++)
-        if (!stage->prelu || line->values[i] < 0)
-            line->values[i] = rkre_stage_settle(&stage->tail, line->values[i] * operand);
+        line->values[i] = !stage->prelu || line->values[i] < 0
+                              ? rkre_stage_settle(&stage->tail, line->values[i] * operand + addend)
+                              : line->values[i] + addend;
 }
 
 void rkre_channel_stage_apply(rkre_channel_stage *stage, rkre_line *line)
 {
+    /* Integer BN shifts after it has added. */
+    bool fused = stage->multiplies && stage->multiplies_first && stage->adds && !stage->tail.real;
     if (stage->multiplies && stage->multiplies_first)
-        multiply(stage, line);
-    if (stage->adds)
+        multiply(stage, line, fused ? alu_operand(stage, line->channel) : -0.0);
+    if (stage->adds && !fused)
         add(stage, line);
     if (stage->multiplies && !stage->multiplies_first)
-        multiply(stage, line);
+        multiply(stage, line, -0.0);
     rkre_stage_rectify(&stage->tail, line);
 }

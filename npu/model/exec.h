@@ -83,6 +83,12 @@ struct rkre_model {
     size_t scratch_size[RKRE_SCRATCH_COUNT];
 };
 
+/* Where the PC finds its next task. */
+typedef struct rkre_link {
+    uint32_t address, amount;
+    bool linked;
+} rkre_link;
+
 typedef struct rkre_exec {
     rkre_model *model;
     rkre_core_state *core;
@@ -90,6 +96,7 @@ typedef struct rkre_exec {
     const rkre_kick *kick;
     rkre_kick_result *result;
     uint64_t work_left;
+    rkre_link link;
     uint32_t enable;                       /* of the running task */
     rkre_settings set;                     /* likewise */
     uint32_t assumed_in[ASSUMPTION_COUNT]; /* the last task, from 1, that needed each */
@@ -183,7 +190,8 @@ static inline void rkre_dma_write(rkre_dma *port, int64_t offset, void *bytes, s
 }
 
 /* The blocks that start a task. Each is 0, or -1 once the job has ended. */
-int rkre_pc_run(rkre_exec *job);
+int rkre_pc_start(rkre_exec *job);
+int rkre_pc_step(rkre_exec *job); /* one task */
 int rkre_core_run(rkre_exec *job);
 int rkre_dpu_run_alone(rkre_exec *job);
 int rkre_ppu_run(rkre_exec *job);

@@ -86,17 +86,42 @@ static int check_chip(rkre_exec *job)
     return 0;
 }
 
+static int start_core(rkre_exec *job)
+{
+    if (check_chip(job) < 0)
+        return -1;
+    job->core = &job->model->cores[job->kick->core];
+    job->work_left = job->model->options.max_work;
+    if (wake_core(job) < 0)
+        return -1;
+    rkre_regfile_start_job(&job->core->regs, job->model->soc);
+    return rkre_pc_start(job);
+}
+
+/* The vendor's compiler gives all cores the same sequence of operators, and one core's task reads
+ * what the others wrote in the task before. */
+size_t rkre_model_kick_together(rkre_model *model, const rkre_bus *bus, const rkre_kick *kicks,
+                                size_t count, rkre_kick_result *results)
+{
+    rkre_exec jobs[RKRE_MAX_CORES];
+    uint32_t longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        results[i] = (rkre_kick_result){.end = RKRE_KICK_DONE};
+        jobs[i] = (rkre_exec){.model = model, .bus = bus, .kick = &kicks[i], .result = &results[i]};
+        longest = RKRE_MAX(longest, kicks[i].task_count);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (start_core(&jobs[i]) < 0)
+            return i;
+    for (uint32_t task = 0; task < longest; task++)
+        for (size_t i = 0; i < count; i++)
+            if (task < kicks[i].task_count && rkre_pc_step(&jobs[i]) < 0)
+                return i;
+    return count - 1;
+}
+
 void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *kick,
                      rkre_kick_result *result)
 {
-    *result = (rkre_kick_result){.end = RKRE_KICK_DONE};
-    rkre_exec job = {.model = model, .bus = bus, .kick = kick, .result = result};
-    job.work_left = model->options.max_work;
-    if (check_chip(&job) < 0)
-        return;
-    job.core = &model->cores[kick->core];
-    if (wake_core(&job) < 0)
-        return;
-    rkre_regfile_start_job(&job.core->regs, model->soc);
-    rkre_pc_run(&job);
+    rkre_model_kick_together(model, bus, kick, 1, result);
 }

@@ -16,8 +16,8 @@ enum {
 };
 
 typedef struct fetch {
-    uint32_t address, amount;
-    bool linked, marked, started;
+    rkre_link link;
+    bool marked, started;
     bool loads_lut;
     uint32_t pointers; /* enable bits of the blocks whose pointer this task wrote */
 } fetch;
@@ -30,10 +30,10 @@ static uint32_t blocks(rkre_block first, rkre_block second)
 static int write_pc(rkre_exec *job, fetch *next, uint16_t offset, uint32_t value)
 {
     if (offset == RKRE_OFFSET_LINK) {
-        next->address = value & ~(uint32_t)(RKRE_ATOM - 1);
-        next->linked = true;
+        next->link.address = value & ~(uint32_t)(RKRE_ATOM - 1);
+        next->link.linked = true;
     } else if (offset == RKRE_OFFSET_AMOUNT) {
-        next->amount = (uint16_t)value;
+        next->link.amount = (uint16_t)value;
     } else if (value) {
         const rkre_register *reg = rkre_dict_at(job->model->dict, offset);
         return rkre_refuse(job, NULL, "%s (0x%04x): a write from a regcmd is not modelled",
@@ -108,7 +108,7 @@ static int obey(rkre_exec *job, fetch *next, uint64_t word)
 }
 
 /* Obeys the words that `task` points at, and leaves their trailer in `next`. */
-static int fetch_task(rkre_exec *job, const fetch *task, fetch *next)
+static int fetch_task(rkre_exec *job, const rkre_link *task, fetch *next)
 {
     uint32_t count = (task->amount + 1) * job->model->soc->amount_scale;
     rkre_dma port = {.job = job, .base = task->address};
@@ -193,31 +193,27 @@ static int run_task(rkre_exec *job, const fetch *words, uint32_t last_enable)
     return 0;
 }
 
-static int run_chain(rkre_exec *job)
+int rkre_pc_start(rkre_exec *job)
 {
     const rkre_kick *kick = job->kick;
-    fetch task = {.address = kick->address & ~(uint32_t)(RKRE_ATOM - 1), .linked = true};
-    task.amount = (uint16_t)kick->amount;
+    job->link =
+        (rkre_link){kick->address & ~(uint32_t)(RKRE_ATOM - 1), (uint16_t)kick->amount, true};
     if (kick->task_count == 0)
         return rkre_hang(job, NULL, "PC_TASK_CON.TASK_NUMBER = 0: no task runs");
-    for (uint32_t i = 0; i < kick->task_count; i++) {
-        fetch next;
-        uint32_t last_enable = job->enable;
-        if (!task.linked)
-            return rkre_hang(job, NULL, "task %u of %u has no link (PC_BASE_ADDRESS) to the next",
-                             i - 1, kick->task_count);
-        if (fetch_task(job, &task, &next) < 0 || run_task(job, &next, last_enable) < 0)
-            return -1;
-        job->result->task_counter++;
-        task = next;
-    }
     return 0;
 }
 
-int rkre_pc_run(rkre_exec *job)
+int rkre_pc_step(rkre_exec *job)
 {
-    if (run_chain(job) == 0)
-        return 0;
+    fetch next;
+    uint32_t last_enable = job->enable;
     job->result->raw_status = 0;
-    return -1;
+    if (!job->link.linked)
+        return rkre_hang(job, NULL, "task %u of %u has no link (PC_BASE_ADDRESS) to the next",
+                         job->result->task_counter - 1, job->kick->task_count);
+    if (fetch_task(job, &job->link, &next) < 0 || run_task(job, &next, last_enable) < 0)
+        return -1;
+    job->result->task_counter++;
+    job->link = next.link;
+    return 0;
 }
