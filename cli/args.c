@@ -1,7 +1,6 @@
 /* Parses a command line against a command's tables, and answers questions about it. Options must
  * be spelled in full, so that adding one never breaks a script. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +42,9 @@ static int parse_option(cli_args *args, char **words, rkre_error *err)
     bool takes_next = option->value && !value;
     if (takes_next && !words[1])
         return rkre_fail(err, "%s: %s needs a value, %s", name, words[0], option->value);
-    args->given[args->given_count++] = (struct cli_given){option, takes_next ? words[1] : value};
+    value = takes_next ? words[1] : value;
+    args->options[args->given_count] = (rkre_option){option->name, value};
+    args->given[args->given_count++] = (struct cli_given){option, value};
     return 1 + takes_next;
 }
 
@@ -77,7 +78,8 @@ int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args,
     *args = (cli_args){.command = command};
     args->operands = calloc(argc + 1, sizeof *args->operands);
     args->given = calloc(argc + 1, sizeof *args->given);
-    if (!args->operands || !args->given)
+    args->options = calloc(argc + 1, sizeof *args->options);
+    if (!args->operands || !args->given || !args->options)
         return rkre_fail_memory(err);
     bool options_ended = false;
     for (int i = 0, used; i < argc; i += used) {
@@ -97,33 +99,6 @@ int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args,
     return cli_flag(args, "help") ? 0 : check_operands(args, err);
 }
 
-static const struct cli_given *last_given(const cli_args *args, const char *name)
-{
-    for (size_t i = args->given_count; i-- > 0;)
-        if (strcmp(args->given[i].option->name, name) == 0)
-            return &args->given[i];
-    return NULL;
-}
-
-bool cli_flag(const cli_args *args, const char *name)
-{
-    return last_given(args, name) != NULL;
-}
-
-const char *cli_value(const cli_args *args, const char *name)
-{
-    const struct cli_given *given = last_given(args, name);
-    return given ? given->value : NULL;
-}
-
-const char *cli_nth(const cli_args *args, const char *name, size_t index)
-{
-    for (size_t i = 0; i < args->given_count; i++)
-        if (strcmp(args->given[i].option->name, name) == 0 && index-- == 0)
-            return args->given[i].value;
-    return NULL;
-}
-
 /* "-m" for an option named by one letter, else "--name". */
 static const char *dashes(const char *name)
 {
@@ -137,34 +112,6 @@ const char *cli_required(const cli_args *args, const char *name, rkre_error *err
         rkre_error_set(err, "%s: %s%s is required; see `rkre %s --help`", command, dashes(name),
                        name, command);
     return value;
-}
-
-int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, int64_t *value,
-            rkre_error *err)
-{
-    const char *text = cli_value(args, name);
-    int64_t parsed;
-    if (!text)
-        return 0;
-    if (!rkre_parse_int(text, &parsed) || parsed < min || parsed > max)
-        return rkre_fail(err, "%s%s: '%.80s' is not an integer from %" PRId64 " to %" PRId64,
-                         dashes(name), name, text, min, max);
-    *value = parsed;
-    return 0;
-}
-
-int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err)
-{
-    const char *text = cli_value(args, name);
-    for (int i = 0; choices[i]; i++)
-        if (!text || strcmp(text, choices[i]) == 0)
-            return i;
-    rkre_text list = {0};
-    for (int i = 0; choices[i]; i++)
-        rkre_text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    rkre_error_set(err, "--%s: '%.80s' is not %s", name, text, rkre_text_string(&list));
-    rkre_text_free(&list);
-    return -1;
 }
 
 int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_error *err)
@@ -182,13 +129,4 @@ int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_erro
             return 0;
     }
     return rkre_fail(err, "--shard: '%.80s' is not I/N, as in 1/4", text);
-}
-
-int cli_numbers(const cli_args *args, const char *name, rkre_number_set *set, rkre_error *err)
-{
-    const char *list = NULL;
-    for (size_t i = 0; (list = cli_nth(args, name, i)); i++)
-        if (rkre_number_set_add(set, list, err) < 0)
-            return rkre_fail_in(err, "--%s", name);
-    return 0;
 }

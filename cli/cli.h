@@ -59,23 +59,22 @@ struct cli_args {
         const char *value;
     } * given;
     size_t given_count;
+    rkre_option *options; /* the same, as the library takes them */
 };
 
-bool cli_flag(const cli_args *args, const char *name);
-/* The last value given, or NULL. */
-const char *cli_value(const cli_args *args, const char *name);
-/* The values of a repeated option, by `index` from 0; NULL after the last. */
-const char *cli_nth(const cli_args *args, const char *name, size_t index);
+/* Short forms of core/options.h. */
+static inline bool cli_flag(const cli_args *args, const char *name)
+{
+    return rkre_option_given(args->options, name);
+}
+
+#define cli_value(args, ...) rkre_option_value((args)->options, __VA_ARGS__)
+#define cli_nth(args, ...) rkre_option_nth((args)->options, __VA_ARGS__)
+#define cli_int(args, ...) rkre_option_int((args)->options, __VA_ARGS__)
+#define cli_choice(args, ...) rkre_option_choice((args)->options, __VA_ARGS__)
+#define cli_numbers(args, ...) rkre_option_numbers((args)->options, __VA_ARGS__)
 /* The same as cli_value, but absence is an error. */
 const char *cli_required(const cli_args *args, const char *name, rkre_error *err);
-/* Leaves `value` alone when the option is absent. */
-int cli_int(const cli_args *args, const char *name, int64_t min, int64_t max, int64_t *value,
-            rkre_error *err);
-/* The index of the value in the NULL-terminated `choices`; 0 when absent; -1 on error. */
-int cli_choice(const cli_args *args, const char *name, const char *const *choices, rkre_error *err);
-
-/* Adds every list that was given, such as 0,4-7,100-. */
-int cli_numbers(const cli_args *args, const char *name, rkre_number_set *set, rkre_error *err);
 /* --shard I/N, or 1/1. I counts from 1, and 0 stands for N, so counting from 0 works too. */
 int cli_shard(const cli_args *args, unsigned *shard, unsigned *shards, rkre_error *err);
 

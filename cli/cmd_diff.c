@@ -4,6 +4,7 @@
 #include "cli/diff_table.h"
 #include "core/util.h"
 #include "diff/compare/digest.h"
+#include "diff/options.h"
 
 static const cli_option pair_options[] = {
     {"only", 0, "PARTS", "compare only these parts, as in tasks,fields"},
@@ -23,11 +24,6 @@ static const cli_option table_options[] = {
     {0},
 };
 
-enum {
-    WORDS = 1 << RKRE_DIFF_TASKS | 1 << RKRE_DIFF_FIELDS | 1 << RKRE_DIFF_ADDRESSES,
-    CONTENTS = 1 << RKRE_DIFF_INPUTS | 1 << RKRE_DIFF_OUTPUTS,
-};
-
 typedef struct diff_run {
     bool json, all, colour, compares_words;
     rkre_allow_list allow;
@@ -36,66 +32,12 @@ typedef struct diff_run {
     rkre_text text;
 } diff_run;
 
-static uint32_t parts_named(const char *name, size_t length)
-{
-    static const struct {
-        const char *name;
-        uint32_t parts;
-    } groups[] = {{"words", WORDS}, {"contents", CONTENTS}};
-    for (size_t i = 0; i < RKRE_COUNT(groups); i++)
-        if (strlen(groups[i].name) == length && !strncmp(groups[i].name, name, length))
-            return groups[i].parts;
-    for (rkre_diff_part part = 0; part < RKRE_DIFF_PART_COUNT; part++)
-        if (strlen(rkre_diff_part_name(part)) == length &&
-            !strncmp(rkre_diff_part_name(part), name, length))
-            return 1U << part;
-    return 0;
-}
-
-static int read_parts(const cli_args *args, const char *option, uint32_t *parts, rkre_error *err)
-{
-    const char *list;
-    for (size_t i = 0; (list = cli_nth(args, option, i)); i++) {
-        do {
-            size_t length = strcspn(list, ",");
-            if (!parts_named(list, length))
-                return rkre_fail(err, "--%s: no part is called \"%.*s\"; see rkre diff --help",
-                                 option, (int)length, list);
-            *parts |= parts_named(list, length);
-            list += length;
-        } while (*list++);
-    }
-    return 0;
-}
-
-static int choose_parts(const cli_args *args, uint32_t *parts, rkre_error *err)
-{
-    uint32_t only = 0, ignored = 0;
-    if (read_parts(args, "only", &only, err) < 0 || read_parts(args, "ignore", &ignored, err) < 0)
-        return -1;
-    *parts = (only ? only : (1U << RKRE_DIFF_PART_COUNT) - 1) & ~ignored;
-    return *parts ? 0 : rkre_fail(err, "--ignore: no part is left to compare");
-}
-
-static int read_allow_list(const cli_args *args, const rkre_dict *dict, rkre_allow_list *list,
-                           rkre_error *err)
-{
-    const char *given;
-    for (size_t i = 0; (given = cli_nth(args, "allow", i)); i++)
-        if (rkre_allow_add(list, dict, given, err) < 0)
-            return rkre_fail_in(err, "--allow %s", given);
-    for (size_t i = 0; (given = cli_nth(args, "allow-file", i)); i++)
-        if (rkre_allow_load(list, dict, given, err) < 0)
-            return -1;
-    return 0;
-}
-
 static int take_difference(void *context, const rkre_difference *difference, rkre_error *err)
 {
     diff_run *run = context;
     const rkre_allowance *allowed = rkre_allow_find(&run->allow, difference);
     run->allowed += allowed != NULL;
-    run->in_words += WORDS >> difference->part & 1;
+    run->in_words += RKRE_DIFF_WORDS >> difference->part & 1;
     if (run->json)
         rkre_difference_json(difference, allowed, &run->text);
     else if (run->all)
@@ -119,26 +61,6 @@ static void describe_side(const cli_input *input, int side, const rkre_diff_tota
     rkre_text_puts(text, *header->runtime_version ? ", runtime " : "");
     rkre_text_safe(text, header->runtime_version);
     rkre_text_puts(text, "\n");
-}
-
-/* A line for each reason, with the parts that it applies to. */
-static void note_skipped(const rkre_diff_totals *totals)
-{
-    uint32_t told = 0;
-    for (rkre_diff_part first = 0; first < RKRE_DIFF_PART_COUNT; first++) {
-        if (!totals->skipped[first] || told >> first & 1)
-            continue;
-        rkre_text parts = {0};
-        for (rkre_diff_part part = first; part < RKRE_DIFF_PART_COUNT; part++) {
-            if (!totals->skipped[part] ||
-                strcmp(totals->skipped[part], totals->skipped[first]) != 0)
-                continue;
-            rkre_text_printf(&parts, "%s%s", part == first ? "" : ", ", rkre_diff_part_name(part));
-            told |= 1U << part;
-        }
-        cli_note("not fully compared: %s: %s", rkre_text_string(&parts), totals->skipped[first]);
-        rkre_text_free(&parts);
-    }
 }
 
 static int print_report(diff_run *run, const cli_input inputs[2], const rkre_diff_totals *totals,
@@ -166,23 +88,21 @@ static int print_report(diff_run *run, const cli_input inputs[2], const rkre_dif
 static int compare(const cli_args *args, const cli_input inputs[2], diff_run *run, rkre_error *err)
 {
     rkre_diff_options options = {.report = take_difference, .context = run};
+    rkre_reader *const readers[] = {inputs[0].reader, inputs[1].reader};
     rkre_diff_totals totals;
-    if (choose_parts(args, &options.parts, err) < 0 ||
-        read_allow_list(args, inputs[0].dict, &run->allow, err) < 0 ||
-        rkre_diff((rkre_reader *const[]){inputs[0].reader, inputs[1].reader},
-                  (const rkre_dict *const[]){inputs[0].dict, inputs[1].dict}, &options, &totals,
-                  err) < 0)
+    if (rkre_diff_choose_parts(args->options, &options.parts, err) < 0 ||
+        rkre_allow_read(args->options, inputs[0].dict, &run->allow, err) < 0 ||
+        rkre_diff(readers, (const rkre_dict *const[]){inputs[0].dict, inputs[1].dict}, &options,
+                  &totals, err) < 0)
         return -1;
-    run->compares_words = (options.parts & WORDS) == WORDS && !totals.skipped[RKRE_DIFF_FIELDS];
+    run->compares_words =
+        (options.parts & RKRE_DIFF_WORDS) == RKRE_DIFF_WORDS && !totals.skipped[RKRE_DIFF_FIELDS];
     if (!run->json && print_report(run, inputs, &totals, err) < 0)
         return -1;
-    note_skipped(&totals);
-    for (int side = 0; side < 2; side++)
-        if (rkre_reader_data_trouble(inputs[side].reader))
-            cli_note("%s", rkre_reader_data_trouble(inputs[side].reader));
-    for (size_t i = 0; i < run->allow.count; i++)
-        if (!run->allow.entries[i].hits)
-            cli_note("allowed, but not found: %s", run->allow.entries[i].name);
+    rkre_diff_notes(readers, &totals, &run->allow, &run->text);
+    char *rest = run->text.bytes;
+    for (const char *line; (line = strsep(&rest, "\n")) && *line;)
+        cli_note("%s", line);
     return totals.differences > run->allowed ? CLI_FINDINGS : CLI_OK;
 }
 

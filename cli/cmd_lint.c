@@ -1,17 +1,18 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/baseline.h"
+#include "cli/cli.h"
 #include "cli/findings.h"
 #include "core/members.h"
 #include "formats/open.h"
 #include "npu/assumptions.h"
+#include "replay/baseline.h"
 
 typedef struct lint_run {
     const cli_args *args;
     int driver, status;
     rkre_dict *dicts[RKRE_MAX_SOCS];
-    cli_baseline baseline;
+    rkre_baseline baseline;
     cli_findings findings;
 } lint_run;
 
@@ -85,9 +86,7 @@ static int list_assumptions(const cli_args *args, rkre_error *err)
 static void take_finding(void *context, const rkre_finding *finding)
 {
     lint_run *run = context;
-    cli_issue issue = {finding->rule, finding->field, finding->severity == RKRE_ERROR,
-                       finding->message};
-    if (!cli_baseline_accepts(&run->baseline, &issue))
+    if (!rkre_baseline_accepts_finding(&run->baseline, finding))
         cli_findings_add(&run->findings, finding);
 }
 
@@ -132,12 +131,12 @@ static int run(const cli_args *args, rkre_error *err)
     state.driver = cli_choice(args, "driver", rkre_driver_names, err);
     int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
     if (result == 0)
-        result = cli_baseline_read(args, &state.baseline, err);
+        result = rkre_baseline_read(args->options, &state.baseline, err);
     for (int i = 0; i < args->operand_count && result == 0; i++)
         result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);
     for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
         rkre_dict_free(state.dicts[i]);
-    cli_baseline_free(&state.baseline);
+    rkre_baseline_free(&state.baseline);
     return result < 0 ? -1 : state.status;
 }
 

@@ -11,7 +11,7 @@ const cli_command *cli_find_command(const char *name, rkre_error *err);
 /* Every option of a command, the common ones and --help too, by `index`; NULL after the last. */
 const cli_option *cli_option_at(const cli_command *command, size_t index);
 
-/* `args->operands` and `args->given` are the caller's to free, on failure too. */
+/* The arrays in `args` are the caller's to free, on failure too. */
 int cli_parse(const cli_command *command, int argc, char **argv, cli_args *args, rkre_error *err);
 
 void cli_help_overview(rkre_text *text);

@@ -36,19 +36,6 @@ void cli_advice_text(rkre_text *text, const char *effect, const char *fix, const
     cli_paragraph(text, "source", source);
 }
 
-static void add_json(cli_findings *findings, const rkre_finding *f)
-{
-    rkre_text *text = &findings->text;
-    rkre_begin_object(text, NULL);
-    rkre_put(text, "rule", f->rule, "severity", rkre_severity_name(f->severity), "outcome",
-             rkre_outcome_name(f->outcome), "file", findings->file, "submit", f->submit);
-    rkre_put(text, "core", RKRE_OR_NULL(f->task >= 0, f->core), "task",
-             RKRE_OR_NULL(f->task >= 0, f->task), "field", RKRE_OR_NULL(f->field[0], f->field),
-             "message", f->message);
-    rkre_put(text, "effect", f->effect, "fix", f->fix, "source", f->source);
-    rkre_end_line(text);
-}
-
 /* Also tells whether the rule has been seen, and so explained, before. */
 static struct cli_fold *find_fold(cli_findings *findings, const rkre_finding *finding,
                                   bool *explained)
@@ -102,7 +89,7 @@ void cli_findings_add(cli_findings *findings, const rkre_finding *finding)
     else
         findings->warnings++;
     if (findings->json)
-        add_json(findings, finding);
+        rkre_finding_json(finding, findings->file, &findings->text);
     else
         add_text(findings, finding);
     if (findings->text.length && !findings->trouble.text[0])
@@ -125,26 +112,6 @@ static void add_repeats(cli_findings *findings, const struct cli_fold *fold)
     rkre_text_printf(text, " [%s]\n", fold->rule);
 }
 
-static void add_unchecked(rkre_text *text, uint32_t unknown)
-{
-    static const struct {
-        uint32_t parts;
-        const char *name;
-    } checks[] = {
-        {RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES, "buffer bounds"},
-        {RKRE_UNKNOWN_TRAILERS, "trailers"},
-        {RKRE_UNKNOWN_SUBMITS, "submits and chains"},
-        {RKRE_UNKNOWN_SYNCS, "syncs"},
-    };
-    const char *separator = "; the file does not allow checking ";
-    for (size_t i = 0; i < RKRE_COUNT(checks); i++) {
-        if (!(unknown & checks[i].parts))
-            continue;
-        rkre_text_printf(text, "%s%s", separator, checks[i].name);
-        separator = ", ";
-    }
-}
-
 int cli_findings_finish(cli_findings *findings, uint64_t tasks, uint32_t unknown, rkre_error *err)
 {
     rkre_text *text = &findings->text;
@@ -160,7 +127,7 @@ int cli_findings_finish(cli_findings *findings, uint64_t tasks, uint32_t unknown
                      rkre_plural(findings->errors), findings->warnings,
                      rkre_plural(findings->warnings), (unsigned long long)tasks,
                      rkre_plural(tasks));
-    add_unchecked(text, unknown);
+    rkre_lint_unchecked(unknown, "; ", text);
     rkre_text_puts(text, "\n");
     return cli_print(text, err);
 }

@@ -37,6 +37,7 @@ static int dispatch(int argc, char **argv, rkre_error *err)
         status = cli_flag(&args, "help") ? show_help(command, err) : command->run(&args, err);
     free(args.operands);
     free(args.given);
+    free(args.options);
     return status;
 }
 

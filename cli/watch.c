@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/assumed.h"
-#include "cli/baseline.h"
 #include "core/file.h"
 #include "core/members.h"
 #include "core/util.h"
 #include "lint/lint.h"
+#include "npu/assumed.h"
+#include "replay/baseline.h"
 
 enum {
     /* Kinds of warning that are printed. Errors and faults always are. */
@@ -19,7 +19,7 @@ enum {
 /* Findings or faults that differ in their numbers alone. The place is that of the first. */
 typedef struct fold {
     const char *kind; /* "finding", "fault" or "assumption" */
-    cli_issue issue;  /* owns its message */
+    rkre_issue issue; /* owns its message */
     int64_t submit, core, task;
     uint64_t count;
     bool accepted, shown;
@@ -30,7 +30,7 @@ struct cli_watch {
     const cli_args *args;
     rkre_memory *memory;
     rkre_linter *linter;
-    cli_baseline baseline;
+    rkre_baseline baseline;
     rkre_outfile log;
     rkre_text log_text;
     rkre_assumed assumed;
@@ -41,11 +41,11 @@ struct cli_watch {
 
 static fold *find_fold(cli_watch *watch, const fold *like)
 {
-    const cli_issue *a = &like->issue;
+    const rkre_issue *a = &like->issue;
     for (size_t i = 0; i < watch->fold_count; i++) {
-        const cli_issue *b = &watch->folds[i].issue;
+        const rkre_issue *b = &watch->folds[i].issue;
         if (a->rule == b->rule && a->error == b->error && strcmp(a->field, b->field) == 0 &&
-            cli_same_wording(a->message, b->message))
+            rkre_same_wording(a->message, b->message))
             return &watch->folds[i];
     }
     return NULL;
@@ -55,7 +55,7 @@ static fold *find_fold(cli_watch *watch, const fold *like)
 static void take(cli_watch *watch, fold item, const char *line)
 {
     fold *known = find_fold(watch, &item);
-    item.accepted = known ? known->accepted : cli_baseline_accepts(&watch->baseline, &item.issue);
+    item.accepted = known ? known->accepted : rkre_baseline_accepts(&watch->baseline, &item.issue);
     ++*(item.accepted ? &watch->accepted : item.issue.error ? &watch->errors : &watch->warnings);
     if (known) {
         known->count++;
@@ -79,8 +79,8 @@ static void take(cli_watch *watch, fold item, const char *line)
 
 static void take_fault(void *context, const rkre_fault *fault)
 {
-    cli_issue issue = {rkre_fault_names[fault->kind], fault->field ? fault->field : "", true,
-                       fault->reason};
+    rkre_issue issue = {rkre_fault_names[fault->kind], fault->field ? fault->field : "", true,
+                        fault->reason};
     take(context, (fold){"fault", issue, fault->submit, fault->core, .task = fault->task},
          fault->line);
 }
@@ -90,8 +90,8 @@ static void take_finding(void *context, const rkre_finding *finding)
     rkre_text line = {0};
     rkre_text_puts(&line, "lint: ");
     rkre_finding_line(finding, &line);
-    cli_issue issue = {finding->rule, finding->field, finding->severity == RKRE_ERROR,
-                       finding->message};
+    rkre_issue issue = {finding->rule, finding->field, finding->severity == RKRE_ERROR,
+                        finding->message};
     int64_t core = finding->task < 0 ? -1 : (int64_t)finding->core;
     take(context, (fold){"finding", issue, finding->submit, core, .task = finding->task},
          rkre_text_string(&line));
@@ -130,8 +130,8 @@ static int start_lint(cli_watch *watch, const rkre_dict *dict, rkre_vdriver_opti
 static bool accepts_assumption(const cli_watch *watch, size_t index)
 {
     size_t count;
-    cli_issue issue = {.rule = rkre_assumptions(&count)[index].name, .message = ""};
-    return cli_baseline_accepts(&watch->baseline, &issue);
+    rkre_issue issue = {.rule = rkre_assumptions(&count)[index].name, .message = ""};
+    return rkre_baseline_accepts(&watch->baseline, &issue);
 }
 
 static int start(cli_watch *watch, const rkre_dict *dict, rkre_vdriver_options *options,
@@ -139,7 +139,7 @@ static int start(cli_watch *watch, const rkre_dict *dict, rkre_vdriver_options *
 {
     const cli_args *args = watch->args;
     const char *log = cli_value(args, "log");
-    if (cli_baseline_read(args, &watch->baseline, err) < 0 ||
+    if (rkre_baseline_read(args->options, &watch->baseline, err) < 0 ||
         (log && rkre_outfile_open(&watch->log, log, err) < 0))
         return -1;
     size_t count = 0;
@@ -147,7 +147,7 @@ static int start(cli_watch *watch, const rkre_dict *dict, rkre_vdriver_options *
         rkre_assumptions(&count);
     for (size_t i = 0; i < count; i++)
         watch->assumed.uses[i].forbidden = !accepts_assumption(watch, i);
-    rkre_put_line(&watch->log_text, "rkre_log", CLI_LOG_VERSION, "soc", options->soc->name,
+    rkre_put_line(&watch->log_text, "rkre_log", RKRE_LOG_VERSION, "soc", options->soc->name,
                   "driver", rkre_driver_names[options->driver]);
     options->model.assumed = &watch->assumed;
     options->log = take_fault;
@@ -162,7 +162,7 @@ static void free_watch(cli_watch *watch)
     free(watch->folds);
     rkre_outfile_abort(&watch->log);
     rkre_text_free(&watch->log_text);
-    cli_baseline_free(&watch->baseline);
+    rkre_baseline_free(&watch->baseline);
     rkre_linter_free(watch->linter);
     rkre_memory_free(watch->memory);
     free(watch);
@@ -186,7 +186,7 @@ cli_watch *cli_watch_create(const cli_args *args, const rkre_dict *dict,
 static void log_fold(cli_watch *watch, const fold *it)
 {
     rkre_text *text = &watch->log_text;
-    const cli_issue *issue = &it->issue;
+    const rkre_issue *issue = &it->issue;
     rkre_begin_object(text, NULL);
     rkre_put(text, "kind", it->kind, "rule", issue->rule, "severity",
              rkre_severity_name(issue->error ? RKRE_ERROR : RKRE_WARNING), "field",
@@ -222,7 +222,7 @@ static void report_assumptions(cli_watch *watch)
         const rkre_assumption_use *use = &watch->assumed.uses[i];
         if (!use->tasks)
             continue;
-        cli_issue issue = {all[i].name, use->field ? use->field : "", false, use->detail};
+        rkre_issue issue = {all[i].name, use->field ? use->field : "", false, use->detail};
         fold it = {"assumption",
                    issue,
                    use->submit,
@@ -232,7 +232,7 @@ static void report_assumptions(cli_watch *watch)
                    .accepted = accepts_assumption(watch, i)};
         log_fold(watch, &it);
         rkre_text line = {0};
-        cli_assumption_line(&watch->assumed, i, &line);
+        rkre_assumption_line(&watch->assumed, i, &line);
         if (!it.accepted)
             cli_note("%s", rkre_text_string(&line));
         rkre_text_free(&line);
@@ -247,7 +247,7 @@ static void give_verdict(cli_watch *watch, int status)
     rkre_begin_object(log, NULL);
     rkre_put(log, "verdict", verdict, "oracle", "model", "status", status, "errors", watch->errors,
              "warnings", watch->warnings, "accepted", watch->accepted);
-    cli_assumed_put(&watch->assumed, log);
+    rkre_assumed_put(&watch->assumed, log);
     rkre_end_line(log);
     if (!watch->fold_count && !rkre_assumed_count(&watch->assumed))
         return;
@@ -257,7 +257,7 @@ static void give_verdict(cli_watch *watch, int status)
     if (watch->accepted)
         rkre_text_printf(&line, ", and %" PRIu64 " accepted", watch->accepted);
     rkre_text_puts(&line, "; oracle: model");
-    cli_assumed_names(&watch->assumed, &line);
+    rkre_assumed_names(&watch->assumed, &line);
     cli_note("%s", rkre_text_string(&line));
     rkre_text_free(&line);
 }

@@ -31,6 +31,7 @@ struct rkre_reader {
     rkre_linefile lines;
     uint64_t first_event_position, header_line;
     rkre_sidefile side;
+    bool borrows_files; /* from another reader */
     rkre_event event;
     bool ended; /* the last event was "end" */
     rkre_error cut;
@@ -151,14 +152,32 @@ rkre_reader *rkre_reader_adopt(const char *name, rkre_capture *capture, rkre_err
     return reader;
 }
 
+rkre_reader *rkre_reader_another(const rkre_reader *original, rkre_error *err)
+{
+    rkre_reader *reader = create(original->name, -1, err);
+    if (!reader || rkre_header_copy(&reader->header, &original->header, err) < 0) {
+        rkre_reader_free(reader);
+        return NULL;
+    }
+    reader->borrows_files = true;
+    reader->capture = original->capture;
+    reader->lines.fd = original->lines.fd;
+    reader->side = original->side;
+    reader->first_event_position = original->first_event_position;
+    reader->header_line = original->header_line;
+    rkre_reader_rewind(reader, err);
+    return reader;
+}
+
 void rkre_reader_free(rkre_reader *reader)
 {
     if (!reader)
         return;
-    if (reader->lines.fd >= 0)
+    if (reader->lines.fd >= 0 && !reader->borrows_files)
         close(reader->lines.fd);
     rkre_linefile_free(&reader->lines);
-    rkre_sidefile_free(&reader->side);
+    if (!reader->borrows_files)
+        rkre_sidefile_free(&reader->side);
     rkre_event_free(&reader->event);
     rkre_capture_free(&reader->adopted);
     rkre_memory_free(reader->memory);

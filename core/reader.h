@@ -19,6 +19,8 @@ rkre_reader *rkre_reader_open_pair(const char *name, int fd, int data_fd, rkre_e
 rkre_reader *rkre_reader_over(const char *name, const rkre_capture *capture, rkre_error *err);
 /* The same, but moves the capture into the reader and leaves it empty, on failure too. */
 rkre_reader *rkre_reader_adopt(const char *name, rkre_capture *capture, rkre_error *err);
+/* Another reader of the same capture, with a place of its own. `original` must outlive it. */
+rkre_reader *rkre_reader_another(const rkre_reader *original, rkre_error *err);
 void rkre_reader_free(rkre_reader *reader);
 
 const char *rkre_reader_name(const rkre_reader *reader);

@@ -141,3 +141,13 @@ uint32_t rkre_filter_named_bits(const rkre_filter *filter, const rkre_register *
             bits |= reg->fields[i].mask;
     return bits;
 }
+
+int rkre_option_numbers(const rkre_option *options, const char *name, rkre_number_set *set,
+                        rkre_error *err)
+{
+    const char *list = NULL;
+    for (size_t i = 0; (list = rkre_option_nth(options, name, i)); i++)
+        if (rkre_number_set_add(set, list, err) < 0)
+            return rkre_fail_in(err, "--%s", name);
+    return 0;
+}

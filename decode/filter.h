@@ -2,6 +2,7 @@
 #ifndef RKRE_DECODE_FILTER_H
 #define RKRE_DECODE_FILTER_H
 
+#include "core/options.h"
 #include "dict/dict.h"
 
 /* Numbers as inclusive ranges. An empty set stands for all. */
@@ -20,6 +21,9 @@ typedef struct rkre_filter {
 
 /* Each adds a list with commas between its items: "0,4-7,100-". */
 int rkre_number_set_add(rkre_number_set *set, const char *list, rkre_error *err);
+/* Adds every such list that the option was given. */
+int rkre_option_numbers(const rkre_option *options, const char *name, rkre_number_set *set,
+                        rkre_error *err);
 /* "CNA,DPU_RDMA" */
 int rkre_filter_add_blocks(rkre_filter *filter, const rkre_dict *dict, const char *list,
                            rkre_error *err);

@@ -59,6 +59,11 @@ typedef struct rkre_finding {
 
 /* Appends "submit 0 task 3: error: MESSAGE [rule]", with no line ending. */
 void rkre_finding_line(const rkre_finding *finding, rkre_text *text);
+/* Appends it as a line of JSON. */
+void rkre_finding_json(const rkre_finding *finding, const char *file, rkre_text *text);
+/* Appends `before` and what cannot be checked of a capture with these RKRE_UNKNOWN_* bits, if any.
+ */
+void rkre_lint_unchecked(uint32_t unknown, const char *before, rkre_text *text);
 
 typedef void rkre_finding_sink(void *context, const rkre_finding *finding);
 

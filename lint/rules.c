@@ -5,6 +5,8 @@
 
 #include "core/assets.h"
 #include "core/members.h"
+#include "core/output.h"
+#include "core/util.h"
 #include "lint/check.h"
 
 static const char *const SEVERITIES[] = {"warning", "error", NULL};
@@ -108,4 +110,37 @@ void rkre_finding_line(const rkre_finding *finding, rkre_text *text)
     }
     rkre_text_safe(text, finding->message);
     rkre_text_printf(text, " [%s]", finding->rule);
+}
+
+void rkre_finding_json(const rkre_finding *f, const char *file, rkre_text *text)
+{
+    rkre_begin_object(text, NULL);
+    rkre_put(text, "rule", f->rule, "severity", rkre_severity_name(f->severity), "outcome",
+             rkre_outcome_name(f->outcome), "file", file, "submit", f->submit);
+    rkre_put(text, "core", RKRE_OR_NULL(f->task >= 0, f->core), "task",
+             RKRE_OR_NULL(f->task >= 0, f->task), "field", RKRE_OR_NULL(f->field[0], f->field),
+             "message", f->message);
+    rkre_put(text, "effect", f->effect, "fix", f->fix, "source", f->source);
+    rkre_end_line(text);
+}
+
+void rkre_lint_unchecked(uint32_t unknown, const char *before, rkre_text *text)
+{
+    static const struct {
+        uint32_t parts;
+        const char *name;
+    } checks[] = {
+        {RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES, "buffer bounds"},
+        {RKRE_UNKNOWN_TRAILERS, "trailers"},
+        {RKRE_UNKNOWN_SUBMITS, "submits and chains"},
+        {RKRE_UNKNOWN_SYNCS, "syncs"},
+    };
+    const char *separator = "the file does not allow checking ";
+    for (size_t i = 0; i < RKRE_COUNT(checks); i++) {
+        if (!(unknown & checks[i].parts))
+            continue;
+        rkre_text_printf(text, "%s%s%s", before, separator, checks[i].name);
+        before = "";
+        separator = ", ";
+    }
 }

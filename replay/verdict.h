@@ -40,4 +40,12 @@ int rkre_replay_judge(rkre_device *device, rkre_reader *reader, const rkre_repla
                       rkre_verdicts *verdicts, rkre_error *err);
 void rkre_verdicts_free(rkre_verdicts *verdicts);
 
+/* Whether every submit was the same, or ran with nothing to compare. */
+bool rkre_verdicts_pass(const rkre_verdicts *verdicts);
+void rkre_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
+                        const rkre_device_info *device, rkre_text *text);
+/* A line for each. */
+void rkre_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *device,
+                        rkre_text *text);
+
 #endif

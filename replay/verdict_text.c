@@ -1,11 +1,11 @@
-#include "cli/verdicts.h"
-
+/* The verdicts of a replay, for people and as JSON. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/assumed.h"
 #include "core/output.h"
 #include "core/util.h"
+#include "npu/assumed.h"
+#include "replay/verdict.h"
 
 enum {
     MOST_SUBMITS_LISTED = 10
@@ -16,7 +16,7 @@ static bool passes(const rkre_verdict *verdict)
     return verdict->kind == RKRE_VERDICT_SAME || verdict->kind == RKRE_VERDICT_RAN;
 }
 
-bool cli_verdicts_pass(const rkre_verdicts *verdicts)
+bool rkre_verdicts_pass(const rkre_verdicts *verdicts)
 {
     for (size_t i = 0; i < verdicts->count; i++)
         if (!passes(&verdicts->items[i]))
@@ -111,12 +111,12 @@ static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
     rkre_text_printf(text, "\noracle: %s, on %s", rkre_oracle_name(device->oracle), device->name);
     if (bytes && strcmp(header->device, "silicon") == 0)
         rkre_text_puts(text, ", against outputs that the capture has from silicon");
-    cli_assumed_names(device->assumed, text);
+    rkre_assumed_names(device->assumed, text);
     rkre_text_puts(text, "\n");
 }
 
-void cli_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
-                       const rkre_device_info *device, rkre_text *text)
+void rkre_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
+                        const rkre_device_info *device, rkre_text *text)
 {
     size_t listed = 0;
     bool mapped = false;
@@ -130,7 +130,7 @@ void cli_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header,
             mapped = true;
         }
     }
-    cli_assumed_lines(device->assumed, text);
+    rkre_assumed_lines(device->assumed, text);
     conclude(verdicts, header, device, text);
 }
 
@@ -154,8 +154,8 @@ static void put_mismatch(const rkre_mismatch *m, rkre_text *text)
     rkre_end_object(text);
 }
 
-void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *device,
-                       rkre_text *text)
+void rkre_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *device,
+                        rkre_text *text)
 {
     bool mapped = false;
     for (const rkre_verdict *v = verdicts->items; v < verdicts->items + verdicts->count; v++) {
@@ -166,7 +166,7 @@ void cli_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *de
         rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
                  RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
                  RKRE_IF(v->reason, v->reason));
-        cli_assumed_put(device->assumed, text);
+        rkre_assumed_put(device->assumed, text);
         if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
             put_mismatch(&verdicts->mismatch, text);
             mapped = true;

@@ -1,4 +1,4 @@
-#include "cli/baseline.h"
+#include "replay/baseline.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -8,10 +8,9 @@
 
 #include "core/lines.h"
 #include "core/util.h"
-#include "lint/lint.h"
 #include "npu/driver.h"
 
-struct cli_accepted {
+struct rkre_accepted {
     const char *rule;
     char *field, *message; /* NULL for any */
     bool errors_too;
@@ -39,16 +38,16 @@ static const char *known_name(const char *typed)
     return assumption >= 0 ? rkre_assumptions(&count)[assumption].name : fault_named(name);
 }
 
-static int add(cli_baseline *baseline, const cli_issue *issue, rkre_error *err)
+static int add(rkre_baseline *baseline, const rkre_issue *issue, rkre_error *err)
 {
     const char *rule = known_name(issue->rule);
     if (!rule)
         return rkre_fail(err, "no rule is named \"%.60s\"; see rkre lint --rules and --assumptions",
                          issue->rule);
-    struct cli_accepted *it = RKRE_PUSH(baseline->items, baseline->count, baseline->capacity);
+    struct rkre_accepted *it = RKRE_PUSH(baseline->items, baseline->count, baseline->capacity);
     if (!it)
         return rkre_fail_memory(err);
-    *it = (struct cli_accepted){.rule = rule, .errors_too = issue->error};
+    *it = (struct rkre_accepted){.rule = rule, .errors_too = issue->error};
     if ((issue->field && !(it->field = strdup(issue->field))) ||
         (issue->message && !(it->message = strdup(issue->message))))
         return rkre_fail_memory(err);
@@ -61,17 +60,17 @@ static const char *member(const json_t *json, const char *key)
 }
 
 /* A line of --log, or of lint --json. */
-static int take_object(cli_baseline *baseline, const json_t *json, rkre_error *err)
+static int take_object(rkre_baseline *baseline, const json_t *json, rkre_error *err)
 {
     const json_t *version = json_object_get(json, "rkre_log");
-    if (version && json_integer_value(version) != CLI_LOG_VERSION)
+    if (version && json_integer_value(version) != RKRE_LOG_VERSION)
         return rkre_fail(err, "the log is from a later rkre; this one reads version %d",
-                         CLI_LOG_VERSION);
+                         RKRE_LOG_VERSION);
     if (version || json_object_get(json, "verdict"))
         return 0;
     const char *severity = member(json, "severity");
-    cli_issue issue = {member(json, "rule"), member(json, "field"),
-                       .error = !severity || strcmp(severity, "error") == 0};
+    rkre_issue issue = {member(json, "rule"), member(json, "field"),
+                        .error = !severity || strcmp(severity, "error") == 0};
     if (!issue.rule)
         return rkre_fail(err, "the line has no \"rule\"; a baseline is made with --log");
     if (json_is_null(json_object_get(json, "field")))
@@ -95,7 +94,7 @@ static int take_line(void *context, char *line, rkre_error *err)
     static const char separators[] = " ,;[]\"";
     char *rest;
     line[strcspn(line, "#")] = 0;
-    cli_issue issue = {.rule = strtok_r(line, separators, &rest), .error = true};
+    rkre_issue issue = {.rule = strtok_r(line, separators, &rest), .error = true};
     if (!issue.rule)
         return 0;
     issue.field = strtok_r(NULL, separators, &rest);
@@ -104,31 +103,38 @@ static int take_line(void *context, char *line, rkre_error *err)
     return add(context, &issue, err);
 }
 
-int cli_baseline_read(const cli_args *args, cli_baseline *baseline, rkre_error *err)
+int rkre_baseline_read(const rkre_option *options, rkre_baseline *baseline, rkre_error *err)
 {
     const char *value;
-    for (size_t i = 0; (value = cli_nth(args, "ignore", i)); i++)
-        if (add(baseline, &(cli_issue){.rule = value, .error = true}, err) < 0)
+    for (size_t i = 0; (value = rkre_option_nth(options, "ignore", i)); i++)
+        if (add(baseline, &(rkre_issue){.rule = value, .error = true}, err) < 0)
             return rkre_fail_in(err, "--ignore");
-    for (size_t i = 0; (value = cli_nth(args, "baseline", i)); i++)
+    for (size_t i = 0; (value = rkre_option_nth(options, "baseline", i)); i++)
         if (rkre_list_read(value, "accept-list", take_line, baseline, err) < 0)
             return -1;
     return 0;
 }
 
-bool cli_baseline_accepts(const cli_baseline *baseline, const cli_issue *issue)
+bool rkre_baseline_accepts(const rkre_baseline *baseline, const rkre_issue *issue)
 {
     for (size_t i = 0; i < baseline->count; i++) {
-        const struct cli_accepted *it = &baseline->items[i];
+        const struct rkre_accepted *it = &baseline->items[i];
         if (strcmp(it->rule, issue->rule) == 0 && (it->errors_too || !issue->error) &&
             (!it->field || !issue->field || strcasecmp(it->field, issue->field) == 0) &&
-            (!it->message || cli_same_wording(it->message, issue->message)))
+            (!it->message || rkre_same_wording(it->message, issue->message)))
             return true;
     }
     return false;
 }
 
-void cli_baseline_free(cli_baseline *baseline)
+bool rkre_baseline_accepts_finding(const rkre_baseline *baseline, const rkre_finding *finding)
+{
+    rkre_issue issue = {finding->rule, finding->field, finding->severity == RKRE_ERROR,
+                        finding->message};
+    return rkre_baseline_accepts(baseline, &issue);
+}
+
+void rkre_baseline_free(rkre_baseline *baseline)
 {
     for (size_t i = 0; i < baseline->count; i++) {
         free(baseline->items[i].field);
@@ -142,7 +148,7 @@ static const char *past_number(const char *text)
     return isdigit((unsigned char)*text) ? text + strspn(text, "0123456789abcdefx") : text;
 }
 
-bool cli_same_wording(const char *a, const char *b)
+bool rkre_same_wording(const char *a, const char *b)
 {
     while (*(a = past_number(a)) == *(b = past_number(b)) && *a) {
         a++;

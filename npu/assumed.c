@@ -1,11 +1,11 @@
-#include "cli/assumed.h"
+#include "npu/assumed.h"
 
 #include <inttypes.h>
 
 #include "core/output.h"
 #include "core/util.h"
 
-void cli_assumption_line(const rkre_assumed *assumed, size_t index, rkre_text *text)
+void rkre_assumption_line(const rkre_assumed *assumed, size_t index, rkre_text *text)
 {
     size_t count;
     const rkre_assumption_use *use = &assumed->uses[index];
@@ -16,17 +16,17 @@ void cli_assumption_line(const rkre_assumed *assumed, size_t index, rkre_text *t
     rkre_text_printf(text, " [%s]", rkre_assumptions(&count)[index].name);
 }
 
-void cli_assumed_lines(const rkre_assumed *assumed, rkre_text *text)
+void rkre_assumed_lines(const rkre_assumed *assumed, rkre_text *text)
 {
     for (size_t i = 0; assumed && i < RKRE_MAX_ASSUMPTIONS; i++) {
         if (!assumed->uses[i].tasks)
             continue;
-        cli_assumption_line(assumed, i, text);
+        rkre_assumption_line(assumed, i, text);
         rkre_text_puts(text, "\n");
     }
 }
 
-void cli_assumed_names(const rkre_assumed *assumed, rkre_text *text)
+void rkre_assumed_names(const rkre_assumed *assumed, rkre_text *text)
 {
     size_t count, left = rkre_assumed_count(assumed);
     const char *before = ", assuming ";
@@ -38,7 +38,7 @@ void cli_assumed_names(const rkre_assumed *assumed, rkre_text *text)
     }
 }
 
-void cli_assumed_put(const rkre_assumed *assumed, rkre_text *text)
+void rkre_assumed_put(const rkre_assumed *assumed, rkre_text *text)
 {
     size_t count;
     if (!rkre_assumed_count(assumed))

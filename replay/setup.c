@@ -1,0 +1,106 @@
+#include "replay/setup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/members.h"
+#include "replay/patch.h"
+
+static bool is_skipped(const rkre_number_set *set, uint32_t number)
+{
+    return set->count && rkre_number_set_has(set, number);
+}
+
+static bool select_task(void *context, uint32_t submit, uint32_t task)
+{
+    const rkre_replay_setup *run = context;
+    return rkre_number_set_has(&run->submits, submit) && rkre_number_set_has(&run->tasks, task) &&
+           !is_skipped(&run->skipped_submits, submit) && !is_skipped(&run->skipped_tasks, task);
+}
+
+static int read_set(rkre_replay_setup *run, const rkre_option *options, const char *name,
+                    rkre_number_set *set, rkre_error *err)
+{
+    if (rkre_option_given(options, name))
+        run->options.select = select_task;
+    return rkre_option_numbers(options, name, set, err);
+}
+
+static int read_options(rkre_replay_setup *run, const rkre_option *options, const rkre_dict *dict,
+                        rkre_error *err)
+{
+    int64_t timeout = 0;
+    if (rkre_option_int(options, "timeout", 1, 3600000, &timeout, err) < 0 ||
+        read_set(run, options, "submit", &run->submits, err) < 0 ||
+        read_set(run, options, "task", &run->tasks, err) < 0 ||
+        read_set(run, options, "skip-submit", &run->skipped_submits, err) < 0 ||
+        read_set(run, options, "skip-task", &run->skipped_tasks, err) < 0)
+        return -1;
+    run->options.timeout_ms = (uint32_t)timeout;
+    run->options.context = run;
+    if (!(run->options.patches = run->patches =
+              calloc(rkre_option_count(options, "set") + 1, sizeof(rkre_patch))))
+        return rkre_fail_memory(err);
+    size_t *count = &run->options.patch_count;
+    for (const char *text; (text = rkre_option_nth(options, "set", *count)); ++*count)
+        if (rkre_patch_parse(dict, text, &run->patches[*count], err) < 0)
+            return rkre_fail_in(err, "--set");
+    return rkre_patches_check(run->reader, &run->options, err);
+}
+
+static int open_device(rkre_replay_setup *run, const rkre_option *options, const char *dict_folder,
+                       rkre_error *err)
+{
+    const rkre_header *header = rkre_reader_header(run->reader);
+    int driver = rkre_option_choice(options, "driver", rkre_driver_names, err);
+    rkre_device_options wanted = {
+        .path = rkre_option_value(options, "device"),
+        .soc = header->soc,
+        .dict_folder = dict_folder,
+        .driver = rkre_option_given(options, "driver") ? (rkre_driver)driver : header->driver,
+    };
+    if (driver < 0 || !(run->device = rkre_device_open(&wanted, err)))
+        return -1;
+    rkre_assumed *assumed = rkre_device_about(run->device)->assumed;
+    if (!rkre_option_given(options, "strict-model"))
+        return 0;
+    if (!assumed)
+        return rkre_fail(err, "--strict-model is for the virtual NPU, not %s", wanted.path);
+    rkre_assumed_forbid_rest(assumed);
+    return 0;
+}
+
+int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,
+                       const rkre_option *options, rkre_error *err)
+{
+    const char *path = rkre_option_value(options, "device");
+    *run = (rkre_replay_setup){
+        .reader = reader,
+        .needs_lint = path && strcmp(path, "virtual") != 0 && !rkre_option_given(options, "force"),
+    };
+    if (read_options(run, options, dict, err) < 0)
+        return -1;
+    return open_device(run, options, rkre_dict_folder(dict), err);
+}
+
+int rkre_replay_run(rkre_replay_setup *run, rkre_error *err)
+{
+    if (rkre_replay_judge(run->device, run->reader, &run->options, &run->verdicts, err) < 0)
+        return -1;
+    if (run->verdicts.count)
+        return 0;
+    return rkre_fail(err, "%s: %s", rkre_reader_name(run->reader),
+                     run->options.select ? "none of its tasks is chosen"
+                                         : "it has no job to replay");
+}
+
+void rkre_replay_setup_free(rkre_replay_setup *run)
+{
+    rkre_verdicts_free(&run->verdicts);
+    rkre_device_free(run->device);
+    free(run->patches);
+    free(run->submits.ranges);
+    free(run->tasks.ranges);
+    free(run->skipped_submits.ranges);
+    free(run->skipped_tasks.ranges);
+}

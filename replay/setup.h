@@ -1,0 +1,26 @@
+/* The replay of a capture as its options describe it, which `rkre replay` and librkre share. */
+#ifndef RKRE_REPLAY_SETUP_H
+#define RKRE_REPLAY_SETUP_H
+
+#include "decode/filter.h"
+#include "replay/verdict.h"
+
+typedef struct rkre_replay_setup {
+    rkre_reader *reader;
+    rkre_device *device;
+    /* A bad job costs a board a timeout or a power cycle, and costs the virtual NPU nothing. */
+    bool needs_lint;
+    rkre_replay_options options;
+    rkre_verdicts verdicts;
+    rkre_patch *patches;
+    rkre_number_set submits, tasks, skipped_submits, skipped_tasks;
+} rkre_replay_setup;
+
+/* Opens the device. Free `run` afterwards, on failure too. */
+int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,
+                       const rkre_option *options, rkre_error *err);
+/* Fills the verdicts. Having none is an error. */
+int rkre_replay_run(rkre_replay_setup *run, rkre_error *err);
+void rkre_replay_setup_free(rkre_replay_setup *run);
+
+#endif
