@@ -29,6 +29,7 @@ enum {
     CLI_DICT = 1 << 2,
     CLI_PROGRAM = 1 << 3,  /* no option: the first operand starts a program's command line */
     CLI_CAPTURES = 1 << 4, /* no option: the operands are captures, maybe from a shell's pattern */
+    CLI_NETWORK = 1 << 5,  /* --model and --cores */
 };
 
 enum {
@@ -83,7 +84,7 @@ const rkre_soc *cli_soc(const cli_args *args, rkre_error *err);
 /* The dictionary of --soc and --dict. */
 rkre_dict *cli_dict(const cli_args *args, rkre_error *err);
 
-/* --soc and --dict, for rkre_open_each. */
+/* --soc, --dict, --model and --cores, for rkre_open_each. */
 int cli_open_options(const cli_args *args, rkre_open_options *options, rkre_error *err);
 
 /* A FILE with the dictionary that fits it, honouring --soc and --dict. */
@@ -93,6 +94,9 @@ typedef struct cli_input {
 } cli_input;
 
 int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err);
+/* The same, but a .rknn gives one program: that of --cores, or for one core. See `placed`. */
+int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
+                     rkre_error *err);
 /* Also tells the user if the capture was found to stop short. */
 void cli_input_close(cli_input *input);
 

@@ -155,7 +155,7 @@ const cli_command cmd_dump = {
     .example = "rkre dump matmul.jsonl\n"
                "rkre dump --brief model.rknn\n"
                "rkre dump --task 0-3 --field DATA_BANK,0x4020 matmul.jsonl",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK,
     .options = {options},
     .min_operands = 1,
     .max_operands = 1,

@@ -113,7 +113,7 @@ const cli_command cmd_pack = {
     .example = "rkre pack hang.jsonl --strip -o hang.rkre\n"
                "rkre pack sweep/ --words-only -o sweep.rkre\n"
                "rkre pack --list sweep.rkre",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK | CLI_CAPTURES,
     .options = {options},
     .min_operands = 1,
     .max_operands = CLI_MANY,

@@ -8,6 +8,7 @@
 #include "cli/probing.h"
 #include "core/file.h"
 #include "core/guard.h"
+#include "formats/rknn.h"
 
 enum {
     MAX_INPUTS = 64
@@ -151,6 +152,17 @@ static int report(const cli_args *args, const char *subject, const rkre_probe_re
     return result->end != RKRE_PROBE_RECORDED && cli_flag(args, "check") ? CLI_FINDINGS : CLI_OK;
 }
 
+/* The capture is good without it, so a model that rkre cannot read is no error. */
+static void keep_graph(const cli_args *args)
+{
+    const char *capture = cli_value(args, "output"), *model = cli_value(args, "model");
+    struct stat about;
+    rkre_error why;
+    if (capture && model && stat(capture, &about) == 0 && S_ISREG(about.st_mode) &&
+        rkre_rknn_keep_graph(capture, model, &why) < 0)
+        cli_note("the capture has no names of layers: %s", why.text);
+}
+
 static int probe(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
                  rkre_error *err)
 {
@@ -173,6 +185,8 @@ static int probe(const cli_args *args, const cli_probing *setup, rkre_prober *pr
                            rkre_text_string(&subject), result.detail);
     if (unstage(&staged, status == 0, err) < 0)
         status = -1;
+    if (status == 0)
+        keep_graph(args);
     if (status == 0)
         status = report(args, rkre_text_string(&subject), &result, setup->oracle, err);
     rkre_text_free(&subject);

@@ -21,6 +21,8 @@ static const struct {
     {CLI_SOC,
      {"soc", 0, "SOC", "rk3588, rk3576 or rk3568 (default: what the file says, or rk3588)"}},
     {CLI_DICT, {"dict", 0, "DIR", "use this dictionary instead of the built-in one"}},
+    {CLI_NETWORK, {"model", 0, "FILE", "the .rknn model that was run, to name its layers"}},
+    {CLI_NETWORK, {"cores", 0, "N", "of a .rknn: the program for N cores, as it is submitted"}},
     {CLI_JSON, {"json", 0, NULL, "print one JSON object per line"}},
     {0, {"help", 'h', NULL, "show this help"}},
 };

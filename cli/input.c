@@ -16,16 +16,25 @@ rkre_dict *cli_dict(const cli_args *args, rkre_error *err)
 
 int cli_open_options(const cli_args *args, rkre_open_options *options, rkre_error *err)
 {
-    *options = (rkre_open_options){.dict_folder = cli_value(args, "dict")};
+    int64_t cores = 0;
+    bool network = args->command->common & CLI_NETWORK;
+    if (network && cli_int(args, "cores", 1, RKRE_MAX_CORES, &cores, err) < 0)
+        return -1;
+    *options = (rkre_open_options){.dict_folder = cli_value(args, "dict"),
+                                   .model = network ? cli_value(args, "model") : NULL,
+                                   .cores = (unsigned)cores};
     return cli_flag(args, "soc") && !(options->soc = cli_soc(args, err)) ? -1 : 0;
 }
 
-int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err)
+static int open_input(const cli_args *args, const char *path, unsigned cores, bool placed,
+                      cli_input *input, rkre_error *err)
 {
     *input = (cli_input){0};
     rkre_open_options options;
     if (cli_open_options(args, &options, err) < 0)
         return -1;
+    options.cores = options.cores ? options.cores : cores;
+    options.placed = placed;
     if (!(input->reader = rkre_open(path, &options, err)))
         return -1;
     input->dict = rkre_dict_load(rkre_reader_header(input->reader)->soc, options.dict_folder, err);
@@ -33,6 +42,17 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
         return 0;
     cli_input_close(input);
     return -1;
+}
+
+int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err)
+{
+    return open_input(args, path, 0, false, input, err);
+}
+
+int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
+                     rkre_error *err)
+{
+    return open_input(args, path, 1, placed, input, err);
 }
 
 void cli_input_close(cli_input *input)
