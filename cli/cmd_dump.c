@@ -16,7 +16,7 @@ static const cli_option options[] = {
     {"changed", 'c', NULL, "only the fields that differ from the task listed before"},
     {"zeros", 0, NULL, "also the fields that are 0"},
     {"unfold", 0, NULL, "a line for every entry of a LUT upload"},
-    {"summary", 0, NULL, "figures instead: work, time, memory, leaks and syncs"},
+    {"summary", 0, NULL, "figures instead: work, traffic, time, memory, leaks and syncs"},
     {"ioctls", 0, NULL, "the calls instead, in the manner of strace"},
     {0},
 };
@@ -104,11 +104,12 @@ static int list(const cli_args *args, const cli_input *input, rkre_error *err)
     return status;
 }
 
-static int summarize(rkre_reader *reader, bool json, rkre_error *err)
+static int summarize(const cli_input *input, bool json, rkre_error *err)
 {
+    rkre_reader *reader = input->reader;
     rkre_summary summary;
     rkre_text text = {0};
-    int status = rkre_summarize(reader, &summary, err);
+    int status = rkre_summarize(reader, input->dict, &summary, err);
     if (status == 0) {
         (json ? rkre_summary_json : rkre_summary_text)(&summary, reader, &text);
         status = cli_print(&text, err);
@@ -121,7 +122,7 @@ static int summarize(rkre_reader *reader, bool json, rkre_error *err)
 static int show(const cli_args *args, const cli_input *input, rkre_error *err)
 {
     if (cli_flag(args, "summary"))
-        return summarize(input->reader, cli_flag(args, "json"), err);
+        return summarize(input, cli_flag(args, "json"), err);
     if (!cli_flag(args, "ioctls"))
         return list(args, input, err);
     int64_t calls = rkre_list_ioctls(input->reader, cli_flag(args, "json"), cli_print, err);

@@ -1,5 +1,6 @@
 #include "core/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,6 +87,19 @@ void rkre_text_hex(rkre_text *text, uint64_t value, unsigned digits)
     char *part = extend(text, digits);
     if (part)
         fill_hex(part, value, digits);
+}
+
+void rkre_text_size(rkre_text *text, uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    double scaled = (double)bytes / 1024;
+    for (; scaled >= 1024 && unit + 1 < RKRE_COUNT(units); unit++)
+        scaled /= 1024;
+    if (bytes < 1024)
+        rkre_text_printf(text, "%" PRIu64 " bytes", bytes);
+    else
+        rkre_text_printf(text, "%.1f %s", scaled, units[unit]);
 }
 
 void rkre_text_words(rkre_text *text, const uint64_t *words, size_t count)

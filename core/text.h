@@ -21,6 +21,8 @@ void rkre_text_printf(rkre_text *text, const char *format, ...) RKRE_PRINTF(2, 3
 void rkre_text_int(rkre_text *text, int64_t value);
 /* Lower-case hex with no prefix, of at least `digits` digits. */
 void rkre_text_hex(rkre_text *text, uint64_t value, unsigned digits);
+/* "512 bytes", "1.5 MiB". */
+void rkre_text_size(rkre_text *text, uint64_t bytes);
 /* Regcmd words as captures hold them: 16 hex digits each, separated by spaces. */
 void rkre_text_words(rkre_text *text, const uint64_t *words, size_t count);
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */

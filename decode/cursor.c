@@ -7,6 +7,7 @@
 struct rkre_cursor {
     const rkre_soc *soc;
     const rkre_fields *fields;
+    const rkre_graph *graph;
     rkre_regfile regs[RKRE_MAX_CORES];
     rkre_range ranges[RKRE_MAX_CORES];
     size_t range_count, range, position;
@@ -22,6 +23,7 @@ rkre_cursor *rkre_cursor_create(const rkre_dict *dict, rkre_error *err)
         rkre_error_set(err, "out of memory");
         return NULL;
     }
+    cursor->step.dict = dict;
     cursor->soc = rkre_dict_soc(dict);
     cursor->fields = rkre_dict_bindings(dict);
     for (uint32_t core = 0; core < cursor->soc->cores; core++)
@@ -32,6 +34,11 @@ rkre_cursor *rkre_cursor_create(const rkre_dict *dict, rkre_error *err)
 void rkre_cursor_free(rkre_cursor *cursor)
 {
     free(cursor);
+}
+
+void rkre_cursor_set_graph(rkre_cursor *cursor, const rkre_graph *graph)
+{
+    cursor->graph = graph;
 }
 
 static void finish_step(rkre_cursor *cursor)
@@ -96,6 +103,7 @@ const rkre_step *rkre_cursor_next(rkre_cursor *cursor)
     step->range = &cursor->ranges[cursor->range];
     step->position = cursor->position++;
     step->task = &step->range->tasks[step->position];
+    step->layer = rkre_graph_layer(cursor->graph, step->submit, step->task);
     step->core = step->range->core;
     step->regs = &cursor->regs[step->core];
     uint32_t written = apply_words(&cursor->regs[step->core], step->task);
@@ -114,6 +122,7 @@ int rkre_cursor_read(rkre_cursor *cursor, rkre_reader *reader, const rkre_step *
     if (!cursor->reading && rkre_reader_rewind(reader, err) < 0)
         return -1;
     cursor->reading = true;
+    cursor->graph = rkre_reader_header(reader)->graph;
     while (!(*step = rkre_cursor_next(cursor))) {
         const rkre_event *event;
         int more = rkre_reader_next(reader, &event, err);

@@ -13,6 +13,7 @@
 #ifndef RKRE_DECODE_CURSOR_H
 #define RKRE_DECODE_CURSOR_H
 
+#include "core/graph.h"
 #include "core/reader.h"
 #include "decode/operation.h"
 #include "dict/regfile.h"
@@ -27,10 +28,12 @@ typedef struct rkre_access {
 } rkre_access;
 
 typedef struct rkre_step {
+    const rkre_dict *dict;
     const rkre_submit *submit;
     const rkre_range *range;
     const rkre_task *task;
-    size_t position; /* of the task in its range */
+    const rkre_layer *layer; /* that the task belongs to, or NULL */
+    size_t position;         /* of the task in its range */
     uint32_t core;
     uint32_t enable; /* the blocks that it starts; where unknown, those that it writes */
     const rkre_regfile *regs;
@@ -39,6 +42,13 @@ typedef struct rkre_step {
     rkre_access accesses[RKRE_OPERAND_COUNT];
     size_t access_count;
 } rkre_step;
+
+/* The quantity that the task runs with, or `otherwise` where the dictionary lacks the field. */
+static inline int64_t rkre_step_value(const rkre_step *step, const rkre_field *field,
+                                      int64_t otherwise)
+{
+    return field ? rkre_regfile_quantity(step->regs, field) : otherwise;
+}
 
 typedef struct rkre_cursor rkre_cursor;
 
@@ -51,6 +61,8 @@ void rkre_cursor_free(rkre_cursor *cursor);
 int rkre_cursor_read(rkre_cursor *cursor, rkre_reader *reader, const rkre_step **step,
                      rkre_error *err);
 
+/* Gives steps their layers, as rkre_cursor_read does by itself. `graph` may be NULL. */
+void rkre_cursor_set_graph(rkre_cursor *cursor, const rkre_graph *graph);
 /* Without `memory`, no access has a buffer. */
 void rkre_cursor_start(rkre_cursor *cursor, const rkre_submit *submit, const rkre_memory *memory);
 /* The submit's next task, core after core; NULL after the last. */

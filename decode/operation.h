@@ -45,12 +45,21 @@ typedef struct rkre_operand {
     int64_t line_stride, surface_stride, group_stride; /* bytes */
 } rkre_operand;
 
+/* Pairs are height, then width. */
+typedef struct rkre_window_shape {
+    uint32_t kernel[2], stride[2], dilation[2];
+    uint32_t pad[4]; /* top, left, bottom, right */
+    bool transposed;
+} rkre_window_shape;
+
 typedef struct rkre_operation {
     rkre_operation_kind kind;
-    uint32_t m, k, n;   /* output pixels, input channels, output channels */
-    const char *layout; /* of a GEMM, as text */
-    bool loads_lut;     /* whatever else it does */
-    bool lacks_field;   /* it needs a field that is absent, so nothing else is known */
+    uint32_t m, k, n;         /* output pixels, input channels, output channels */
+    uint32_t real_k, real_n;  /* without the channels that only fill a group */
+    rkre_window_shape window; /* of a convolution or a pooling */
+    const char *layout;       /* of a GEMM, as text */
+    bool loads_lut;           /* whatever else it does */
+    bool lacks_field;         /* it needs a field that is absent, so nothing else is known */
     rkre_operand operands[RKRE_OPERAND_COUNT];
 } rkre_operation;
 

@@ -19,6 +19,7 @@ typedef struct counter {
     rkre_summary *summary;
     const rkre_header *header;
     const rkre_memory *memory;
+    rkre_cursor *cursor;
     uint64_t first_ns, last_ns;
     rkre_map threads, domains;
     rkre_map freed;            /* by buffer id */
@@ -152,10 +153,12 @@ static bool count_buffer(counter *c, const rkre_event *event)
 
 static void count_submit(counter *c, const rkre_submit *submit)
 {
-    rkre_range ranges[RKRE_MAX_CORES];
     c->summary->submits++;
-    for (size_t i = rkre_submit_ranges(submit, c->header->soc, ranges); i-- > 0;)
-        c->summary->tasks[ranges[i].core] += ranges[i].count;
+    rkre_cursor_start(c->cursor, submit, NULL);
+    for (const rkre_step *step; (step = rkre_cursor_next(c->cursor));) {
+        c->summary->tasks[step->core]++;
+        rkre_traffic_add(&c->summary->traffic, step);
+    }
 }
 
 static void count_done(rkre_summary *summary, const rkre_done *done)
@@ -256,10 +259,14 @@ static int by_domain(const void *first, const void *second)
     return (a->domain > b->domain) - (a->domain < b->domain);
 }
 
-int rkre_summarize(rkre_reader *reader, rkre_summary *summary, rkre_error *err)
+int rkre_summarize(rkre_reader *reader, const rkre_dict *dict, rkre_summary *summary,
+                   rkre_error *err)
 {
     *summary = (rkre_summary){0};
-    counter c = {summary, rkre_reader_header(reader), rkre_reader_memory(reader), .first_ns = 0};
+    counter c = {summary, rkre_reader_header(reader), rkre_reader_memory(reader),
+                 .cursor = rkre_cursor_create(dict, err)};
+    if (!c.cursor)
+        return -1;
     const rkre_event *event;
     int status;
     while ((status = rkre_reader_next(reader, &event, err)) > 0 && count_event(&c, event))
@@ -275,6 +282,7 @@ int rkre_summarize(rkre_reader *reader, rkre_summary *summary, rkre_error *err)
     for (size_t i = 0; i < RKRE_COUNT(maps); i++)
         rkre_map_free(maps[i]);
     free(c.files);
+    rkre_cursor_free(c.cursor);
     return status;
 }
 

@@ -2,8 +2,7 @@
 #ifndef RKRE_DUMP_SUMMARY_H
 #define RKRE_DUMP_SUMMARY_H
 
-#include "core/reader.h"
-#include "core/text.h"
+#include "decode/traffic.h"
 
 enum {
     RKRE_SUMMARY_LEAKS = 5,
@@ -18,6 +17,7 @@ typedef struct rkre_level {
 typedef struct rkre_summary {
     uint64_t submits, failed, timeouts, returned;
     uint64_t tasks[RKRE_MAX_CORES];
+    rkre_traffic traffic;
     uint64_t calls, failed_calls, threads, resets;
     uint64_t span_ns, submit_ns, hw_ns;
 
@@ -40,7 +40,8 @@ typedef struct rkre_summary {
 } rkre_summary;
 
 /* Reads to the end. Clear the summary after a failure too. */
-int rkre_summarize(rkre_reader *reader, rkre_summary *summary, rkre_error *err);
+int rkre_summarize(rkre_reader *reader, const rkre_dict *dict, rkre_summary *summary,
+                   rkre_error *err);
 void rkre_summary_free(rkre_summary *summary);
 
 void rkre_summary_text(const rkre_summary *summary, const rkre_reader *reader, rkre_text *text);

@@ -10,19 +10,6 @@ static void heading(rkre_text *text, const char *name)
     rkre_text_printf(text, "\n%-13s", name);
 }
 
-static void size_text(rkre_text *text, uint64_t bytes)
-{
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
-    size_t unit = 0;
-    double scaled = (double)bytes / 1024;
-    for (; scaled >= 1024 && unit + 1 < RKRE_COUNT(units); unit++)
-        scaled /= 1024;
-    if (bytes < 1024)
-        rkre_text_printf(text, "%" PRIu64 " bytes", bytes);
-    else
-        rkre_text_printf(text, "%.1f %s", scaled, units[unit]);
-}
-
 static void time_text(rkre_text *text, uint64_t ns, const char *after)
 {
     bool seconds = ns >= 1000000000;
@@ -75,6 +62,12 @@ static void work_text(const rkre_summary *s, const rkre_header *header, rkre_tex
     for (uint32_t core = 0; core < header->soc->cores && header->driver == RKRE_DRIVER_RKNPU;
          core++)
         rkre_text_printf(text, "%s %" PRIu64 " on core %u", core ? "," : ":", s->tasks[core], core);
+    if (s->traffic.tasks) {
+        heading(text, "work");
+        rkre_text_printf(text, "%" PRIu64 " multiply-adds", s->traffic.macs);
+        heading(text, "traffic");
+        rkre_traffic_text(&s->traffic, text);
+    }
     if (!s->calls)
         return;
     if (s->span_ns)
@@ -104,12 +97,12 @@ static void leaks_text(const rkre_summary *s, bool cut, rkre_text *text)
     }
     rkre_text_printf(text, "%" PRIu64 " buffer%s of ", s->buffers.now,
                      s->buffers.now > 1 ? "s" : "");
-    size_text(text, s->leaked_bytes);
+    rkre_text_size(text, s->leaked_bytes);
     for (size_t i = 0; i < RKRE_SUMMARY_LEAKS && s->leaks[i].id; i++) {
         rkre_text_puts(text, i ? ", " : ": ");
         rkre_buffer_text(&s->leaks[i], text);
         rkre_text_puts(text, " (");
-        size_text(text, s->leaks[i].size);
+        rkre_text_size(text, s->leaks[i].size);
         rkre_text_puts(text, ")");
     }
     rkre_text_puts(text, s->buffers.now > RKRE_SUMMARY_LEAKS ? ", and smaller ones" : "");
@@ -121,7 +114,7 @@ static void memory_text(const rkre_summary *s, const rkre_reader *reader, rkre_t
     rkre_text_printf(text, ", %" PRIu64 " in all", s->created);
     for (size_t i = 0; i < s->domain_count; i++) {
         rkre_text_printf(text, "\ndomain %-5u at most ", s->domains[i].domain);
-        size_text(text, s->domains[i].bytes.peak);
+        rkre_text_size(text, s->domains[i].bytes.peak);
         rkre_text_printf(text, ", %.1f%% of its address space",
                          100.0 * (double)s->domains[i].bytes.peak / RKRE_MAX_BUFFER_BYTES);
     }
@@ -135,7 +128,7 @@ static void memory_text(const rkre_summary *s, const rkre_reader *reader, rkre_t
         return;
     heading(text, "synced");
     for (int way = 0; way < 2; way++) {
-        size_text(text, s->synced_bytes[way]);
+        rkre_text_size(text, s->synced_bytes[way]);
         rkre_text_printf(text, " %s the device in %" PRIu64 " call%s%s", way ? "from" : "to",
                          s->syncs[way], s->syncs[way] == 1 ? "" : "s", way ? "" : ", ");
     }
@@ -190,6 +183,7 @@ void rkre_summary_json(const rkre_summary *s, const rkre_reader *reader, rkre_te
     rkre_put(text, "ioctls", s->calls, "failed_ioctls", s->failed_calls, "threads", s->threads,
              "span_ns", s->span_ns, "submit_ns", s->submit_ns, "hw_ns", s->hw_ns, "buffers_created",
              s->created);
+    rkre_traffic_put(&s->traffic, text);
     level_json(text, "buffers", &s->buffers);
     level_json(text, "handles", &s->handles);
     level_json(text, "fds", &s->descriptors);

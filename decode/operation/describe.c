@@ -168,4 +168,6 @@ void rkre_describe(const view *v)
         *op = (rkre_operation){.lacks_field = true};
     if (!op->n)
         op->kind = RKRE_OP_UNKNOWN;
+    else
+        rkre_describe_window(v);
 }

@@ -30,6 +30,9 @@ void rkre_operand_map_cube(rkre_operand *cube, uint32_t atom);
 /* `group` is the channels that leave the DPU together; 0 takes them from the atoms per group. */
 void rkre_describe_dpu(const view *v, uint32_t group);
 
+/* Once the kind and the operands are known. */
+void rkre_describe_window(const view *v);
+
 /* Reading an absent field voids the description. */
 static inline bool has(const view *v, const rkre_field *field)
 {
