@@ -19,9 +19,7 @@ TRAIT(STREAMED_WEIGHTS, "streamed-weights")
 TRAIT(MAC_BLOCK, "mac-block")
 
 /* The DPU. */
-/* It reads and writes cubes of atoms in every type. Otherwise only wide sums are known. */
-TRAIT(DPU_CUBES, "dpu-cubes")
-/* BS and BN operands come in groups of 8 channels, and EW operands by pixel or by channel. */
+/* BS and BN operands come in blocks of channels, and EW operands by pixel or by channel. */
 TRAIT(PLAIN_OPERANDS, "plain-operands")
 /* SIZE_E gives the output's group, whose stride counts from the end of its first surface. */
 TRAIT(GROUP_SKIP, "group-skip")

@@ -77,6 +77,34 @@ static const rkre_register *by_offset(const rkre_dict *dict, int64_t offset, con
     return reg;
 }
 
+const rkre_register *rkre_dict_alias(const rkre_dict *dict, const char *name)
+{
+    const rkre_register *end = dict->registers + dict->register_count;
+    for (const rkre_register *reg = dict->registers; reg < end; reg++)
+        if (reg->alias && strcasecmp(reg->alias->name, name) == 0)
+            return reg;
+    return NULL;
+}
+
+static const rkre_field *own_field(const rkre_register *reg, const char *name)
+{
+    for (size_t i = 0; reg && i < reg->field_count; i++)
+        if (strcasecmp(reg->fields[i].name, name) == 0)
+            return &reg->fields[i];
+    return NULL;
+}
+
+const rkre_field *rkre_register_field(const rkre_register *reg, const char *name)
+{
+    const rkre_field *field = own_field(reg, name);
+    if (field || !(field = own_field(reg->alias, name)))
+        return field;
+    for (size_t i = 0; i < reg->field_count; i++)
+        if (reg->fields[i].mask == field->mask)
+            return &reg->fields[i];
+    return field;
+}
+
 const rkre_register *rkre_dict_register(const rkre_dict *dict, const char *name, rkre_error *err)
 {
     int64_t offset;
@@ -88,6 +116,9 @@ const rkre_register *rkre_dict_register(const rkre_dict *dict, const char *name,
     for (const rkre_register *reg = dict->registers; reg < end; reg++)
         if (strcasecmp(reg->name, name) == 0)
             return reg;
+    const rkre_register *renamed = rkre_dict_alias(dict, name);
+    if (renamed)
+        return renamed;
     matches found = {0};
     for (const rkre_register *reg = dict->registers; reg < end; reg++)
         if (is_short_form(reg->name, name))
@@ -103,11 +134,11 @@ static const rkre_field *by_full_name(const rkre_dict *dict, const char *name, c
     const rkre_register *reg = rkre_dict_register(dict, register_name, err);
     if (!reg)
         return NULL;
-    for (size_t i = 0; i < reg->field_count; i++)
-        if (strcasecmp(reg->fields[i].name, dot + 1) == 0)
-            return &reg->fields[i];
-    rkre_error_set(err, "%s has no field '%.80s' on the %s", reg->name, dot + 1, dict->soc->title);
-    return NULL;
+    const rkre_field *field = rkre_register_field(reg, dot + 1);
+    if (!field)
+        rkre_error_set(err, "%s has no field '%.80s' on the %s", reg->name, dot + 1,
+                       dict->soc->title);
+    return field;
 }
 
 const rkre_field *rkre_dict_field(const rkre_dict *dict, const char *name, rkre_error *err)
@@ -122,5 +153,10 @@ const rkre_field *rkre_dict_field(const rkre_dict *dict, const char *name, rkre_
     const rkre_register *reg = found.count ? NULL : rkre_dict_register(dict, name, NULL);
     for (size_t i = 0; reg && i < reg->field_count; i++)
         add_match(&found, &reg->fields[i], reg->fields[i].full_name);
+    for (size_t i = 0, named = found.count; !named && i < dict->register_count; i++) {
+        const rkre_field *field = rkre_register_field(&dict->registers[i], name);
+        if (field)
+            add_match(&found, field, field->full_name);
+    }
     return only_match(dict, &found, "field", name, err);
 }

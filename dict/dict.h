@@ -67,6 +67,8 @@ struct rkre_register {
     size_t field_count;
     const rkre_evidence *evidence;
     size_t evidence_count;
+    /* Its name and fields in listings of version 1, where they differ; or NULL. */
+    const rkre_register *alias;
 };
 
 typedef struct rkre_dict rkre_dict;
@@ -92,6 +94,10 @@ const rkre_register *rkre_dict_at(const rkre_dict *dict, uint16_t offset);
 /* By what a user types, in any case: "0x1040", "CNA_CBUF_CON0", "REG_CNA_CBUF_CON0", "CBUF_CON0".
  * An ambiguous name is an error that lists the choices. */
 const rkre_register *rkre_dict_register(const rkre_dict *dict, const char *name, rkre_error *err);
+/* The register whose alias has this full name, or NULL. */
+const rkre_register *rkre_dict_alias(const rkre_dict *dict, const char *name);
+/* One of the register's fields or, failing that, of its alias; or NULL. */
+const rkre_field *rkre_register_field(const rkre_register *reg, const char *name);
 /* "REGISTER.FIELD" with the register as above, "FIELD" alone, or a register with one field. */
 const rkre_field *rkre_dict_field(const rkre_dict *dict, const char *name, rkre_error *err);
 

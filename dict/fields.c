@@ -29,23 +29,40 @@ struct rkre_derived {
 
 typedef struct binder {
     rkre_dict *dict;
-    bool own_file;       /* the bindings came with the dictionary, so each must hold */
-    bool own_registers;  /* it is not the built-in dictionary */
-    rkre_dict *built_in; /* loaded when first needed */
+    bool own_file;      /* the bindings came with the dictionary, so each must hold */
+    bool own_registers; /* it is not the built-in dictionary */
 } binder;
 
-/* A field that a user has renamed is found by the bits that it has in the built-in dictionary. */
+/* Whether a user's register is cut as the built-in one's alias is. */
+static bool is_cut_as(const rkre_register *reg, const rkre_register *alias)
+{
+    if (!reg || !alias || reg->field_count != alias->field_count)
+        return false;
+    for (size_t i = 0; i < reg->field_count; i++)
+        if (reg->fields[i].mask != alias->fields[i].mask)
+            return false;
+    return true;
+}
+
+/* A field that a user has renamed is found by the bits that it has in the built-in dictionary. A
+ * register that the built-in one corrects is read as corrected. */
 static const rkre_field *find(binder *b, const char *name)
 {
-    const rkre_field *field = rkre_dict_field(b->dict, name, NULL);
-    if (field || !b->own_registers)
+    rkre_dict *dict = b->dict;
+    const rkre_field *field = rkre_dict_field(dict, name, NULL);
+    if (!b->own_registers || (field && b->own_file))
         return field;
-    if (!b->built_in && !(b->built_in = rkre_dict_load(b->dict->soc, NULL, NULL))) {
+    if (!dict->built_in && !(dict->built_in = rkre_dict_load(dict->soc, NULL, NULL))) {
         b->own_registers = false;
-        return NULL;
+        return field;
     }
-    const rkre_field *known = rkre_dict_field(b->built_in, name, NULL);
-    const rkre_register *reg = known ? rkre_dict_at(b->dict, known->offset) : NULL;
+    const rkre_field *known = rkre_dict_field(dict->built_in, name, NULL);
+    const rkre_register *reg = known ? rkre_dict_at(dict, known->offset) : NULL;
+    bool agrees = reg && field && field->offset == known->offset && field->mask == known->mask;
+    if (reg && !agrees && is_cut_as(reg, known->reg->alias))
+        return known;
+    if (field)
+        return field;
     for (size_t i = 0; reg && i < reg->field_count; i++)
         if (reg->fields[i].mask == known->mask)
             return &reg->fields[i];
@@ -140,7 +157,6 @@ int rkre_dict_bind(rkre_dict *dict, bool built_in, rkre_error *err)
                      ? rkre_fail(err, "\"bindings\" must be an object")
                      : bind_all(&b, bindings, err);
     json_decref(file.json);
-    rkre_dict_free(b.built_in);
     return status < 0 ? rkre_fail_in(err, "%s", file.name) : 0;
 }
 
@@ -151,6 +167,7 @@ void rkre_dict_unbind(rkre_dict *dict)
             rkre_formula_free(dict->derived[id]->formula);
         free(dict->derived[id]);
     }
+    rkre_dict_free(dict->built_in);
 }
 
 /* A result that is undefined, or that no register could hold, is all ones. */
@@ -197,7 +214,7 @@ uint32_t rkre_dict_bound_bits(const rkre_dict *dict, const rkre_register *reg)
         bool derived = field && field->derived;
         const rkre_field *const *read = derived ? field->derived->operands : &field;
         for (size_t i = 0; i < (derived ? MAX_OPERANDS : 1) && read[i]; i++)
-            bits |= read[i]->reg == reg ? read[i]->mask : 0;
+            bits |= read[i]->offset == reg->offset ? read[i]->mask : 0;
     }
     return bits;
 }

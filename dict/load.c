@@ -213,6 +213,34 @@ static int read_fields(rkre_dict *dict, const json_t *object, rkre_register *reg
     return 0;
 }
 
+/* A field of an alias has the index of a field that shares its bits, if there is one. */
+static int read_alias(rkre_dict *dict, const json_t *object, rkre_register *reg, rkre_error *err)
+{
+    const json_t *list = json_object_get(object, "fields");
+    rkre_register *alias = allocate(dict, 1, sizeof *alias, err);
+    rkre_field *fields = allocate(dict, json_array_size(list), sizeof *fields, err);
+    if (!alias || !fields)
+        return -1;
+    *alias = *reg;
+    alias->fields = fields;
+    if (read_name(object, &alias->name, err) < 0)
+        return -1;
+    for (alias->field_count = 0; alias->field_count < json_array_size(list); alias->field_count++) {
+        rkre_field *field = &fields[alias->field_count];
+        if (read_field(dict, json_array_get(list, alias->field_count), alias, field, err) < 0)
+            return -1;
+        if (!reg->field_count)
+            return rkre_fail(err, "it has fields, but its register has none");
+        field->reg = reg;
+        field->index = reg->fields[0].index;
+        for (size_t i = 0; i < reg->field_count; i++)
+            if (reg->fields[i].mask & field->mask)
+                field->index = reg->fields[i].index;
+    }
+    reg->alias = alias;
+    return 0;
+}
+
 static int read_register(rkre_dict *dict, const json_t *object, rkre_register *reg, rkre_error *err)
 {
     reg->inferred = json_is_true(json_object_get(object, "inferred"));
@@ -222,9 +250,11 @@ static int read_register(rkre_dict *dict, const json_t *object, rkre_register *r
         read_text(object, "meaning", &reg->meaning, err) < 0 ||
         read_text(object, "dispute", &reg->dispute, err) < 0 ||
         read_number(object, "reset", 0, UINT32_MAX, &reg->reset, err) < 0 ||
-        read_evidence(dict, object, &reg->evidence, &reg->evidence_count, err) < 0)
+        read_evidence(dict, object, &reg->evidence, &reg->evidence_count, err) < 0 ||
+        read_fields(dict, object, reg, err) < 0)
         return -1;
-    return read_fields(dict, object, reg, err);
+    const json_t *alias = json_object_get(object, "alias");
+    return alias && read_alias(dict, alias, reg, err) < 0 ? rkre_fail_in(err, "alias") : 0;
 }
 
 /* Notes each register's place in the list under its offset, and counts the fields. */

@@ -112,19 +112,17 @@ static int parse_field_bits(const rkre_field *field, const char *text, uint32_t 
 
 static int set_field(rkre_lookup *lookup, const char *name, size_t length, rkre_error *err)
 {
-    for (size_t i = 0; i < lookup->reg->field_count; i++) {
-        const rkre_field *field = &lookup->reg->fields[i];
-        if (strlen(field->name) != length || strncasecmp(field->name, name, length) != 0)
-            continue;
-        uint32_t bits;
-        if (parse_field_bits(field, name + length + 1, &bits, err) < 0)
-            return -1;
-        lookup->value = rkre_field_set(field, lookup->value, bits);
-        lookup->has_value = true;
-        return 0;
-    }
-    return rkre_fail(err, "%s has no field '%.*s'", lookup->reg->name, (int)RKRE_MIN(length, 60),
-                     name);
+    char field_name[64];
+    uint32_t bits;
+    snprintf(field_name, sizeof field_name, "%.*s", (int)RKRE_MIN(length, 63), name);
+    const rkre_field *field = rkre_register_field(lookup->reg, field_name);
+    if (!field)
+        return rkre_fail(err, "%s has no field '%s'", lookup->reg->name, field_name);
+    if (parse_field_bits(field, name + length + 1, &bits, err) < 0)
+        return -1;
+    lookup->value = rkre_field_set(field, lookup->value, bits);
+    lookup->has_value = true;
+    return 0;
 }
 
 int rkre_lookup_set(rkre_lookup *lookup, const char *setting, rkre_error *err)

@@ -14,6 +14,7 @@ struct rkre_dict {
     rkre_field *fields;
     size_t register_count, field_count;
     rkre_fields bound;
+    rkre_dict *built_in; /* of a user's dictionary, which may be bound to its fields */
     struct rkre_derived *derived[RKRE_SETTING_COUNT];
     bool declared_absent[RKRE_SETTING_COUNT];
     void **owned;

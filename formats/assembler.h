@@ -7,7 +7,7 @@
 #include "formats/open.h"
 
 enum {
-    RKRE_LISTING_VERSION = 1
+    RKRE_LISTING_VERSION = 2
 };
 
 /* Whether the text has a .rkre line near its start. */

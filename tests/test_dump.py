@@ -250,7 +250,7 @@ def test_the_sample_listing_still_assembles():
         ("0x1040 next", "only the link"),
         (".word 0x10000000000000000", "16 hex digits"),
         (".task speed=1", "speed=1"),
-        (".rkre 2", "version 2"),
+        (".rkre 3", "version 3"),
         (".align 8", "no directive"),
     ],
 )

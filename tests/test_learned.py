@@ -29,10 +29,21 @@ def proposal(tmp_path_factory):
     """What `make learned` merges."""
     folder = tmp_path_factory.mktemp("proposal")
     rkre("learn", CAPTURES / "rk3588/sweep.rkre", "-o", folder)
-    rkre(
-        "learn", CAPTURES / "rk3568/sweep.rkre", "--like", "rk3588", "--dict", folder, "-o", folder
-    )
+    rkre("learn", CAPTURES / "rk3568/sweep.rkre", "-o", folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def guessed(tmp_path_factory):
+    """The RK3566/8, as if nothing were known of it."""
+    folder = tmp_path_factory.mktemp("guessed")
+    rkre("learn", CAPTURES / "rk3568/sweep.rkre", "--like", "rk3588", "-o", folder)
+    return folder
+
+
+@pytest.fixture
+def guessed_copy(guessed, tmp_path):
+    return shutil.copytree(guessed, tmp_path / "dict")
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +79,8 @@ def test_formulas_are_exact_on_the_corpus(soc, tasks):
     assert wrong_registers(DICT / soc, corpus(soc)) == (tasks, {}, {})
 
 
-def test_the_rk3568_is_mapped_from_its_captures(proposal):
-    registers = load(proposal, "rk3568", "registers.json")["registers"]
+def test_the_rk3568_is_mapped_from_its_captures(guessed):
+    registers = load(guessed, "rk3568", "registers.json")["registers"]
     assert all(r["inferred"] and all(f["inferred"] for f in r["fields"]) for r in registers)
     assert named(registers, "CORE_DATAOUT_SIZE_0")["offset"] == "0x3010"
     assert named(named(registers, "CNA_CONV_CON1")["fields"], "PROC_PRECISION")["bits"] == "10:8"
@@ -110,7 +121,8 @@ def test_a_narrow_proposal_replaces_nothing(narrow, copy):
     assert formulas_of(copy, "rk3588") == formulas_of(narrow, "rk3588")
 
 
-def test_merging_keeps_what_people_wrote(proposal, copy):
+def test_merging_keeps_what_people_wrote(guessed, guessed_copy):
+    copy = guessed_copy
     registers, formulas = (load(copy, "rk3568", name) for name in ("registers.json", "gemm.json"))
     register = named(registers["registers"], "CNA_CBUF_CON1")
     register["meaning"] = "Ours."
@@ -121,9 +133,9 @@ def test_merging_keeps_what_people_wrote(proposal, copy):
     (copy / "rk3568/registers.json").write_text(json.dumps(registers))
     (copy / "rk3568/gemm.json").write_text(json.dumps(formulas))
 
-    rkre("merge", "--dry-run", proposal, copy, status=1)
+    rkre("merge", "--dry-run", guessed, copy, status=1)
     assert load(copy, "rk3568", "gemm.json") == formulas
-    changes = {(c["change"], c["name"]) for c in rkre_json("merge", proposal, copy)}
+    changes = {(c["change"], c["name"]) for c in rkre_json("merge", guessed, copy)}
     assert changes == {
         ("add", "CNA_DCOMP_AMOUNT0"),
         ("evidence", "CNA_CBUF_CON1.ROW_WIDTH"),
@@ -136,15 +148,16 @@ def test_merging_keeps_what_people_wrote(proposal, copy):
     entry = formulas_of(copy, "rk3568")["CNA_CBUF_CON1.ROW_WIDTH"]
     assert entry["note"] == "Why."
     assert "tile_m" in entry["formula"]
-    rkre("merge", "--dry-run", proposal, copy)
+    rkre("merge", "--dry-run", guessed, copy)
 
 
-def test_a_described_field_is_not_recut(proposal, copy):
+def test_a_described_field_is_not_recut(guessed, guessed_copy):
+    copy = guessed_copy
     registers = load(copy, "rk3568", "registers.json")
     field = named(named(registers["registers"], "CNA_CBUF_CON1")["fields"], "UNKNOWN_16")
     field.update(bits="26:16", meaning="Pixels.")
     (copy / "rk3568/registers.json").write_text(json.dumps(registers))
-    assert "conflict CNA_CBUF_CON1.UNKNOWN_16" in rkre("merge", proposal, copy, status=1).stdout
+    assert "conflict CNA_CBUF_CON1.UNKNOWN_16" in rkre("merge", guessed, copy, status=1).stdout
     assert load(copy, "rk3568", "registers.json") == registers
 
 

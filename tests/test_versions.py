@@ -1,5 +1,6 @@
 """Each format's sample of version 1 opens, and a file of a later version is refused by name."""
 
+import json
 import shutil
 
 import pytest
@@ -22,6 +23,7 @@ def jobs(tmp_path_factory):
 READERS = [
     ("capture-1.jsonl", '"rkre":1', "dump FILE"),
     ("listing-1.s", ".rkre 1", "dump FILE"),
+    ("listing-2.s", ".rkre 2", "dump FILE"),
     ("selftest-1.jsonl", '"rkre_selftest":1', "selftest --import FILE -o OUT"),
     ("fuzz-1.journal", '"rkre_fuzz":1', f"fuzz A {' '.join(PAD)} --journal FILE"),
     ("deny-list-1.txt", "deny-list 1", f"fuzz A {' '.join(PAD)} --deny FILE"),
@@ -64,3 +66,23 @@ def test_a_dictionary_of_version_1_opens_and_one_of_version_9_is_refused(tmp_pat
     file.write_text(file.read_text().replace('"format": 1', '"format": 9', 1))
     message = rkre_error(*command)
     assert "registers.json" in message and "format" in message
+
+
+def test_names_that_were_corrected_keep_their_bits_in_a_listing_of_version_1(tmp_path):
+    """The sample is what the first release lists for this GEMM."""
+    shape = ("--dtype", "int8", "--layout", "native", "-m", 5, "-k", 32, "-n", 32)
+    rkre("synth", "--soc", "rk3568", *shape, "-o", tmp_path / "job.jsonl")
+    rkre("diff", "--only", "words", SAMPLES / "listing-1-rk3568.s", tmp_path / "job.jsonl")
+
+
+@pytest.mark.parametrize("soc", ["rk3568", "rk3576"])
+def test_every_alias_names_its_register(soc):
+    registers = json.loads((ROOT / "dict" / soc / "registers.json").read_text())["registers"]
+    own = {register["name"] for register in registers}
+    for register in registers:
+        alias = register.get("alias")
+        if not alias or (alias["name"] in own and alias["name"] != register["name"]):
+            continue
+        fields = [f"{field['name']}=0" for field in alias["fields"]]
+        (answer,) = rkre_json("reg", "--soc", soc, alias["name"], *fields or ["0"])
+        assert answer["register"] == register["offset"]

@@ -2,15 +2,21 @@
 #include "decode/operation/view.h"
 
 enum {
-    OUTPUT_ATOM = 16, /* bytes, also on the RK3566/8, whose input atom is 8 */
+    LEAST_LANES = 4,
     OUTPUT_TO_MEMORY = 2,
     COMBINE_MAIN = 1, /* the main reader feeds the EW stage */
     EW_PER_CHANNEL = 0,
     EW_PER_PIXEL = 1,
 };
 
-/* Per-channel operands of the BS or BN stage: for each 8 channels, those of A (int32), B and C
- * (int16) that `wanted` asks for. The operand's elements are the first of these. */
+/* The bytes of a pixel in a surface: one atom, or two where one would hold too few channels. */
+static uint32_t pixel_bytes(const view *v, rkre_dtype type)
+{
+    return RKRE_MAX(v->soc->atom_bytes, (uint32_t)bytes_of(type, LEAST_LANES));
+}
+
+/* Per-channel operands of the BS or BN stage: for each block of channels, those of A (int32), B and
+ * C (int16) that `wanted` asks for. The operand's elements are the first of these. */
 static void describe_stage(const view *v, rkre_operand_role role, const rkre_field *wanted,
                            const rkre_field *address)
 {
@@ -24,9 +30,11 @@ static void describe_stage(const view *v, rkre_operand_role role, const rkre_fie
     if (parts > 7 || !rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS))
         return;
     operand->layout = LAYOUT_PER_CHANNEL;
-    operand->group = 8;
-    operand->group_stride = (parts & 1 ? 32 : 0) + (parts & 2 ? 16 : 0) + (parts & 4 ? 16 : 0);
-    operand->end = (int64_t)rkre_ceil_div(operand->channels, 8) * operand->group_stride;
+    operand->group = v->soc->atom_bytes / 2;
+    operand->group_stride =
+        (int64_t)operand->group * ((parts & 1 ? 4 : 0) + (parts & 2 ? 2 : 0) + (parts & 4 ? 2 : 0));
+    operand->end =
+        (int64_t)rkre_ceil_div(operand->channels, operand->group) * operand->group_stride;
     operand->mapped = true;
 }
 
@@ -37,13 +45,13 @@ static void describe_read_cube(const view *v, rkre_operand *cube, const rkre_fie
     const rkre_fields *f = v->f;
     int64_t atom = v->soc->atom_bytes;
     set_sizes(v, cube, f->read_width, f->read_height, f->read_channels);
-    if (!surface_gap || !cube->height || !rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES))
+    if (!surface_gap || !cube->height)
         return;
-    int64_t row = cube->width * atom;
+    int64_t row = (int64_t)cube->width * pixel_bytes(v, cube->dtype);
     cube->line_stride = row + stride(v, line_gap, atom);
     cube->surface_stride =
         (cube->height - 1) * cube->line_stride + row + signed_stride(v, surface_gap, atom);
-    rkre_operand_map_cube(cube, atom);
+    rkre_operand_map_cube(cube, pixel_bytes(v, cube->dtype));
 }
 
 static void describe_main_input(const view *v)
@@ -131,32 +139,28 @@ static void describe_transposed(const view *v, rkre_operand *output)
 {
     const rkre_fields *f = v->f;
     rkre_operand written = {.dtype = output->dtype};
-    uint32_t lanes = OUTPUT_ATOM / 2;
-    if (rkre_dtype_bits(output->dtype) != 16 || runs(v, RKRE_BLOCK_CNA))
+    uint32_t atom = v->soc->atom_bytes, lanes = atom / 2;
+    if (!f->write_width || rkre_dtype_bits(output->dtype) != 16 || runs(v, RKRE_BLOCK_CNA))
         return;
     set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
     written.channels *= lanes;
     written.group = lanes * lanes;
-    written.line_stride =
-        (int64_t)written.width * OUTPUT_ATOM + stride(v, f->notch_0, v->soc->atom_bytes);
-    written.surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
-    written.group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
-    rkre_operand_map_cube(&written, OUTPUT_ATOM);
+    written.line_stride = (int64_t)written.width * atom + stride(v, f->notch_0, v->soc->atom_bytes);
+    written.surface_stride = stride(v, f->output_stride, atom);
+    written.group_stride = stride(v, f->group_stride, atom);
+    rkre_operand_map_cube(&written, atom);
     output->end = written.end;
 }
 
 static bool writes_plain_cube(const view *v, const rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    bool sums_only = !rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES);
     if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
         bits(v, f->multi_surface_out) || bits(v, f->minmax))
         return false;
     /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
-    if (bits(v, f->dpu_nonalign) && (!sums_only || output->width > 1 || output->height > 1))
-        return false;
-    /* Of the RK3566/8, only the wide outputs of convolutions have been seen. */
-    return !sums_only || (runs(v, RKRE_BLOCK_CNA) && rkre_dtype_bits(output->dtype) == 32);
+    return !bits(v, f->dpu_nonalign) || (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS) &&
+                                         output->width == 1 && output->height == 1);
 }
 
 /* Told of a single pixel, the RK3588's writer takes each pixel for the next group. ork-driver's
@@ -172,16 +176,15 @@ static void describe_pixel_groups(const view *v, rkre_operand *output)
     int64_t steps = (int64_t)rkre_ceil_div(output->channels, output->group) * pixels - 1;
     output->end = RKRE_MIN(steps, 1 << 24) * output->group_stride +
                   (output->group / output->atom_elements - 1) * output->surface_stride +
-                  (output->height - 1) * stride(v, f->notch_0, v->soc->atom_bytes) + OUTPUT_ATOM;
+                  (output->height - 1) * stride(v, f->notch_0, v->soc->atom_bytes) +
+                  v->soc->atom_bytes;
     output->mapped = false;
 }
 
 static void describe_output(const view *v, uint32_t group)
 {
     const rkre_fields *f = v->f;
-    /* The RK3566/8 has its output modes at other bits, which are not known. */
-    if (rkre_soc_has(v->soc, RKRE_TRAIT_DPU_CUBES) && f->output_mode &&
-        !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
+    if (f->output_mode && !(bits(v, f->output_mode) & OUTPUT_TO_MEMORY))
         return;
     rkre_operand *output =
         use(v, RKRE_OPERAND_OUTPUT, f->output_address, precision(v, f->out_precision));
@@ -195,19 +198,20 @@ static void describe_output(const view *v, uint32_t group)
         return;
     }
 
-    uint32_t lanes = OUTPUT_ATOM * 8 / rkre_dtype_bits(output->dtype);
-    int64_t row = (int64_t)output->width * OUTPUT_ATOM;
+    uint32_t atom = v->soc->atom_bytes, pixel = pixel_bytes(v, output->dtype);
+    uint32_t lanes = pixel * 8 / rkre_dtype_bits(output->dtype);
+    int64_t row = (int64_t)output->width * pixel;
     if (!group || (rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) && f->size_e_0))
         group = lanes * (bits(v, f->size_e_0) % 16 + 1);
     output->group = RKRE_MAX(group, lanes);
     output->line_stride = row + stride(v, f->notch_0, v->soc->atom_bytes);
-    output->surface_stride = stride(v, f->output_stride, OUTPUT_ATOM);
-    output->group_stride = stride(v, f->group_stride, OUTPUT_ATOM);
+    output->surface_stride = stride(v, f->output_stride, atom);
+    output->group_stride = stride(v, f->group_stride, atom);
     /* The RK3576 counts from the end of the group's first surface. */
     if (rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) && output->height)
-        output->group_stride = signed_stride(v, f->group_stride, OUTPUT_ATOM) +
+        output->group_stride = signed_stride(v, f->group_stride, atom) +
                                (output->height - 1) * output->line_stride + row;
-    rkre_operand_map_cube(output, OUTPUT_ATOM);
+    rkre_operand_map_cube(output, pixel);
     describe_pixel_groups(v, output);
 }
 

@@ -102,7 +102,8 @@ static bool covers_name(const rkre_allowance *entry, const rkre_difference *diff
     if (entry->named)
         return entry->named->offset == difference->offset;
     if (entry->named_field)
-        return entry->named_field == difference->field;
+        return difference->field && entry->named_field->reg == difference->field->reg &&
+               entry->named_field->mask & difference->field->mask;
     return matches(entry->name, difference->name) ||
            matches(entry->name, rkre_diff_part_name(difference->part)) ||
            (difference->field && matches(entry->name, difference->field->name));

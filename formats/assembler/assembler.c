@@ -129,12 +129,12 @@ static int finish_submit(rkre_assembler *assembler, rkre_error *err)
 static int read_version(rkre_assembler *assembler, char *rest, rkre_error *err)
 {
     int64_t version = 0;
-    (void)assembler;
     if (rkre_asm_number(rkre_asm_token(&rest), 1, INT32_MAX, &version, err) < 0)
         return -1;
     if (version > RKRE_LISTING_VERSION)
         return rkre_fail(err, "this listing has version %d, and this rkre reads up to %d",
                          (int)version, RKRE_LISTING_VERSION);
+    assembler->by_aliases = version == 1;
     return 0;
 }
 

@@ -14,6 +14,7 @@ typedef struct rkre_task_plan {
 
 typedef struct rkre_assembler {
     rkre_importer importer;
+    bool by_aliases; /* the listing has version 1 */
     bool in_submit, in_task;
     bool has_trailer, has_amount; /* the task has a .trailer line, or states its amount */
     rkre_submit submit;

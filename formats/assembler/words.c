@@ -82,16 +82,16 @@ static int set_field(const rkre_assembler *assembler, const rkre_register *reg, 
 {
     char *text = strchr(token, '=');
     *text++ = '\0';
-    for (size_t i = 0; reg && i < reg->field_count; i++) {
-        uint32_t bits = 0;
-        if (strcasecmp(reg->fields[i].name, token) != 0)
-            continue;
-        if (field_bits(assembler, &reg->fields[i], text, &bits, err) < 0)
-            return rkre_fail_in(err, "%s", reg->fields[i].full_name);
-        *value = rkre_field_set(&reg->fields[i], *value, bits);
-        return 0;
-    }
-    return rkre_fail(err, "%s has no field '%.40s'", reg ? reg->name : "this register", token);
+    const rkre_field *field = NULL;
+    uint32_t bits = 0;
+    if (reg && reg->alias && assembler->by_aliases)
+        field = rkre_register_field(reg->alias, token);
+    if (!field && (!reg || !(field = rkre_register_field(reg, token))))
+        return rkre_fail(err, "%s has no field '%.40s'", reg ? reg->name : "this register", token);
+    if (field_bits(assembler, field, text, &bits, err) < 0)
+        return rkre_fail_in(err, "%s", field->full_name);
+    *value = rkre_field_set(field, *value, bits);
+    return 0;
 }
 
 static int read_value(const rkre_assembler *assembler, const char *text, uint32_t *value,
@@ -116,8 +116,9 @@ static int read_register(rkre_assembler *assembler, const char *name, uint16_t *
     if (!name)
         return rkre_fail(err, "a register is missing");
     if (!rkre_parse_int(name, &number)) {
-        const rkre_register *reg = rkre_dict_register(assembler->importer.dict, name, err);
-        if (!reg)
+        const rkre_dict *dict = assembler->importer.dict;
+        const rkre_register *reg = assembler->by_aliases ? rkre_dict_alias(dict, name) : NULL;
+        if (!reg && !(reg = rkre_dict_register(dict, name, err)))
             return -1;
         number = reg->offset;
     }

@@ -28,11 +28,8 @@ static int check_is_gemm(rkre_exec *job)
         {&set->decompress, 0},
         {&set->cvt_bypass, 0},
         {&set->cbuf_width, set->in_width},
-        {&set->mac_pointer, 0xe},
-        {&set->mac_type, set->cna_in_precision},
-        {&set->mac_mode, 1},
-        {&set->dpu_conv_mode, 1},
-        {&set->output_mode, 0},
+        {&set->mac_precision, set->cna_in_precision},
+        {&set->mac_depthwise, 0},
         {&set->out_precision, set->cna_in_precision == RKRE_FP16 ? RKRE_FP32 : RKRE_INT32},
         {&set->out_scale, 1},
         {&set->out_shift, 0},
@@ -91,6 +88,8 @@ static int restate(rkre_exec *job)
             CONVOLUTION, job->model->soc->title,
             rkre_exec_enables(job, RKRE_BLOCK_MAC) ? "" : "; this may be an RK3588 program");
     job->enable &= ~rkre_block_enable(RKRE_BLOCK_MAC);
+    set->output_stride /= 2;
+    set->group_stride /= 2;
     if (check_is_gemm(job) < 0 || restate_flat_output(job) < 0)
         return -1;
     restate_flat_input(job);
@@ -98,8 +97,6 @@ static int restate(rkre_exec *job)
     set->group_line_off = 1;
     set->surface_stride -= set->in_width;
     set->cvt_bypass = 1;
-    set->dpu_conv_mode = RKRE_MODE_DIRECT;
-    set->output_mode = RKRE_OUTPUT_TO_MEMORY;
     return 0;
 }
 
