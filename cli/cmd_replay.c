@@ -64,20 +64,29 @@ static const cli_option options[] = {
     {"timeout", 0, "MS", "for each job (default: the capture's)"},
     {"strict-model", 0, NULL, "refuse a task that needs an assumption"},
     {"force", 0, NULL, "run on a board even if lint finds errors"},
+    {"input", 0, "FILE", "a model's next input, as .npy; random if left out"},
+    {"nhwc", 0, NULL, "input images are NHWC, not NCHW"},
+    {"seed", 0, "N", "of a model's random inputs; 1 by default"},
+    {"tensors", 0, "DIR", "write a model's inputN.npy and outputN.npy here"},
+    {"cores", 0, "N", "run a model's program for N cores (default: 1)"},
     {0},
 };
 
 const cli_command cmd_replay = {
     .name = "replay",
-    .summary = "run a capture again and compare its outputs",
-    .usage = "[OPTION]... FILE",
+    .summary = "run a capture again and compare its outputs, or run a model",
+    .usage = "[OPTION]... FILE\n"
+             "[OPTION]... MODEL.rknn [--input FILE]... [--tensors DIR]",
     .description = "Runs the capture's jobs again at new addresses, and compares what they write "
                    "with the recorded outputs, bit for bit. "
                    "Exits with 1 if an output differs or was never written, or a job hangs. A "
                    "capture from either driver runs on both. "
-                   "Before a board is touched, the jobs are linted.",
+                   "Before a board is touched, the jobs are linted. "
+                   "A .rknn model runs with no vendor library: rkre relocates it, converts its "
+                   "inputs and outputs, and does the CPU's layers that only copy or reshape.",
     .example = "rkre replay job.jsonl\n"
-               "rkre replay job.jsonl --device auto --task 0-3 --set CNA_CBUF_CON0.DATA_BANK=2",
+               "rkre replay job.jsonl --device auto --task 0-3 --set CNA_CBUF_CON0.DATA_BANK=2\n"
+               "rkre replay yolov5n.rknn --input bus.npy --tensors out",
     .common = CLI_JSON | CLI_SOC | CLI_DICT,
     .options = {options},
     .min_operands = 1,

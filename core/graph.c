@@ -201,6 +201,12 @@ size_t rkre_layer_ints(const rkre_layer *layer, const char *name, int64_t *value
     return count;
 }
 
+const char *rkre_layer_string(const rkre_layer *layer, const char *name, const char *otherwise)
+{
+    const char *value = json_string_value(json_object_get(layer->attributes, name));
+    return value && *value ? value : otherwise;
+}
+
 double rkre_layer_number(const rkre_layer *layer, const char *name, double otherwise)
 {
     const json_t *value = json_object_get(layer->attributes, name);

@@ -98,6 +98,7 @@ const rkre_layer *rkre_graph_layer(const rkre_graph *graph, const rkre_submit *s
 /* Copies up to `most` numbers of an attribute such as "perm" or "axis", and says how many. */
 size_t rkre_layer_ints(const rkre_layer *layer, const char *name, int64_t *values, size_t most);
 double rkre_layer_number(const rkre_layer *layer, const char *name, double otherwise);
+const char *rkre_layer_string(const rkre_layer *layer, const char *name, const char *otherwise);
 /* Appends "layer 3 ConvRelu /model.1/conv/Conv", fit for a terminal. */
 void rkre_layer_text(const rkre_layer *layer, rkre_text *text);
 /* The name without the "Conv:" that the compiler puts before it. */

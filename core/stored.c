@@ -27,6 +27,7 @@ typedef struct placement {
     uint64_t outer, channels, rows, columns;
     uint64_t outer_stride, group, group_stride, row_stride;
     uint64_t kernel_group, stored_kernels, stored_channels; /* of weights */
+    bool is_image;
 } placement;
 
 static const element_type *type_of(const char *name)
@@ -54,8 +55,9 @@ static bool place_surfaces(const rkre_graph_tensor *tensor, placement *p)
     p->group_stride = rkre_align(pixels, RKRE_MAX(tensor->alignment, 1)) * p->group;
     /* What is added to a batch, or to an image's row, shows only in the size. */
     uint64_t room = tensor->bytes / p->type->bytes / p->outer;
-    if (tensor->kind == RKRE_TENSOR_INPUT && p->group == p->channels &&
-        p->group <= IMAGE_CHANNELS) {
+    p->is_image =
+        tensor->kind == RKRE_TENSOR_INPUT && p->group == p->channels && p->group <= IMAGE_CHANNELS;
+    if (p->is_image) {
         uint64_t width = room / p->group / p->rows / IMAGE_ROW_PIXELS * IMAGE_ROW_PIXELS;
         p->row_stride = RKRE_MAX(width, p->columns) * p->group;
         p->group_stride = p->rows * p->row_stride;
@@ -133,6 +135,12 @@ uint64_t rkre_stored_size(const rkre_graph_tensor *tensor)
 {
     placement p;
     return place(tensor, &p) ? size_of(&p) : 0;
+}
+
+uint64_t rkre_stored_image_pitch(const rkre_graph_tensor *tensor)
+{
+    placement p;
+    return place(tensor, &p) && p.is_image ? p.row_stride / p.group : 0;
 }
 
 static int prepare(const rkre_graph_tensor *tensor, uint64_t size, placement *p, rkre_error *err)

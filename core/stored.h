@@ -10,6 +10,9 @@
 
 /* How many bytes hold its elements; 0 when its type or its layout is not known. */
 uint64_t rkre_stored_size(const rkre_graph_tensor *tensor);
+/* The pixels in a padded row of an image: an input of up to four channels, stored as NHWC. 0 for
+ * any other tensor. */
+uint64_t rkre_stored_image_pitch(const rkre_graph_tensor *tensor);
 
 /* The values, untiled and dequantized, in the order of the tensor's shape. The caller frees them.
  * int8 weights come as they are stored: their scales are folded into the layer's multipliers. */

@@ -76,7 +76,7 @@ bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task,
            (patch->task < 0 || patch->task == task);
 }
 
-static void apply_patches(const rkre_replay_options *options, uint32_t submit, rkre_task *task)
+void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkre_task *task)
 {
     for (size_t i = 0; i < options->patch_count; i++) {
         const rkre_patch *patch = &options->patches[i];
@@ -130,7 +130,7 @@ static int add_range(const rkre_header *header, const rkre_range *range,
     if (count < range->count || header->unknown & loose || header->driver == RKRE_DRIVER_ROCKET)
         link_anew(header, tasks, count);
     for (rkre_task *task = tasks; task < tasks + count; task++) {
-        apply_patches(options, to->id, task);
+        rkre_patches_apply(options, to->id, task);
         if (task > to->tasks && task->index <= task[-1].index)
             task->index = task[-1].index + 1;
     }

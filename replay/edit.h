@@ -11,6 +11,8 @@ int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,
                      const rkre_replay_options *options, rkre_event *to, rkre_error *err);
 
 bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task, uint64_t word);
+/* Patches the words of a task of that submit, in place. */
+void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkre_task *task);
 
 static inline bool rkre_is_link(uint64_t word)
 {

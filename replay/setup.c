@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/members.h"
+#include "formats/open.h"
 #include "replay/patch.h"
 
 static bool is_skipped(const rkre_number_set *set, uint32_t number)
@@ -70,6 +72,45 @@ static int open_device(rkre_replay_setup *run, const rkre_option *options, const
     return 0;
 }
 
+static int refuse_any(const rkre_option *options, const char *const *names, const char *why,
+                      rkre_error *err)
+{
+    for (; *names; names++)
+        if (rkre_option_given(options, *names))
+            return rkre_fail(err, "--%s %s", *names, why);
+    return 0;
+}
+
+/* A capture that was imported from a model has its words, but not its weights. */
+static int open_model(rkre_replay_setup *run, const rkre_option *options, const rkre_dict *dict,
+                      rkre_error *err)
+{
+    static const char *const of_models[] = {"input", "nhwc", "tensors", "seed", "cores", NULL};
+    static const char *const of_captures[] = {"submit", "task", "skip-submit", "skip-task", NULL};
+    const char *path = rkre_reader_name(run->reader);
+    const rkre_header *header = rkre_reader_header(run->reader);
+    struct stat about;
+    rkre_rknn *model = NULL;
+    if (!strcmp(header->source, "rknn") && stat(path, &about) == 0 && S_ISREG(about.st_mode))
+        model = rkre_rknn_open(path, NULL);
+    if (!model)
+        return refuse_any(options, of_models, "is for a .rknn model in a plain file", err);
+    run->model = model;
+    run->reader = NULL;
+    int64_t seed = 1, cores = 1;
+    if (refuse_any(options, of_captures, "is for a capture; a model runs whole", err) < 0 ||
+        rkre_option_int(options, "seed", 0, INT64_MAX, &seed, err) < 0 ||
+        rkre_option_int(options, "cores", 1, RKRE_MAX_CORES, &cores, err) < 0 ||
+        rkre_tensor_files_options(options, (uint64_t)seed, &run->files, err) < 0)
+        return -1;
+    if (rkre_network_check(model, err) < 0)
+        return rkre_fail_in(err, "%s", path);
+    run->cores = (unsigned)cores;
+    rkre_open_options program = {header->soc, rkre_dict_folder(dict), dict, .cores = run->cores,
+                                 .placed = true};
+    return (run->reader = rkre_open(path, &program, err)) ? 0 : -1;
+}
+
 int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,
                        const rkre_option *options, rkre_error *err)
 {
@@ -78,13 +119,18 @@ int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_d
         .reader = reader,
         .needs_lint = path && strcmp(path, "virtual") != 0 && !rkre_option_given(options, "force"),
     };
-    if (read_options(run, options, dict, err) < 0)
+    if (open_model(run, options, dict, err) < 0 || read_options(run, options, dict, err) < 0)
         return -1;
     return open_device(run, options, rkre_dict_folder(dict), err);
 }
 
 int rkre_replay_run(rkre_replay_setup *run, rkre_error *err)
 {
+    if (run->model)
+        return rkre_infer(run->device, run->model, run->cores, &run->options, &run->files,
+                          &run->verdicts, err) < 0
+                   ? rkre_fail_in(err, "%s", rkre_reader_name(run->reader))
+                   : 0;
     if (rkre_replay_judge(run->device, run->reader, &run->options, &run->verdicts, err) < 0)
         return -1;
     if (run->verdicts.count)
@@ -98,6 +144,9 @@ void rkre_replay_setup_free(rkre_replay_setup *run)
 {
     rkre_verdicts_free(&run->verdicts);
     rkre_device_free(run->device);
+    if (run->model)
+        rkre_reader_free(run->reader);
+    rkre_rknn_free(run->model);
     free(run->patches);
     free(run->submits.ranges);
     free(run->tasks.ranges);

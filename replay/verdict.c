@@ -37,18 +37,30 @@ static bool select_as_caller(void *context, uint32_t submit, uint32_t task)
     return options->select(options->context, submit, task);
 }
 
-static int record_failure(rkre_verdict *verdict, const rkre_replayed *replayed, rkre_error *err)
+int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *result,
+                             const rkre_layer *layer, rkre_error *err)
 {
-    const rkre_job_result *result = &replayed->result;
     verdict->kind = result->end == RKRE_JOB_HUNG      ? RKRE_VERDICT_HUNG
                     : result->end == RKRE_JOB_REFUSED ? RKRE_VERDICT_REFUSED
                                                       : RKRE_VERDICT_UNSUPPORTED;
+    rkre_text text = {0};
+    if (layer)
+        rkre_layer_text(layer, &text);
+    rkre_text_printf(&text, "%s%s", layer ? ": " : "", result->reason);
+    verdict->reason = strdup(rkre_text_string(&text));
+    rkre_text_free(&text);
+    return verdict->reason ? 0 : rkre_fail_memory(err);
+}
+
+static int record_failure(rkre_verdict *verdict, const rkre_replayed *replayed, rkre_error *err)
+{
+    const rkre_job_result *result = &replayed->result;
     /* With several cores, the counter does not say whose it is. */
     uint32_t mask = replayed->submit->core_mask;
     if (result->end != RKRE_JOB_REFUSED && !(mask & (mask - 1)) &&
         result->task_counter < replayed->submit->task_count)
         verdict->task = replayed->submit->tasks[result->task_counter].index;
-    return (verdict->reason = strdup(result->reason)) ? 1 : rkre_fail_memory(err);
+    return rkre_verdict_set_failure(verdict, result, NULL, err) < 0 ? -1 : 1;
 }
 
 static int observe_results(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,

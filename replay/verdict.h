@@ -2,6 +2,7 @@
 #ifndef RKRE_REPLAY_VERDICT_H
 #define RKRE_REPLAY_VERDICT_H
 
+#include "core/graph.h"
 #include "replay/mismatch.h"
 
 typedef enum rkre_verdict_kind {
@@ -32,6 +33,9 @@ typedef struct rkre_verdicts {
 
 /* "same", "different" and so on. */
 const char *rkre_verdict_name(rkre_verdict_kind kind);
+/* Gives the verdict on a job that did not finish. `layer` is where it stopped, or NULL. */
+int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *result,
+                             const rkre_layer *layer, rkre_error *err);
 
 /* Uses `options` but for their prefill and observer. It stops at a job that does not finish. Where
  * results cannot tell what was never written, it runs the capture again with the outputs filled.

@@ -105,7 +105,7 @@ static void conclude(const rkre_verdicts *verdicts, const rkre_header *header,
                          count, rkre_plural(count), tasks, rkre_plural(tasks));
     if (!failed && bytes)
         rkre_text_printf(text, ", %" PRIu64 " bytes bit for bit", bytes);
-    if (unchecked)
+    if (unchecked && strcmp(header->source, "rknn") != 0)
         rkre_text_printf(text, "; the capture has no outputs to compare for %" PRIu64 " submit%s",
                          unchecked, rkre_plural(unchecked));
     rkre_text_printf(text, "\noracle: %s, on %s", rkre_oracle_name(device->oracle), device->name);

@@ -205,7 +205,6 @@ def test_board_dumps_replay():
     assert (
         verdict(PUBLIC / "oRKLLM+ork-driver" / "matmul_int8_M4_K32_N32.words")["verdict"] == "ran"
     )
-    assert "no addresses" in rkre_error("replay", PUBLIC / "liej6799+rk3588" / "add.rknn")
 
 
 @needs_shared
