@@ -57,6 +57,7 @@ typedef struct rkre_job_task {
     uint64_t offset;
     uint32_t amount; /* words of the body */
     uint32_t enable_mask, int_mask;
+    uint32_t op_idx; /* its layer, which only a trace looks at */
 } rkre_job_task;
 
 typedef struct rkre_job {
@@ -64,6 +65,7 @@ typedef struct rkre_job {
     struct {
         const rkre_job_task *tasks;
         size_t count;
+        uint32_t first_index; /* the least place of their records, as a trace numbers them */
     } cores[RKRE_MAX_CORES];
     bool any_core; /* core 0's tasks may run on whichever core is free */
     bool pingpong;

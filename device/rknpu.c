@@ -145,13 +145,18 @@ static void list_tasks(const rkre_job *job, const rkre_soc *soc, struct rkre_rkn
 {
     for (uint32_t core = 0; core < RKRE_MAX_CORES; core++)
         submit->core_mask |= (uint32_t)(job->cores[core].count != 0) << core;
-    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++) {
-        rkre_slot slot = {submit->task_number, (uint32_t)job->cores[core].count};
+    for (uint32_t core = 0, next = 0; core < RKRE_MAX_CORES; core++) {
+        rkre_slot slot = {RKRE_MAX(next, job->cores[core].first_index),
+                          (uint32_t)job->cores[core].count};
         if (!slot.count)
             continue;
-        for (const rkre_job_task *task = job->cores[core].tasks;
-             submit->task_number < slot.start + slot.count; task++)
-            records[submit->task_number++] = (struct rkre_rknpu_task){
+        submit->task_start = core ? submit->task_start : slot.start;
+        submit->task_number += slot.count;
+        next = slot.start;
+        for (const rkre_job_task *task = job->cores[core].tasks; next < slot.start + slot.count;
+             task++)
+            records[next++] = (struct rkre_rknpu_task){
+                .op_idx = task->op_idx,
                 .enable_mask = task->enable_mask,
                 .int_mask = task->int_mask,
                 .int_clear = RKRE_INT_ALL,
@@ -196,7 +201,8 @@ static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result
 {
     uint64_t size = 0;
     for (uint32_t core = 0; core < RKRE_MAX_CORES; core++)
-        size += job->cores[core].count * sizeof(struct rkre_rknpu_task);
+        size = RKRE_MAX(size, job->cores[core].first_index) + job->cores[core].count;
+    size *= sizeof(struct rkre_rknpu_task);
     rkre_backend_bo *tasks = take_task_buffer(device, job->domain, size, err);
     if (!tasks)
         return -1;

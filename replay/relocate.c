@@ -107,8 +107,8 @@ static int lay_out(relocator *r, rkre_error *err)
         const rkre_task *task = &r->submit->tasks[i];
         if (task->amount > MAX_TASK_WORDS)
             return rkre_fail(err, "task %u: no NPU fetches %u words", task->index, task->amount);
-        r->out->tasks[i] =
-            (rkre_job_task){NULL, size, task->amount, rkre_task_enable(task), task->int_mask};
+        r->out->tasks[i] = (rkre_job_task){
+            NULL, size, task->amount, rkre_task_enable(task), task->int_mask, task->op_idx};
         /* One more, as the PC fetches words in pairs. */
         uint64_t words = RKRE_MAX(task->word_count, task->amount + RKRE_TRAILER_WORDS) + 1;
         size += rkre_align(words * sizeof(uint64_t), TASK_ALIGNMENT);

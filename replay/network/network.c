@@ -148,8 +148,9 @@ static int link_program(rkre_network *network, const rkre_replay_options *option
     rkre_network_prepare_images(network, words);
     apply_patches(network, options, words);
     for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++)
-        network->tasks[task - model->tasks] = (rkre_job_task){
-            network->regcmd, task->address, task->amount, task->enable_mask, task->int_mask};
+        network->tasks[task - model->tasks] =
+            (rkre_job_task){network->regcmd,   task->address,  task->amount,
+                            task->enable_mask, task->int_mask, task->op_idx};
     return rkre_bo_to_device(network->regcmd, 0, network->regcmd->size, err);
 }
 
@@ -245,6 +246,7 @@ static int run_job(rkre_network *network, const rkre_rknn_job *layers, uint32_t 
     *verdict = (rkre_verdict){RKRE_VERDICT_RAN, submit, .task = -1};
     for (unsigned core = 0; core < layers->cores; core++) {
         job.cores[core].tasks = network->tasks + layers->ranges[core].start;
+        job.cores[core].first_index = layers->ranges[core].start;
         verdict->tasks += job.cores[core].count = layers->ranges[core].count;
     }
     rkre_job_result result;
