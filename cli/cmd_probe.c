@@ -40,6 +40,11 @@ static int unstage(const staging *staged, bool keep, rkre_error *err)
 {
     if (staged->capture != staged->file)
         return 0;
+    char *hidden = keep ? NULL : strstr(err->text, staged->file);
+    if (hidden) { /* the user knows the file by its final name */
+        const char *name = hidden + strlen(staged->folder) + 1;
+        memmove(hidden + strlen(staged->folder) - strlen(".rkre-XXXXXX"), name, strlen(name) + 1);
+    }
     int status = rkre_file_empty_folder(staged->folder, keep, keep ? err : NULL);
     rmdir(staged->folder);
     return status;

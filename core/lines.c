@@ -105,7 +105,8 @@ static void read_line(rkre_lines *lines)
 {
     for (;; add_unusual(lines)) {
         size_t end = lines->at;
-        while (end < lines->size && lines->bytes[end] >= ' ' && lines->bytes[end] < 0x7f)
+        while (end < lines->size && ((lines->bytes[end] >= ' ' && lines->bytes[end] < 0x7f) ||
+                                     (lines->bytes[end] == '\t' && lines->keeps_tabs)))
             end++;
         rkre_text_add(&lines->line, lines->bytes + lines->at, end - lines->at);
         lines->at = end;

@@ -8,6 +8,7 @@ typedef struct rkre_lines {
     const uint8_t *bytes; /* the text, as UTF-8 with no byte order mark */
     size_t size, at;
     char *converted;
+    bool keeps_tabs; /* set it after rkre_lines_start, for a table */
     uint64_t number; /* of the line last given, from 1 */
     rkre_text line;  /* `line.failed` tells that memory ran out, which also ends the lines */
 } rkre_lines;

@@ -113,9 +113,10 @@ static rkre_reader *open_lines(const char *name, int fd, rkre_error *err)
 rkre_reader *rkre_reader_open(const char *path, int fd, rkre_error *err)
 {
     rkre_reader *reader = open_lines(path, fd, err);
-    if (reader)
-        rkre_sidefile_find(&reader->side, path);
-    return reader;
+    if (!reader || rkre_sidefile_find(&reader->side, path, err) == 0)
+        return reader;
+    rkre_reader_free(reader);
+    return NULL;
 }
 
 rkre_reader *rkre_reader_open_pair(const char *name, int fd, int data_fd, rkre_error *err)

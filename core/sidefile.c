@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/guard.h"
+
 static bool has_our_id(const rkre_sidefile *side, int fd)
 {
     char start[RKRE_DATA_START + 1] = "", expected[sizeof start];
@@ -39,7 +41,7 @@ void rkre_sidefile_attach(rkre_sidefile *side, const char *name, int fd)
     close(fd);
 }
 
-void rkre_sidefile_find(rkre_sidefile *side, const char *capture_path)
+int rkre_sidefile_find(rkre_sidefile *side, const char *capture_path, rkre_error *err)
 {
     const char *slash = strrchr(capture_path, '/');
     int folder_length = slash ? (int)(slash - capture_path + 1) : 0;
@@ -52,8 +54,10 @@ void rkre_sidefile_find(rkre_sidefile *side, const char *capture_path)
     int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     int fd = open(own, flags);
     rkre_sidefile_attach(side, capture_path, fd);
+    const char *found = side->bytes ? own : named;
     if (!side->bytes && *side->name && (fd = open(named, flags | O_NOFOLLOW)) >= 0)
         rkre_sidefile_attach(side, capture_path, fd);
+    return side->bytes ? rkre_guard_input(found, -1, err) : 0;
 }
 
 void rkre_sidefile_free(rkre_sidefile *side)

@@ -12,8 +12,9 @@ typedef struct rkre_sidefile {
     bool troubled;      /* an extent asked for such bytes */
 } rkre_sidefile;
 
-/* Neither fails: a side file that is missing only makes its extents lost. Attach closes `fd`. */
-void rkre_sidefile_find(rkre_sidefile *side, const char *capture_path);
+/* A side file that is missing only makes its extents lost; one that is also the command's output
+ * is an error. Attach closes `fd`. */
+int rkre_sidefile_find(rkre_sidefile *side, const char *capture_path, rkre_error *err);
 void rkre_sidefile_attach(rkre_sidefile *side, const char *name, int fd);
 void rkre_sidefile_free(rkre_sidefile *side);
 

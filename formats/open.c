@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/util.h"
 #include "formats/import/import.h"
 #include "formats/rknn.h"
 #include "formats/source.h"
@@ -36,18 +37,26 @@ static bool is_folder(const char *path)
     return strcmp(path, "-") != 0 && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+/* Both the pack's name and the member's may have colons. */
+const char *rkre_member_in(const char *path)
+{
+    if (access(path, F_OK) == 0)
+        return NULL;
+    for (const char *colon = path; (colon = strchr(colon, ':')); colon++) {
+        char pack[PATH_MAX];
+        snprintf(pack, sizeof pack, "%.*s", (int)(colon - path), path);
+        if (!strcmp(pack, "-") || !strcmp(pack, RKRE_STANDARD_INPUT) ||
+            (access(pack, F_OK) == 0 && !is_folder(pack)))
+            return colon + 1;
+    }
+    return NULL;
+}
+
 static void find_target(const char *path, target *found)
 {
-    snprintf(found->path, sizeof found->path, "%s", path);
-    found->member = NULL;
-    char *colon = strrchr(found->path, ':');
-    if (!colon || access(path, F_OK) == 0)
-        return;
-    *colon = '\0';
-    if (strcmp(found->path, "-") == 0 || access(found->path, F_OK) == 0)
-        found->member = colon + 1;
-    else
-        *colon = ':';
+    found->member = rkre_member_in(path);
+    int length = found->member ? (int)(found->member - 1 - path) : PATH_MAX - 1;
+    snprintf(found->path, sizeof found->path, "%.*s", length, path);
 }
 
 static int find_member(const rkre_source *source, const char *member, size_t *index,
@@ -136,25 +145,41 @@ static int visit_file(visitor *state, const char *path, rkre_error *err)
     return status;
 }
 
-/* A folder of captures also has side files, manifests and notes. */
+static bool has_ending(const char *path, const char *ending)
+{
+    size_t length = strlen(path), size = strlen(ending);
+    return length > size && strcasecmp(path + length - size, ending) == 0;
+}
+
+static bool is_named_as_capture(const char *path)
+{
+    static const char *const endings[] = {".jsonl", ".jsonl.gz", ".jsonl.xz", ".rkre", ".rknn"};
+    for (size_t i = 0; i < RKRE_COUNT(endings); i++)
+        if (has_ending(path, endings[i]))
+            return true;
+    return false;
+}
+
+/* A folder of captures also has side files, manifests and notes. What is named as a capture is
+ * passed over only if it is other JSON, so that one that is empty or damaged is reported. */
 static bool is_worth_opening(const char *path)
 {
     char start[4096];
     struct stat about;
-    if (stat(path, &about) < 0 || !S_ISREG(about.st_mode))
+    if (stat(path, &about) < 0)
+        return is_named_as_capture(path);
+    if (!S_ISREG(about.st_mode))
         return false;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return true; /* so that the cause is reported */
     ssize_t got = read(fd, start, sizeof start);
     close(fd);
-    return got > 0 && rkre_source_is_certain(start, (size_t)got);
-}
-
-static bool has_ending(const char *path, const char *ending)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, ending) == 0;
+    if (got > 0 && rkre_source_is_certain(start, (size_t)got))
+        return true;
+    bool other_json = got > (ssize_t)strlen("{\"rkre\"") && start[0] == '{' &&
+                      !memmem(start, (size_t)got, "{\"event\"", strlen("{\"event\""));
+    return is_named_as_capture(path) && !other_json;
 }
 
 bool rkre_is_companion(const char *path)

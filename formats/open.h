@@ -25,6 +25,11 @@ int rkre_open_each(const char *path, const rkre_open_options *options,
                    int (*visit)(void *context, rkre_reader *reader, rkre_error *err), void *context,
                    rkre_error *err);
 
+/* What a reader of "-" is called. */
+#define RKRE_STANDARD_INPUT "standard input"
+/* NAME, if `path` is PACK:NAME; otherwise NULL. */
+const char *rkre_member_in(const char *path);
+
 /* Whether `path` is a journal, or the side file of a capture that lies beside it. */
 bool rkre_is_companion(const char *path);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -29,14 +30,21 @@ bool rkre_source_is_certain(const void *start, size_t size)
            rkre_rknn_recognizes(start, size);
 }
 
+/* Captures are streamed, and need fit no address space, so a file is mapped only to import it. */
+static size_t peek(int fd, uint64_t offset, uint64_t size, char start[HEADER_BYTES])
+{
+    ssize_t got = pread(fd, start, (size_t)RKRE_MIN(size, (uint64_t)HEADER_BYTES), (off_t)offset);
+    return got < 0 ? 0 : (size_t)got;
+}
+
 /* Makes `fd`, which may be -1 after a failure, the source's file. */
-static int replace_file(rkre_source *source, int fd, rkre_error *err)
+static int replace_file(rkre_source *source, int fd)
 {
     rkre_mapping_free(&source->file);
     if (source->fd >= 0)
         close(source->fd);
     source->fd = fd;
-    return fd < 0 ? -1 : rkre_mapping_open(&source->file, fd, err);
+    return fd < 0 ? -1 : 0;
 }
 
 static int copy_to_scratch(const void *bytes, size_t size, rkre_error *err)
@@ -47,6 +55,19 @@ static int copy_to_scratch(const void *bytes, size_t size, rkre_error *err)
     rkre_error_set_errno(err, "cannot write a temporary file");
     close(fd);
     return -1;
+}
+
+static int extract(const rkre_source *source, const rkre_archive_member *member, rkre_error *err)
+{
+    int fd = rkre_file_scratch(err);
+    off_t at = (off_t)member->offset, end = at + (off_t)member->size;
+    while (fd >= 0 && at < end)
+        if (sendfile(fd, source->fd, &at, (size_t)RKRE_MIN(end - at, INT_MAX)) <= 0) {
+            rkre_error_set_errno(err, "cannot write a temporary file");
+            close(fd);
+            return -1;
+        }
+    return fd;
 }
 
 /* Lines before the header and code fences become empty, so that line numbers hold. */
@@ -62,7 +83,7 @@ static int copy_clean_lines(rkre_source *source, rkre_lines *lines, const char *
     }
     int status = text.failed || lines->line.failed
                      ? rkre_fail_memory(err)
-                     : replace_file(source, copy_to_scratch(text.bytes, text.length, err), err);
+                     : replace_file(source, copy_to_scratch(text.bytes, text.length, err));
     rkre_text_free(&text);
     return status;
 }
@@ -71,10 +92,7 @@ static int copy_clean_lines(rkre_source *source, rkre_lines *lines, const char *
 static int clean_capture(rkre_source *source, rkre_error *err)
 {
     const rkre_mapping *file = &source->file;
-    size_t start = RKRE_MIN(file->size, (size_t)HEADER_BYTES);
-    bool only_returns = memchr(file->bytes, '\r', start) && !memchr(file->bytes, '\n', start);
-    if ((is_capture(file->bytes, file->size) && !only_returns) ||
-        file->size > RKRE_IMPORT_MAX_BYTES || !rkre_lines_is_text(file->bytes, file->size))
+    if (file->size > RKRE_IMPORT_MAX_BYTES || !rkre_lines_is_text(file->bytes, file->size))
         return 0;
     rkre_lines lines;
     const char *line = NULL;
@@ -92,9 +110,12 @@ static int list_pack(rkre_source *source, rkre_error *err)
 {
     for (size_t i = 0; i < source->files.count; i++) {
         const rkre_archive_member *file = &source->files.members[i];
-        const uint8_t *bytes = source->file.bytes + file->offset;
-        bool wanted = source->files.count == 1 || is_capture(bytes, file->size) ||
-                      rkre_rknn_recognizes(bytes, file->size);
+        char start[HEADER_BYTES];
+        size_t size = peek(source->fd, file->offset, file->size, start);
+        const char *ending = strrchr(file->name, '.');
+        bool emptied = size == 0 && ending && strcmp(ending, ".jsonl") == 0;
+        bool wanted = source->files.count == 1 || emptied || is_capture(start, size) ||
+                      rkre_rknn_recognizes(start, size);
         if (wanted &&
             rkre_archive_list_add(&source->captures, file->name, file->offset, file->size, err) < 0)
             return -1;
@@ -125,12 +146,17 @@ static int examine(rkre_source *source, int fd, rkre_error *err)
     const rkre_mapping *file = &source->file;
     source->fd = fd;
     int is_archive = rkre_unpack(&source->fd, &source->files, err);
-    if (is_archive < 0 || rkre_mapping_open(&source->file, source->fd, err) < 0)
-        return -1;
     if (is_archive) {
         source->has_members = true;
-        return list_pack(source, err);
+        return is_archive < 0 ? -1 : list_pack(source, err);
     }
+    char start[HEADER_BYTES];
+    size_t size = peek(source->fd, 0, HEADER_BYTES, start);
+    bool only_returns = memchr(start, '\r', size) && !memchr(start, '\n', size);
+    if (is_capture(start, size) && !only_returns)
+        return 0;
+    if (rkre_mapping_open(&source->file, source->fd, err) < 0)
+        return -1;
     if (!is_capture(file->bytes, file->size) && rkre_import_is_corpus(file->bytes, file->size)) {
         source->has_members = source->is_corpus = true;
         return list_corpus(source, err);
@@ -140,7 +166,7 @@ static int examine(rkre_source *source, int fd, rkre_error *err)
 
 static const char *display_name(const rkre_source *source)
 {
-    return strcmp(source->path, "-") == 0 ? "standard input" : source->path;
+    return strcmp(source->path, "-") == 0 ? RKRE_STANDARD_INPUT : source->path;
 }
 
 int rkre_source_open(rkre_source *source, const char *path, int fd,
@@ -154,7 +180,7 @@ void rkre_source_free(rkre_source *source)
 {
     rkre_archive_list_free(&source->files);
     rkre_archive_list_free(&source->captures);
-    replace_file(source, -1, NULL);
+    replace_file(source, -1);
 }
 
 size_t rkre_source_count(const rkre_source *source)
@@ -208,20 +234,33 @@ static rkre_reader *import(const rkre_source *source, const char *name, const ui
     return NULL;
 }
 
+static rkre_reader *import_member(const rkre_source *source, const char *name,
+                                  const rkre_archive_member *member, rkre_error *err)
+{
+    rkre_mapping unpacked = {0};
+    if (!source->is_corpus && rkre_mapping_open(&unpacked, source->fd, err) < 0) {
+        rkre_error_prefix(err, "%s", name);
+        return NULL;
+    }
+    const uint8_t *bytes = source->is_corpus ? source->file.bytes : unpacked.bytes;
+    rkre_reader *reader = import(source, name, bytes + member->offset, member->size, err);
+    rkre_mapping_free(&unpacked);
+    return reader;
+}
+
 static rkre_reader *open_member(const rkre_source *source, const rkre_archive_member *member,
                                 rkre_error *err)
 {
-    char name[PATH_MAX], side_name[PATH_MAX];
-    const uint8_t *bytes = source->file.bytes + member->offset;
+    char name[PATH_MAX], side_name[PATH_MAX], start[HEADER_BYTES];
     snprintf(name, sizeof name, "%s:%s", display_name(source), member->name);
-    if (source->is_corpus || !is_capture(bytes, member->size))
-        return import(source, name, bytes, member->size, err);
+    if (source->is_corpus ||
+        !is_capture(start, peek(source->fd, member->offset, member->size, start)))
+        return import_member(source, name, member, err);
 
     snprintf(side_name, sizeof side_name, "%s.data", member->name);
     const rkre_archive_member *side = rkre_archive_find(&source->files, side_name);
-    int fd = copy_to_scratch(bytes, member->size, err);
-    int side_fd =
-        side && fd >= 0 ? copy_to_scratch(source->file.bytes + side->offset, side->size, err) : -1;
+    int fd = extract(source, member, err);
+    int side_fd = side && fd >= 0 ? extract(source, side, err) : -1;
     if (fd >= 0 && (side_fd >= 0 || !side))
         return with_soc(source, rkre_reader_open_pair(name, fd, side_fd, err), err);
     if (fd >= 0)
@@ -234,7 +273,7 @@ rkre_reader *rkre_source_reader(const rkre_source *source, size_t index, rkre_er
 {
     if (source->has_members)
         return open_member(source, &source->captures.members[index], err);
-    if (!is_capture(source->file.bytes, source->file.size))
+    if (source->file.bytes)
         return import(source, display_name(source), source->file.bytes, source->file.size, err);
     int fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0) {

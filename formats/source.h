@@ -10,7 +10,7 @@ typedef struct rkre_source {
     const char *path;
     const rkre_open_options *options;
     int fd;
-    rkre_mapping file;
+    rkre_mapping file; /* open only for a file that is to be imported */
     bool has_members, is_corpus;
     rkre_archive_list files;    /* of a pack, side files too */
     rkre_archive_list captures; /* the members to open */

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/util.h"
 #include "lib/arena.h"
@@ -24,6 +25,7 @@ struct rkre_npu {
     rkre_device *device;
     rkre_formulas *formulas;
     uint32_t cores;
+    uint64_t owner;       /* the process that opened it */
     pthread_mutex_t lock; /* of all below; never held while packing or computing */
     rkre_arena arena;
     rkre_weights *weights;
@@ -42,6 +44,33 @@ struct rkre_weights {
 const char *rkre_version(void)
 {
     return RKRE_VERSION;
+}
+
+static uint32_t forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+/* The process id alone can come again in a descendant, and a raw clone runs no fork handler. */
+static uint64_t this_process(void)
+{
+    return (uint64_t)forks << 32 | (uint32_t)getpid();
+}
+
+/* A child shares its parent's buffers and device file, but not what tells which are in use. */
+static bool is_inherited(const rkre_npu *npu, rkre_error *err)
+{
+    if (npu->owner == this_process())
+        return false;
+    rkre_error_set(err, "the NPU was opened before a fork; a child must open one of its own");
+    return true;
 }
 
 static int start(rkre_npu *npu, const rkre_npu_options *options, rkre_error *err)
@@ -70,11 +99,14 @@ static int start(rkre_npu *npu, const rkre_npu_options *options, rkre_error *err
 rkre_npu *rkre_npu_open(const rkre_npu_options *options, rkre_error *err)
 {
     static const rkre_npu_options defaults;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     rkre_npu *npu = calloc(1, sizeof *npu);
     if (!npu) {
         (void)rkre_fail_memory(err);
         return NULL;
     }
+    pthread_once(&once, watch_forks);
+    npu->owner = this_process();
     pthread_mutex_init(&npu->lock, NULL);
     if (start(npu, options ? options : &defaults, err) < 0) {
         rkre_npu_close(npu);
@@ -85,7 +117,7 @@ rkre_npu *rkre_npu_open(const rkre_npu_options *options, rkre_error *err)
 
 void rkre_npu_close(rkre_npu *npu)
 {
-    if (!npu)
+    if (!npu || is_inherited(npu, NULL))
         return;
     for (rkre_weights *weights = npu->weights, *next; weights; weights = next) {
         next = weights->next;
@@ -106,15 +138,14 @@ void rkre_npu_close(rkre_npu *npu)
 void rkre_npu_get_info(rkre_npu *npu, rkre_npu_info *info)
 {
     const rkre_device_info *about = rkre_device_about(npu->device);
+    *info = (rkre_npu_info){.name = about->name, .oracle = rkre_oracle_name(about->oracle)};
+    if (is_inherited(npu, NULL))
+        return;
     pthread_mutex_lock(&npu->lock);
-    *info = (rkre_npu_info){
-        .name = about->name,
-        .oracle = rkre_oracle_name(about->oracle),
-        .resident_bytes = npu->resident_bytes,
-        .uploaded_bytes = npu->uploaded_bytes,
-        .products = npu->products,
-        .domains = rkre_arena_domains(&npu->arena),
-    };
+    info->resident_bytes = npu->resident_bytes;
+    info->uploaded_bytes = npu->uploaded_bytes;
+    info->products = npu->products;
+    info->domains = rkre_arena_domains(&npu->arena);
     pthread_mutex_unlock(&npu->lock);
 }
 
@@ -170,6 +201,8 @@ rkre_weights *rkre_weights_create(rkre_npu *npu, rkre_type type, uint32_t k, uin
         rkre_error_set(err, "weights need an NPU, a matrix and an rkre_order");
         return NULL;
     }
+    if (is_inherited(npu, err))
+        return NULL;
     rkre_weights *weights = calloc(1, sizeof *weights);
     if (!weights) {
         (void)rkre_fail_memory(err);
@@ -193,7 +226,7 @@ rkre_weights *rkre_weights_create(rkre_npu *npu, rkre_type type, uint32_t k, uin
 
 void rkre_weights_destroy(rkre_weights *weights)
 {
-    if (!weights)
+    if (!weights || is_inherited(weights->npu, NULL))
         return;
     rkre_npu *npu = weights->npu;
     pthread_mutex_lock(&npu->lock);
@@ -251,6 +284,8 @@ int rkre_matmul(const rkre_weights *weights, uint32_t m, const void *a, void *c,
 {
     if (!weights || (m > 0 && (!a || !c)))
         return rkre_fail(err, "a product needs weights, A and C");
+    if (is_inherited(weights->npu, err))
+        return -1;
     rkre_workspace *space = borrow_workspace(weights->npu, weights->block.bo->domain);
     if (!space)
         return rkre_fail_memory(err);

@@ -1,6 +1,7 @@
 /* One inference of a .rknn model by the vendor's runtime. Tensors travel as floats, and the runtime
  * quantizes them as the model says. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -64,13 +65,18 @@ static int read_input(const char *path, const rkre_probe_tensor *tensor, float *
     if (rkre_npy_read(path, &array, err) < 0)
         return -1;
     uint64_t count = array.count;
-    for (uint64_t i = 0; count == element_count(tensor) && i < count; i++)
-        values[i] = (float)rkre_npy_at(&array, i);
+    int status = 0;
+    for (uint64_t i = 0; status == 0 && count == element_count(tensor) && i < count; i++) {
+        double value = rkre_npy_at(&array, i);
+        if (isinf(values[i] = (float)value) && isfinite(value))
+            status = rkre_fail(err, "%s: element %" PRIu64 " is %g, which fp32 cannot hold", path,
+                               i, value);
+    }
     rkre_npy_free(&array);
     if (count != element_count(tensor))
         return rkre_fail(err, "%s: %" PRIu64 " elements, where the model's input has %" PRIu64,
                          path, count, element_count(tensor));
-    return 0;
+    return status;
 }
 
 /* Multiples of 1/256 from 0 to 1: exact in fp16, and in the range of most models. */

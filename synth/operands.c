@@ -14,13 +14,17 @@ static int convert(const rkre_npy *array, const rkre_dense_shape *shape, rkre_dt
     double limit = ldexp(1, (int)rkre_dtype_bits(type) - 1);
     for (uint64_t i = 0; i < array->count; i++) {
         double value = rkre_npy_at(array, i);
-        if (!rkre_is_float(type) && !(value >= -limit && value < limit && value == floor(value))) {
+        bool fits =
+            rkre_is_float(type) || (value >= -limit && value < limit && value == floor(value));
+        if (fits)
+            rkre_dense_store(type, *dense, i, value);
+        if (!fits ||
+            (rkre_is_float(type) && isfinite(value) && isinf(rkre_dtype_load(type, *dense, i)))) {
             char position[64];
             rkre_shape_position(shape, i, position, sizeof position);
             return rkre_fail(err, "element %s is %g, which %s cannot hold", position, value,
                              rkre_dtype_name(type));
         }
-        rkre_dense_store(type, *dense, i, value);
     }
     return 0;
 }

@@ -13,6 +13,8 @@ enum {
     RKRE_ARCHIVE_MAX_MEMBERS = 1 << 18
 };
 
+#define RKRE_ARCHIVE_MAX_BYTES (UINT64_C(16) << 30)
+
 typedef struct rkre_archive_member {
     char *name;
     uint64_t offset, size;
@@ -26,8 +28,8 @@ typedef struct rkre_archive_list {
 
 bool rkre_is_zstd(const void *bytes, size_t size);
 
-/* The most that `size` compressed bytes may unpack to. */
-uint64_t rkre_unpack_limit(uint64_t size);
+/* A smaller file that unpacks to this many bytes is refused as a bomb. */
+uint64_t rkre_least_packed_size(uint64_t unpacked);
 /* If `*fd` is compressed or an archive, replaces it with a nameless file of its contents. For an
  * archive, it also lists where each plain file lies in that one, by name, and returns 1. */
 int rkre_unpack(int *fd, rkre_archive_list *list, rkre_error *err);

@@ -18,16 +18,19 @@ enum {
     CHUNK_BYTES = 1 << 16,
 };
 
-static const uint64_t MOST_BYTES = 16ULL << 30;
-
 bool rkre_is_zstd(const void *bytes, size_t size)
 {
     return size >= 4 && memcmp(bytes, "\x28\xb5\x2f\xfd", 4) == 0;
 }
 
-uint64_t rkre_unpack_limit(uint64_t size)
+static uint64_t unpack_limit(uint64_t size)
 {
-    return RKRE_MIN(FREE_BYTES + size * MOST_RATIO, MOST_BYTES);
+    return RKRE_MIN(FREE_BYTES + size * MOST_RATIO, RKRE_ARCHIVE_MAX_BYTES);
+}
+
+uint64_t rkre_least_packed_size(uint64_t unpacked)
+{
+    return unpacked > FREE_BYTES ? rkre_ceil_div(unpacked - FREE_BYTES, MOST_RATIO) : 0;
 }
 
 int rkre_archive_list_add(rkre_archive_list *list, const char *name, uint64_t offset, uint64_t size,
@@ -170,7 +173,7 @@ int rkre_unpack(int *fd, rkre_archive_list *list, rkre_error *err)
 {
     struct stat about = {0};
     fstat(*fd, &about);
-    unpacking in = {.scratch = -1, .limit = rkre_unpack_limit((uint64_t)about.st_size)};
+    unpacking in = {.scratch = -1, .limit = unpack_limit((uint64_t)about.st_size)};
     /* libarchive gives names in the locale's encoding. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     int status = unpack(&in, *fd, list, err);

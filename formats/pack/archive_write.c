@@ -2,6 +2,7 @@
  * damaged pack must not open, so the compression is done here. */
 #include <archive.h>
 #include <archive_entry.h>
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <zstd.h>
@@ -92,11 +93,28 @@ int rkre_archive_add(rkre_archive_writer *writer, const char *name, const void *
     return put < 0 ? cannot_write(writer, err) : 0;
 }
 
+/* A frame that zstd skips. */
+static int add_padding(rkre_archive_writer *writer, uint32_t size, rkre_error *err)
+{
+    const uint32_t start[] = {htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32(size)};
+    fwrite(start, sizeof start, 1, writer->stream);
+    while (size--)
+        putc(0, writer->stream);
+    return ferror(writer->stream) ? rkre_fail_errno(err, "cannot write") : 0;
+}
+
+/* A long run of equal submits shrinks as much as a bomb does, and is padded to what readers take.
+ */
 int rkre_archive_finish(rkre_archive_writer *writer, rkre_error *err)
 {
     if (archive_write_close(writer->tar) < 0 || compress(writer->tar, writer, NULL, 0) < 0)
         return cannot_write(writer, err);
-    if ((uint64_t)archive_filter_bytes(writer->tar, 0) > rkre_unpack_limit(writer->packed_bytes))
-        return rkre_fail(err, "this would unpack to more than readers accept; make several packs");
-    return 0;
+    uint64_t unpacked = (uint64_t)archive_filter_bytes(writer->tar, 0);
+    if (unpacked > RKRE_ARCHIVE_MAX_BYTES)
+        return rkre_fail(err, "a pack holds %d GiB at most; make several",
+                         (int)(RKRE_ARCHIVE_MAX_BYTES >> 30));
+    uint64_t least = rkre_least_packed_size(unpacked);
+    return writer->packed_bytes < least
+               ? add_padding(writer, (uint32_t)(least - writer->packed_bytes), err)
+               : 0;
 }

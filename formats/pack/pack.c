@@ -11,6 +11,7 @@
 #include "core/map.h"
 #include "core/mapping.h"
 #include "core/members.h"
+#include "formats/open.h"
 #include "formats/pack/archive.h"
 #include "formats/pack/strip.h"
 
@@ -78,24 +79,27 @@ int rkre_packer_commit(rkre_packer *packer, rkre_error *err)
     return status;
 }
 
-/* The last part of `path`, without its ending, in characters that are safe in any file name. */
+/* The last part of `path`, without its ending and without what no file name should have. */
 static void stem_of(const char *path, char stem[LONGEST_STEM + 1])
 {
+    const char *member = rkre_member_in(path);
+    path = member ? member : path;
     size_t end = strlen(path);
     while (end > 0 && path[end - 1] == '/')
         end--;
     size_t start = end;
-    while (start > 0 && path[start - 1] != '/' && path[start - 1] != ':')
+    while (start > 0 && path[start - 1] != '/')
         start--;
     const char *dot = memrchr(path + start, '.', end - start);
     if (dot && isalpha((unsigned char)dot[1]))
         end = (size_t)(dot - path);
-    while (start < end && !isalnum((unsigned char)path[start]))
-        start++;
+    start += strspn(path + start, ".");
+    /* A name that is too long is cut between two characters. */
+    while (end > start && (end - start > LONGEST_STEM || (path[end] & 0xc0) == 0x80))
+        end--;
     size_t length = 0;
-    for (; start < end && length < LONGEST_STEM; start++)
-        stem[length++] =
-            isalnum((unsigned char)path[start]) || strchr("+-.=", path[start]) ? path[start] : '_';
+    for (; start < end; start++)
+        stem[length++] = iscntrl((unsigned char)path[start]) ? '_' : path[start];
     stem[length] = '\0';
 }
 

@@ -7,7 +7,11 @@
  *
  * Threads may share an NPU and its weights, and make any calls at once, except that nothing may
  * use an object while or after it is destroyed. A call that fails returns NULL or -1 and fills
- * `err`, which may be NULL. The library never prints or exits. */
+ * `err`, which may be NULL. The library never prints or exits.
+ *
+ * An NPU and its weights belong to the process that opened it, which a fork does not disturb. In
+ * the child, calls that would use them fail, and closing or destroying them does nothing. The child
+ * may open an NPU of its own. */
 #ifndef RKRE_RKRE_H
 #define RKRE_RKRE_H
 

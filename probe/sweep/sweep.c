@@ -2,6 +2,7 @@
  * moves a capture out once it is whole, so the sweep's folder never holds half of one. */
 #include "probe/sweep.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -14,11 +15,14 @@
 #include "core/file.h"
 #include "core/members.h"
 #include "core/program.h"
+#include "core/reader.h"
 #include "core/util.h"
 #include "core/writer.h"
+#include "probe/prober.h"
 #include "probe/sweep/journal.h"
 
 #define MAX_RUNTIME_BYTES ((size_t)1 << 28)
+#define MAX_TORN_BYTES ((off_t)1 << 19)
 
 typedef struct worker {
     rkre_sweep *sweep;
@@ -48,6 +52,68 @@ static bool leaves_capture(uint64_t end)
     return end < RKRE_PROBE_REFUSED;
 }
 
+static bool tells_of_loss(const rkre_event *event)
+{
+    static const char *const causes[] = {"No space", "quota", "size cap", "side file",
+                                         "output error"};
+    bool omitted = event->kind == RKRE_EVENT_OTHER && strcmp(event->name, "omitted") == 0;
+    for (size_t i = 0; omitted && event->extra && i < RKRE_COUNT(causes); i++)
+        if (strstr(event->extra, causes[i]))
+            return true;
+    return false;
+}
+
+typedef enum condition {
+    WHOLE,
+    MISSING,
+    CUT,   /* by the end of the program, or of the disk */
+    HOLED, /* the recorder could not write all */
+} condition;
+
+static condition condition_of(const char *capture)
+{
+    int fd = open(capture, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return MISSING;
+    rkre_reader *reader = rkre_reader_open(capture, fd, NULL);
+    const rkre_event *event;
+    int got = reader ? 1 : -1;
+    bool holed = false;
+    while (got > 0 && (got = rkre_reader_next(reader, &event, NULL)) > 0)
+        holed |= tells_of_loss(event);
+    condition found = holed || (reader && rkre_reader_data_trouble(reader)) ? HOLED
+                      : got < 0 || rkre_reader_cut(reader)                  ? CUT
+                                                                            : WHOLE;
+    rkre_reader_free(reader);
+    return found;
+}
+
+/* More than the recorder gives back when it takes a torn write away. */
+static bool has_room(const char *capture)
+{
+    int fd = open(capture, O_WRONLY | O_CLOEXEC);
+    errno = fd < 0 ? errno : posix_fallocate(fd, MAX_TORN_BYTES, MAX_TORN_BYTES);
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    return (errno = cause) == 0;
+}
+
+/* A command cannot tell what became of its capture, so that is read. */
+static int check_capture(worker *self, const char *capture, rkre_probe_result *result)
+{
+    condition found = leaves_capture(result->end) ? condition_of(capture) : MISSING;
+    if (found == WHOLE || found == MISSING)
+        return 0;
+    const char *folder = self->sweep->options.folder, *name = strrchr(capture, '/') + 1;
+    if (!has_room(capture))
+        return rkre_fail_errno(&self->err, "%s/%s: cannot write", folder, name);
+    if (found == HOLED)
+        return rkre_fail(&self->err, "%s/%s: the recorder could not write all of it", folder, name);
+    rkre_prober_conclude(self->prober, result, RKRE_PROBE_CRASHED, "its capture stops short");
+    return 0;
+}
+
 static int run_command(worker *self, const rkre_point *point, const char *capture,
                        rkre_probe_result *result)
 {
@@ -68,7 +134,7 @@ static int run_command(worker *self, const rkre_point *point, const char *captur
                       : rkre_fail_memory(&self->err);
     free(argv);
     rkre_text_free(&words);
-    return status;
+    return status < 0 ? -1 : check_capture(self, capture, result);
 }
 
 static int record(worker *self, const rkre_point *point, const char *name,
@@ -176,12 +242,14 @@ static void *work(void *context)
     return NULL;
 }
 
-/* A command may leave no capture; a matmul whose capture is gone is recorded again. */
+/* A command may leave no capture; a matmul whose capture is gone is recorded again, and so is any
+ * point whose capture is damaged. */
 static bool is_done(const rkre_sweep *sweep, const char *name, uint64_t end)
 {
     char capture[sizeof sweep->folder + RKRE_SWEEP_NAME_SIZE + 8];
     snprintf(capture, sizeof capture, "%s/%s.jsonl", sweep->folder, name);
-    return !leaves_capture(end) || sweep->options.command || access(capture, F_OK) == 0;
+    condition found = leaves_capture(end) ? condition_of(capture) : WHOLE;
+    return found == WHOLE || (found == MISSING && sweep->options.command);
 }
 
 static int consider(rkre_sweep *sweep, size_t index, rkre_error *err)

@@ -116,7 +116,8 @@ static image inspect(const char *path, bool is_interpreter)
         found.chokes = *loader && !strstr(loader, "/ld-linux");
         if (found.chokes)
             found.obstacle = "is not built for glibc";
-        else if (!*loader && !strstr(path, "/ld-"))
+        /* A dynamic loader and Valgrind's tools load the preloads into what they run. */
+        else if (!*loader && !strstr(path, "/ld-") && !strstr(path, "/valgrind/"))
             found.obstacle = "is linked statically";
     } else if (rkre_starts_with(start.text, "#!") && !is_interpreter) {
         char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");

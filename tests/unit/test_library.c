@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #include <rkre/rkre.h>
@@ -234,6 +236,37 @@ static void test_threads_share_an_npu(void **state)
     rkre_npu_close(npu);
 }
 
+static bool child_is_refused_and_opens_its_own(rkre_npu *inherited, matrix b)
+{
+    rkre_error err;
+    float data[96] = {0};
+    bool refused = rkre_matmul(b.weights, 1, data, data, &err) < 0 && strstr(err.text, "fork") &&
+                   !rkre_weights_create(inherited, b.type, 4, 4, data, RKRE_K_BY_N, NULL);
+    rkre_weights_destroy(b.weights);
+    rkre_npu_close(inherited);
+    rkre_npu *own = rkre_npu_open(NULL, NULL);
+    b.seed++;
+    return refused && own && upload(own, &b, RKRE_K_BY_N, NULL) && multiplies(&b, 3);
+}
+
+static void test_a_fork_leaves_the_parent_right(void **state)
+{
+    matrix b = {RKRE_TYPE_FP16, 96, 48, 7, NULL};
+    (void)state;
+    rkre_npu *npu = open_npu((rkre_npu_options){0});
+    assert_true(upload(npu, &b, RKRE_K_BY_N, NULL) && multiplies(&b, 2));
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!child_is_refused_and_opens_its_own(npu, b));
+    int status = -1;
+    do
+        assert_true(multiplies(&b, 2));
+    while (waitpid(child, &status, WNOHANG) == 0);
+    assert_int_equal(status, 0);
+    assert_true(multiplies(&b, 5));
+    rkre_npu_close(npu);
+}
+
 static void test_mistakes_get_a_message(void **state)
 {
     rkre_error err;
@@ -259,6 +292,7 @@ int main(void)
         cmocka_unit_test(test_a_full_arena_refuses_then_reuses),
         cmocka_unit_test(test_more_than_4_gib_of_weights),
         cmocka_unit_test(test_threads_share_an_npu),
+        cmocka_unit_test(test_a_fork_leaves_the_parent_right),
         cmocka_unit_test(test_mistakes_get_a_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
