@@ -7,6 +7,7 @@
 
 #include "cli/watch.h"
 #include "core/digits.h"
+#include "core/members.h"
 #include "core/util.h"
 #include "npu/server.h"
 
@@ -92,6 +93,18 @@ static int run_in_foreground(const rkre_launch *launch, rkre_error *err)
     return status;
 }
 
+/* A call that gets past the preloads meets a socket or the real machine, and fails with no hint. */
+static void explain_failure(const rkre_vserver *server, const rkre_vdriver_options *options)
+{
+    const char *call = rkre_vserver_missing_call(server);
+    if (!call)
+        return;
+    cli_note("the program failed, and no %s of it reached the virtual %s; if it made one, it %sgot "
+             "past the preloads, as inline system calls, RTLD_DEEPBIND and dlmopen do",
+             call, rkre_driver_names[options->driver],
+             strcmp(call, "open") == 0 ? "wants another --driver, or " : "");
+}
+
 static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *options,
                          rkre_launch launch, rkre_error *err)
 {
@@ -101,6 +114,8 @@ static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *opti
     if (server) {
         launch.virtual_root = rkre_vserver_root(server);
         status = run_in_foreground(&launch, err);
+        if (status > 0)
+            explain_failure(server, options);
     }
     rkre_vserver_stop(server);
     rkre_vdriver_free(driver);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -42,6 +43,7 @@ struct rkre_vserver {
     int spare; /* given up to turn a caller away when descriptors run out */
     pthread_t thread;
     bool running;
+    atomic_bool opened, asked, has_offset, mapped; /* by any program */
     endpoint **endpoints;
     size_t endpoint_count, endpoint_capacity;
 };
@@ -121,9 +123,29 @@ static int open_file(rkre_vserver *server, endpoint *from, const rkre_wire_reque
     return from->file ? 0 : -ENOMEM;
 }
 
+static void note_progress(rkre_vserver *server, const rkre_wire_request *request)
+{
+    uint32_t number = rkre_vdriver_has_node(server->driver, RKRE_NODE_ACCEL) ? RKRE_ROCKET_CREATE_BO
+                                                                             : RKRE_RKNPU_MEM_MAP;
+    bool is_ioctl = request->kind == RKRE_WIRE_IOCTL;
+    server->opened = true;
+    server->asked |= is_ioctl;
+    server->has_offset |=
+        is_ioctl && rkre_wire_is(request->request, 'd', RKRE_DRM_COMMAND_BASE + number);
+    server->mapped |= request->kind == RKRE_WIRE_MMAP;
+}
+
+const char *rkre_vserver_missing_call(const rkre_vserver *server)
+{
+    if (!server->asked)
+        return server->opened ? "ioctl" : "open";
+    return server->has_offset && !server->mapped ? "mmap" : NULL;
+}
+
 static int perform(rkre_vserver *server, endpoint *from, const rkre_wire_request *request,
                    rkre_vcall *call)
 {
+    note_progress(server, request);
     if (request->kind == RKRE_WIRE_OPEN)
         return open_file(server, from, request);
     rkre_vfile *file = find_file(server, request->file);

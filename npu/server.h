@@ -12,6 +12,9 @@ typedef struct rkre_vserver rkre_vserver;
 rkre_vserver *rkre_vserver_start(rkre_vdriver *driver, rkre_error *err);
 /* Closes every file that programs still have open, and removes the folder. */
 void rkre_vserver_stop(rkre_vserver *server);
+/* The first step of using the NPU that no program has taken so far: "open", "ioctl", or "mmap" once
+ * it knows where to map. NULL when none is missing. */
+const char *rkre_vserver_missing_call(const rkre_vserver *server);
 /* The private folder that holds the device, for rkre_launch. */
 const char *rkre_vserver_root(const rkre_vserver *server);
 /* Keeps the serving thread on these processors, if the system lets it. */

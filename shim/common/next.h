@@ -11,6 +11,10 @@
 /* State of one thread. This model never allocates, so it is safe inside any hook. */
 #define RKRE_PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* libc's own dlsym, since the preloads replace that too. */
+typedef void *rkre_dlsym(void *handle, const char *name);
+rkre_dlsym *rkre_real_dlsym(void);
+
 /* The definition of `name` that follows this preload, or NULL. Keeps errno. */
 void *rkre_next_symbol(void *_Atomic *cache, const char *name);
 

@@ -3,14 +3,15 @@
  * glibc 2.34 moved these functions from libdl to libc. Linked against a newer glibc, a preload
  * would demand them of libc, and an older board could not load it. Linked against this, it asks
  * for libdl.so.2 and for the bare names, which every glibc satisfies. */
-#include <dlfcn.h>
-#include <stddef.h>
-
 #include "shim/common/next.h"
 
-RKRE_EXPORT void *dlsym(void *handle, const char *name)
-{
-    (void)handle;
-    (void)name;
-    return NULL;
-}
+/* Only the names count. */
+#define STUB(function)                                                                             \
+    void function(void);                                                                           \
+    RKRE_EXPORT void function(void)                                                                \
+    {                                                                                              \
+    }
+
+STUB(dladdr)
+STUB(dlopen)
+STUB(dlvsym)
