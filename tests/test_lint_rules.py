@@ -47,9 +47,9 @@ def cached(*order, read=True):
     return job
 
 
-def retarget(target):
+def retarget(target, offset=0x4014, value=0):
     job = gemm()
-    job.task.extra.append(word(target, 0x4014, 0))
+    job.task.extra.append(word(target, offset, value))
     return job
 
 
@@ -113,9 +113,12 @@ CASES = {
     ),
     "live-link": w(
         lambda: gemm().change(header=ROCKET, trailers={(0, 0): write(0x10, REGCMD)}),
-        lambda: gemm().change(header=ROCKET),
+        lambda: gemm().again().change(header=ROCKET),
     ),
-    "target-mismatch": e(lambda: retarget(0), lambda: retarget(0x1001)),
+    "target-mismatch": e(
+        lambda: retarget(0, 0x4020, OUTPUT), lambda: retarget(0x1001, 0x4020, OUTPUT)
+    ),
+    "target-mismatch:stray": w(lambda: retarget(1), lambda: retarget(0x1001)),
     "enable-mismatch": e(lambda: gemm().enable(0x18), lambda: gemm().enable(0x0D)),
     "enable-mismatch:pipeline": e(lambda: gemm().enable(0x09), gemm),
     "core-pointer": e(
@@ -131,11 +134,11 @@ CASES = {
     "dpu-pointer": e(
         lambda: without(elementwise().again(2), 0x5004), lambda: elementwise().again(2)
     ),
-    "lut-pingpong:in a convolution": e(
+    "lut-pingpong:in a convolution": w(
         lambda: gemm().also((0x4100, 0x20000), (0x4104, 1), (0x4104, 2)).again(),
         lambda: gemm().also((0x4100, 0x20000), (0x4104, 1), (0x4104, 2)),
     ),
-    "lut-pingpong": e(
+    "lut-pingpong": w(
         lambda: lut_load().again(), lambda: lut_load().again().change(submit={"flags": 1})
     ),
     "stale-reuse": e(
@@ -148,10 +151,10 @@ CASES = {
     ),
     "field-overflow": e(lambda: gemm(1, 32, 16384, "fp16"), lambda: gemm(1, 32, 8192, "fp16")),
     "field-overflow:rows": e(lambda: gemm(2048), lambda: gemm(2047)),
-    "field-overflow:unmasked": e(
+    "field-overflow:grains": w(
         lambda: gemm().raw({0x1010: 1024 << 4}), lambda: gemm().raw({0x1010: 1023 << 4})
     ),
-    "zero-size": e(lambda: gemm().set(CONV_X_STRIDE=0), gemm),
+    "zero-size": w(lambda: gemm().set(CONV_X_STRIDE=0), gemm),
     "size-mismatch": w(lambda: gemm().set(HEIGHT_WDMA=3), gemm),
     "precision-code": e(
         lambda: gemm(dtype="tf32").set(DPU__PROC_PRECISION=7), lambda: gemm(dtype="tf32")
@@ -186,8 +189,10 @@ CASES = {
     ),
     "original-channels": w(lambda: elementwise().set(ORIG_CHANNEL=1), elementwise),
     "reader-unfed": e(lambda: gemm().set(MRDMA_DISABLE=0), residual),
-    "reader-unfed:alone": e(lambda: elementwise().set(DPU__FLYING_MODE=0), elementwise),
-    "operand-unfed": e(lambda: with_bias(gemm(), 0), lambda: with_bias(gemm(), 1)),
+    "reader-unfed:never set up": e(lambda: without(gemm(), 0x5044), gemm),
+    "reader-unfed:idle": w(lambda: elementwise().raw({0x4070: 0x383, 0x5038: 0}), elementwise),
+    "reader-unfed:alone": w(lambda: elementwise().set(DPU__FLYING_MODE=0), elementwise),
+    "operand-unfed": w(lambda: with_bias(gemm(), 0), lambda: with_bias(gemm(), 1)),
     "operand-unfed:block": e(lambda: residual().enable(0x0D), residual),
     "combine-alone": e(lambda: elementwise().set(DPU_RDMA__COMB_USE=5), elementwise),
     "ew-converter": e(
@@ -211,7 +216,7 @@ CASES = {
     "lut-table": w(lambda: lut_load([5] * 100 + list(range(6, 419))), lut_load),
     "pooling-setup": e(lambda: pooling(window=1), lambda: pooling(method="max", window=1)),
     "pooling-setup:size": e(lambda: pooling().raw({0x7030: 0}), pooling),
-    "misaligned-address": e(
+    "misaligned-address": w(
         lambda: gemm().set(DECOMPRESS_ADDR0=WEIGHTS + 8),
         lambda: gemm().set(DECOMPRESS_ADDR0=WEIGHTS + 16),
     ),
@@ -231,7 +236,11 @@ CASES = {
     "buffer-overrun:operand": e(
         lambda: elementwise().set(EW_SURF_NOTCH=227), lambda: elementwise().set(EW_SURF_NOTCH=226)
     ),
-    "program-overwritten": e(
+    "program-overwritten:later task": e(
+        lambda: gemm().set(DPU__DST_BASE_ADDR=REGCMD + SPACING + 256).again(),
+        lambda: gemm().again(),
+    ),
+    "program-overwritten": w(
         lambda: gemm().set(DPU__DST_BASE_ADDR=REGCMD + 256),
         lambda: gemm().set(DPU__DST_BASE_ADDR=REGCMD + 2048),
     ),
@@ -265,6 +274,13 @@ def test_a_job_that_keeps_it_has_no_finding_at_all(case, tmp_path):
 def test_every_rule_has_a_case():
     rules = rkre_json("lint", "--rules")
     assert {rule["rule"] for rule in rules} == {case.split(":")[0] for case in CASES}
+
+
+def test_no_error_rests_on_a_document_alone():
+    for rule in rkre_json("lint", "--rules"):
+        if rule["severity"] == "error":
+            assert set(rule["source"].split(", ")) - {"RK3588 TRM", "Mesa", "librknnrt"}, rule
+            assert rule["outcome"] != "unknown", rule
 
 
 def test_rules_name_registers_that_exist():

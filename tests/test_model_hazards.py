@@ -52,12 +52,8 @@ def assert_ends(outcome, end, *words):
         ("int8", {"DPU__DST_SURF_STRIDE": 4096}, "DST_BASE_ADDR"),
         ("fp16", {"SIZE_E_1": 8}, "SIZE_E_1"),
         ("int8", {"MRDMA_DISABLE": 0}, "MRDMA_DISABLE"),
-        ("int8", {"DPU__FLYING_MODE": 1}, "FLYING_MODE"),
         ("tf32", {"DPU__PROC_PRECISION": 7}, "PROC_PRECISION"),
         ("int8", {"SLCG_OP_EN": 0x6800800}, "SLCG_OP_EN"),
-        ("int8", {"BS_BYPASS": 0, "BS_MUL_BYPASS": 0, "BS_MUL_SRC": 1}, "BRDMA_DATA_USE"),
-        ("int8", {"BN_BYPASS": 0, "BN_MUL_BYPASS": 0, "BN_MUL_SRC": 1}, "NRDMA_DATA_USE"),
-        ("int8", {"EW_BYPASS": 0, "EW_OP_BYPASS": 0, "EW_OP_SRC": 1}, "ERDMA_DISABLE"),
     ],
 )
 def test_hangs(npu, dtype, changes, cause):
@@ -72,7 +68,6 @@ def test_hangs(npu, dtype, changes, cause):
     [
         ("int8", {"DATA_BANK": 12}, "DATA_BANK"),
         ("int8", {"FC_DATA_BANK": 1}, "FC_DATA_BANK"),
-        ("fp16", {"DATA_ENTRIES": 1}, "DATA_ENTRIES"),
         ("int8", {"SURF_STRIDE": 0}, ""),
         ("int8", {"GROUP_LINE_OFF": 1}, ""),
         ("int8", {"SIZE_E_0": 4}, "SIZE_E_0"),
@@ -117,6 +112,20 @@ def test_unmodelled_modes_are_named(npu, changes):
     (name,) = changes
     assert_ends(run(npu, task.set(**changes)), "unsupported", "." + name.split("__")[-1] + " = ")
     assert (npu.buffers[OUTPUT] == UNWRITTEN).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"DPU__FLYING_MODE": 1}, "FLYING_MODE"),
+        ({"BS_BYPASS": 0, "BS_MUL_BYPASS": 0, "BS_MUL_SRC": 1}, "BRDMA_DATA_USE"),
+        ({"BN_BYPASS": 0, "BN_MUL_BYPASS": 0, "BN_MUL_SRC": 1}, "NRDMA_DATA_USE"),
+        ({"EW_BYPASS": 0, "EW_OP_BYPASS": 0, "EW_OP_SRC": 1}, "ERDMA_DISABLE"),
+        ({"DATA_ENTRIES": 1}, "DATA_ENTRIES"),
+    ],
+)
+def test_a_mistake_that_nobody_has_measured_is_not_called_a_hang(npu, changes, cause):
+    assert_ends(run(npu, product(npu, "fp16")[0].set(**changes)), "unsupported", cause)
 
 
 @pytest.mark.parametrize("registers", [{0x3030: 0xFFFFFFFF}, {0x1010: 0x3FF0}, {0x1078: 0}])

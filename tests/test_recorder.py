@@ -298,8 +298,9 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(options, message, tmp_path):
 
 
 HOOKS = """_Exit _exit close close_range closefrom dlsym dup dup2 dup3 execl execle execlp execv
-execve execvp execvpe fcntl fcntl64 fexecve ioctl mmap mmap64 mprotect mremap munmap poll ppoll syscall
-popen posix_spawn posix_spawnp system rkre_trace_begin rkre_trace_end rkre_trace_role"""
+execve execvp execvpe fcntl fcntl64 fexecve ioctl mmap mmap64 mprotect mremap munmap
+poll ppoll syscall popen posix_spawn posix_spawnp system
+rkre_trace_begin rkre_trace_end rkre_trace_role"""
 NOT_FOR_GUESTS = r"printf|alloc$|^(f(open|write|puts|ree)|pthread_create|sigaction|abort|exit)$"
 
 
@@ -320,7 +321,11 @@ def test_the_preloads_ask_no_more_than_glibc_2_28_has(arch):
         imports = [s for s in symbols if s[1] == "UND" and s[0] == "GLOBAL"]
         assert max(int(minor) for *_, minor in imports if minor) <= 28
         # With a version, the loader would look for these in libc, which has had them since 2.34.
-        assert {name for _, _, name, minor in imports if not minor} == {"dladdr", "dlopen", "dlvsym"}
+        assert {name for _, _, name, minor in imports if not minor} == {
+            "dladdr",
+            "dlopen",
+            "dlvsym",
+        }
         if library == preload(arch):
             assert [name for _, _, name, _ in imports if re.search(NOT_FOR_GUESTS, name)] == []
             time64 = ["__ioctl_time64", "__fcntl_time64"] if arch == "armhf" else []

@@ -108,6 +108,16 @@ static void describe_combined(const view *v)
     cube->mapped = false;
 }
 
+/* A reader that is left on reads nothing while its stage takes nothing. */
+static bool ew_is_idle(const view *v)
+{
+    const rkre_fields *f = v->f;
+    if (!f->ew_bypass || !f->ew_op_bypass || !f->ew_source || !f->ew_data_mode)
+        return false;
+    return bits(v, f->ew_bypass) || bits(v, f->ew_op_bypass) ||
+           (!bits(v, f->ew_source) && bits(v, f->ew_data_mode) <= EW_PER_PIXEL);
+}
+
 static void describe_ew(const view *v)
 {
     const rkre_fields *f = v->f;
@@ -118,7 +128,8 @@ static void describe_ew(const view *v)
         describe_combined(v);
         return;
     }
-    rkre_operand *operand = use(v, RKRE_OPERAND_EW, f->ew_address, ew_type(v));
+    rkre_operand *operand =
+        ew_is_idle(v) ? NULL : use(v, RKRE_OPERAND_EW, f->ew_address, ew_type(v));
     if (!operand)
         return;
     set_sizes(v, operand, f->read_width, f->read_height, f->read_channels);

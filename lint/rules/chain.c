@@ -121,7 +121,10 @@ static void check_chained(rkre_linter *l)
 static void check_under_rocket(rkre_linter *l)
 {
     uint32_t link = 0;
-    if (pc_value(l->step->task, RKRE_OFFSET_LINK, &link) && link)
+    const rkre_task *next =
+        l->step->position + 1 < l->step->range->count ? l->step->task + 1 : NULL;
+    if (pc_value(l->step->task, RKRE_OFFSET_LINK, &link) && link &&
+        !(next && link == (uint32_t)next->address))
         rkre_lint_report(l, RULE_LIVE_LINK, NULL, "the trailer links to 0x%08x", link);
     if (lint_runs(l, RKRE_BLOCK_PPU) && !lint_runs(l, RKRE_BLOCK_DPU))
         rkre_lint_report(l, RULE_ROCKET_POOLING, NULL, "the task runs the PPU alone");

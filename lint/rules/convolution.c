@@ -35,7 +35,8 @@ static void check_precisions(rkre_linter *l)
         rkre_lint_report(l, RULE_MISSING_CONVERTER, f->quantize, "is 0 with %s input and %s output",
                          rkre_dtype_name(type), rkre_dtype_name(out));
     if (out == RKRE_FP16 && type == RKRE_FP16 && !lint_bits(l, f->to_fp16))
-        rkre_lint_report(l, RULE_MISSING_CONVERTER, f->to_fp16, "is 0 with fp16 output");
+        (lint_is_set(l, f->to_fp16) ? rkre_lint_report : rkre_lint_doubt)(
+            l, RULE_MISSING_CONVERTER, f->to_fp16, "is 0 with fp16 output");
 }
 
 static void check_modes(rkre_linter *l)

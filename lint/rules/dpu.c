@@ -65,10 +65,10 @@ static void check_alone(rkre_linter *l)
     const rkre_field *const from_memory[] = {f->dpu_from_memory, f->main_from_memory};
     for (size_t i = 0; i < RKRE_COUNT(from_memory); i++)
         if (!lint_bits(l, from_memory[i]))
-            rkre_lint_report(l, RULE_READER_UNFED, from_memory[i],
-                             "is 0, so the DPU waits for a convolution that does not run");
+            rkre_lint_doubt(l, RULE_READER_UNFED, from_memory[i],
+                            "is 0, so the DPU waits for a convolution that does not run");
     if (lint_bits(l, f->main_disable))
-        rkre_lint_report(l, RULE_READER_UNFED, f->main_disable, "is set, so nothing feeds the DPU");
+        rkre_lint_doubt(l, RULE_READER_UNFED, f->main_disable, "is set, so nothing feeds the DPU");
     if (lint_bits(l, f->combine) & COMBINE_MAIN)
         rkre_lint_report(l, RULE_COMBINE_ALONE, f->combine, "is %u with no convolution",
                          lint_bits(l, f->combine));
@@ -86,8 +86,8 @@ static void check_behind_convolution(rkre_linter *l)
     const rkre_operand *output = &l->op.operands[RKRE_OPERAND_OUTPUT];
 
     if (lint_bits(l, f->dpu_from_memory))
-        rkre_lint_report(l, RULE_READER_UNFED, f->dpu_from_memory,
-                         "is set, so the DPU ignores the convolution");
+        (lint_runs(l, RKRE_BLOCK_DPU_RDMA) ? rkre_lint_doubt : rkre_lint_report)(
+            l, RULE_READER_UNFED, f->dpu_from_memory, "is set, so the DPU ignores the convolution");
     if (!lint_runs(l, RKRE_BLOCK_DPU_RDMA))
         return;
     bool combined = lint_bits(l, f->combine) & COMBINE_MAIN;
@@ -112,9 +112,8 @@ static void check_fed(rkre_linter *l, const rkre_field *source, const rkre_field
             "takes an operand from memory, but the enable bitmap 0x%02x lacks DPU_RDMA",
             l->step->enable);
     else if (!fetched)
-        rkre_lint_report(l, RULE_OPERAND_UNFED, source,
-                         "takes an operand from memory, but %s is %u", reader->full_name,
-                         lint_bits(l, reader));
+        rkre_lint_doubt(l, RULE_OPERAND_UNFED, source, "takes an operand from memory, but %s is %u",
+                        reader->full_name, lint_bits(l, reader));
 }
 
 static void check_bs(rkre_linter *l)
@@ -152,7 +151,8 @@ static void check_ew(rkre_linter *l)
     const rkre_fields *f = l->f;
     bool active = !lint_bits(l, f->ew_bypass) && !lint_bits(l, f->ew_op_bypass);
     if (!active || !lint_bits(l, f->ew_source)) {
-        if (l->op.operands[RKRE_OPERAND_EW].used)
+        if (lint_runs(l, RKRE_BLOCK_DPU_RDMA) && f->ew_disable && !lint_bits(l, f->ew_disable) &&
+            !l->op.operands[RKRE_OPERAND_EW].used)
             rkre_lint_doubt(l, RULE_READER_UNFED, f->ew_disable,
                             "is 0, but the EW stage takes no operand from memory");
         return;

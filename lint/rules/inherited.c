@@ -115,6 +115,13 @@ static const char *origin(const rkre_linter *l, const rkre_register *reg)
                                                           : "whatever ran before the capture";
 }
 
+/* Beside a convolution, DPU_RDMA needs only to be told that it has nothing to read. */
+static bool lacks_only_reader(const rkre_linter *l, unset stale)
+{
+    return stale.count == 1 && l->f->main_disable && stale.first == l->f->main_disable->reg &&
+           lint_runs(l, RKRE_BLOCK_CNA);
+}
+
 bool rkre_lint_inherited(rkre_linter *l)
 {
     const rkre_regfile *regs = l->step->regs;
@@ -124,7 +131,15 @@ bool rkre_lint_inherited(rkre_linter *l)
         return !find_unset(l, true, regs->now).count;
 
     unset stale = find_unset(l, true, regs->job_start);
-    if (stale.count) {
+    if (lacks_only_reader(l, stale)) {
+        if (!lint_bits(l, l->f->main_disable)) {
+            rkre_lint_report(l, RULE_READER_UNFED, l->f->main_disable,
+                             "DPU_RDMA is started and never set up");
+            return false;
+        }
+        rkre_lint_report(l, RULE_LEFTOVER_REGISTER, NULL, "%s comes from an earlier job",
+                         stale.first->name);
+    } else if (stale.count) {
         rkre_lint_report(
             l, RULE_STALE_GEOMETRY, NULL, "%s%s and %u more essential registers come from %s",
             l->step->position == 1

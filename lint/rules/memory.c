@@ -66,7 +66,7 @@ static void check_access(rkre_linter *l, const rkre_field *field, const char *wh
                          buffer->id, buffer->role[0] ? " (" : "", buffer->role,
                          buffer->role[0] ? ")" : "", size);
     else if (written && buffer->id == l->submit->task_buffer)
-        rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, field, "the output lies in the task buffer");
+        rkre_lint_doubt(l, RULE_PROGRAM_OVERWRITTEN, field, "the output lies in the task buffer");
     rkre_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
     rkre_lint_caches_access(l, buffer, span, what, written);
 }
@@ -84,19 +84,32 @@ static void check_alignment(rkre_linter *l, rkre_operand_role role)
                          "0x%08x is not a multiple of %u", address, l->soc->atom_bytes);
 }
 
+/* Whether a task that has yet to run loses its start word to a write of `span`. */
+static bool wipes_later_task(const rkre_linter *l, rkre_span span)
+{
+    for (size_t i = 1; l->step->position + i < l->step->range->count; i++) {
+        const rkre_task *task = l->step->task + i;
+        long start = rkre_lint_start_word(task);
+        uint64_t address = (uint32_t)task->address + (uint64_t)start * sizeof(uint64_t);
+        if (start >= 0 && address >= span.start && address < span.end)
+            return true;
+    }
+    return false;
+}
+
 static void check_output(rkre_linter *l, const rkre_operand *output)
 {
     int64_t address = (int64_t)output->address;
     /* The vendor aims the dummy output of a LUT load at the regcmd itself. */
     if (!output->used || l->op.kind == RKRE_OP_LUT_LOAD)
         return;
-    const rkre_span *program =
-        rkre_spans_overlap(&l->programs, (rkre_span){RKRE_MAX(address + output->first, 0),
-                                                     address + RKRE_MAX(output->end, 1)});
+    rkre_span span = {RKRE_MAX(address + output->first, 0), address + RKRE_MAX(output->end, 1)};
+    const rkre_span *program = rkre_spans_overlap(&l->programs, span);
     if (program)
-        rkre_lint_report(l, RULE_PROGRAM_OVERWRITTEN, output->field,
-                         "the output at 0x%08x overlaps the regcmd at 0x%08x", (uint32_t)address,
-                         (uint32_t)program->start);
+        (wipes_later_task(l, span) ? rkre_lint_report : rkre_lint_doubt)(
+            l, RULE_PROGRAM_OVERWRITTEN, output->field,
+            "the output at 0x%08x overlaps the regcmd at 0x%08x", (uint32_t)address,
+            (uint32_t)program->start);
     long long bytes = (long long)output->width * output->height * output->channels *
                       rkre_dtype_bits(output->dtype) / 8;
     if (output->mapped && bytes > output->end - output->first)

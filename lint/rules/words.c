@@ -17,6 +17,15 @@ static bool target_fits(const rkre_linter *l, uint64_t word)
     return target == rkre_offset_target(rkre_word_offset(word));
 }
 
+static bool sets_address(const rkre_linter *l, uint64_t word)
+{
+    const rkre_register *reg = rkre_dict_at(l->dict, rkre_word_offset(word));
+    for (size_t i = 0; reg && i < reg->field_count; i++)
+        if (reg->fields[i].kind == RKRE_FIELD_ADDRESS)
+            return rkre_word_value(word) != 0;
+    return false;
+}
+
 static void check_core_pointer(rkre_linter *l, const rkre_register *reg, uint32_t value)
 {
     uint32_t named = value >> POINTER_CORE_SHIFT & 3;
@@ -53,7 +62,7 @@ static void check_stray_bits(rkre_linter *l, const rkre_register *reg, uint32_t 
             continue;
         unsigned long long meant = ((value & field->mask) | above) >> field->low;
         unsigned extra = field->kind == RKRE_FIELD_MINUS_ONE;
-        /* The vendor overflows DATA_ENTRIES, for one, in models that work. */
+        /* Programs that work overflow DATA_ENTRIES (the vendor) and FEATURE_GRAINS (allbilly). */
         bool measured = rkre_rule_concerns(&l->rules[RULE_FIELD_OVERFLOW], reg->name);
         (measured ? rkre_lint_report : rkre_lint_doubt)(
             l, RULE_FIELD_OVERFLOW, field, "%llu does not fit its %u bits, which hold at most %llu",
@@ -96,6 +105,7 @@ void rkre_lint_words(rkre_linter *l)
 {
     const rkre_task *task = l->step->task;
     uint32_t mismatches = 0, first = 0;
+    bool loses_address = false;
     l->task_serial++;
     for (size_t block = 0; block < RKRE_BLOCK_COUNT; block++)
         l->written[block] = 0;
@@ -106,20 +116,22 @@ void rkre_lint_words(rkre_linter *l)
             break;
         if (!word || rkre_word_target(word) == RKRE_TARGET_MARKER)
             continue;
-        if (!target_fits(l, word) && !mismatches++)
-            first = i;
+        if (!target_fits(l, word)) {
+            first = mismatches++ ? first : i;
+            loses_address |= sets_address(l, word);
+        }
         check_write(l, rkre_word_offset(word), rkre_word_value(word));
     }
     if (!mismatches)
         return;
     uint16_t offset = rkre_word_offset(task->words[first]);
     const rkre_register *reg = rkre_dict_at(l->dict, offset);
-    rkre_lint_report(l, RULE_TARGET_MISMATCH, NULL,
-                     "word %u writes %s (0x%04x) with target 0x%04x, but its block is 0x%04x; %u "
-                     "of %u words are like it",
-                     first, reg ? reg->name : "a register", offset,
-                     rkre_word_target(task->words[first]), rkre_offset_target(offset), mismatches,
-                     task->word_count);
+    (loses_address ? rkre_lint_report : rkre_lint_doubt)(
+        l, RULE_TARGET_MISMATCH, NULL,
+        "word %u writes %s (0x%04x) with target 0x%04x, but its block is 0x%04x; %u "
+        "of %u words are like it",
+        first, reg ? reg->name : "a register", offset, rkre_word_target(task->words[first]),
+        rkre_offset_target(offset), mismatches, task->word_count);
 }
 
 /* Why the enabled blocks form no pipeline, or NULL. */

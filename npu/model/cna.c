@@ -193,7 +193,8 @@ static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
     } else if (set->data_bank >= soc->cbuf_banks) {
         rkre_warn(job, &set->data_bank, "no bank is left, so weights overwrite the features");
     } else if (conv->row_bytes < row_size || conv->row_bytes == 0) {
-        rkre_warn(job, &set->data_entries, "too few for a row of %zu bytes", row_size);
+        rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, &set->data_entries,
+                      "too few for a row of %zu bytes", row_size);
     } else {
         conv->rows_held = RKRE_MIN(room / conv->row_bytes, (size_t)set->in_height);
         if (conv->rows_held < (size_t)set->in_height)

@@ -14,15 +14,17 @@ static int check_source(rkre_exec *job, rkre_dtype type)
     const rkre_settings *set = &job->set;
     if (!rkre_exec_enables(job, RKRE_BLOCK_CORE)) {
         if (!set->dpu_from_memory)
-            return rkre_hang(job, &set->dpu_from_memory,
-                             "the DPU waits for the CORE, which is off");
+            return rkre_refuse(job, &set->dpu_from_memory,
+                               "the DPU's input is the CORE, which is off");
         if (type == RKRE_INT4 || type == RKRE_BF16 || type == RKRE_TF32)
             return rkre_refuse(job, &set->dpu_in_precision, "not modelled in a DPU-only task");
         return rkre_exec_expect(job, &set->dpu_conv_mode, 0);
     }
+    if (set->dpu_from_memory && !rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA))
+        return rkre_hang(job, &set->dpu_from_memory, "the DPU reads memory, but DPU_RDMA is off");
     if (set->dpu_from_memory)
-        return rkre_hang(job, &set->dpu_from_memory,
-                         "the DPU reads memory, so the CORE never ends");
+        return rkre_refuse(job, &set->dpu_from_memory,
+                           "the DPU reads memory, so nothing takes the CORE's sums");
     if (type == RKRE_TF32 &&
         (set->dpu_in_precision == RKRE_TF32 || set->dpu_precision == RKRE_TF32))
         return rkre_hang(
@@ -221,7 +223,9 @@ int rkre_dpu_process(rkre_dpu *dpu, size_t first_pixel, size_t count, rkre_feed 
     line.count = count;
     rkre_wdma_seek(&dpu->wdma, first_pixel, count);
 
-    for (size_t surface = 0; surface * lanes < dpu->channels; surface++) {
+    size_t surfaces = rkre_ceil_div(dpu->channels, lanes);
+    for (size_t turn = 0; turn < surfaces; turn++) {
+        size_t surface = rkre_wdma_surface(&dpu->wdma, turn, surfaces);
         for (size_t lane = 0; lane < lanes; lane++) {
             line.channel = surface * lanes + lane;
             line.spoiled = false;
@@ -268,14 +272,8 @@ int rkre_dpu_run_alone(rkre_exec *job)
         return -1;
     if (job->set.out_width >= UNSAFE_WIDTH)
         rkre_warn(job, &job->set.out_width, "the end of so wide a row is wrong");
-    bool overlaps = dpu.channels > dpu.wdma.lanes && !dpu.wdma.transposes &&
-                    job->set.output_stride < job->set.out_width;
-    if (overlaps && rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &job->set.output_stride,
-                                "a row is longer than that") < 0)
-        return -1;
-    size_t line = overlaps ? 1 : RKRE_LINE;
-    for (size_t first = 0; first < dpu.pixels; first += line)
-        if (rkre_dpu_process(&dpu, first, RKRE_MIN(line, dpu.pixels - first), feed_from_memory,
+    for (size_t first = 0; first < dpu.pixels; first += RKRE_LINE)
+        if (rkre_dpu_process(&dpu, first, RKRE_MIN(RKRE_LINE, dpu.pixels - first), feed_from_memory,
                              &dpu.rdma) < 0)
             return -1;
     return 0;

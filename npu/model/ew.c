@@ -20,7 +20,7 @@ static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
         return rkre_hang(job, &set->ew_source, "enable bitmap 0x%x leaves DPU_RDMA off",
                          job->enable);
     if (set->ew_disable)
-        return rkre_hang(job, &set->ew_disable, "EW waits for an operand that is not read");
+        return rkre_refuse(job, &set->ew_disable, "EW takes an operand that is not read");
     if (rkre_exec_expect(job, &set->ew_source, !stage->per_pixel) < 0 ||
         rkre_exec_expect(job, &set->ew_mode, set->ew_data_mode) < 0)
         return -1;

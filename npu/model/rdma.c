@@ -32,7 +32,7 @@ static int check_main_reader(rkre_exec *job)
         if (set->combine & MAIN_READER_HELPS)
             return rkre_hang(job, &set->combine, "a DPU-only task loses its main input");
         if (set->main_disable)
-            return rkre_hang(job, &set->main_disable, "a DPU-only task has no other input");
+            return rkre_refuse(job, &set->main_disable, "a DPU-only task has no other input");
         if (rkre_exec_expect(job, &set->main_precision, set->dpu_in_precision) < 0 ||
             rkre_exec_expect(job, &set->read_precision, set->dpu_precision) < 0)
             return -1;
@@ -40,10 +40,14 @@ static int check_main_reader(rkre_exec *job)
     }
     if (set->main_disable)
         return rkre_exec_expect(job, &set->combine, 0);
+    if (!rkre_exec_written(job, &set->main_disable))
+        return rkre_hang(job, &set->main_disable,
+                         "DPU_RDMA is started and never set up; write 0x5044 = 0x7810, or do not "
+                         "start it");
     if (!(set->combine & MAIN_READER_HELPS))
         return rkre_hang(job, &set->main_disable, "nothing takes what the main reader fetches");
     if (set->ew_disable)
-        return rkre_hang(job, &set->ew_disable, "nothing takes what the main reader fetches");
+        return rkre_refuse(job, &set->ew_disable, "nothing takes what the main reader fetches");
     if (rkre_exec_expect(job, &set->combine, BOTH_READ_OPERAND) < 0)
         return -1;
     return rkre_exec_expect(job, &set->ew_mode, RKRE_WHOLE_CUBE);
@@ -100,7 +104,7 @@ int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64
                          "DPU_RDMA off",
                          job->enable);
     if (wanted & ~*reads)
-        return rkre_hang(job, reads, "the DPU waits for operands that are not read");
+        return rkre_refuse(job, reads, "the DPU takes operands that are not read");
     if (*reads & RKRE_READS_SHIFT)
         return rkre_refuse(job, reads, "per-channel shifts are not modelled");
     return wanted ? 0 : rkre_assume_equal(job, ASSUME_IDLE_READER, reads, 0);

@@ -1,6 +1,6 @@
 /* Settles what a task leaves open before its blocks start: registers that nobody wrote, copies of a
  * size that disagree, and readers that are on with nothing to do. Each reading is an assumption. */
-#include "npu/model/exec.h"
+#include "npu/model/rdma.h"
 
 /* `copy` repeats `size`, which counts. */
 static int repeat(rkre_exec *job, const int64_t *copy, int64_t size)
@@ -40,6 +40,9 @@ static int settle_reader(rkre_exec *job, bool alone)
             return -1;
     }
     bool operates = !set->ew_bypass && !set->ew_op_bypass;
+    if (operates && set->ew_source && !set->ew_disable && set->ew_mode == RKRE_ONE_PER_CHANNEL &&
+        set->ew_data_mode == RKRE_WHOLE_CUBE)
+        return rkre_assume_equal(job, ASSUME_READER_MODE_COUNTS, &set->ew_data_mode, set->ew_mode);
     if (set->ew_disable || set->combine || (operates && (set->ew_source || set->ew_data_mode > 1)))
         return 0;
     return rkre_assume_equal(job, ASSUME_IDLE_READER, &set->ew_disable, 1);

@@ -31,6 +31,7 @@ static const rkre_setting_id unmodelled[] = {
 static const rkre_setting_id optional[] = {
     RKRE_SETTING_mac_gating,     RKRE_SETTING_write_width, RKRE_SETTING_write_height,
     RKRE_SETTING_write_channels, RKRE_SETTING_cbuf_width,  RKRE_SETTING_bs_second_address,
+    RKRE_SETTING_bs_length,
 };
 
 static bool is_enabled(uint16_t offset, uint32_t enable)

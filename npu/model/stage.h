@@ -80,10 +80,12 @@ static inline double rkre_stage_settle(const rkre_stage_tail *tail, double value
     return rkre_round_even(rkre_saturate_int32(value));
 }
 
+/* A NaN counts as large: allbilly/rk3588 compares by capping 0 x infinity to 1. */
 static inline void rkre_stage_rectify(const rkre_stage_tail *tail, rkre_line *line)
 {
     for (size_t i = 0; tail->relu && i < line->count; i++)
-        line->values[i] = rkre_clamp(line->values[i], 0, tail->ceiling);
+        if (!(line->values[i] > 0 && line->values[i] <= tail->ceiling))
+            line->values[i] = line->values[i] <= 0 ? RKRE_MIN(0, tail->ceiling) : tail->ceiling;
 }
 
 #endif

@@ -67,6 +67,17 @@ static int check_cube(rkre_exec *job, rkre_wdma *wdma)
     return rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_height, set->out_height);
 }
 
+static int check_overlap(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    int64_t run = set->notch_0 ? set->out_width : set->out_width * set->out_height;
+    wdma->overlaps = !wdma->transposes && wdma->width != SIZE_MAX && wdma->atoms_written > 1 &&
+                     set->out_channels > (int64_t)wdma->lanes && set->output_stride < run;
+    return wdma->overlaps ? rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &set->output_stride,
+                                        "a surface is longer than that")
+                          : 0;
+}
+
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
@@ -90,7 +101,15 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
     wdma->row_step[1] = row + set->notch_1 * unit;
     if (set->notch_0 != set->notch_1)
         rkre_warn(job, &set->notch_1, "the halves of the notch differ, so rows leave their tile");
-    return count_atoms(job, wdma);
+    return count_atoms(job, wdma) < 0 ? -1 : check_overlap(job, wdma);
+}
+
+size_t rkre_wdma_surface(const rkre_wdma *wdma, size_t turn, size_t surfaces)
+{
+    if (!wdma->overlaps)
+        return turn;
+    size_t first = turn - turn % wdma->group_atoms;
+    return RKRE_MIN(first + wdma->group_atoms, surfaces) - 1 - (turn - first);
 }
 
 void rkre_wdma_seek(rkre_wdma *wdma, size_t first_pixel, size_t count)
