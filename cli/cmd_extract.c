@@ -2,25 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/cli.h"
 #include "core/file.h"
 #include "core/npy.h"
 #include "dump/extract.h"
-
-static const char *const GEMM_NAMES[RKRE_OPERAND_COUNT] = {
-    [RKRE_OPERAND_INPUT] = "a", [RKRE_OPERAND_WEIGHTS] = "b", [RKRE_OPERAND_OUTPUT] = "c"};
-
-static int parse_role(const char *name, rkre_error *err)
-{
-    for (int role = 0; role < RKRE_OPERAND_COUNT; role++)
-        if (strcasecmp(name, rkre_operand_name(role)) == 0 ||
-            (GEMM_NAMES[role] && strcasecmp(name, GEMM_NAMES[role]) == 0))
-            return role;
-    return rkre_fail(
-        err, "--operand: '%.40s' is not input (a), weights (b), output (c), bs, bn or ew", name);
-}
 
 static int save(const cli_args *args, rkre_operand_role role, const rkre_tensor *tensor,
                 const char *path, rkre_error *err)
@@ -76,9 +62,11 @@ static int extract(const cli_args *args, const cli_input *input, rkre_error *err
         return rkre_fail(err, "%s: one file holds one operand; choose it with --operand", output);
     if (!name)
         return extract_all(args, input, submit, task, output, err);
-    int role = parse_role(name, err);
+    int role = rkre_operand_named(name, err);
+    if (role < 0)
+        return rkre_fail_in(err, "--operand");
     rkre_tensor tensor;
-    if (role < 0 || rkre_extract(input->reader, input->dict, submit, task, role, &tensor, err) <= 0)
+    if (rkre_extract(input->reader, input->dict, submit, task, role, &tensor, err) <= 0)
         return -1;
     int result = save(args, role, &tensor, output, err);
     free(tensor.items);

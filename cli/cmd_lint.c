@@ -10,7 +10,7 @@
 
 typedef struct lint_run {
     const cli_args *args;
-    int driver, status;
+    int status;
     rkre_dict *dicts[RKRE_MAX_SOCS];
     rkre_baseline baseline;
     cli_findings findings;
@@ -98,10 +98,8 @@ static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
     rkre_dict **dict = &run->dicts[header.soc->id];
     if (!*dict && !(*dict = rkre_dict_load(header.soc, cli_value(args, "dict"), err)))
         return -1;
-    if (cli_flag(args, "driver")) {
-        header.driver = (rkre_driver)run->driver;
-        header.unknown &= ~RKRE_UNKNOWN_DRIVER;
-    }
+    if (rkre_lint_choose_driver(args->options, &header, err) < 0)
+        return -1;
     cli_findings *findings = &run->findings;
     *findings = (cli_findings){.file = rkre_reader_name(reader),
                                .json = cli_flag(args, "json"),
@@ -128,8 +126,7 @@ static int run(const cli_args *args, rkre_error *err)
         return rkre_fail(err, "lint needs a FILE, or --rules");
     lint_run state = {.args = args, .status = CLI_OK};
     rkre_open_options open;
-    state.driver = cli_choice(args, "driver", rkre_driver_names, err);
-    int result = state.driver < 0 ? -1 : cli_open_options(args, &open, err);
+    int result = cli_open_options(args, &open, err);
     if (result == 0)
         result = rkre_baseline_read(args->options, &state.baseline, err);
     for (int i = 0; i < args->operand_count && result == 0; i++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/util.h"
 
@@ -274,4 +275,16 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
     rkre_cursor_free(cursor);
     free(x.tiles);
     return result;
+}
+
+static const char *const GEMM_NAMES[RKRE_OPERAND_COUNT] = {
+    [RKRE_OPERAND_INPUT] = "a", [RKRE_OPERAND_WEIGHTS] = "b", [RKRE_OPERAND_OUTPUT] = "c"};
+
+int rkre_operand_named(const char *name, rkre_error *err)
+{
+    for (int role = 0; role < RKRE_OPERAND_COUNT; role++)
+        if (strcasecmp(name, rkre_operand_name(role)) == 0 ||
+            (GEMM_NAMES[role] && strcasecmp(name, GEMM_NAMES[role]) == 0))
+            return role;
+    return rkre_fail(err, "'%.40s' is not input (a), weights (b), output (c), bs, bn or ew", name);
 }

@@ -20,4 +20,7 @@ typedef struct rkre_tensor {
 int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int64_t task,
                  rkre_operand_role role, rkre_tensor *tensor, rkre_error *err);
 
+/* The rkre_operand_role of that name, or of a GEMM's "a", "b" or "c"; or -1. */
+int rkre_operand_named(const char *name, rkre_error *err);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef RKRE_LINT_LINT_H
 #define RKRE_LINT_LINT_H
 
+#include "core/options.h"
 #include "core/reader.h"
 #include "core/text.h"
 #include "dict/dict.h"
@@ -66,6 +67,9 @@ void rkre_finding_json(const rkre_finding *finding, const char *file, rkre_text 
 void rkre_lint_unchecked(uint32_t unknown, const char *before, rkre_text *text);
 
 typedef void rkre_finding_sink(void *context, const rkre_finding *finding);
+
+/* Makes `header` tell the driver that --driver names, if any. */
+int rkre_lint_choose_driver(const rkre_option *options, rkre_header *header, rkre_error *err);
 
 typedef struct rkre_linter rkre_linter;
 

@@ -144,3 +144,13 @@ void rkre_lint_unchecked(uint32_t unknown, const char *before, rkre_text *text)
         separator = ", ";
     }
 }
+
+int rkre_lint_choose_driver(const rkre_option *options, rkre_header *header, rkre_error *err)
+{
+    int driver = rkre_option_choice(options, "driver", rkre_driver_names, err);
+    if (driver >= 0 && rkre_option_given(options, "driver")) {
+        header->driver = (rkre_driver)driver;
+        header->unknown &= ~RKRE_UNKNOWN_DRIVER;
+    }
+    return driver < 0 ? -1 : 0;
+}

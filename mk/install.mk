@@ -51,5 +51,6 @@ uninstall:
 
 deb:
 	rm -rf $(BUILD)/deb
-	+$(MAKE) --no-print-directory install DESTDIR=$(abspath $(BUILD))/deb/root PREFIX=/usr
+	+$(MAKE) --no-print-directory install DESTDIR=$(abspath $(BUILD))/deb/root PREFIX=/usr \
+		PYTHON_DIR=lib/python3/dist-packages
 	sh packaging/deb.sh $(BUILD) $(VERSION)

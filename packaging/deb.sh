@@ -15,8 +15,8 @@ mkdir -p debian root/DEBIAN
 depends=$(dpkg-shlibdeps -O root/usr/bin/rkre "root/usr/lib/librkre.so.$version" 2> shlibdeps.log) ||
     { cat shlibdeps.log >&2 && exit 1; }
 case $arch in
-arm64 | armhf) recommends= ;;
-*) recommends='qemu-user, libstdc++6-armhf-cross, libstdc++6-arm64-cross' ;;
+arm64 | armhf) recommends=python3-numpy ;;
+*) recommends='python3-numpy, qemu-user, libstdc++6-armhf-cross, libstdc++6-arm64-cross' ;;
 esac
 
 cat > root/DEBIAN/control << END

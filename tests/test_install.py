@@ -4,12 +4,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support import ROOT
 
 pytestmark = pytest.mark.xdist_group("install")
 
+VENV = f"{sys.executable} -m venv --system-site-packages --without-pip venv"
 PROGRAM = r"""
 #include <rkre/rkre.h>
 #include <stdio.h>
@@ -42,7 +44,7 @@ def shell(command, cwd, **variables):
 
 @pytest.fixture(scope="module")
 def place(tmp_path_factory):
-    """Holds `moved`, an installed tree that was then moved, and `deb`, the unpacked package."""
+    """Holds `moved`, an installed tree that was then moved; `deb`, unpacked; and pip's `venv`."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     place = tmp_path_factory.mktemp("install")
@@ -50,6 +52,7 @@ def place(tmp_path_factory):
     make = "make -C clone -j$(nproc) CFLAGS=-O0 GUEST_CFLAGS=-O1"
     shell(f"{make} install DESTDIR=$PWD/staged PREFIX=/opt/rkre && mv staged/opt/rkre moved", place)
     shell(f"{make} deb && mv clone/build/rkre_*.deb rkre.deb && dpkg-deb -x rkre.deb deb", place)
+    shell(f"{VENV} && venv/bin/python -m pip install -q --no-index ./clone", place)
     shutil.rmtree(place / "clone")
     return place
 
@@ -83,8 +86,52 @@ def test_a_program_builds_with_pkg_config(place, tmp_path):
     assert output == "320\n"
 
 
+SCRIPT = """
+import numpy as np, rkre
+rkre.synth(m=4, k=32, n=16, check=True, output="run.jsonl")
+capture, other = rkre.open("run.jsonl"), rkre.open("run.jsonl")
+for task in capture.tasks:
+    print(len(task.words), task.fields["CNA_CBUF_CON0.DATA_BANK"], task.tensor("output").shape)
+print(rkre.lint(capture), rkre.diff(capture, other))
+print(rkre.replay(capture, set={"CNA_PAD_CON0.PAD_LEFT": 1}).same)
+print(rkre.Npu().weights(np.eye(2) * 3).matmul([[1, 2]]).tolist(), rkre.__file__)
+"""
+FIXTURE = """
+import rkre
+def test_it(virtual_npu):
+    assert rkre.Npu("auto").weights([[2]]).matmul([3]) == [6]
+"""
+
+
+def use_python(python, folder, home, **variables):
+    (folder / "script.py").write_text(SCRIPT)
+    (folder / "test_it.py").write_text(FIXTURE)
+    output = shell(f"{python} script.py && {python} -m pytest -q test_it.py", folder, **variables)
+    assert re.match(rf"\d+ 1 \(4, 16\)\n\[\] \[\]\nFalse\n\[\[3.0, 6.0\]\] {home}/", output), output
+    assert "1 passed" in output
+
+
+@pytest.mark.parametrize(
+    "prefix", ["moved/lib/python3*/*-packages", "deb/usr/lib/python3/dist-packages"]
+)
+def test_an_installed_tree_has_the_python_package(place, prefix, tmp_path):
+    (packages,) = place.glob(prefix)
+    use_python(sys.executable, tmp_path, packages, PYTHONPATH=str(packages))
+
+
+def test_pip_installs_from_a_checkout(place, tmp_path):
+    use_python(place / "venv/bin/python", tmp_path, place / "venv")
+    assert "DATA_BANK" in shell("venv/bin/rkre reg 0x1040", place)
+
+
+@pytest.mark.skipif(not os.environ.get("RKRE_FULL"), reason="RKRE_FULL is not set")
+def test_pip_installs_from_a_git_url(tmp_path):
+    shell(f"{VENV} && venv/bin/python -m pip install -q --no-index git+file://{ROOT}", tmp_path)
+    use_python(tmp_path / "venv/bin/python", tmp_path, tmp_path / "venv")
+
+
 def test_the_library_exports_its_public_api_alone(place):
-    header = (place / "moved/include/rkre/rkre.h").read_text()
+    header = "".join(path.read_text() for path in (place / "moved/include/rkre").iterdir())
     declared = set(re.findall(r"^RKRE_API [^(]*?(\w+)\(", header, re.M))
     exported = shell("nm -D --defined-only --format=just-symbols moved/lib/librkre.so", place)
     assert declared and set(exported.split()) == declared

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from support import BUILD, ROOT, RUNTIME
@@ -11,8 +12,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    """Blocks marked `sh` run here. Those marked `console` need a board, or are output."""
-    return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
+    """Blocks marked `sh` or `python` run here. Those marked `console` need more, or are output."""
+    found = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S)
+    return [
+        text if kind == "sh" else f"{sys.executable} <<'END'\n{text}END\n" for kind, text in found
+    ]
 
 
 # `bash -e` lets a command fail unnoticed after `!`, before `&&` and inside a pipe.
@@ -44,7 +48,11 @@ def test_the_commands_of_a_page_succeed(page, tmp_path):
         pytest.skip("RKNN_RUNTIME is not set")
     # As in a checkout, for pages that name our own captures.
     (tmp_path / "captures").symlink_to(ROOT / "captures")
-    environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "RKRE_SOURCE": str(ROOT)}
+    environment = {
+        "PATH": f"{BUILD}:{os.environ['PATH']}",
+        "RKRE_SOURCE": str(ROOT),
+        "PYTHONPATH": str(BUILD / "python"),
+    }
     done = subprocess.run(
         ["bash", "-exc", script("".join(runnable))],
         cwd=tmp_path,

@@ -18,7 +18,8 @@ group() {
         ;;
     test)
         echo libcmocka-dev python3-pytest python3-pytest-xdist python3-numpy python3-onnx \
-            python3-jsonschema jq git parallel zstd strace groff-base dpkg-dev valgrind musl-tools
+            python3-pip python3-jsonschema \
+            jq git parallel zstd strace groff-base dpkg-dev valgrind musl-tools
         ;;
     browser) echo chromium chromium-driver python3-selenium ;;
     bench) echo jq time python3-numpy libopenblas-dev ;;
