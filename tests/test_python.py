@@ -135,7 +135,9 @@ def test_replay(gemm):
     assert rkre.replay(capture).same and rkre.replay(capture, task=range(1)).same
     changed = rkre.replay(capture, set={"CNA_PAD_CON0.PAD_LEFT": 1})
     assert not changed.same and not changed and changed.oracle == "model"
-    assert changed.verdicts == rkre_json("replay", gemm[0], "--set", "PAD_LEFT=1", status=1)
+    assert changed.verdicts == rkre_json(
+        "replay", gemm[0], "--set", "CNA_PAD_CON0.PAD_LEFT=1", status=1
+    )
     with pytest.raises(rkre.Error, match="unknown option 'tusk'"):
         rkre.replay(capture, tusk=1)
     with pytest.raises(rkre.Error, match="--task"):
