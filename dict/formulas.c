@@ -136,7 +136,7 @@ static int add_value(rkre_formulas *formulas, const source *from, const json_t *
                      rkre_error *err)
 {
     rkre_formula_entry entry = {.json = json, .learned = from->learned};
-    entry.name = json_string_value(json_object_get(json, "name"));
+    const char *name = entry.name = json_string_value(json_object_get(json, "name"));
     if (!entry.name || !json_is_string(json_object_get(json, "formula")) ||
         json_object_get(json, "when"))
         return rkre_fail(err, "a value has a \"name\" and a \"formula\", and no \"when\"");
@@ -145,7 +145,7 @@ static int add_value(rkre_formulas *formulas, const source *from, const json_t *
         place_entry(formulas, &entry);
     else
         clear_entry(&entry);
-    return result < 0 ? rkre_fail_in(err, "%s", entry.name) : 0;
+    return result < 0 ? rkre_fail_in(err, "%s", name) : 0;
 }
 
 static int add_entries(rkre_formulas *formulas, const source *from, rkre_error *err)
