@@ -199,7 +199,7 @@ rkre_block rkre_setting_block(rkre_setting_id id)
 
 const char *rkre_dict_lacks(const rkre_dict *dict, uint32_t enable)
 {
-    for (size_t id = 0; id < RKRE_SETTING_COUNT; id++)
+    for (size_t id = 0; id < RKRE_SETTING_FIRST_OPTIONAL; id++)
         if (!dict->bound.all[id] && !dict->declared_absent[id] &&
             enable & rkre_block_enable(entries[id].block))
             return entries[id].name;

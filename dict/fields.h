@@ -15,7 +15,8 @@ typedef enum rkre_setting_id {
 #define FIELD(block, entry, name) RKRE_SETTING_##entry,
 #include "dict/fields.inc"
 #undef FIELD
-    RKRE_SETTING_COUNT
+    RKRE_SETTING_COUNT,
+    RKRE_SETTING_FIRST_OPTIONAL = RKRE_SETTING_cbuf_width, /* and all after it */
 } rkre_setting_id;
 
 /* NULL where absent. A formula or a constant is a field of its own, with `derived` set. */

@@ -232,13 +232,15 @@ void rkre_describe_dpu(const view *v, uint32_t group)
     if (runs(v, RKRE_BLOCK_DPU_RDMA) && f->main_address) {
         if (!runs(v, RKRE_BLOCK_CNA) && !bits(v, f->main_disable))
             describe_main_input(v);
-        /* The RK3576 has one address for per-channel operands and another for shared ones. */
-        if (bits(v, f->bs_group_use))
-            describe_stage(v, RKRE_OPERAND_BS, f->bs_group_use, f->bs_address);
+        /* A stage may have one address for per-channel operands and another for shared ones. */
+        if (bits(v, f->bs_use))
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_use, f->bs_address);
         else
-            describe_stage(v, RKRE_OPERAND_BS, f->bs_use,
-                           f->bs_second_address ? f->bs_second_address : f->bs_address);
-        describe_stage(v, RKRE_OPERAND_BN, f->bn_use, f->bn_address);
+            describe_stage(v, RKRE_OPERAND_BS, f->bs_shared_use, f->bs_shared_address);
+        if (bits(v, f->bn_use))
+            describe_stage(v, RKRE_OPERAND_BN, f->bn_use, f->bn_address);
+        else
+            describe_stage(v, RKRE_OPERAND_BN, f->bn_shared_use, f->bn_shared_address);
         describe_ew(v);
     }
     if (!runs(v, RKRE_BLOCK_DPU))

@@ -21,17 +21,18 @@ static const char *const inert_names[] = {
 
 /* Entries that are bound for other tools' sake, and that must be 0 here. */
 static const rkre_setting_id unmodelled[] = {
-    RKRE_SETTING_deconv,    RKRE_SETTING_nn_mode,       RKRE_SETTING_fc_skip,
-    RKRE_SETTING_transpose, RKRE_SETTING_regroup,       RKRE_SETTING_multi_surface_out,
-    RKRE_SETTING_minmax,    RKRE_SETTING_bs_group_use,  RKRE_SETTING_ew_nonalign,
-    RKRE_SETTING_unpooling, RKRE_SETTING_pool_nonalign,
+    RKRE_SETTING_deconv,        RKRE_SETTING_nn_mode,     RKRE_SETTING_fc_skip,
+    RKRE_SETTING_transpose,     RKRE_SETTING_regroup,     RKRE_SETTING_multi_surface_out,
+    RKRE_SETTING_minmax,        RKRE_SETTING_ew_nonalign, RKRE_SETTING_unpooling,
+    RKRE_SETTING_pool_nonalign,
 };
 
 /* Entries that a chip may lack: each is read only after rkre_exec_has, or by rkre_exec_expect. */
 static const rkre_setting_id optional[] = {
-    RKRE_SETTING_mac_gating,     RKRE_SETTING_write_width, RKRE_SETTING_write_height,
-    RKRE_SETTING_write_channels, RKRE_SETTING_cbuf_width,  RKRE_SETTING_bs_second_address,
-    RKRE_SETTING_bs_length,
+    RKRE_SETTING_mac_gating,
+    RKRE_SETTING_write_width,
+    RKRE_SETTING_write_height,
+    RKRE_SETTING_write_channels,
 };
 
 static bool is_enabled(uint16_t offset, uint32_t enable)
@@ -105,7 +106,7 @@ static bool is_optional(rkre_setting_id id)
     for (size_t i = 0; i < RKRE_COUNT(optional); i++)
         if (optional[i] == id)
             return true;
-    return false;
+    return id >= RKRE_SETTING_FIRST_OPTIONAL;
 }
 
 int rkre_settings_read(rkre_exec *job)

@@ -26,7 +26,7 @@ static int check_is_gemm(rkre_exec *job)
         {&set->pad_left, 0},
         {&set->pad_top, 0},
         {&set->decompress, 0},
-        {&set->cvt_bypass, 0},
+        {&set->cvt_bypass, 1},
         {&set->cbuf_width, set->in_width},
         {&set->mac_precision, set->cna_in_precision},
         {&set->mac_depthwise, 0},
@@ -96,7 +96,6 @@ static int restate(rkre_exec *job)
     /* Its surface stride is the whole distance, not a skip. */
     set->group_line_off = 1;
     set->surface_stride -= set->in_width;
-    set->cvt_bypass = 1;
     return 0;
 }
 
