@@ -9,6 +9,7 @@
 #include "core/file.h"
 #include "core/guard.h"
 #include "formats/rknn.h"
+#include "synth/op.h"
 
 enum {
     MAX_INPUTS = 64
@@ -58,13 +59,29 @@ static int read_layout(const cli_args *args, const char *name, bool *native, rkr
     return choice;
 }
 
-static int read_size(const cli_args *args, const char *name, uint32_t *size, rkre_error *err)
+/* As for synth, the files tell the sizes that are not given. */
+static int read_sizes(const cli_args *args, rkre_matmul_request *matmul, rkre_error *err)
 {
-    int64_t value = 0;
-    if (!cli_required(args, name, err) || cli_int(args, name, 1, RKRE_MAX_SIDE, &value, err) < 0)
+    int64_t m = 0, k = 0, n = 0;
+    if (cli_int(args, "m", 1, RKRE_MAX_SIDE, &m, err) < 0 ||
+        cli_int(args, "k", 1, RKRE_MAX_SIDE, &k, err) < 0 ||
+        cli_int(args, "n", 1, RKRE_MAX_SIDE, &n, err) < 0)
         return -1;
-    *size = (uint32_t)value;
-    return 0;
+    rkre_request gemm = {.op = &rkre_op_gemm, .m = m, .k = k, .n = n, .in = matmul->dtype};
+    const char *a = cli_value(args, "a-file"), *b = cli_value(args, "b-file");
+    if ((a || b || matmul->c_path) && matmul->fill != RKRE_FILL_RANDOM)
+        return rkre_fail(err, "-a, -b and -c leave no room for --fill %s",
+                         rkre_fill_names[matmul->fill]);
+    if (matmul->c_path && cli_flag(args, "no-compute"))
+        return rkre_fail(err, "with --no-compute there is no product for -c");
+    if ((a && rkre_operands_read(matmul->given, &gemm, RKRE_OPERAND_A, a, err) < 0) ||
+        (b && rkre_operands_read(matmul->given, &gemm, RKRE_OPERAND_B, b, err) < 0))
+        return -1;
+    matmul->m = gemm.m;
+    matmul->k = gemm.k;
+    matmul->n = gemm.n;
+    const char *missing = !gemm.m ? "m" : !gemm.k ? "k" : !gemm.n ? "n" : NULL;
+    return missing && !cli_required(args, missing, err) ? -1 : 0;
 }
 
 static int read_shape(const cli_args *args, rkre_matmul_request *matmul, rkre_error *err)
@@ -76,9 +93,8 @@ static int read_shape(const cli_args *args, rkre_matmul_request *matmul, rkre_er
         return rkre_fail_in(err, "--dtype");
     bool read = read_layout(args, "ac-layout", &matmul->ac_native, err) >= 0 &&
                 read_layout(args, "b-layout", &matmul->b_native, err) >= 0 &&
-                read_size(args, "m", &matmul->m, err) == 0 &&
-                read_size(args, "k", &matmul->k, err) == 0 &&
-                read_size(args, "n", &matmul->n, err) == 0 && cli_required(args, "output", err);
+                read_sizes(args, matmul, err) == 0 &&
+                (matmul->c_path || cli_required(args, "output", err));
     return read ? 0 : -1;
 }
 
@@ -86,12 +102,19 @@ static int run_matmul(const cli_args *args, const cli_probing *setup, rkre_probe
                       uint32_t core_mask, const char *capture, rkre_text *subject,
                       rkre_probe_result *result, rkre_error *err)
 {
-    rkre_matmul_request matmul = {.core_mask = core_mask, .fill = setup->fill, .seed = setup->seed};
-    if (read_shape(args, &matmul, err) < 0)
-        return -1;
+    rkre_operands given = {0};
+    rkre_matmul_request matmul = {.core_mask = core_mask,
+                                  .fill = setup->fill,
+                                  .seed = setup->seed,
+                                  .given = &given,
+                                  .c_path = cli_value(args, "c-file")};
+    int status = read_shape(args, &matmul, err);
     rkre_text_printf(subject, "%s %ux%ux%u", rkre_dtype_name(matmul.dtype), matmul.m, matmul.k,
                      matmul.n);
-    return rkre_prober_matmul(probing, &matmul, capture, result, err);
+    if (status == 0)
+        status = rkre_prober_matmul(probing, &matmul, capture, result, err);
+    rkre_operands_free(&given);
+    return status;
 }
 
 static int run_model(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
@@ -105,6 +128,9 @@ static int run_model(const cli_args *args, const cli_probing *setup, rkre_prober
         return rkre_fail(err, "--input: at most %d", MAX_INPUTS);
     if (cli_flag(args, "m") || cli_flag(args, "k") || cli_flag(args, "n"))
         return rkre_fail(err, "give a shape or --model, not both");
+    if (cli_flag(args, "a-file") || cli_flag(args, "b-file") || cli_flag(args, "c-file"))
+        return rkre_fail(err,
+                         "-a, -b and -c are for a matmul; a model takes --input and --tensors");
     if (!cli_flag(args, "tensors") && !cli_required(args, "output", err))
         return -1;
     rkre_inference inference = {
@@ -223,6 +249,9 @@ static const cli_option options[] = {
     {"m", 'm', "M", "rows of A and C"},
     {"k", 'k', "K", "columns of A, rows of B"},
     {"n", 'n', "N", "columns of B and C"},
+    {"a-file", 'a', "FILE", "A, as an M x K .npy"},
+    {"b-file", 'b', "FILE", "B, as a K x N .npy"},
+    {"c-file", 'c', "FILE", "write the runtime's product as a .npy"},
     {"core-mask", 0, "MASK", "the cores to ask the runtime for"},
     {"no-compute", 0, NULL, "complete jobs without executing them"},
     {"check", 0, NULL, "exit with 1 if the job fails or the product is wrong"},
@@ -237,10 +266,11 @@ const cli_command cmd_probe = {
     .name = "probe",
     .summary = "record one matmul or model of the vendor's runtime",
     .usage = "--runtime LIB [--dtype T] [--layout L] -m M -k K -n N -o OUT\n"
+             "--runtime LIB [--dtype T] [--layout L] -a FILE -b FILE [-c FILE] [-o OUT]\n"
              "--runtime LIB --model FILE [--input FILE]... [--tensors DIR] [-o OUT]",
     .description =
-        "Loads your librknnrt, has it multiply seeded random matrices on the virtual NPU, and\n"
-        "records that, labelled with the shape. It compares the product with the CPU's and\n"
+        "Loads your librknnrt, has it multiply your matrices or seeded ones on the virtual NPU,\n"
+        "and records that, labelled with the shape. It compares the product with the CPU's and\n"
         "says so. The vendor's own programs are sometimes wrong, so a wrong product is still\n"
         "status 0 without --check. A shape that the runtime refuses or crashes on is an error.",
     .example = "rkre probe --runtime librknnrt.so --dtype int8 -m 4 -k 32 -n 32 -o small.jsonl\n"

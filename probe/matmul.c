@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/npy.h"
 #include "core/util.h"
 #include "learn/layout.h"
 #include "probe/prober.h"
@@ -161,7 +162,7 @@ static uint64_t checked_row(const rkre_request *whole, uint32_t rows, uint64_t i
     return rows > 1 ? index * (whole->m - 1) / (rows - 1) : 0;
 }
 
-/* Leaves those rows alone in the dense A, and gives the same rows of C. */
+/* Leaves those rows alone in the dense A, and gives the same rows of C, dense. */
 static uint8_t *take_rows(product *job, uint32_t rows)
 {
     const rkre_request *gemm = &job->gemm;
@@ -176,6 +177,17 @@ static uint8_t *take_rows(product *job, uint32_t rows)
                    job->bytes[C] + index_of(&job->layouts[C], row, column) * item, item);
     }
     return c;
+}
+
+static int write_product(product *job, rkre_error *err)
+{
+    const rkre_request *gemm = &job->gemm;
+    uint8_t *c = take_rows(job, gemm->m);
+    int status = c ? rkre_npy_write(job->request->c_path, gemm->out,
+                                    (const uint64_t[]){gemm->m, gemm->n}, 2, c, err)
+                   : rkre_fail_memory(err);
+    free(c);
+    return status;
 }
 
 static int check(rkre_prober *prober, product *job, rkre_probe_result *result, rkre_error *err)
@@ -266,10 +278,15 @@ int rkre_prober_matmul(rkre_prober *prober, const rkre_matmul_request *matmul, c
     };
     if (make_request(&exchange, matmul) < 0)
         return -1;
+    if (matmul->given) {
+        job.operands = *matmul->given;
+        *matmul->given = (rkre_operands){0};
+    }
     bool ran = rkre_exchange_begin(&exchange, capture) && run_passes(&exchange, &job);
     int status = rkre_exchange_end(&exchange);
     if (ran && !exchange.over && exchange.request.wants_c && job.operands.dense[A])
-        status = check(prober, &job, result, err);
+        status =
+            matmul->c_path && write_product(&job, err) < 0 ? -1 : check(prober, &job, result, err);
     rkre_operands_free(&job.operands);
     for (size_t i = 0; i < OPERANDS; i++)
         free(job.bytes[i]);

@@ -64,6 +64,8 @@ typedef struct rkre_matmul_request {
     uint32_t core_mask; /* 0 leaves the choice to the driver */
     rkre_fill fill;
     uint64_t seed;
+    struct rkre_operands *given; /* the user's A or B, which the call takes over; or NULL */
+    const char *c_path;          /* a .npy for the runtime's product, or NULL */
 } rkre_matmul_request;
 
 enum {

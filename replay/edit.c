@@ -27,6 +27,11 @@ static uint32_t blocks_written(const rkre_task *task)
     return blocks;
 }
 
+static uint32_t blocks_started(const rkre_task *task)
+{
+    return rkre_task_enable(task) ? rkre_task_enable(task) : blocks_written(task);
+}
+
 static bool has_start(const rkre_task *task)
 {
     for (uint32_t i = task->word_count; i-- > 0;)
@@ -38,10 +43,8 @@ static bool has_start(const rkre_task *task)
 /* Gives the task the usual four-word trailer, linked to nothing. There is room for it. */
 static void renew_trailer(rkre_task *task)
 {
-    uint32_t enable = rkre_task_enable(task), body = task->word_count;
+    uint32_t enable = blocks_started(task), body = task->word_count;
     uint64_t amount = 0;
-    if (!enable)
-        enable = blocks_written(task);
     while (body && body + RKRE_TRAILER_WORDS > task->word_count &&
            is_trailer_word(task->words[body - 1])) {
         if (is_amount(task->words[--body]))
@@ -69,11 +72,44 @@ static void link_anew(const rkre_header *header, rkre_task *tasks, size_t count)
     }
 }
 
-bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task, uint64_t word)
+static bool is_chosen(const rkre_patch *patch, uint32_t submit, const rkre_task *task)
 {
-    return word && rkre_word_offset(word) == patch->offset &&
-           (patch->submit < 0 || patch->submit == submit) &&
-           (patch->task < 0 || patch->task == task);
+    return (patch->submit < 0 || patch->submit == submit) &&
+           (patch->task < 0 || patch->task == task->index);
+}
+
+bool rkre_patch_meets_word(const rkre_patch *patch, uint32_t submit, const rkre_task *task)
+{
+    for (uint32_t i = 0; is_chosen(patch, submit, task) && i < task->word_count; i++)
+        if (task->words[i] && rkre_word_offset(task->words[i]) == patch->offset)
+            return true;
+    return false;
+}
+
+bool rkre_patch_meets_block(const rkre_patch *patch, uint32_t submit, const rkre_task *task)
+{
+    return is_chosen(patch, submit, task) && rkre_regfile_holds(patch->offset) &&
+           patch->offset >> 12 != RKRE_BLOCK_PC &&
+           blocks_started(task) & rkre_block_enable(patch->offset >> 12);
+}
+
+/* A new word follows the task's write to the block's pointer, which chooses the register group. */
+static bool add_word(const rkre_patch *patch, uint32_t submit, rkre_task *task)
+{
+    if (!patch->adds_word || !rkre_patch_meets_block(patch, submit, task) ||
+        rkre_patch_meets_word(patch, submit, task))
+        return false;
+    uint32_t at = 0;
+    for (uint32_t i = 0; i < task->word_count; i++) {
+        uint16_t offset = rkre_word_offset(task->words[i]);
+        if (rkre_regfile_is_pointer(offset) && offset >> 12 == patch->offset >> 12)
+            at = i + 1;
+    }
+    memmove(task->words + at + 1, task->words + at, (task->word_count - at) * sizeof *task->words);
+    task->words[at] = rkre_word(rkre_offset_target(patch->offset), patch->offset, patch->reset);
+    task->word_count++;
+    task->amount++;
+    return true;
 }
 
 void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkre_task *task)
@@ -82,24 +118,23 @@ void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkr
         const rkre_patch *patch = &options->patches[i];
         for (uint64_t *word = task->words; word < task->words + task->word_count; word++) {
             uint32_t value = (rkre_word_value(*word) & ~patch->mask) | (patch->value & patch->mask);
-            if (rkre_patch_applies(patch, submit, task->index, *word))
+            if (is_chosen(patch, submit, task) && *word && rkre_word_offset(*word) == patch->offset)
                 *word = rkre_word_with_value(*word, value);
         }
     }
 }
 
-static int copy_task(const rkre_header *header, const rkre_task *from, rkre_task *to,
+static int copy_task(const rkre_header *header, const rkre_task *from, size_t more, rkre_task *to,
                      rkre_error *err)
 {
     *to = *from;
-    if (!(to->words = calloc(from->word_count + RKRE_TRAILER_WORDS, sizeof *to->words)))
+    if (!(to->words = calloc(from->word_count + more + RKRE_TRAILER_WORDS, sizeof *to->words)))
         return rkre_fail_memory(err);
     if (from->word_count)
         memcpy(to->words, from->words, from->word_count * sizeof *to->words);
     if (header->driver == RKRE_DRIVER_ROCKET ||
         (header->unknown & RKRE_UNKNOWN_RECORDS && !to->int_mask)) {
-        uint32_t enable = rkre_task_enable(to) ? rkre_task_enable(to) : blocks_written(to);
-        to->int_mask = rkre_int_mask_of(enable);
+        to->int_mask = rkre_int_mask_of(blocks_started(to));
     }
     return 0;
 }
@@ -120,14 +155,18 @@ static int add_range(const rkre_header *header, const rkre_range *range,
                                         : "");
     rkre_task *tasks = to->tasks + to->task_count;
     size_t count = 0;
+    bool grown = false;
     for (size_t i = 0; i < range->count; i++) {
         if (options->select && !options->select(options->context, to->id, range->tasks[i].index))
             continue;
-        if (copy_task(header, &range->tasks[i], &tasks[count++], err) < 0)
+        if (copy_task(header, &range->tasks[i], options->patch_count, &tasks[count++], err) < 0)
             return -1;
         to->task_count++;
+        for (size_t j = 0; j < options->patch_count; j++)
+            grown |= add_word(&options->patches[j], to->id, &tasks[count - 1]);
     }
-    if (count < range->count || header->unknown & loose || header->driver == RKRE_DRIVER_ROCKET)
+    if (grown || count < range->count || header->unknown & loose ||
+        header->driver == RKRE_DRIVER_ROCKET)
         link_anew(header, tasks, count);
     for (rkre_task *task = tasks; task < tasks + count; task++) {
         rkre_patches_apply(options, to->id, task);

@@ -10,7 +10,9 @@
 int rkre_edit_submit(const rkre_header *header, const rkre_submit *from,
                      const rkre_replay_options *options, rkre_event *to, rkre_error *err);
 
-bool rkre_patch_applies(const rkre_patch *patch, uint32_t submit, uint32_t task, uint64_t word);
+/* Whether the patch is for this task, and the task writes its register, or starts its block. */
+bool rkre_patch_meets_word(const rkre_patch *patch, uint32_t submit, const rkre_task *task);
+bool rkre_patch_meets_block(const rkre_patch *patch, uint32_t submit, const rkre_task *task);
 /* Patches the words of a task of that submit, in place. */
 void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkre_task *task);
 

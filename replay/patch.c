@@ -71,36 +71,51 @@ int rkre_patch_parse(const rkre_dict *dict, const char *text, rkre_patch *patch,
     char copy[256];
     snprintf(copy, sizeof copy, "%s", text);
     *patch = (rkre_patch){.submit = -1, .task = -1};
-    return parse(dict, copy, patch, err) < 0 ? rkre_fail_in(err, "'%.200s'", text) : 0;
+    if (parse(dict, copy, patch, err) < 0)
+        return rkre_fail_in(err, "'%.200s'", text);
+    const rkre_register *reg = rkre_dict_at(dict, patch->offset);
+    patch->reset = reg ? reg->reset : 0;
+    return 0;
 }
 
-static bool meets(const rkre_patch *patch, const rkre_submit *submit,
-                  const rkre_replay_options *options)
+typedef enum patch_match {
+    MATCH_NONE,
+    MATCH_BLOCK,
+    MATCH_WORD,
+} patch_match;
+
+static patch_match meet(const rkre_patch *patch, const rkre_submit *submit,
+                        const rkre_replay_options *options)
 {
+    patch_match best = MATCH_NONE;
     for (const rkre_task *task = submit->tasks; task < submit->tasks + submit->task_count; task++) {
         if (options->select && !options->select(options->context, submit->id, task->index))
             continue;
-        for (uint32_t i = 0; i < task->word_count; i++)
-            if (rkre_patch_applies(patch, submit->id, task->index, task->words[i]))
-                return true;
+        if (rkre_patch_meets_word(patch, submit->id, task))
+            return MATCH_WORD;
+        if (rkre_patch_meets_block(patch, submit->id, task))
+            best = MATCH_BLOCK;
     }
-    return false;
+    return best;
 }
 
-int rkre_patches_check(rkre_reader *reader, const rkre_replay_options *options, rkre_error *err)
+int rkre_patch_aim(rkre_patch *patch, rkre_reader *reader, const rkre_replay_options *options,
+                   bool may_add, rkre_error *err)
 {
-    for (size_t i = 0; i < options->patch_count; i++) {
-        const rkre_event *event;
-        int got = rkre_reader_rewind(reader, err) < 0 ? -1 : 1;
-        while (got > 0 && (got = rkre_reader_next(reader, &event, err)) > 0)
-            if (event->kind == RKRE_EVENT_SUBMIT &&
-                meets(&options->patches[i], &event->submit, options))
-                break;
-        if (got < 0)
-            return -1;
-        if (got == 0)
-            return rkre_fail(err, "%s: register 0x%04x cannot be set: no chosen task writes it",
-                             rkre_reader_name(reader), options->patches[i].offset);
+    const rkre_event *event;
+    patch_match best = MATCH_NONE;
+    int got = rkre_reader_rewind(reader, err) < 0 ? -1 : 1;
+    while (got > 0 && best != MATCH_WORD && (got = rkre_reader_next(reader, &event, err)) > 0) {
+        patch_match found =
+            event->kind == RKRE_EVENT_SUBMIT ? meet(patch, &event->submit, options) : MATCH_NONE;
+        best = RKRE_MAX(best, found);
     }
-    return 0;
+    if (got < 0)
+        return -1;
+    patch->adds_word = best == MATCH_BLOCK && may_add;
+    if (best == MATCH_WORD || patch->adds_word)
+        return 0;
+    return rkre_fail(err, "%s: register 0x%04x cannot be set: no chosen task writes it%s",
+                     rkre_reader_name(reader), patch->offset,
+                     may_add ? ", or starts its block" : "");
 }

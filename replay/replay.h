@@ -14,6 +14,10 @@ typedef struct rkre_patch {
     uint16_t offset;
     uint32_t mask, value; /* in place */
     int64_t submit, task; /* -1 for all */
+    /* No task writes the register, so each that starts its block gets a word for it, with `reset`
+     * in the other bits. */
+    bool adds_word;
+    uint32_t reset;
 } rkre_patch;
 
 /* The output of one task, at the capture's addresses. */

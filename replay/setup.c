@@ -47,7 +47,10 @@ static int read_options(rkre_replay_setup *run, const rkre_option *options, cons
     for (const char *text; (text = rkre_option_nth(options, "set", *count)); ++*count)
         if (rkre_patch_parse(dict, text, &run->patches[*count], err) < 0)
             return rkre_fail_in(err, "--set");
-    return rkre_patches_check(run->reader, &run->options, err);
+    for (size_t i = 0; i < *count; i++)
+        if (rkre_patch_aim(&run->patches[i], run->reader, &run->options, !run->model, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int open_device(rkre_replay_setup *run, const rkre_option *options, const char *dict_folder,

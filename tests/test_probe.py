@@ -68,6 +68,36 @@ def test_a_wrong_product_is_a_finding_only_with_check(stand_in, out):
     assert (report["result"], report["detail"]) == ("failed", "rknn_matmul_run returned -1")
 
 
+def save_operands(folder, m, k, n, dtype=np.int8):
+    rng = np.random.default_rng(m)
+    a, b = (rng.integers(-9, 9, size).astype(dtype) for size in ((m, k), (k, n)))
+    np.save(folder / "a.npy", a)
+    np.save(folder / "b.npy", b)
+    files = [word for name in "abc" for word in (f"-{name}", folder / f"{name}.npy")]
+    return a.astype(int) @ b.astype(int), files
+
+
+def test_my_matrices_tell_the_shape_and_get_the_runtimes_product(stand_in, tmp_path):
+    product, files = save_operands(tmp_path, 15, 64, 32)
+    probe = ("probe", "--runtime", stand_in, "--dtype", "int8", *files)
+    assert "int8 15x64x32" in rkre(*probe).stdout
+    product[1, 2] += 1  # the stand-in's fault at this size
+    assert np.array_equal(np.load(tmp_path / "c.npy"), product)
+    assert "a.npy" in rkre_error(*probe, "-m", 4)
+    assert "no product" in rkre_error(*probe, "--no-compute")
+    assert "--fill index" in rkre_error(*probe, "--fill", "index")
+    assert "-n" in rkre_error(*probe[:7], "-o", tmp_path / "out.jsonl")
+    assert "a.npy" in rkre_error(*probe[:-1], tmp_path / "a.npy")
+
+
+@needs_runtime
+@pytest.mark.parametrize(("dtype", "layout"), [("int8", "normal"), ("fp16", "native")])
+def test_the_vendor_multiplies_my_matrices(dtype, layout, tmp_path):
+    product, files = save_operands(tmp_path, 8, 96, 64, {"int8": np.int8, "fp16": np.half}[dtype])
+    rkre("probe", "--runtime", RUNTIME, "--dtype", dtype, "--layout", layout, "--check", *files)
+    assert np.array_equal(np.load(tmp_path / "c.npy"), product)
+
+
 def test_what_the_runtime_does_wrong_gets_one_line(stand_in, out):
     line = rkre_error("probe", *shape(stand_in, 4, k=33), "-o", out)
     assert "refused int8 4x33x32: rknn_matmul_create returned -5: K is" in line

@@ -175,6 +175,23 @@ def test_a_regcmd_that_two_records_share_is_moved_once(tmp_path):
     assert (result["verdict"], result["tasks"]) == ("same", 2)
 
 
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+def test_set_gives_an_unwritten_register_its_starting_value(tmp_path, driver):
+    tiled = synth(tmp_path / "tiled.jsonl", 130, 4096, 32, "--seed", 1)
+    assert len(tasks_of(read_lines(tiled))) > 1
+
+    def drop_shift(lines):
+        for task in tasks_of(lines):
+            words = task["words"].split()
+            task["words"] = " ".join("0" * 16 if word.endswith("301c") else word for word in words)
+
+    replay = (edited(tiled, drop_shift), "--driver", driver, "--set")
+    assert verdict(*replay, "CORE_CLIP_TRUNCATE.CLIP_TRUNCATE=0")["verdict"] == "same"
+    changed = verdict(*replay, "CORE_CLIP_TRUNCATE.CLIP_TRUNCATE=1", status=1)
+    assert changed == verdict(tiled, *replay[1:], "CORE_CLIP_TRUNCATE.CLIP_TRUNCATE=1", status=1)
+    assert changed["verdict"] == "different"
+
+
 def test_lint_guards_a_board(tmp_path):
     trace = ["trace", "-o", tmp_path / "t.jsonl", "--virtual", "--", RKRE, "replay", VENDOR]
     bad = ["--device", "/dev/dri/card1", "--set", "CNA_CBUF_CON0.DATA_BANK=0"]

@@ -14,8 +14,8 @@ rkre_replay_options rkre_fuzz_patches(const rkre_fuzzer *fuzzer, const rkre_tria
     for (; trial && options.patch_count < trial->count; options.patch_count++) {
         size_t i = options.patch_count;
         const rkre_target *target = &fuzzer->targets[trial->target[i]];
-        patches[i] =
-            (rkre_patch){target->offset, target->mask, trial->value[i], -1, fuzzer->task->index};
+        patches[i] = (rkre_patch){target->offset, target->mask, trial->value[i], -1,
+                                  .task = fuzzer->task->index};
     }
     return options;
 }
