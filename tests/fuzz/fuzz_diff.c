@@ -102,7 +102,7 @@ static void show(rkre_reader *reader, bool json)
     rkre_reader_rewind(reader, &err);
     rkre_summary summary;
     rkre_text text = {0};
-    if (rkre_summarize(reader, dict, &summary, &err) == 0)
+    if (rkre_summarize(reader, dict_for(reader), &summary, &err) == 0)
         (json ? rkre_summary_json : rkre_summary_text)(&summary, reader, &text);
     check_text(&text, &err);
     rkre_text_free(&text);
