@@ -30,6 +30,7 @@ enum {
     CLI_PROGRAM = 1 << 3,  /* no option: the first operand starts a program's command line */
     CLI_CAPTURES = 1 << 4, /* no option: the operands are captures, maybe from a shell's pattern */
     CLI_NETWORK = 1 << 5,  /* --model and --cores */
+    CLI_LAYER = 1 << 6,
 };
 
 enum {

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "decode/layers.h"
 #include "dump/ioctls.h"
 #include "dump/listing.h"
 #include "dump/summary.h"
@@ -41,7 +42,7 @@ static int check_conflicts(const cli_args *args, rkre_error *err)
 {
     static const char *const conflicts[][2] = {
         {"asm", "json"},  {"asm", "brief"},   {"asm", "core"},     {"asm", "block"},
-        {"asm", "field"}, {"asm", "changed"}, {"json", "changed"},
+        {"asm", "field"}, {"asm", "changed"}, {"json", "changed"}, {"summary", "layer"}, {"ioctls", "layer"},
     };
     for (size_t i = 0; i < sizeof conflicts / sizeof *conflicts; i++)
         if (cli_flag(args, conflicts[i][0]) && cli_flag(args, conflicts[i][1]))
@@ -91,11 +92,14 @@ static int list(const cli_args *args, const cli_input *input, rkre_error *err)
         .changed = cli_flag(args, "changed"),
         .zeros = cli_flag(args, "zeros"),
         .unfold = cli_flag(args, "unfold"),
+        .described = cli_flag(args, "brief"),
         .colour = cli_colour(),
         .print = cli_print,
     };
     rkre_listing_totals totals = {0};
     int status = read_filter(args, input->dict, &listing.filter, err);
+    if (status == 0)
+        status = rkre_layers_choose(args->options, input->reader, &listing.filter.layers, err);
     if (status == 0)
         status = rkre_list(input->reader, input->dict, &listing, &totals, err);
     if (status == 0 && totals.listed == 0)
@@ -152,11 +156,12 @@ const cli_command cmd_dump = {
         "writes a register twice, the listing marks the write that is in effect.\n"
         "\n"
         "--json prints an object per task that runs: submit, core, task and words. With\n"
-        "--block or --field it adds the values that the task runs with, as fields.",
+        "--block or --field it adds the values that the task runs with, as fields; with\n"
+        "--brief, its summary, pipeline and traffic.",
     .example = "rkre dump matmul.jsonl\n"
                "rkre dump --brief model.rknn\n"
                "rkre dump --task 0-3 --field DATA_BANK,0x4020 matmul.jsonl",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK | CLI_LAYER,
     .options = {options},
     .min_operands = 1,
     .max_operands = 1,

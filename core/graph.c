@@ -93,7 +93,11 @@ static int take_layer(const rkre_graph *graph, const json_t *object, rkre_layer 
     layer->attributes = json_object_get(object, "attributes");
     if (take_list(graph, object, "inputs", &layer->inputs, err) < 0)
         return -1;
-    return take_list(graph, object, "outputs", &layer->outputs, err);
+    if (take_list(graph, object, "outputs", &layer->outputs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < layer->outputs.count; i++)
+        graph->tensors[layer->outputs.items[i]].producer = layer;
+    return 0;
 }
 
 static int take_graph(rkre_graph *graph, rkre_error *err)

@@ -50,6 +50,8 @@ typedef struct rkre_graph_tensor {
     bool quantized;
     double scale;
     int32_t zero_point;
+    /* The layer that gives it. An internal tensor with none is scratch space of its reader. */
+    const struct rkre_layer *producer;
     /* Where it lies during the capture's first inference. */
     bool placed;
     uint64_t address;

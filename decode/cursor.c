@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "decode/description.h"
 #include "decode/operation/view.h"
 
 struct rkre_cursor {
@@ -9,6 +10,7 @@ struct rkre_cursor {
     const rkre_fields *fields;
     const rkre_graph *graph;
     rkre_regfile regs[RKRE_MAX_CORES];
+    rkre_tables tables[RKRE_MAX_CORES];
     rkre_range ranges[RKRE_MAX_CORES];
     size_t range_count, range, position;
     rkre_step step;
@@ -61,14 +63,20 @@ void rkre_cursor_start(rkre_cursor *cursor, const rkre_submit *submit, const rkr
 
 /* Returns the enable bits of the blocks written. A word goes by its offset, whatever its target,
  * so that a task with broken targets can still be described. */
-static uint32_t apply_words(rkre_regfile *regs, const rkre_task *task)
+static uint32_t apply_words(rkre_cursor *cursor, const rkre_task *task, uint32_t core)
 {
+    rkre_regfile *regs = &cursor->regs[core];
+    const rkre_fields *f = cursor->fields;
+    int lut_index = f->lut_index ? f->lut_index->offset : 0;
+    int lut_data = f->lut_data ? f->lut_data->offset : 0;
     uint32_t written = 0;
     for (uint32_t i = 0; i < task->word_count; i++) {
         uint16_t offset = rkre_word_offset(task->words[i]);
         if (offset >> 12 == RKRE_BLOCK_PC || !rkre_regfile_holds(offset))
             continue;
         rkre_regfile_write(regs, offset, rkre_word_value(task->words[i]));
+        if (offset == lut_index || offset == lut_data)
+            rkre_tables_write(&cursor->tables[core], f, regs, offset);
         written |= rkre_block_enable(offset >> 12);
     }
     return written;
@@ -106,7 +114,8 @@ const rkre_step *rkre_cursor_next(rkre_cursor *cursor)
     step->layer = rkre_graph_layer(cursor->graph, step->submit, step->task);
     step->core = step->range->core;
     step->regs = &cursor->regs[step->core];
-    uint32_t written = apply_words(&cursor->regs[step->core], step->task);
+    step->tables = &cursor->tables[step->core];
+    uint32_t written = apply_words(cursor, step->task, step->core);
     step->enable = rkre_task_enable(step->task);
     if (!step->enable)
         step->enable = written;
@@ -134,15 +143,16 @@ int rkre_cursor_read(rkre_cursor *cursor, rkre_reader *reader, const rkre_step *
     return 1;
 }
 
-int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op,
+int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op, rkre_text *summary,
                         rkre_error *err)
 {
     rkre_cursor *cursor = rkre_cursor_create(dict, err);
     if (!cursor)
         return -1;
     rkre_cursor_start(cursor, submit, NULL);
-    while (rkre_cursor_next(cursor))
-        continue;
+    for (const rkre_step *step; (step = rkre_cursor_next(cursor));)
+        if (summary && step->task == &submit->tasks[submit->task_count - 1])
+            rkre_step_summary(step, summary);
     *op = cursor->step.op;
     rkre_cursor_free(cursor);
     return 0;

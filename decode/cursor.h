@@ -5,7 +5,7 @@
  *     const rkre_step *step;
  *     int more = cursor ? 1 : -1;
  *     while (more > 0 && (more = rkre_cursor_read(cursor, reader, &step, err)) > 0)
- *         rkre_operation_summary(&step->op, &text);
+ *         rkre_step_summary(step, &text);
  *     rkre_cursor_free(cursor);
  *
  * A caller that follows the events itself hands each submit to rkre_cursor_start, and takes its
@@ -15,6 +15,7 @@
 
 #include "core/graph.h"
 #include "core/reader.h"
+#include "decode/lut.h"
 #include "decode/operation.h"
 #include "dict/regfile.h"
 
@@ -37,6 +38,7 @@ typedef struct rkre_step {
     uint32_t core;
     uint32_t enable; /* the blocks that it starts; where unknown, those that it writes */
     const rkre_regfile *regs;
+    rkre_tables *tables; /* its core's LUT */
     const rkre_memory *memory; /* NULL when the caller gave none */
     rkre_operation op;
     rkre_access accesses[RKRE_OPERAND_COUNT];
@@ -68,8 +70,8 @@ void rkre_cursor_start(rkre_cursor *cursor, const rkre_submit *submit, const rkr
 /* The submit's next task, core after core; NULL after the last. */
 const rkre_step *rkre_cursor_next(rkre_cursor *cursor);
 
-/* What the last task of a job does, when nothing has run before it. */
-int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op,
+/* What the last task of a job does, when nothing has run before it. `summary` may be NULL. */
+int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op, rkre_text *summary,
                         rkre_error *err);
 
 #endif

@@ -119,6 +119,7 @@ void rkre_filter_free(rkre_filter *filter)
     free(filter->submits.ranges);
     free(filter->tasks.ranges);
     free(filter->cores.ranges);
+    free(filter->layers);
     free(filter->fields);
     *filter = (rkre_filter){0};
 }

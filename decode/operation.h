@@ -68,8 +68,6 @@ uint32_t rkre_kernel_group(const rkre_soc *soc, rkre_dtype type, bool depthwise)
 /* and within those, of this many input channels. */
 uint32_t rkre_channel_group(const rkre_soc *soc, rkre_dtype type);
 
-/* Appends "int8 GEMM 4x32x32, row-major" (M x K x N) or the like. */
-void rkre_operation_summary(const rkre_operation *op, rkre_text *text);
 /* "input", "weights", "bs", "bn", "ew", "output". */
 const char *rkre_operand_name(rkre_operand_role role);
 /* Where an element of a mapped operand lies, counted in elements from its address. */

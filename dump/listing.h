@@ -19,6 +19,7 @@ typedef struct rkre_listing_options {
     bool changed; /* only the fields that differ from the task listed before */
     bool zeros;   /* fields that are 0 too */
     bool unfold;  /* a line for each entry of a LUT upload */
+    bool described; /* JSON also says what each task computes and moves */
     bool colour;
     /* Takes the text so far, and empties it. */
     int (*print)(rkre_text *text, rkre_error *err);

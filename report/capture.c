@@ -6,7 +6,7 @@
 #include "core/map.h"
 #include "core/util.h"
 #include "decode/address.h"
-#include "decode/cursor.h"
+#include "decode/description.h"
 #include "lint/lint.h"
 #include "report/rows.h"
 
@@ -85,7 +85,7 @@ static void tell_task(teller *t, const rkre_step *step)
     const rkre_operation *op = &step->op;
     rkre_row_start(rows, "task");
     rkre_row_put(rows, "submit", step->submit->id, "core", step->core, "task", step->task->index);
-    rkre_operation_summary(op, &t->text);
+    rkre_step_summary(step, &t->text);
     rkre_row_built(rows, "summary", &t->text);
     rkre_row_put(rows, "word_count", step->task->word_count);
     for (size_t i = 0; i < RKRE_COUNT(listed); i++) {

@@ -143,6 +143,8 @@ static void describe_pooling(const view *v)
     output->surface_stride = stride(v, f->pool_output_stride, atom);
     if (!bits(v, f->pool_nonalign))
         rkre_operand_map_cube(output, atom);
+    if (runs(v, RKRE_BLOCK_DPU))
+        return;
     v->op->m = (uint32_t)RKRE_MIN((uint64_t)output->width * output->height, UINT32_MAX);
     v->op->k = v->op->n = output->channels;
 }
@@ -162,7 +164,7 @@ void rkre_describe(const view *v)
     /* A PPU behind the DPU takes over the output. */
     if (runs(v, RKRE_BLOCK_PPU) && !op->operands[RKRE_OPERAND_OUTPUT].used) {
         describe_pooling(v);
-        op->kind = RKRE_OP_POOLING;
+        op->kind = runs(v, RKRE_BLOCK_DPU) ? op->kind : RKRE_OP_POOLING;
     }
     if (op->lacks_field)
         *op = (rkre_operation){.lacks_field = true};

@@ -1,5 +1,10 @@
 /* An operation in words. */
-#include "decode/operation.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+#include "decode/description.h"
+#include "decode/operation/stages.h"
 
 const char *rkre_operand_name(rkre_operand_role role)
 {
@@ -9,52 +14,255 @@ const char *rkre_operand_name(rkre_operand_role role)
     return names[role];
 }
 
-static void add_cube(rkre_text *text, const rkre_operand *cube)
+typedef struct describer {
+    const rkre_step *step;
+    const rkre_operation *op;
+    const rkre_fields *f;
+    const rkre_operand *input, *output;
+    rkre_text *text;
+    bool sizes;
+    const char *effects[32];
+    size_t effect_count;
+    bool computes; /* more than another number format needs */
+} describer;
+
+static bool is_set(const describer *d, const rkre_field *field)
 {
-    rkre_text_printf(text, "%ux%ux%u", cube->height, cube->width, cube->channels);
+    return rkre_step_value(d->step, field, 0) != 0;
 }
 
-/* "int8 convolution 3x3, 14x14x32 to 12x12x128", with cubes as height x width x channels. */
-static void add_windowed(rkre_text *text, const rkre_operation *op, const char *name)
+static void add_effect(describer *d, const char *effect, bool computes)
 {
-    const rkre_operand *weights = &op->operands[RKRE_OPERAND_WEIGHTS];
-    rkre_text_puts(text, name);
-    if (weights->used)
-        rkre_text_printf(text, " %ux%u", weights->height, weights->width);
-    rkre_text_puts(text, ", ");
-    add_cube(text, &op->operands[RKRE_OPERAND_INPUT]);
-    rkre_text_puts(text, " to ");
-    add_cube(text, &op->operands[RKRE_OPERAND_OUTPUT]);
+    d->computes |= computes;
+    for (size_t i = 0; i < d->effect_count; i++)
+        if (strcmp(d->effects[i], effect) == 0)
+            return;
+    d->effects[d->effect_count++] = effect;
 }
 
-void rkre_operation_summary(const rkre_operation *op, rkre_text *text)
+/* Takes in the arithmetic that scales the LUT's input, or requantizes a convolution's sums. */
+static bool is_implied(const describer *d, const rkre_stages *stages, const rkre_term *term)
 {
-    const rkre_operand *input = &op->operands[RKRE_OPERAND_INPUT];
-    const rkre_operand *output = &op->operands[RKRE_OPERAND_OUTPUT];
+    bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
+    bool scales = term->kind == RKRE_TERM_MULTIPLY || term->kind == RKRE_TERM_SHIFT;
+    if (term->kind == RKRE_TERM_ZERO_POINT || (convolves && !stages->real && scales &&
+                                               term->stage != RKRE_STAGE_EW))
+        return true;
+    for (size_t i = 0; i < stages->terms.count; i++)
+        if (stages->terms.items[i].kind == RKRE_TERM_LUT && term->stage >= RKRE_STAGE_BN)
+            return !term->source && (scales || term->stage != RKRE_STAGE_EW) &&
+                   term->kind != RKRE_TERM_RELU && term->kind != RKRE_TERM_CLIP;
+    return false;
+}
 
-    if (op->kind == RKRE_OP_UNKNOWN || op->kind == RKRE_OP_LUT_LOAD) {
-        rkre_text_puts(text, op->kind == RKRE_OP_UNKNOWN ? "unknown operation" : "LUT load");
+static const char *channel_effect(const describer *d, const rkre_term *term)
+{
+    bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
+    if (term->kind == RKRE_TERM_MULTIPLY)
+        return term->source ? "multiply per channel" : "multiply by a constant";
+    if (convolves)
+        return "bias";
+    if (term->kind == RKRE_TERM_SUBTRACT)
+        return term->source ? "subtract per channel" : "subtract a constant";
+    return term->source ? "add per channel" : "add a constant";
+}
+
+static void add_term(describer *d, const rkre_stages *stages, const rkre_term *term)
+{
+    static const char *const names[] = {
+        "maximum", "minimum", "add",   "divide",  "subtract",
+        "abs",     "negate",  "floor", "ceiling", "an unknown operation",
+        "multiply"};
+    bool linear = term->kind == RKRE_TERM_ADD || term->kind == RKRE_TERM_SUBTRACT ||
+                  term->kind == RKRE_TERM_MULTIPLY;
+    bool converts = term->stage == RKRE_STAGE_OUTPUT || term->kind == RKRE_TERM_SHIFT ||
+                    (linear && !stages->real && !term->source && term->stage != RKRE_STAGE_EW);
+    if (term->kind == RKRE_TERM_MULTIPLY && !term->source && term->value == 0) {
+        d->effect_count = 0;
+        add_effect(d, "fill with a constant", true);
+    } else if (converts) {
+        if (d->op->kind == RKRE_OP_ELEMENTWISE && !d->computes)
+            add_effect(d, "requantize", false);
+    } else if (term->kind == RKRE_TERM_LUT) {
+        add_effect(d, "LUT", true);
+    } else if (term->kind == RKRE_TERM_PRELU) {
+        add_effect(d, term->source ? "PReLU" : "LeakyReLU", true);
+    } else if (term->kind == RKRE_TERM_RELU) {
+        add_effect(d, "ReLU", true);
+    } else if (term->kind == RKRE_TERM_CLIP) {
+        add_effect(d, stages->real && term->value == 6 ? "clip (ReLU6)" : "clip", true);
+    } else {
+        bool by_channel = linear && (term->stage != RKRE_STAGE_EW || !term->source);
+        add_effect(d, by_channel ? channel_effect(d, term) : names[term->kind], true);
+    }
+}
+
+static void find_effects(describer *d)
+{
+    rkre_stages stages;
+    if (!(d->step->enable & rkre_block_enable(RKRE_BLOCK_DPU)))
+        return;
+    rkre_stages_read(d->step, &stages);
+    for (size_t i = 0; i < stages.terms.count; i++)
+        if (!is_implied(d, &stages, &stages.terms.items[i]))
+            add_term(d, &stages, &stages.terms.items[i]);
+    /* Where a stage is not known, neither is it known that the task only copies. */
+    d->computes |= !stages.complete;
+}
+
+/* Tables hold no negative entries if the converter takes half of their range off again. */
+static void add_curve(const describer *d, bool in_use)
+{
+    const char *curve = rkre_tables_curve(d->step->tables);
+    int64_t offset = (int32_t)rkre_step_value(d->step, d->f->out_offset, 0);
+    int64_t middle = d->step->tables->entries[1][0];
+    if (in_use && strcmp(curve, "sigmoid") == 0 && is_set(d, d->f->out_offset_first) &&
+        llabs(middle + offset) < middle / 16)
+        curve = "tanh";
+    if (*curve)
+        rkre_text_printf(d->text, " (%s)", curve);
+}
+
+static void add_effects(const describer *d)
+{
+    for (size_t i = 0; i < d->effect_count; i++) {
+        if (d->computes && strcmp(d->effects[i], "requantize") == 0)
+            continue;
+        rkre_text_puts(d->text, ", ");
+        rkre_text_puts(d->text, d->effects[i]);
+        if (strcmp(d->effects[i], "LUT") == 0)
+            add_curve(d, true);
+    }
+}
+
+static void add_cube(const describer *d, const char *before, const rkre_operand *cube,
+                     uint32_t channels)
+{
+    if (d->sizes)
+        rkre_text_printf(d->text, "%s%ux%ux%u", before, cube->height, cube->width, channels);
+}
+
+/* Nothing if both are 1. */
+static void add_pair(const describer *d, const char *name, const uint32_t pair[2])
+{
+    if (pair[0] != pair[1])
+        rkre_text_printf(d->text, ", %s %ux%u", name, pair[0], pair[1]);
+    else if (pair[0] != 1)
+        rkre_text_printf(d->text, ", %s %u", name, pair[0]);
+}
+
+static void add_windowed(const describer *d, const char *name)
+{
+    const rkre_window_shape *w = &d->op->window;
+    const uint32_t *pad = w->pad;
+    rkre_text_printf(d->text, "%s%s", w->transposed ? "transposed " : "", name);
+    if (w->kernel[0])
+        rkre_text_printf(d->text, " %ux%u", w->kernel[0], w->kernel[1]);
+    add_cube(d, ", ", d->input, d->op->real_k);
+    add_cube(d, " to ", d->output, d->op->real_n);
+    add_pair(d, "stride", w->stride);
+    rkre_text_puts(d->text, w->stride[0] && w->stride[1] ? "" : " (broadcast)");
+    add_pair(d, "dilation", w->dilation);
+    if (!d->sizes || !(pad[0] | pad[1] | pad[2] | pad[3]))
+        return;
+    rkre_text_printf(d->text, ", pad %u", pad[0]);
+    if (pad[1] != pad[0] || pad[2] != pad[0] || pad[3] != pad[0])
+        rkre_text_printf(d->text, ",%u,%u,%u", pad[1], pad[2], pad[3]);
+}
+
+static const char *pooling_name(const describer *d)
+{
+    static const char *const names[] = {"average pooling", "max pooling", "min pooling", "pooling"};
+    return names[RKRE_MIN((uint64_t)rkre_step_value(d->step, d->f->pool_method, 3), 3)];
+}
+
+/* The RK3566/8 sends some results through the PPU unchanged. */
+static void add_later_pooling(const describer *d)
+{
+    int64_t height = rkre_step_value(d->step, d->f->pool_kernel_height, 1);
+    int64_t width = rkre_step_value(d->step, d->f->pool_kernel_width, 1);
+    if (d->op->kind != RKRE_OP_POOLING && d->step->enable & rkre_block_enable(RKRE_BLOCK_PPU) &&
+        (height != 1 || width != 1))
+        rkre_text_printf(d->text, ", then %s %ux%u", pooling_name(d), (unsigned)height, (unsigned)width);
+}
+
+static const char *elementwise_name(const describer *d)
+{
+    if (is_set(d, d->f->transpose) || is_set(d, d->f->transpose_original))
+        return "transpose";
+    if (is_set(d, d->f->minmax))
+        return "min/max reduction";
+    if (is_set(d, d->f->regroup))
+        return "regrouping copy";
+    return d->computes ? "elementwise" : "copy";
+}
+
+/* The vendor reads an atom of any type as 16-bit elements here, so the output tells the type. */
+static void add_resize(const describer *d)
+{
+    rkre_operand source = {.height = (uint32_t)rkre_step_value(d->step, d->f->read_height, 0),
+                           .width = (uint32_t)rkre_step_value(d->step, d->f->read_width, 0)};
+    rkre_text_printf(d->text, "%s resize (upsampling by unpooling)",
+                     rkre_dtype_name(d->output->dtype));
+    if (source.width)
+        rkre_text_printf(d->text, " %ux", d->output->width / source.width);
+    add_cube(d, ", from ", &source, d->op->real_n);
+}
+
+static void add_operation(const describer *d)
+{
+    const rkre_operation *op = d->op;
+    rkre_dtype type = d->input->used ? d->input->dtype : d->output->dtype;
+    if (op->kind == RKRE_OP_ELEMENTWISE && is_set(d, d->f->unpooling)) {
+        add_resize(d);
         return;
     }
-    rkre_text_printf(text, "%s ", rkre_dtype_name(input->used ? input->dtype : output->dtype));
-    switch (op->kind) {
-    case RKRE_OP_GEMM:
-        rkre_text_printf(text, "GEMM %ux%ux%u, %s", op->m, op->k, op->n, op->layout);
-        break;
-    case RKRE_OP_CONVOLUTION:
-        add_windowed(text, op, "convolution");
-        break;
-    case RKRE_OP_DEPTHWISE:
-        add_windowed(text, op, "depthwise convolution");
-        break;
-    case RKRE_OP_POOLING:
-        add_windowed(text, op, "pooling");
-        break;
-    default:
-        rkre_text_puts(text, "elementwise ");
-        add_cube(text, output->used ? output : input);
-        if (op->operands[RKRE_OPERAND_EW].used)
-            rkre_text_puts(text, ", two inputs");
-        break;
+    rkre_text_printf(d->text, "%s ", rkre_dtype_name(type));
+    if (op->kind == RKRE_OP_GEMM && d->sizes) {
+        rkre_text_printf(d->text, "GEMM %ux%ux%u, %s", op->m, op->real_k, op->real_n, op->layout);
+    } else if (op->kind == RKRE_OP_POOLING) {
+        add_windowed(d, pooling_name(d));
+    } else if (op->kind != RKRE_OP_ELEMENTWISE) {
+        add_windowed(d, op->kind == RKRE_OP_DEPTHWISE ? "depthwise convolution" : "convolution");
+    } else {
+        rkre_text_puts(d->text, elementwise_name(d));
+        add_cube(d, " ", d->output->used ? d->output : d->input, op->real_n);
+        if (d->output->used && d->output->dtype != type)
+            rkre_text_printf(d->text, " to %s", rkre_dtype_name(d->output->dtype));
     }
+}
+
+static void describe(const rkre_step *step, bool sizes, rkre_text *text)
+{
+    const rkre_operation *op = &step->op;
+    describer d = {step,
+                   op,
+                   rkre_dict_bindings(step->dict),
+                   &op->operands[RKRE_OPERAND_INPUT],
+                   &op->operands[RKRE_OPERAND_OUTPUT],
+                   text,
+                   .sizes = sizes};
+    if (op->kind == RKRE_OP_UNKNOWN) {
+        rkre_text_puts(text, "unknown operation");
+    } else if (op->kind == RKRE_OP_LUT_LOAD) {
+        rkre_text_puts(text, "LUT load");
+        /* The RK3566/8 loads each table with a task of its own, and LO last. */
+        if (step->tables->table)
+            add_curve(&d, false);
+    } else {
+        find_effects(&d);
+        add_operation(&d);
+        add_effects(&d);
+        add_later_pooling(&d);
+    }
+}
+
+void rkre_step_summary(const rkre_step *step, rkre_text *text)
+{
+    describe(step, true, text);
+}
+
+void rkre_step_gist(const rkre_step *step, rkre_text *text)
+{
+    describe(step, false, text);
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "decode/cursor.h"
+#include "decode/description.h"
 #include "diff/compare/builder.h"
 
 enum {
@@ -179,20 +179,33 @@ static void read_record(const rkre_step *step, uint32_t *record)
     record[RKRE_RECORD_ENABLE] = starts ? rkre_word_value(trailer[3]) : 0;
 }
 
-static bool keep_state(builder *b, const rkre_operation *op, rkre_outline_task *task)
+static uint64_t shape_key(const rkre_operation *op)
+{
+    const rkre_operand *input = &op->operands[RKRE_OPERAND_INPUT];
+    const uint64_t parts[] = {op->kind,      op->m,        op->k,        op->n,
+                              input->dtype,  input->height, input->width, op->window.kernel[0],
+                              op->window.kernel[1], op->operands[RKRE_OPERAND_EW].used};
+    uint64_t key = 0;
+    for (size_t i = 0; i < RKRE_COUNT(parts); i++)
+        key = rkre_hash_mix(key, parts[i]);
+    return key;
+}
+
+static bool keep_state(builder *b, const rkre_step *step, rkre_outline_task *task)
 {
     rkre_pool *pool = &b->outline->pool;
     rkre_text_reset(&b->summary);
-    rkre_operation_summary(op, &b->summary);
-    uint64_t offsets, values, pointers;
+    rkre_step_summary(step, &b->summary);
+    uint64_t summary, offsets, values, pointers;
     if (!rkre_pool_add(pool, b->offsets, b->count * sizeof *b->offsets, &task->offsets, &offsets) ||
         !rkre_pool_add(pool, b->values, b->count * sizeof *b->values, &task->values, &values) ||
         !rkre_pool_add(pool, b->pointers, b->pointer_count * sizeof *b->pointers, &task->pointers,
                        &pointers) ||
         !rkre_pool_add(pool, rkre_text_string(&b->summary), b->summary.length + 1, &task->summary,
-                       &task->keys[RKRE_KEY_SHAPE]))
+                       &summary))
         return false;
-    task->keys[RKRE_KEY_KIND] = op->kind;
+    task->keys[RKRE_KEY_SHAPE] = shape_key(&step->op);
+    task->keys[RKRE_KEY_KIND] = step->op.kind;
     task->keys[RKRE_KEY_EXACT] = task->keys[RKRE_KEY_STATE] = rkre_hash_mix(offsets, values);
     for (const rkre_outline_address *each = b->pointers; each < b->pointers + b->pointer_count;
          each++)
@@ -219,7 +232,7 @@ static bool add_task(builder *b, const rkre_step *step, rkre_outline_submit *sub
     if (!submit->task_count++)
         submit->code = number;
     return rkre_tracker_access(&b->tracker, number, RKRE_USE_CODE, 0, 0, "regcmd") &&
-           collect_state(b, step) && keep_state(b, &step->op, task);
+           collect_state(b, step) && keep_state(b, step, task);
 }
 
 static bool add_submit(builder *b, const rkre_submit *given)

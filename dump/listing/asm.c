@@ -182,7 +182,7 @@ static void list_task(rkre_lister *lister, const place *at, const rkre_step *ste
     list_record(lister, at);
     if (step) {
         rkre_text_puts(&lister->out, "  # ");
-        rkre_operation_summary(&step->op, &lister->out);
+        rkre_step_summary(step, &lister->out);
     }
     rkre_text_puts(&lister->out, "\n");
 
@@ -219,11 +219,18 @@ static void list_arguments(rkre_text *out, const rkre_submit *submit)
     rkre_text_puts(out, "\n");
 }
 
+static bool is_listed(const rkre_lister *lister, const rkre_submit *submit, const rkre_task *task)
+{
+    const rkre_filter *filter = &lister->options->filter;
+    return rkre_number_set_has(&filter->tasks, task->index) &&
+           rkre_layer_is_chosen(filter->layers, rkre_graph_layer(lister->header->graph, submit, task));
+}
+
 static const rkre_task *linked_task(const rkre_lister *lister, const place *at)
 {
     const rkre_task *task = at->task, *next = task + 1;
     if (next == at->submit->tasks + at->submit->task_count || task->word_count <= task->amount ||
-        !rkre_number_set_has(&lister->options->filter.tasks, next->index))
+        !is_listed(lister, at->submit, next))
         return NULL;
     uint64_t link = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, (uint32_t)next->address);
     return task->words[task->amount] == link ? next : NULL;
@@ -240,7 +247,7 @@ static int list_submit(rkre_lister *lister, const rkre_submit *submit, rkre_erro
     const rkre_step *step = rkre_cursor_next(lister->cursor);
     for (size_t i = 0; wanted && i < submit->task_count; i++) {
         place at = {.submit = submit, .task = &submit->tasks[i]};
-        if (!rkre_number_set_has(&filter->tasks, at.task->index))
+        if (!is_listed(lister, submit, at.task))
             continue;
         while (step && step->task < at.task)
             step = rkre_cursor_next(lister->cursor);

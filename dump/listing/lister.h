@@ -3,7 +3,8 @@
 #define RKRE_DUMP_LISTING_LISTER_H
 
 #include "decode/address.h"
-#include "decode/cursor.h"
+#include "decode/description.h"
+#include "decode/layers.h"
 #include "dump/listing.h"
 
 enum {
@@ -19,6 +20,7 @@ typedef struct rkre_lister {
     rkre_listing_totals totals;
     rkre_text out;
     bool submit_pending; /* its line waits for a task that the filter lets through */
+    const rkre_layer *layer; /* whose line was the last in this submit */
     /* By register offset. */
     uint32_t last_write[RKRE_OFFSETS]; /* the index of its last word in this task */
     uint32_t writes[RKRE_OFFSETS];     /* how many words of this task write it */

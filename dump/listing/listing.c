@@ -92,12 +92,28 @@ static void add_json_fields(rkre_lister *lister, const rkre_step *step)
     rkre_end_object(&lister->out);
 }
 
+static void add_json_description(rkre_text *out, const rkre_step *step)
+{
+    rkre_text summary = {0}, pipeline = {0};
+    rkre_traffic traffic = {0};
+    rkre_step_summary(step, &summary);
+    bool computes = rkre_step_pipeline(step, &pipeline);
+    rkre_put(out, "summary", &summary, "pipeline", RKRE_OR_NULL(computes, &pipeline));
+    rkre_traffic_add(&traffic, step);
+    rkre_traffic_put(&traffic, out);
+    rkre_text_free(&summary);
+    rkre_text_free(&pipeline);
+}
+
 static void list_json_task(rkre_lister *lister, const rkre_step *step)
 {
     rkre_text *out = &lister->out;
     rkre_begin_object(out, NULL);
     rkre_put(out, "submit", step->submit->id, "core", step->core, "task", step->task->index,
              "words", rkre_hex_words(step->task->words, step->task->word_count));
+    rkre_layer_put(step->layer, out);
+    if (lister->options->described)
+        add_json_description(out, step);
     if (rkre_filter_is_partial(&lister->options->filter))
         add_json_fields(lister, step);
     rkre_end_line(out);
@@ -111,7 +127,7 @@ static int list_tasks(rkre_lister *lister, const rkre_submit *submit, rkre_error
     rkre_cursor_start(lister->cursor, submit, lister->memory);
     for (const rkre_step *step; (step = rkre_cursor_next(lister->cursor));) {
         if (!wanted || !rkre_number_set_has(&filter->tasks, step->task->index) ||
-            !rkre_number_set_has(&filter->cores, step->core))
+            !rkre_number_set_has(&filter->cores, step->core) || !rkre_layer_is_chosen(filter->layers, step->layer))
             continue;
         lister->totals.listed++;
         if (lister->options->style == RKRE_LISTING_JSON)
@@ -139,6 +155,7 @@ static int list_event(rkre_lister *lister, const rkre_event *event, rkre_error *
 
 static int list_all(rkre_lister *lister, rkre_reader *reader, rkre_error *err)
 {
+    rkre_cursor_set_graph(lister->cursor, lister->header->graph);
     if (lister->options->style == RKRE_LISTING_ASM)
         rkre_list_asm_header(lister);
     else if (lister->options->style != RKRE_LISTING_JSON)

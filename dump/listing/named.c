@@ -112,13 +112,14 @@ static void list_submit(rkre_lister *lister, const rkre_submit *submit)
 void rkre_list_event(rkre_lister *lister, const rkre_event *event)
 {
     const rkre_filter *filter = &lister->options->filter;
-    bool narrowed = filter->submits.count || filter->tasks.count || rkre_filter_is_partial(filter);
+    bool narrowed = filter->submits.count || filter->tasks.count || filter->layers || rkre_filter_is_partial(filter);
     if (event->kind == RKRE_EVENT_BUFFER && !narrowed &&
         lister->options->style == RKRE_LISTING_NAMED)
         list_buffer(&lister->out, &event->buffer);
     if (event->kind == RKRE_EVENT_SUBMIT) {
         /* Where tasks are picked, a submit shows only if one of its tasks does. */
-        lister->submit_pending = filter->tasks.count || filter->cores.count;
+        lister->submit_pending = filter->tasks.count || filter->cores.count || filter->layers;
+        lister->layer = NULL;
         if (!lister->submit_pending && rkre_number_set_has(&filter->submits, event->submit.id))
             list_submit(lister, &event->submit);
     }
@@ -145,6 +146,25 @@ static void list_record(rkre_lister *lister, const rkre_step *step)
     rkre_text_puts(out, "\n");
 }
 
+static void list_layer(rkre_lister *lister, const rkre_layer *layer)
+{
+    const rkre_graph *graph = lister->header->graph;
+    rkre_layer_text(layer, &lister->out);
+    for (size_t i = 0; i < layer->outputs.count; i++) {
+        rkre_text_puts(&lister->out, i ? ", " : ": gives ");
+        rkre_shape_text(&graph->tensors[layer->outputs.items[i]].shape, &lister->out);
+    }
+    rkre_text_puts(&lister->out, "\n");
+}
+
+static void list_pipeline(rkre_text *out, const rkre_step *step)
+{
+    rkre_text line = {0};
+    if (rkre_step_pipeline(step, &line))
+        rkre_text_printf(out, "    %s\n", rkre_text_string(&line));
+    rkre_text_free(&line);
+}
+
 void rkre_list_task(rkre_lister *lister, const rkre_step *step)
 {
     const rkre_listing_options *options = lister->options;
@@ -152,13 +172,17 @@ void rkre_list_task(rkre_lister *lister, const rkre_step *step)
     if (lister->submit_pending)
         list_submit(lister, step->submit);
     lister->submit_pending = false;
+    if (step->layer && step->layer != lister->layer)
+        list_layer(lister, step->layer);
+    lister->layer = step->layer;
     rkre_text_printf(out, "  %stask %u, core %u: ", options->colour ? "\033[1m" : "",
                      step->task->index, step->core);
-    rkre_operation_summary(&step->op, &lister->out);
+    rkre_step_summary(step, out);
     rkre_text_puts(out, options->colour ? "\033[0m\n" : "\n");
     if (options->style == RKRE_LISTING_BRIEF)
         return;
     if (!options->changed && !rkre_filter_is_partial(&options->filter))
-        list_record(lister, step);
+    {    list_pipeline(out, step);
+        list_record(lister, step); }
     rkre_list_words(lister, step);
 }

@@ -125,7 +125,7 @@ static int check_reach(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_observ
     rkre_event edited;
     int safe = 1;
     if (rkre_edit_submit(&fuzzer->job.header, fuzzer->submit, &options, &edited, err) < 0 ||
-        rkre_last_operation(fuzzer->dict, &edited.submit, &op, err) < 0)
+        rkre_last_operation(fuzzer->dict, &edited.submit, &op, NULL, err) < 0)
         safe = -1;
     rkre_event_free(&edited);
     for (size_t role = 0; safe > 0 && role < RKRE_OPERAND_COUNT; role++) {

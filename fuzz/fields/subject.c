@@ -73,11 +73,10 @@ static int build_job(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_error *e
 
 static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_error *err)
 {
-    if (rkre_last_operation(fuzzer->dict, fuzzer->submit, &fuzzer->operation, err) < 0)
-        return -1;
     rkre_text_printf(&fuzzer->subject, "task %u of submit %u: ", chosen->task->index,
                      chosen->submit);
-    rkre_operation_summary(&fuzzer->operation, &fuzzer->subject);
+    if (rkre_last_operation(fuzzer->dict, fuzzer->submit, &fuzzer->operation, &fuzzer->subject, err) < 0)
+        return -1;
     fuzzer->status.subject = rkre_text_string(&fuzzer->subject);
     return fuzzer->subject.failed ? rkre_fail_memory(err) : 0;
 }

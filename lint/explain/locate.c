@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "decode/cursor.h"
+#include "decode/description.h"
+#include "decode/layers.h"
 #include "lint/explain/message.h"
 #include "lint/lint.h"
 
@@ -136,7 +137,12 @@ static void add_task(search *s, const rkre_step *step, const char *operand)
                                                : "The counter points at");
     rkre_text_printf(text, " task %u of submit %u, on core %u: ", step->task->index,
                      step->submit->id, step->core);
-    rkre_operation_summary(&step->op, text);
+    rkre_step_summary(step, text);
+    if (step->layer) {
+        rkre_layer_put(step->layer, &s->out->members);
+        rkre_text_puts(text, ", in ");
+        rkre_layer_text(step->layer, text);
+    }
     rkre_text_puts(text, ".");
 }
 

@@ -1,0 +1,205 @@
+#include "decode/operation/stages.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/util.h"
+
+enum {
+    EW_PER_CHANNEL = 0,
+    EW_PER_PIXEL = 2,
+    EW_16_BITS = 2,
+    EW_CONSTANTS = 8,
+};
+
+typedef struct stage_reader {
+    const rkre_step *step;
+    const rkre_fields *f;
+    rkre_stages *stages;
+    rkre_terms *terms;
+    rkre_term_stage stage;
+} stage_reader;
+
+/* BS and BN share a format. */
+typedef struct channel_stage {
+    const rkre_field *bypass, *alu_bypass, *algorithm, *alu_source, *addend;
+    const rkre_field *mul_bypass, *prelu, *mul_source, *factor, *shift, *negative_shift;
+    const rkre_field *relu_bypass, *capped, *ceiling;
+    const char *addends, *factors;
+} channel_stage;
+
+#define CHANNEL_STAGE(f, s)                                                                        \
+    (&(channel_stage){(f)->s##_bypass, (f)->s##_alu_bypass, (f)->s##_alu_algo,                     \
+                      (f)->s##_alu_source, (f)->s##_alu_operand, (f)->s##_mul_bypass,              \
+                      (f)->s##_prelu, (f)->s##_mul_source, (f)->s##_mul_operand, (f)->s##_shift,   \
+                      (f)->s##_shift_negative, (f)->s##_relu_bypass, (f)->s##_relux_en,            \
+                      (f)->s##_ceiling, #s "_add[c]", #s "_mul[c]"})
+
+static uint32_t get(const stage_reader *r, const rkre_field *field)
+{
+    r->stages->complete &= field != NULL;
+    return field ? rkre_regfile_bits(r->step->regs, field) : 0;
+}
+
+/* A stage that was never set up passes values through. */
+static bool is_on(const stage_reader *r, const rkre_field *bypass)
+{
+    return !get(r, bypass) && bypass &&
+           (!bypass->reg || rkre_regfile_stamp(r->step->regs, bypass->offset));
+}
+
+static double narrow(uint32_t bits, bool real)
+{
+    return real ? rkre_fp16_to_float((uint16_t)bits) : (double)(int16_t)bits;
+}
+
+static double wide(uint32_t bits, bool real)
+{
+    return rkre_dtype_load(real ? RKRE_FP32 : RKRE_INT32, &bits, 0);
+}
+
+static void add_term(const stage_reader *r, rkre_term_kind kind, const char *source, double value)
+{
+    bool adds = kind == RKRE_TERM_ADD || kind == RKRE_TERM_SUBTRACT || kind == RKRE_TERM_ZERO_POINT;
+    if (source || !((adds && value == 0) || (kind == RKRE_TERM_MULTIPLY && value == 1)))
+        r->terms->items[r->terms->count++] = (rkre_term){kind, r->stage, source, value, value};
+}
+
+static void add_shift(const stage_reader *r, const rkre_field *positive, const rkre_field *negative)
+{
+    rkre_term term = {RKRE_TERM_SHIFT, r->stage, NULL, get(r, positive), get(r, negative)};
+    if (term.value || term.other)
+        r->terms->items[r->terms->count++] = term;
+}
+
+static void add_relu(const stage_reader *r, const rkre_field *bypass, const rkre_field *capped,
+                     const rkre_field *ceiling)
+{
+    if (!is_on(r, bypass))
+        return;
+    if (get(r, capped))
+        add_term(r, RKRE_TERM_CLIP, NULL, wide(get(r, ceiling), r->stages->real));
+    else
+        add_term(r, RKRE_TERM_RELU, NULL, 0);
+}
+
+static void add_alu(const stage_reader *r, const channel_stage *s)
+{
+    if (is_on(r, s->alu_bypass))
+        add_term(r, RKRE_MIN(get(r, s->algorithm), RKRE_TERM_UNKNOWN),
+                 get(r, s->alu_source) ? s->addends : NULL,
+                 wide(get(r, s->addend), r->stages->real));
+}
+
+/* BS adds and then multiplies, and BN does the opposite. Integers are shifted after both. */
+static void read_channel_stage(stage_reader *r, rkre_term_stage stage, const channel_stage *s)
+{
+    r->stage = stage;
+    if (!is_on(r, s->bypass))
+        return;
+    bool multiplies = is_on(r, s->mul_bypass);
+    if (stage == RKRE_STAGE_BS)
+        add_alu(r, s);
+    if (multiplies)
+        add_term(r, get(r, s->prelu) ? RKRE_TERM_PRELU : RKRE_TERM_MULTIPLY,
+                 get(r, s->mul_source) ? s->factors : NULL,
+                 narrow(get(r, s->factor), r->stages->real));
+    if (stage == RKRE_STAGE_BN)
+        add_alu(r, s);
+    if (multiplies && !r->stages->real)
+        add_shift(r, s->shift, s->negative_shift);
+    add_relu(r, s->relu_bypass, s->capped, s->ceiling);
+}
+
+static void add_converter(const stage_reader *r, bool offset_first, const rkre_field *offset,
+                          const rkre_field *scale, const rkre_field *shift)
+{
+    add_term(r, RKRE_TERM_ADD, NULL, offset_first ? wide(get(r, offset), false) : 0);
+    add_term(r, RKRE_TERM_MULTIPLY, NULL, narrow(get(r, scale), false));
+    add_shift(r, shift, shift);
+    add_term(r, RKRE_TERM_ADD, NULL, offset_first ? 0 : wide(get(r, offset), false));
+}
+
+/* NULL for one constant in the registers. */
+static const char *ew_source(const stage_reader *r)
+{
+    const rkre_fields *f = r->f;
+    uint32_t mode = get(r, f->ew_data_mode);
+    if (r->step->op.operands[RKRE_OPERAND_EW].used || get(r, f->ew_source))
+        return mode == EW_PER_CHANNEL ? "ew[c]" : mode == EW_PER_PIXEL ? "ew[y,x]" : "ew";
+    for (size_t i = 1; i < EW_CONSTANTS; i++)
+        if (get(r, f->all[RKRE_SETTING_ew_operand_0 + i]) != get(r, f->ew_operand_0))
+            return "ew_operand[c % 8]";
+    return NULL;
+}
+
+static void add_ew_operation(const stage_reader *r, bool looks_up)
+{
+    const rkre_fields *f = r->f;
+    bool real = r->stages->real;
+    rkre_term_kind kind = RKRE_MIN(get(r, f->ew_algorithm), RKRE_TERM_UNKNOWN);
+    if (get(r, f->ew_multiplies))
+        kind = get(r, f->ew_prelu) ? RKRE_TERM_PRELU : RKRE_TERM_MULTIPLY;
+    const char *source = ew_source(r);
+    /* The vendor's LUT tasks leave the operation on, with every field of it 0. */
+    if (looks_up && kind == RKRE_TERM_MAX && !source)
+        return;
+    if (!real && !get(r, f->ew_convert_bypass)) {
+        stage_reader converter = {r->step, f, r->stages, &r->stages->converter, r->stage};
+        add_converter(&converter, get(r, f->ew_offset_first), f->ew_cvt_offset, f->ew_cvt_scale,
+                      f->ew_cvt_shift);
+        source = source || !converter.terms->count ? source : "ew_operand";
+    }
+    uint32_t bits = source ? 0 : get(r, f->ew_operand_0);
+    add_term(r, kind, source,
+             real && get(r, f->ew_data_size) == EW_16_BITS ? narrow(bits, real) : wide(bits, real));
+    if (!real)
+        add_shift(r, f->ew_shift, f->ew_shift_negative);
+}
+
+/* Says whether it uses the LUT. */
+static bool read_ew(stage_reader *r)
+{
+    const rkre_fields *f = r->f;
+    r->stage = RKRE_STAGE_EW;
+    if (!is_on(r, f->ew_bypass))
+        return false;
+    bool looks_up = is_on(r, f->lut_bypass);
+    if (is_on(r, f->ew_op_bypass))
+        add_ew_operation(r, looks_up);
+    if (looks_up)
+        add_term(r, RKRE_TERM_LUT, NULL, 0);
+    add_relu(r, f->ew_relu_bypass, f->ew_relux_en, f->ew_ceiling);
+    return looks_up;
+}
+
+static bool is_real(rkre_dtype type)
+{
+    return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32 || type == RKRE_TF32;
+}
+
+void rkre_stages_read(const rkre_step *step, rkre_stages *stages)
+{
+    const rkre_fields *f = rkre_dict_bindings(step->dict);
+    stage_reader r = {step, f, stages, &stages->terms, RKRE_STAGE_CORE};
+    stages->terms.count = stages->converter.count = 0;
+    stages->complete = true;
+    stages->real = is_real(get(&r, f->dpu_precision) & 7);
+    stages->output = get(&r, f->out_precision) & 7;
+    if (step->enable & rkre_block_enable(RKRE_BLOCK_CORE) && !stages->real) {
+        add_shift(&r, f->core_shift, f->core_shift);
+        if (is_on(&r, f->zero_point_bypass))
+            add_term(&r, RKRE_TERM_ZERO_POINT, get(&r, f->zero_point_source) ? "bs_zero[c]" : NULL,
+                     narrow(get(&r, f->zero_point), false));
+    }
+    read_channel_stage(&r, RKRE_STAGE_BS, CHANNEL_STAGE(f, bs));
+    read_channel_stage(&r, RKRE_STAGE_BN, CHANNEL_STAGE(f, bn));
+    bool looks_up = read_ew(&r);
+
+    r.stage = RKRE_STAGE_OUTPUT;
+    if (!stages->real || looks_up || !is_real(stages->output))
+        add_converter(&r, looks_up && get(&r, f->out_offset_first), f->out_offset, f->out_scale,
+                      f->out_shift);
+    if (looks_up && is_real(stages->output) && get(&r, f->out_minus_exp))
+        add_term(&r, RKRE_TERM_DIVIDE, NULL, exp2(get(&r, f->out_minus_exp)));
+}
