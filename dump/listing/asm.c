@@ -1,6 +1,8 @@
 /* The listing that the assembler reads back. docs/files.md gives its syntax. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/members.h"
@@ -10,6 +12,7 @@
 enum {
     NAME_WIDTH = 34,
     ENTRIES_PER_LINE = 8,
+    GRAPH_BYTES_PER_LINE = 1000,
 };
 
 typedef struct place {
@@ -45,6 +48,26 @@ void rkre_list_asm_header(rkre_lister *lister)
         if (is_name(header->labels[i].name))
             rkre_text_printf(out, ".label %s=%" PRId64 "\n", header->labels[i].name,
                              header->labels[i].value);
+}
+
+/* It comes last, out of an editor's way, and with nothing in it that ends a token. */
+void rkre_list_asm_graph(rkre_lister *lister)
+{
+    const rkre_filter *filter = &lister->options->filter;
+    if (!lister->header->graph || filter->submits.count || filter->tasks.count || filter->layers)
+        return;
+    char *json = json_dumps(lister->header->graph->json, JSON_COMPACT | JSON_ENSURE_ASCII);
+    lister->out.failed |= !json;
+    rkre_text_puts(&lister->out, "\n# The network's layers. These lines may be deleted.");
+    for (size_t i = 0; json && json[i]; i++) {
+        rkre_text_puts(&lister->out, i % GRAPH_BYTES_PER_LINE ? "" : "\n.graph ");
+        if (json[i] == ' ' || json[i] == '#' || json[i] == 0x7f)
+            rkre_text_printf(&lister->out, "\\u%04x", json[i]);
+        else
+            rkre_text_add(&lister->out, &json[i], 1);
+    }
+    rkre_text_puts(&lister->out, "\n");
+    free(json);
 }
 
 static void add_decimal(rkre_text *out, const char *key, int64_t value)

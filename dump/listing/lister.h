@@ -51,6 +51,7 @@ void rkre_list_words(rkre_lister *lister, const rkre_step *step);
 
 /* dump/listing/asm.c */
 void rkre_list_asm_header(rkre_lister *lister);
+void rkre_list_asm_graph(rkre_lister *lister);
 int rkre_list_asm_event(rkre_lister *lister, const rkre_event *event, rkre_error *err);
 
 #endif

@@ -168,6 +168,8 @@ static int list_all(rkre_lister *lister, rkre_reader *reader, rkre_error *err)
         if (list_event(lister, event, err) < 0 || rkre_lister_drain(lister, err) < 0)
             return -1;
     }
+    if (status == 0 && lister->options->style == RKRE_LISTING_ASM)
+        rkre_list_asm_graph(lister);
     /* What came before a damaged line is still worth seeing. */
     if (lister->options->print(&lister->out, status < 0 ? NULL : err) < 0)
         return -1;

@@ -1,10 +1,12 @@
 /* The lines of a listing that stand for the header, buffers, submits and tasks. */
 #include "formats/assembler/assembler.h"
 
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/graph.h"
 #include "core/members.h"
 
 enum {
@@ -187,6 +189,24 @@ static int read_label(rkre_assembler *assembler, char *rest, rkre_error *err)
     return 0;
 }
 
+static int read_graph(rkre_assembler *assembler, char *rest, rkre_error *err)
+{
+    for (const char *part; (part = rkre_asm_token(&rest));)
+        rkre_text_puts(&assembler->graph, part);
+    return assembler->graph.failed ? rkre_fail_memory(err) : 0;
+}
+
+static int finish_graph(rkre_assembler *assembler, rkre_error *err)
+{
+    json_error_t why;
+    if (!assembler->graph.length)
+        return 0;
+    json_t *json = json_loads(assembler->graph.bytes, 0, &why);
+    if (!json)
+        return rkre_fail(err, "the .graph lines are damaged, and may all be deleted: %s", why.text);
+    return (assembler->importer.header->graph = rkre_graph_create(json, err)) ? 0 : -1;
+}
+
 static int add_buffer_event(rkre_assembler *assembler, rkre_event_kind kind, char *rest,
                             rkre_error *err)
 {
@@ -302,7 +322,7 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
         {".task", read_task},     {".trailer", read_trailer}, {".submit", read_submit},
         {".buffer", read_buffer}, {".free", read_free},       {".rkre", read_version},
         {".soc", read_soc},       {".driver", read_driver},   {".unknown", read_unknown},
-        {".label", read_label},
+        {".label", read_label}, {".graph", read_graph},
     };
     rkre_assembler *assembler = state;
     line[strcspn(line, "#")] = '\0';
@@ -346,6 +366,9 @@ int rkre_assemble(const void *text, size_t size, const rkre_open_options *option
     int status = rkre_importer_each_line(importer, read_line, &assembler, err);
     if (status == 0 && finish_submit(&assembler, err) < 0)
         status = rkre_fail_in(err, "at the end");
+    if (status == 0)
+        status = finish_graph(&assembler, err);
+    rkre_text_free(&assembler.graph);
     if (!rkre_memory_buffer(importer->memory, 1) && rkre_memory_live_count(importer->memory) == 0)
         importer->header->unknown |= RKRE_UNKNOWN_BUFFERS;
     free(assembler.plans);

@@ -22,6 +22,7 @@ typedef struct rkre_assembler {
     rkre_task_plan plan;
     rkre_task_plan *plans; /* one for each gathered task */
     size_t plan_capacity;
+    rkre_text graph; /* the JSON of the .graph lines so far */
 } rkre_assembler;
 
 /* The next token of a line, which it cuts off; NULL after the last. */
