@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decode/description.h"
 #include "lib/handles.h"
 
 struct rkre_walk {
@@ -15,7 +16,7 @@ struct rkre_snapshot {
     rkre_input *input;
     uint32_t submit, index, core;
     int64_t layer;
-    rkre_operation op;
+    rkre_text summary;
     uint32_t *values; /* by the register's index; they lie behind the words */
     size_t word_count;
     uint64_t words[];
@@ -60,7 +61,6 @@ static rkre_snapshot *take_snapshot(rkre_input *input, const rkre_step *step)
         .index = step->task->index,
         .core = step->core,
         .layer = step->layer ? (int64_t)step->layer->index : -1,
-        .op = step->op,
         .values = (uint32_t *)(task->words + words),
         .word_count = words,
     };
@@ -68,6 +68,7 @@ static rkre_snapshot *take_snapshot(rkre_input *input, const rkre_step *step)
         memcpy(task->words, step->task->words, words * sizeof *task->words);
     for (size_t i = 0; i < count; i++)
         task->values[i] = rkre_regfile_read(step->regs, registers[i].offset);
+    rkre_step_summary(step, &task->summary);
     return task;
 }
 
@@ -86,8 +87,10 @@ const char *rkre_walk_cut(const rkre_walk *walk)
 
 void rkre_snapshot_free(rkre_snapshot *task)
 {
-    if (task)
-        rkre_input_free(task->input);
+    if (!task)
+        return;
+    rkre_input_free(task->input);
+    rkre_text_free(&task->summary);
     free(task);
 }
 
@@ -119,11 +122,7 @@ const uint64_t *rkre_snapshot_words(const rkre_snapshot *task, size_t *count)
 
 int rkre_snapshot_summary(const rkre_snapshot *task, char *text, size_t size)
 {
-    rkre_text summary = {0};
-    rkre_operation_summary(&task->op, &summary);
-    int length = summary.failed ? -1 : snprintf(text, size, "%s", rkre_text_string(&summary));
-    rkre_text_free(&summary);
-    return length;
+    return task->summary.failed ? -1 : snprintf(text, size, "%s", rkre_text_string(&task->summary));
 }
 
 static int read_field(const rkre_snapshot *task, const char *name,
