@@ -41,8 +41,9 @@ static int read_filter(const cli_args *args, const rkre_dict *dict, rkre_filter 
 static int check_conflicts(const cli_args *args, rkre_error *err)
 {
     static const char *const conflicts[][2] = {
-        {"asm", "json"},  {"asm", "brief"},   {"asm", "core"},     {"asm", "block"},
-        {"asm", "field"}, {"asm", "changed"}, {"json", "changed"}, {"summary", "layer"}, {"ioctls", "layer"},
+        {"asm", "json"},     {"asm", "brief"},     {"asm", "core"},
+        {"asm", "block"},    {"asm", "field"},     {"asm", "changed"},
+        {"json", "changed"}, {"summary", "layer"}, {"ioctls", "layer"},
     };
     for (size_t i = 0; i < sizeof conflicts / sizeof *conflicts; i++)
         if (cli_flag(args, conflicts[i][0]) && cli_flag(args, conflicts[i][1]))

@@ -23,7 +23,8 @@ static const struct {
     {CLI_DICT, {"dict", 0, "DIR", "use this dictionary instead of the built-in one"}},
     {CLI_NETWORK, {"model", 0, "FILE", "the .rknn model that was run, to name its layers"}},
     {CLI_NETWORK, {"cores", 0, "N", "of a .rknn: the program for N cores, as it is submitted"}},
-    {CLI_LAYER, {"layer", 0, "LIST", "only these layers, by index, name or operator: 3,5-7,Resize"}},
+    {CLI_LAYER,
+     {"layer", 0, "LIST", "only these layers, by index, name or operator: 3,5-7,Resize"}},
     {CLI_JSON, {"json", 0, NULL, "print one JSON object per line"}},
     {0, {"help", 'h', NULL, "show this help"}},
 };

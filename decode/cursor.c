@@ -143,8 +143,8 @@ int rkre_cursor_read(rkre_cursor *cursor, rkre_reader *reader, const rkre_step *
     return 1;
 }
 
-int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op, rkre_text *summary,
-                        rkre_error *err)
+int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op,
+                        rkre_text *summary, rkre_error *err)
 {
     rkre_cursor *cursor = rkre_cursor_create(dict, err);
     if (!cursor)

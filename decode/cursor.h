@@ -38,7 +38,7 @@ typedef struct rkre_step {
     uint32_t core;
     uint32_t enable; /* the blocks that it starts; where unknown, those that it writes */
     const rkre_regfile *regs;
-    rkre_tables *tables; /* its core's LUT */
+    rkre_tables *tables;       /* its core's LUT */
     const rkre_memory *memory; /* NULL when the caller gave none */
     rkre_operation op;
     rkre_access accesses[RKRE_OPERAND_COUNT];
@@ -71,7 +71,7 @@ void rkre_cursor_start(rkre_cursor *cursor, const rkre_submit *submit, const rkr
 const rkre_step *rkre_cursor_next(rkre_cursor *cursor);
 
 /* What the last task of a job does, when nothing has run before it. `summary` may be NULL. */
-int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op, rkre_text *summary,
-                        rkre_error *err);
+int rkre_last_operation(const rkre_dict *dict, const rkre_submit *submit, rkre_operation *op,
+                        rkre_text *summary, rkre_error *err);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct rkre_number_set {
 
 typedef struct rkre_filter {
     rkre_number_set submits, tasks, cores;
-    bool *layers; /* by index, from rkre_layers_choose; NULL for all */
+    bool *layers;    /* by index, from rkre_layers_choose; NULL for all */
     uint32_t blocks; /* a bit for each top hex digit of an offset that is shown whole */
     bool *fields;    /* by index: shown by name; NULL when none is */
 } rkre_filter;

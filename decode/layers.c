@@ -17,7 +17,8 @@ const rkre_graph *rkre_reader_graph(const rkre_reader *reader, rkre_error *err)
 {
     const rkre_graph *graph = rkre_reader_header(reader)->graph;
     if (!graph)
-        rkre_error_set(err, "%s: it names no layers; if it is a run of a model, add --model FILE.rknn",
+        rkre_error_set(err,
+                       "%s: it names no layers; if it is a run of a model, add --model FILE.rknn",
                        rkre_reader_name(reader));
     return graph;
 }
@@ -122,7 +123,8 @@ void rkre_layer_table_put(const rkre_layer_table *table, size_t index, rkre_text
     rkre_end_array(text);
     put_tensors(table->graph, "input_tensors", layer->inputs, text);
     put_tensors(table->graph, "output_tensors", layer->outputs, text);
-    char *attributes = json_is_object(layer->attributes) ? json_dumps(layer->attributes, JSON_COMPACT) : NULL;
+    char *attributes =
+        json_is_object(layer->attributes) ? json_dumps(layer->attributes, JSON_COMPACT) : NULL;
     rkre_begin_object(text, "attributes");
     if (attributes)
         rkre_put_json(text, attributes + 1, strlen(attributes) - 2);

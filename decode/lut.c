@@ -124,7 +124,8 @@ static guess try_guess(const samples *s, const struct curve *curve, double scale
     double determinant = ff * gg - fg * fg;
     double a = (fy * gg - gy * fg) / determinant, b = (gy * ff - fy * fg) / determinant;
     double error = sqrt(fabs(s->squares - a * fy - b * gy) / s->variation);
-    bool valid = fabs(curve->bend - shift) <= curve->reach * scale && a > 0 && determinant > 1e-9 * ff * gg && isfinite(error);
+    bool valid = fabs(curve->bend - shift) <= curve->reach * scale && a > 0 &&
+                 determinant > 1e-9 * ff * gg && isfinite(error);
     return (guess){scale, shift, valid ? error : INFINITY};
 }
 
@@ -151,9 +152,9 @@ static double fit(const samples *s, const struct curve *curve)
         bool better = false;
         for (int dx = -1; dx <= 1; dx++)
             for (int dy = -1; dy <= 1; dy++)
-                better |= (dx || dy) &&
-                          improve(&best, try_guess(s, curve, from.scale * (1 + dx * step),
-                                                   from.shift + from.scale * dy * step));
+                better |=
+                    (dx || dy) && improve(&best, try_guess(s, curve, from.scale * (1 + dx * step),
+                                                           from.shift + from.scale * dy * step));
         step *= better ? 1 : 0.5;
     }
     return best.error;
@@ -186,7 +187,8 @@ static const char *recognize(samples s)
 {
     const char *name = "";
     double bound = TOLERANCE;
-    for (size_t i = 0; s.count >= FEWEST_SAMPLES && s.variation > 1 && i < RKRE_COUNT(curves); i++) {
+    for (size_t i = 0; s.count >= FEWEST_SAMPLES && s.variation > 1 && i < RKRE_COUNT(curves);
+         i++) {
         /* Rounding to integers is an error that no curve can undo. */
         double error = fmax(fit(&s, &curves[i]), sqrt((double)s.count / s.variation));
         if (error < bound) {

@@ -1,4 +1,5 @@
-/* The two lookup tables of one core, as its tasks have loaded them, and the curve that they hold. */
+/* The two lookup tables of one core, as its tasks have loaded them, and the curve that they hold.
+ */
 #ifndef RKRE_DECODE_LUT_H
 #define RKRE_DECODE_LUT_H
 

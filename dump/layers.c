@@ -24,7 +24,8 @@ enum {
 };
 
 static const char *const HEADINGS[COLUMNS] = {
-    "layer", "operator", "on", "input", "output", "type", "tasks", "MACs", "read", "written", "name",
+    "layer", "operator", "on",   "input",   "output", "type",
+    "tasks", "MACs",     "read", "written", "name",
 };
 
 /* The first that a layer gives, and how many more there are. */
@@ -86,7 +87,9 @@ static void take_cells(rkre_text cells[COLUMNS], int widths[COLUMNS], rkre_text 
         widths[column] = RKRE_MAX(widths[column], (int)RKRE_MIN(cells[column].length, 40));
         if (text)
             rkre_text_printf(text, "%s%*s", column ? "  " : "",
-                             numeric ? widths[column] : column + 1 < end ? -widths[column] : 0,
+                             numeric            ? widths[column]
+                             : column + 1 < end ? -widths[column]
+                                                : 0,
                              rkre_text_string(&cells[column]));
     }
     for (size_t column = 0; column < COLUMNS; column++)
@@ -103,7 +106,9 @@ static void add_tensors(const rkre_graph *graph, const char *label, rkre_tensor_
         if (tensor->kind == RKRE_TENSOR_OTHER)
             continue;
         rkre_text_printf(text, "       %-11s",
-                         tensor->kind == RKRE_TENSOR_CONSTANT ? "constant" : tensor->producer ? label : "scratch");
+                         tensor->kind == RKRE_TENSOR_CONSTANT ? "constant"
+                         : tensor->producer                   ? label
+                                                              : "scratch");
         rkre_text_safe(text, *tensor->type ? tensor->type : "packed");
         rkre_text_puts(text, " ");
         rkre_shape_text(&tensor->shape, text);
@@ -120,8 +125,9 @@ static void add_details(const rkre_layer_table *table, const rkre_layer *layer, 
     const rkre_layer_row *row = &table->rows[layer->index];
     add_tensors(table->graph, "input", layer->inputs, text);
     add_tensors(table->graph, "output", layer->outputs, text);
-    char *attributes =
-        json_object_size(layer->attributes) ? json_dumps(layer->attributes, JSON_ENSURE_ASCII) : NULL;
+    char *attributes = json_object_size(layer->attributes)
+                           ? json_dumps(layer->attributes, JSON_ENSURE_ASCII)
+                           : NULL;
     if (attributes)
         rkre_text_printf(text, "       attributes %s\n", attributes);
     free(attributes);

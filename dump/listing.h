@@ -16,9 +16,9 @@ typedef enum rkre_listing_style {
 typedef struct rkre_listing_options {
     rkre_listing_style style;
     rkre_filter filter;
-    bool changed; /* only the fields that differ from the task listed before */
-    bool zeros;   /* fields that are 0 too */
-    bool unfold;  /* a line for each entry of a LUT upload */
+    bool changed;   /* only the fields that differ from the task listed before */
+    bool zeros;     /* fields that are 0 too */
+    bool unfold;    /* a line for each entry of a LUT upload */
     bool described; /* JSON also says what each task computes and moves */
     bool colour;
     /* Takes the text so far, and empties it. */

@@ -18,35 +18,35 @@ typedef struct spelling {
     binding needs, gives;
 } spelling;
 
-static spelling spell(const rkre_term *term)
+static spelling spell(const rkre_dpu_op *term)
 {
     static const spelling spellings[] = {
-        [RKRE_TERM_MAX] = {"max", ", "},
-        [RKRE_TERM_MIN] = {"min", ", "},
-        [RKRE_TERM_ADD] = {NULL, " + ", SUM, SUM},
-        [RKRE_TERM_DIVIDE] = {NULL, " / ", PRODUCT, PRODUCT},
-        [RKRE_TERM_SUBTRACT] = {NULL, " - ", SUM, SUM},
-        [RKRE_TERM_ABS] = {"abs"},
-        [RKRE_TERM_NEGATE] = {"neg"},
-        [RKRE_TERM_FLOOR] = {"floor"},
-        [RKRE_TERM_CEIL] = {"ceil"},
-        [RKRE_TERM_UNKNOWN] = {"unknown", ", "},
-        [RKRE_TERM_MULTIPLY] = {NULL, " * ", PRODUCT, PRODUCT},
-        [RKRE_TERM_PRELU] = {"prelu", ", "},
-        [RKRE_TERM_SHIFT] = {NULL, " >> ", WHOLE, SHIFTED},
-        [RKRE_TERM_ZERO_POINT] = {NULL, " + ", SUM, SUM},
-        [RKRE_TERM_RELU] = {"relu"},
-        [RKRE_TERM_CLIP] = {"clip", ", 0, "},
-        [RKRE_TERM_LUT] = {"lut"},
+        [RKRE_DPU_OP_MAX] = {"max", ", "},
+        [RKRE_DPU_OP_MIN] = {"min", ", "},
+        [RKRE_DPU_OP_ADD] = {NULL, " + ", SUM, SUM},
+        [RKRE_DPU_OP_DIVIDE] = {NULL, " / ", PRODUCT, PRODUCT},
+        [RKRE_DPU_OP_SUBTRACT] = {NULL, " - ", SUM, SUM},
+        [RKRE_DPU_OP_ABS] = {"abs"},
+        [RKRE_DPU_OP_NEGATE] = {"neg"},
+        [RKRE_DPU_OP_FLOOR] = {"floor"},
+        [RKRE_DPU_OP_CEIL] = {"ceil"},
+        [RKRE_DPU_OP_UNKNOWN] = {"unknown", ", "},
+        [RKRE_DPU_OP_MULTIPLY] = {NULL, " * ", PRODUCT, PRODUCT},
+        [RKRE_DPU_OP_PRELU] = {"prelu", ", "},
+        [RKRE_DPU_OP_SHIFT] = {NULL, " >> ", WHOLE, SHIFTED},
+        [RKRE_DPU_OP_ZERO_POINT] = {NULL, " + ", SUM, SUM},
+        [RKRE_DPU_OP_RELU] = {"relu"},
+        [RKRE_DPU_OP_CLIP] = {"clip", ", 0, "},
+        [RKRE_DPU_OP_LUT] = {"lut"},
     };
     spelling s = spellings[term->kind];
     if (s.gives == SUM && !term->source && term->value < 0)
-        s.between = term->kind == RKRE_TERM_SUBTRACT ? " + " : " - ";
+        s.between = term->kind == RKRE_DPU_OP_SUBTRACT ? " + " : " - ";
     s.gives = s.function ? WHOLE : s.gives;
     return s;
 }
 
-static bool needs_brackets(const rkre_terms *terms, size_t i)
+static bool needs_brackets(const rkre_dpu_ops *terms, size_t i)
 {
     return i > 0 && spell(&terms->items[i - 1]).gives < spell(&terms->items[i]).needs;
 }
@@ -58,8 +58,8 @@ static void add_number(rkre_text *text, double value)
 
 /* `converter` has what is done to the operand of the EW stage. */
 // NOLINTNEXTLINE(misc-no-recursion): a converter has no converter
-static void add_formula(rkre_text *text, const char *start, const rkre_terms *terms,
-                        const rkre_terms *converter)
+static void add_formula(rkre_text *text, const char *start, const rkre_dpu_ops *terms,
+                        const rkre_dpu_ops *converter)
 {
     for (size_t i = terms->count; i-- > 0;) {
         const char *function = spell(&terms->items[i]).function;
@@ -68,7 +68,7 @@ static void add_formula(rkre_text *text, const char *start, const rkre_terms *te
     }
     rkre_text_puts(text, start);
     for (size_t i = 0; i < terms->count; i++) {
-        const rkre_term *term = &terms->items[i];
+        const rkre_dpu_op *term = &terms->items[i];
         spelling s = spell(term);
         rkre_text_puts(text, needs_brackets(terms, i) ? ")" : "");
         rkre_text_puts(text, s.between ? s.between : "");
@@ -78,12 +78,12 @@ static void add_formula(rkre_text *text, const char *start, const rkre_terms *te
             rkre_text_puts(text, ")");
         } else if (s.between && term->source) {
             rkre_text_puts(text, term->source);
-        } else if (term->kind == RKRE_TERM_SHIFT && term->other != term->value) {
+        } else if (term->kind == RKRE_DPU_OP_SHIFT && term->other != term->value) {
             rkre_text_printf(text, "(negative ? %.0f : %.0f)", term->other, term->value);
         } else if (s.between) {
             add_number(text, s.gives == SUM ? fabs(term->value) : term->value);
         }
-        rkre_text_puts(text, term->kind == RKRE_TERM_ZERO_POINT ? " * sum(in)" : "");
+        rkre_text_puts(text, term->kind == RKRE_DPU_OP_ZERO_POINT ? " * sum(in)" : "");
         rkre_text_puts(text, s.function ? ")" : "");
     }
 }

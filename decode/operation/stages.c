@@ -16,8 +16,8 @@ typedef struct stage_reader {
     const rkre_step *step;
     const rkre_fields *f;
     rkre_stages *stages;
-    rkre_terms *terms;
-    rkre_term_stage stage;
+    rkre_dpu_ops *terms;
+    rkre_dpu_op_stage stage;
 } stage_reader;
 
 /* BS and BN share a format. */
@@ -58,16 +58,17 @@ static double wide(uint32_t bits, bool real)
     return rkre_dtype_load(real ? RKRE_FP32 : RKRE_INT32, &bits, 0);
 }
 
-static void add_term(const stage_reader *r, rkre_term_kind kind, const char *source, double value)
+static void add_term(const stage_reader *r, rkre_dpu_op_kind kind, const char *source, double value)
 {
-    bool adds = kind == RKRE_TERM_ADD || kind == RKRE_TERM_SUBTRACT || kind == RKRE_TERM_ZERO_POINT;
-    if (source || !((adds && value == 0) || (kind == RKRE_TERM_MULTIPLY && value == 1)))
-        r->terms->items[r->terms->count++] = (rkre_term){kind, r->stage, source, value, value};
+    bool adds =
+        kind == RKRE_DPU_OP_ADD || kind == RKRE_DPU_OP_SUBTRACT || kind == RKRE_DPU_OP_ZERO_POINT;
+    if (source || !((adds && value == 0) || (kind == RKRE_DPU_OP_MULTIPLY && value == 1)))
+        r->terms->items[r->terms->count++] = (rkre_dpu_op){kind, r->stage, source, value, value};
 }
 
 static void add_shift(const stage_reader *r, const rkre_field *positive, const rkre_field *negative)
 {
-    rkre_term term = {RKRE_TERM_SHIFT, r->stage, NULL, get(r, positive), get(r, negative)};
+    rkre_dpu_op term = {RKRE_DPU_OP_SHIFT, r->stage, NULL, get(r, positive), get(r, negative)};
     if (term.value || term.other)
         r->terms->items[r->terms->count++] = term;
 }
@@ -78,21 +79,21 @@ static void add_relu(const stage_reader *r, const rkre_field *bypass, const rkre
     if (!is_on(r, bypass))
         return;
     if (get(r, capped))
-        add_term(r, RKRE_TERM_CLIP, NULL, wide(get(r, ceiling), r->stages->real));
+        add_term(r, RKRE_DPU_OP_CLIP, NULL, wide(get(r, ceiling), r->stages->real));
     else
-        add_term(r, RKRE_TERM_RELU, NULL, 0);
+        add_term(r, RKRE_DPU_OP_RELU, NULL, 0);
 }
 
 static void add_alu(const stage_reader *r, const channel_stage *s)
 {
     if (is_on(r, s->alu_bypass))
-        add_term(r, RKRE_MIN(get(r, s->algorithm), RKRE_TERM_UNKNOWN),
+        add_term(r, RKRE_MIN(get(r, s->algorithm), RKRE_DPU_OP_UNKNOWN),
                  get(r, s->alu_source) ? s->addends : NULL,
                  wide(get(r, s->addend), r->stages->real));
 }
 
 /* BS adds and then multiplies, and BN does the opposite. Integers are shifted after both. */
-static void read_channel_stage(stage_reader *r, rkre_term_stage stage, const channel_stage *s)
+static void read_channel_stage(stage_reader *r, rkre_dpu_op_stage stage, const channel_stage *s)
 {
     r->stage = stage;
     if (!is_on(r, s->bypass))
@@ -101,7 +102,7 @@ static void read_channel_stage(stage_reader *r, rkre_term_stage stage, const cha
     if (stage == RKRE_STAGE_BS)
         add_alu(r, s);
     if (multiplies)
-        add_term(r, get(r, s->prelu) ? RKRE_TERM_PRELU : RKRE_TERM_MULTIPLY,
+        add_term(r, get(r, s->prelu) ? RKRE_DPU_OP_PRELU : RKRE_DPU_OP_MULTIPLY,
                  get(r, s->mul_source) ? s->factors : NULL,
                  narrow(get(r, s->factor), r->stages->real));
     if (stage == RKRE_STAGE_BN)
@@ -114,10 +115,10 @@ static void read_channel_stage(stage_reader *r, rkre_term_stage stage, const cha
 static void add_converter(const stage_reader *r, bool offset_first, const rkre_field *offset,
                           const rkre_field *scale, const rkre_field *shift)
 {
-    add_term(r, RKRE_TERM_ADD, NULL, offset_first ? wide(get(r, offset), false) : 0);
-    add_term(r, RKRE_TERM_MULTIPLY, NULL, narrow(get(r, scale), false));
+    add_term(r, RKRE_DPU_OP_ADD, NULL, offset_first ? wide(get(r, offset), false) : 0);
+    add_term(r, RKRE_DPU_OP_MULTIPLY, NULL, narrow(get(r, scale), false));
     add_shift(r, shift, shift);
-    add_term(r, RKRE_TERM_ADD, NULL, offset_first ? 0 : wide(get(r, offset), false));
+    add_term(r, RKRE_DPU_OP_ADD, NULL, offset_first ? 0 : wide(get(r, offset), false));
 }
 
 /* NULL for one constant in the registers. */
@@ -137,12 +138,12 @@ static void add_ew_operation(const stage_reader *r, bool looks_up)
 {
     const rkre_fields *f = r->f;
     bool real = r->stages->real;
-    rkre_term_kind kind = RKRE_MIN(get(r, f->ew_algorithm), RKRE_TERM_UNKNOWN);
+    rkre_dpu_op_kind kind = RKRE_MIN(get(r, f->ew_algorithm), RKRE_DPU_OP_UNKNOWN);
     if (get(r, f->ew_multiplies))
-        kind = get(r, f->ew_prelu) ? RKRE_TERM_PRELU : RKRE_TERM_MULTIPLY;
+        kind = get(r, f->ew_prelu) ? RKRE_DPU_OP_PRELU : RKRE_DPU_OP_MULTIPLY;
     const char *source = ew_source(r);
     /* The vendor's LUT tasks leave the operation on, with every field of it 0. */
-    if (looks_up && kind == RKRE_TERM_MAX && !source)
+    if (looks_up && kind == RKRE_DPU_OP_MAX && !source)
         return;
     if (!real && !get(r, f->ew_convert_bypass)) {
         stage_reader converter = {r->step, f, r->stages, &r->stages->converter, r->stage};
@@ -168,7 +169,7 @@ static bool read_ew(stage_reader *r)
     if (is_on(r, f->ew_op_bypass))
         add_ew_operation(r, looks_up);
     if (looks_up)
-        add_term(r, RKRE_TERM_LUT, NULL, 0);
+        add_term(r, RKRE_DPU_OP_LUT, NULL, 0);
     add_relu(r, f->ew_relu_bypass, f->ew_relux_en, f->ew_ceiling);
     return looks_up;
 }
@@ -189,7 +190,8 @@ void rkre_stages_read(const rkre_step *step, rkre_stages *stages)
     if (step->enable & rkre_block_enable(RKRE_BLOCK_CORE) && !stages->real) {
         add_shift(&r, f->core_shift, f->core_shift);
         if (is_on(&r, f->zero_point_bypass))
-            add_term(&r, RKRE_TERM_ZERO_POINT, get(&r, f->zero_point_source) ? "bs_zero[c]" : NULL,
+            add_term(&r, RKRE_DPU_OP_ZERO_POINT,
+                     get(&r, f->zero_point_source) ? "bs_zero[c]" : NULL,
                      narrow(get(&r, f->zero_point), false));
     }
     read_channel_stage(&r, RKRE_STAGE_BS, CHANNEL_STAGE(f, bs));
@@ -201,5 +203,5 @@ void rkre_stages_read(const rkre_step *step, rkre_stages *stages)
         add_converter(&r, looks_up && get(&r, f->out_offset_first), f->out_offset, f->out_scale,
                       f->out_shift);
     if (looks_up && is_real(stages->output) && get(&r, f->out_minus_exp))
-        add_term(&r, RKRE_TERM_DIVIDE, NULL, exp2(get(&r, f->out_minus_exp)));
+        add_term(&r, RKRE_DPU_OP_DIVIDE, NULL, exp2(get(&r, f->out_minus_exp)));
 }

@@ -1,56 +1,57 @@
-/* The DPU's stages as a list of operations on one value, with those that change nothing left out. */
+/* The DPU's stages as a list of operations on one value, with those that change nothing left out.
+ */
 #ifndef RKRE_DECODE_OPERATION_STAGES_H
 #define RKRE_DECODE_OPERATION_STAGES_H
 
 #include "decode/cursor.h"
 
 /* The first nine are the codes of EW_ALU_ALGO. */
-typedef enum rkre_term_kind {
-    RKRE_TERM_MAX,
-    RKRE_TERM_MIN,
-    RKRE_TERM_ADD,
-    RKRE_TERM_DIVIDE,
-    RKRE_TERM_SUBTRACT,
-    RKRE_TERM_ABS,
-    RKRE_TERM_NEGATE,
-    RKRE_TERM_FLOOR,
-    RKRE_TERM_CEIL,
-    RKRE_TERM_UNKNOWN,
-    RKRE_TERM_MULTIPLY,
-    RKRE_TERM_PRELU,      /* multiplies negative values */
-    RKRE_TERM_SHIFT,      /* to the right; negative values by `other` */
-    RKRE_TERM_ZERO_POINT, /* adds the operand times the sum of the input window */
-    RKRE_TERM_RELU,
-    RKRE_TERM_CLIP, /* to 0 and the operand */
-    RKRE_TERM_LUT,
-} rkre_term_kind;
+typedef enum rkre_dpu_op_kind {
+    RKRE_DPU_OP_MAX,
+    RKRE_DPU_OP_MIN,
+    RKRE_DPU_OP_ADD,
+    RKRE_DPU_OP_DIVIDE,
+    RKRE_DPU_OP_SUBTRACT,
+    RKRE_DPU_OP_ABS,
+    RKRE_DPU_OP_NEGATE,
+    RKRE_DPU_OP_FLOOR,
+    RKRE_DPU_OP_CEIL,
+    RKRE_DPU_OP_UNKNOWN,
+    RKRE_DPU_OP_MULTIPLY,
+    RKRE_DPU_OP_PRELU,      /* multiplies negative values */
+    RKRE_DPU_OP_SHIFT,      /* to the right; negative values by `other` */
+    RKRE_DPU_OP_ZERO_POINT, /* adds the operand times the sum of the input window */
+    RKRE_DPU_OP_RELU,
+    RKRE_DPU_OP_CLIP, /* to 0 and the operand */
+    RKRE_DPU_OP_LUT,
+} rkre_dpu_op_kind;
 
-typedef enum rkre_term_stage {
+typedef enum rkre_dpu_op_stage {
     RKRE_STAGE_CORE,
     RKRE_STAGE_BS,
     RKRE_STAGE_BN,
     RKRE_STAGE_EW,
     RKRE_STAGE_OUTPUT,
-} rkre_term_stage;
+} rkre_dpu_op_stage;
 
-typedef struct rkre_term {
-    rkre_term_kind kind;
-    rkre_term_stage stage;
+typedef struct rkre_dpu_op {
+    rkre_dpu_op_kind kind;
+    rkre_dpu_op_stage stage;
     const char *source; /* "bs_add[c]", "ew"; NULL when the operand is `value` */
     double value, other;
-} rkre_term;
+} rkre_dpu_op;
 
-typedef struct rkre_terms {
-    rkre_term items[32];
+typedef struct rkre_dpu_ops {
+    rkre_dpu_op items[32];
     size_t count;
-} rkre_terms;
+} rkre_dpu_ops;
 
 typedef struct rkre_stages {
     bool real;     /* the DPU computes in floating point */
     bool complete; /* no field was absent */
     rkre_dtype output;
-    rkre_terms terms;
-    rkre_terms converter; /* what the EW stage first does to its operand */
+    rkre_dpu_ops terms;
+    rkre_dpu_ops converter; /* what the EW stage first does to its operand */
 } rkre_stages;
 
 void rkre_stages_read(const rkre_step *step, rkre_stages *stages);

@@ -41,55 +41,55 @@ static void add_effect(describer *d, const char *effect, bool computes)
 }
 
 /* Takes in the arithmetic that scales the LUT's input, or requantizes a convolution's sums. */
-static bool is_implied(const describer *d, const rkre_stages *stages, const rkre_term *term)
+static bool is_implied(const describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
 {
     bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
-    bool scales = term->kind == RKRE_TERM_MULTIPLY || term->kind == RKRE_TERM_SHIFT;
-    if (term->kind == RKRE_TERM_ZERO_POINT || (convolves && !stages->real && scales &&
-                                               term->stage != RKRE_STAGE_EW))
+    bool scales = term->kind == RKRE_DPU_OP_MULTIPLY || term->kind == RKRE_DPU_OP_SHIFT;
+    if (term->kind == RKRE_DPU_OP_ZERO_POINT ||
+        (convolves && !stages->real && scales && term->stage != RKRE_STAGE_EW))
         return true;
     for (size_t i = 0; i < stages->terms.count; i++)
-        if (stages->terms.items[i].kind == RKRE_TERM_LUT && term->stage >= RKRE_STAGE_BN)
+        if (stages->terms.items[i].kind == RKRE_DPU_OP_LUT && term->stage >= RKRE_STAGE_BN)
             return !term->source && (scales || term->stage != RKRE_STAGE_EW) &&
-                   term->kind != RKRE_TERM_RELU && term->kind != RKRE_TERM_CLIP;
+                   term->kind != RKRE_DPU_OP_RELU && term->kind != RKRE_DPU_OP_CLIP;
     return false;
 }
 
-static const char *channel_effect(const describer *d, const rkre_term *term)
+static const char *channel_effect(const describer *d, const rkre_dpu_op *term)
 {
     bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
-    if (term->kind == RKRE_TERM_MULTIPLY)
+    if (term->kind == RKRE_DPU_OP_MULTIPLY)
         return term->source ? "multiply per channel" : "multiply by a constant";
     if (convolves)
         return "bias";
-    if (term->kind == RKRE_TERM_SUBTRACT)
+    if (term->kind == RKRE_DPU_OP_SUBTRACT)
         return term->source ? "subtract per channel" : "subtract a constant";
     return term->source ? "add per channel" : "add a constant";
 }
 
-static void add_term(describer *d, const rkre_stages *stages, const rkre_term *term)
+static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
 {
     static const char *const names[] = {
         "maximum", "minimum", "add",   "divide",  "subtract",
         "abs",     "negate",  "floor", "ceiling", "an unknown operation",
         "multiply"};
-    bool linear = term->kind == RKRE_TERM_ADD || term->kind == RKRE_TERM_SUBTRACT ||
-                  term->kind == RKRE_TERM_MULTIPLY;
-    bool converts = term->stage == RKRE_STAGE_OUTPUT || term->kind == RKRE_TERM_SHIFT ||
+    bool linear = term->kind == RKRE_DPU_OP_ADD || term->kind == RKRE_DPU_OP_SUBTRACT ||
+                  term->kind == RKRE_DPU_OP_MULTIPLY;
+    bool converts = term->stage == RKRE_STAGE_OUTPUT || term->kind == RKRE_DPU_OP_SHIFT ||
                     (linear && !stages->real && !term->source && term->stage != RKRE_STAGE_EW);
-    if (term->kind == RKRE_TERM_MULTIPLY && !term->source && term->value == 0) {
+    if (term->kind == RKRE_DPU_OP_MULTIPLY && !term->source && term->value == 0) {
         d->effect_count = 0;
         add_effect(d, "fill with a constant", true);
     } else if (converts) {
         if (d->op->kind == RKRE_OP_ELEMENTWISE && !d->computes)
             add_effect(d, "requantize", false);
-    } else if (term->kind == RKRE_TERM_LUT) {
+    } else if (term->kind == RKRE_DPU_OP_LUT) {
         add_effect(d, "LUT", true);
-    } else if (term->kind == RKRE_TERM_PRELU) {
+    } else if (term->kind == RKRE_DPU_OP_PRELU) {
         add_effect(d, term->source ? "PReLU" : "LeakyReLU", true);
-    } else if (term->kind == RKRE_TERM_RELU) {
+    } else if (term->kind == RKRE_DPU_OP_RELU) {
         add_effect(d, "ReLU", true);
-    } else if (term->kind == RKRE_TERM_CLIP) {
+    } else if (term->kind == RKRE_DPU_OP_CLIP) {
         add_effect(d, stages->real && term->value == 6 ? "clip (ReLU6)" : "clip", true);
     } else {
         bool by_channel = linear && (term->stage != RKRE_STAGE_EW || !term->source);
@@ -183,7 +183,8 @@ static void add_later_pooling(const describer *d)
     int64_t width = rkre_step_value(d->step, d->f->pool_kernel_width, 1);
     if (d->op->kind != RKRE_OP_POOLING && d->step->enable & rkre_block_enable(RKRE_BLOCK_PPU) &&
         (height != 1 || width != 1))
-        rkre_text_printf(d->text, ", then %s %ux%u", pooling_name(d), (unsigned)height, (unsigned)width);
+        rkre_text_printf(d->text, ", then %s %ux%u", pooling_name(d), (unsigned)height,
+                         (unsigned)width);
 }
 
 static const char *elementwise_name(const describer *d)

@@ -182,9 +182,16 @@ static void read_record(const rkre_step *step, uint32_t *record)
 static uint64_t shape_key(const rkre_operation *op)
 {
     const rkre_operand *input = &op->operands[RKRE_OPERAND_INPUT];
-    const uint64_t parts[] = {op->kind,      op->m,        op->k,        op->n,
-                              input->dtype,  input->height, input->width, op->window.kernel[0],
-                              op->window.kernel[1], op->operands[RKRE_OPERAND_EW].used};
+    const uint64_t parts[] = {op->kind,
+                              op->m,
+                              op->k,
+                              op->n,
+                              input->dtype,
+                              input->height,
+                              input->width,
+                              op->window.kernel[0],
+                              op->window.kernel[1],
+                              op->operands[RKRE_OPERAND_EW].used};
     uint64_t key = 0;
     for (size_t i = 0; i < RKRE_COUNT(parts); i++)
         key = rkre_hash_mix(key, parts[i]);

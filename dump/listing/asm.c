@@ -246,7 +246,8 @@ static bool is_listed(const rkre_lister *lister, const rkre_submit *submit, cons
 {
     const rkre_filter *filter = &lister->options->filter;
     return rkre_number_set_has(&filter->tasks, task->index) &&
-           rkre_layer_is_chosen(filter->layers, rkre_graph_layer(lister->header->graph, submit, task));
+           rkre_layer_is_chosen(filter->layers,
+                                rkre_graph_layer(lister->header->graph, submit, task));
 }
 
 static const rkre_task *linked_task(const rkre_lister *lister, const place *at)

@@ -19,7 +19,7 @@ typedef struct rkre_lister {
     rkre_cursor *cursor;
     rkre_listing_totals totals;
     rkre_text out;
-    bool submit_pending; /* its line waits for a task that the filter lets through */
+    bool submit_pending;     /* its line waits for a task that the filter lets through */
     const rkre_layer *layer; /* whose line was the last in this submit */
     /* By register offset. */
     uint32_t last_write[RKRE_OFFSETS]; /* the index of its last word in this task */

@@ -127,7 +127,8 @@ static int list_tasks(rkre_lister *lister, const rkre_submit *submit, rkre_error
     rkre_cursor_start(lister->cursor, submit, lister->memory);
     for (const rkre_step *step; (step = rkre_cursor_next(lister->cursor));) {
         if (!wanted || !rkre_number_set_has(&filter->tasks, step->task->index) ||
-            !rkre_number_set_has(&filter->cores, step->core) || !rkre_layer_is_chosen(filter->layers, step->layer))
+            !rkre_number_set_has(&filter->cores, step->core) ||
+            !rkre_layer_is_chosen(filter->layers, step->layer))
             continue;
         lister->totals.listed++;
         if (lister->options->style == RKRE_LISTING_JSON)

@@ -112,7 +112,8 @@ static void list_submit(rkre_lister *lister, const rkre_submit *submit)
 void rkre_list_event(rkre_lister *lister, const rkre_event *event)
 {
     const rkre_filter *filter = &lister->options->filter;
-    bool narrowed = filter->submits.count || filter->tasks.count || filter->layers || rkre_filter_is_partial(filter);
+    bool narrowed = filter->submits.count || filter->tasks.count || filter->layers ||
+                    rkre_filter_is_partial(filter);
     if (event->kind == RKRE_EVENT_BUFFER && !narrowed &&
         lister->options->style == RKRE_LISTING_NAMED)
         list_buffer(&lister->out, &event->buffer);
@@ -181,8 +182,9 @@ void rkre_list_task(rkre_lister *lister, const rkre_step *step)
     rkre_text_puts(out, options->colour ? "\033[0m\n" : "\n");
     if (options->style == RKRE_LISTING_BRIEF)
         return;
-    if (!options->changed && !rkre_filter_is_partial(&options->filter))
-    {    list_pipeline(out, step);
-        list_record(lister, step); }
+    if (!options->changed && !rkre_filter_is_partial(&options->filter)) {
+        list_pipeline(out, step);
+        list_record(lister, step);
+    }
     rkre_list_words(lister, step);
 }

@@ -322,7 +322,7 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
         {".task", read_task},     {".trailer", read_trailer}, {".submit", read_submit},
         {".buffer", read_buffer}, {".free", read_free},       {".rkre", read_version},
         {".soc", read_soc},       {".driver", read_driver},   {".unknown", read_unknown},
-        {".label", read_label}, {".graph", read_graph},
+        {".label", read_label},   {".graph", read_graph},
     };
     rkre_assembler *assembler = state;
     line[strcspn(line, "#")] = '\0';

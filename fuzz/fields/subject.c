@@ -75,7 +75,8 @@ static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_erro
 {
     rkre_text_printf(&fuzzer->subject, "task %u of submit %u: ", chosen->task->index,
                      chosen->submit);
-    if (rkre_last_operation(fuzzer->dict, fuzzer->submit, &fuzzer->operation, &fuzzer->subject, err) < 0)
+    if (rkre_last_operation(fuzzer->dict, fuzzer->submit, &fuzzer->operation, &fuzzer->subject,
+                            err) < 0)
         return -1;
     fuzzer->status.subject = rkre_text_string(&fuzzer->subject);
     return fuzzer->subject.failed ? rkre_fail_memory(err) : 0;
