@@ -90,11 +90,11 @@ def test_wrong_answers(npu, dtype, changes, cause):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"DECONV": 1},
+        {"DECONV_X_STRIDE": 1},
         {"NN_MODE": 1},
         {"FC_SKIP_EN": 1},
         {"CNA__CONV_MODE": 1},
-        {"CVT_BYPASS": 0},
+        {"CNA__ROUND_TYPE": 1, "CVT_BYPASS": 0},
         {"DECOMP_CONTROL": 2},
         {"WEIGHT_BANK": 3},
         {"DMA_HEIGHT": 4},
@@ -102,14 +102,14 @@ def test_wrong_answers(npu, dtype, changes, cause):
         {"TP_EN": 1},
         {"DPU__MC_SURF_OUT": 1},
         {"OUTPUT_MODE": 1},
-        {"OUT_PRECISION": 3},
+        {"OUT_PRECISION": 6},
         {"UNPOOLING_EN": 1},
     ],
     ids=str,
 )
 def test_unmodelled_modes_are_named(npu, changes):
     task, _ = product(npu)
-    (name,) = changes
+    name = next(iter(changes))
     assert_ends(run(npu, task.set(**changes)), "unsupported", "." + name.split("__")[-1] + " = ")
     assert (npu.buffers[OUTPUT] == UNWRITTEN).all()
 

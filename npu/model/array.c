@@ -1,14 +1,14 @@
 #include "npu/model/array.h"
 
 #include <pthread.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "npu/model/number.h"
 
 enum {
     TILE = RKRE_RUN * RKRE_PANEL,
-    FEATURE_BUDGET = 2 << 20, /* bytes of widened features in a block, to stay in cache */
+    SPAN = 8 * RKRE_LINE,  /* pixels, whose sums for a panel stay in cache */
+    SUMS_BUDGET = 4 << 20, /* bytes that threads compute between two meetings */
     WORK_PER_THREAD = 1 << 23,
     MAX_THREADS = 64,
     WIDE_COST = 8, /* int16 has no vector path */
@@ -16,15 +16,17 @@ enum {
     NO_SPAN = 0,
 };
 
-/* A run of each kernel of a group, or of each pixel of a panel, as the array takes them. */
+_Static_assert(RKRE_LINE % RKRE_PIXEL_STEP == 0, "a path may round the pixels up");
+
+/* A run of each kernel of a panel, as the array takes them. */
 typedef union widened {
-    alignas(64) int16_t integers[RKRE_MAX_KERNELS * RKRE_RUN];
-    double reals[RKRE_MAX_KERNELS / 2 * RKRE_RUN];
+    alignas(64) int16_t integers[TILE];
+    double reals[TILE];
 } widened;
 
 typedef struct crew {
     const rkre_array *array;
-    atomic_size_t next_group;
+    atomic_size_t next_panel;
 } crew;
 
 static bool is_narrow(const rkre_conv *conv)
@@ -32,9 +34,15 @@ static bool is_narrow(const rkre_conv *conv)
     return conv->bits <= 8;
 }
 
-static size_t sum_size(const rkre_conv *conv)
+static size_t operand_size(const rkre_conv *conv)
 {
-    return conv->type == RKRE_INT16 ? sizeof(double) : sizeof(float);
+    return is_narrow(conv) ? sizeof(int16_t) : sizeof(double);
+}
+
+/* The bytes of one pixel's sums for a panel. */
+static size_t sums_size(const rkre_conv *conv)
+{
+    return RKRE_PANEL * (conv->type == RKRE_INT16 ? sizeof(double) : sizeof(float));
 }
 
 /* Rounds to a 10-bit mantissa, ties to even. */
@@ -47,218 +55,332 @@ static float to_tf32(const uint8_t *bytes)
     return rkre_fp32_of_bits((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU);
 }
 
-/* Widens whole runs, and returns their span. */
-static unsigned widen(const rkre_array *array, const uint8_t *bytes, size_t count, widened *wide)
+/* Returns the span of the values. */
+static unsigned widen(const rkre_array *array, const uint8_t *bytes, size_t count, void *wide)
 {
     rkre_dtype type = array->conv->type;
+    int16_t *integers = wide;
+    double *reals = wide;
     if (type == RKRE_FP16)
-        return array->mac->widen_fp16(bytes, count, wide->reals);
+        return array->mac->widen_fp16(bytes, count, reals);
     if (type == RKRE_INT8) {
-        array->mac->widen_int8(bytes, count, wide->integers);
+        array->mac->widen_int8(bytes, count, integers);
     } else if (type == RKRE_INT4) {
-        for (size_t i = 0; i < count; i += RKRE_RUN) {
-            for (size_t j = 0; j < RKRE_RUN / 2; j++) {
-                wide->integers[i + 2 * j] = (int16_t)(((bytes[i / 2 + j] & 15) ^ 8) - 8);
-                wide->integers[i + 2 * j + 1] = (int16_t)((bytes[i / 2 + j] >> 4 ^ 8) - 8);
-            }
+        for (size_t i = 0; i < count / 2; i++) {
+            integers[2 * i] = (int16_t)(((bytes[i] & 15) ^ 8) - 8);
+            integers[2 * i + 1] = (int16_t)((bytes[i] >> 4 ^ 8) - 8);
         }
-    } else {
+    } else if (type == RKRE_TF32) {
         for (size_t i = 0; i < count; i++)
-            wide->reals[i] =
-                type == RKRE_TF32 ? to_tf32(bytes + 4 * i) : rkre_dtype_load(type, bytes, i);
+            reals[i] = to_tf32(bytes + 4 * i);
+    } else {
+        array->lines->load(type, bytes, reals, count);
     }
     return NO_SPAN;
 }
 
-static size_t run_channels(const rkre_conv *conv, size_t first_channel)
+static size_t real_channels(const rkre_conv *conv, size_t group)
 {
-    return RKRE_MIN(conv->group_channels, conv->channels - first_channel);
+    return RKRE_MIN(conv->group_channels, conv->real_channels - group * conv->group_channels);
 }
 
-/* Turns [pixel][channel] into the array's order. */
-static void store_panel(rkre_array *array, const widened *wide, size_t tile)
+static void *features_of(const rkre_array *array, size_t group, size_t slot)
 {
-    if (is_narrow(array->conv)) {
-        int16_t *out = (int16_t *)array->features + tile * TILE;
-        for (size_t c = 0; c < RKRE_RUN; c += 2)
-            for (size_t p = 0; p < RKRE_PANEL; p++, out += 2)
-                memcpy(out, &wide->integers[p * RKRE_RUN + c], 2 * sizeof *out);
-        return;
-    }
-    double *out = (double *)array->features + tile * TILE;
-    for (size_t c = 0; c < RKRE_RUN; c++)
-        for (size_t p = 0; p < RKRE_PANEL; p++)
-            *out++ = wide->reals[p * RKRE_RUN + c];
+    size_t index = (group * rkre_cna_slot_count(array->conv) + slot) * array->pitch;
+    return (uint8_t *)array->features + index * operand_size(array->conv);
 }
 
-static void add_windows(const rkre_conv *conv, const widened *wide, double *sums)
+static double sum_of(const rkre_array *array, const void *wide)
 {
-    for (size_t i = 0; i < TILE; i++)
-        sums[i / RKRE_RUN] += is_narrow(conv) ? wide->integers[i] : wide->reals[i];
+    int32_t narrow = 0;
+    double sum = 0;
+    for (size_t i = 0; is_narrow(array->conv) && i < array->pitch; i++)
+        narrow += ((const int16_t *)wide)[i];
+    for (size_t i = 0; !is_narrow(array->conv) && i < array->pitch; i++)
+        sum += ((const double *)wide)[i];
+    return sum + narrow;
 }
 
-/* Runs go in the order of the weights: by group of channels, then by tap. */
-static void gather_panel(rkre_array *array, size_t panel, size_t first_pixel, size_t count)
+static void widen_features(rkre_array *array, size_t group)
 {
     const rkre_conv *conv = array->conv;
-    size_t run_bytes = rkre_conv_bytes(conv, RKRE_RUN);
-    rkre_window windows[RKRE_PANEL];
-    for (size_t p = 0; p < count; p++)
-        windows[p] = rkre_cna_window(conv, first_pixel + p);
-
-    for (size_t run = 0; run < array->runs; run++) {
-        uint8_t bytes[RKRE_PANEL * RKRE_RUN_BYTES];
-        widened wide;
-        size_t channel = run / conv->taps * conv->group_channels;
-        size_t size = rkre_ceil_div(
-            RKRE_MIN(conv->group_channels, conv->real_channels - channel) * conv->bits, 8);
-        rkre_window tap = rkre_cna_tap(conv, run % conv->taps);
-        memset(bytes, 0, RKRE_PANEL * run_bytes);
-        for (size_t p = 0; p < count; p++)
-            memcpy(bytes + p * run_bytes, rkre_cna_run(conv, windows[p], tap, channel), size);
-
-        size_t tile = run * array->panels + panel;
-        array->spans[tile] = (uint8_t)widen(array, bytes, TILE, &wide);
-        store_panel(array, &wide, tile);
-        if (array->sums_windows)
-            add_windows(conv, &wide, array->window_sums + panel * RKRE_PANEL);
+    size_t slots = rkre_cna_slot_count(conv), pitch = rkre_conv_bytes(conv, array->pitch);
+    size_t size = rkre_ceil_div(real_channels(conv, group) * conv->bits, 8);
+    uint8_t bytes[RKRE_LINE * RKRE_RUN_BYTES];
+    memset(bytes, 0, RKRE_MIN(slots, RKRE_LINE) * pitch);
+    for (size_t slot = 0; slot < slots; slot++) {
+        if (slot % RKRE_LINE == 0)
+            rkre_cna_gather(conv, slot, RKRE_MIN(RKRE_LINE, slots - slot),
+                            group * conv->group_channels, size, bytes, pitch);
+        void *wide = features_of(array, group, slot);
+        unsigned span = widen(array, bytes + slot % RKRE_LINE * pitch, array->pitch, wide);
+        array->spans[group * slots + slot] = (uint8_t)span;
+        /* The last slot is in use only once rows are lost. */
+        if (slot + 1 < slots || conv->rows_held < (size_t)conv->set->in_height)
+            array->most_span = RKRE_MAX(array->most_span, span);
+        if (array->slot_sums)
+            array->slot_sums[slot] += sum_of(array, wide);
     }
 }
 
 /* In memory, a last group of fewer kernels or channels is stored without gaps. */
-static unsigned widen_weights(const rkre_array *array, const uint8_t *bytes, size_t kernels,
-                              size_t channels, widened *wide)
+static unsigned widen_weights(const rkre_array *array, size_t panel, size_t group, size_t tap,
+                              widened *wide)
 {
     const rkre_conv *conv = array->conv;
-    size_t count = conv->group_kernels * RKRE_RUN;
-    if (kernels * channels == count)
-        return widen(array, bytes, count, wide);
-
-    uint8_t padded[RKRE_MAX_KERNELS / 4 * RKRE_RUN_BYTES];
+    size_t channel = group * conv->group_channels, run_bytes = rkre_conv_bytes(conv, RKRE_RUN);
+    size_t channels = RKRE_MIN(conv->group_channels, conv->weight_channels - channel);
+    size_t end = RKRE_MIN((panel + 1) * RKRE_PANEL, conv->kernels);
     size_t size = rkre_conv_bytes(conv, channels);
-    memset(padded, 0, rkre_conv_bytes(conv, count));
-    for (size_t n = 0; n < kernels; n++)
-        memcpy(padded + rkre_conv_bytes(conv, n * RKRE_RUN), bytes + n * size, size);
-    return widen(array, padded, count, wide);
-}
-
-static void add_run(const rkre_array *array, size_t run, const widened *weights, unsigned span,
-                    void *sums)
-{
-    const rkre_mac *mac = array->mac;
-    size_t kernels = array->conv->group_kernels, stride = array->panels * RKRE_PANEL;
-    for (size_t panel = 0; panel < array->panels; panel++) {
-        size_t tile = run * array->panels + panel, first = panel * RKRE_PANEL;
-        if (is_narrow(array->conv)) {
-            mac->add_integers((const int16_t *)array->features + tile * TILE, weights->integers,
-                              kernels, (int32_t *)sums + first, stride);
-            continue;
-        }
-        const double *features = (const double *)array->features + tile * TILE;
-        if (array->conv->type == RKRE_INT16)
-            rkre_mac_add_wide(features, weights->reals, kernels, (double *)sums + first, stride);
-        else if (span + array->spans[tile] <= RKRE_EXACT_SPAN)
-            mac->add_reals(features, weights->reals, kernels, (float *)sums + first, stride);
-        else
-            rkre_mac_add_exactly(mac, features, weights->reals, kernels, (float *)sums + first,
-                                 stride);
+    uint8_t padded[RKRE_PANEL * RKRE_RUN_BYTES];
+    for (size_t kernel = panel * RKRE_PANEL, count; kernel < end; kernel += count) {
+        size_t first = kernel - kernel % conv->group_kernels;
+        size_t kernels = RKRE_MIN(conv->group_kernels, conv->kernels - first);
+        size_t index = (first * conv->weight_channels + kernels * channel) * conv->taps +
+                       (tap * kernels + kernel - first) * channels;
+        const uint8_t *bytes = conv->weights + rkre_conv_bytes(conv, index);
+        count = RKRE_MIN(first + kernels, end) - kernel;
+        if (count * channels == TILE)
+            return widen(array, bytes, TILE, wide);
+        if (kernel % RKRE_PANEL == 0)
+            memset(padded, 0, RKRE_PANEL * run_bytes);
+        rkre_copy_atoms(padded + kernel % RKRE_PANEL * run_bytes, run_bytes, bytes, size, size,
+                        count);
     }
+    return widen(array, padded, TILE, wide);
 }
 
-static void compute_group(const rkre_array *array, size_t first_kernel)
+/* Turns [kernel][channel] into the array's order. */
+static void turn_weights(const rkre_conv *conv, const widened *wide, size_t channels,
+                         widened *turned)
+{
+    for (size_t c = 0; is_narrow(conv) && c < channels; c += 2)
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            memcpy(&turned->integers[c * RKRE_PANEL + 2 * n], &wide->integers[n * RKRE_RUN + c],
+                   2 * sizeof(int16_t));
+    for (size_t c = 0; !is_narrow(conv) && c < channels; c++)
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            turned->reals[c * RKRE_PANEL + n] = wide->reals[n * RKRE_RUN + c];
+}
+
+static void add_run(const rkre_array *array, size_t panel, size_t group, size_t tap, void *sums)
 {
     const rkre_conv *conv = array->conv;
-    size_t kernels = RKRE_MIN(conv->group_kernels, conv->kernels - first_kernel);
-    size_t line_bytes = array->panels * RKRE_PANEL * sum_size(conv);
-    uint8_t *sums = (uint8_t *)array->sums + first_kernel * line_bytes;
-    const uint8_t *bytes =
-        conv->weights + first_kernel * rkre_conv_bytes(conv, conv->taps * conv->channels);
-    size_t run = 0;
-    memset(sums, 0, conv->group_kernels * line_bytes);
-    for (size_t channel = 0; channel < conv->channels; channel += conv->group_channels) {
-        size_t channels = run_channels(conv, channel);
-        for (size_t tap = 0; tap < conv->taps; tap++) {
-            widened weights;
-            unsigned span = widen_weights(array, bytes, kernels, channels, &weights);
-            add_run(array, run++, &weights, span, sums);
-            bytes += rkre_conv_bytes(conv, kernels * channels);
-        }
-    }
+    widened wide, weights;
+    rkre_run run = {
+        .features = features_of(array, group, 0),
+        .slots = array->slots + tap * array->room,
+        .pitch = array->pitch,
+        .pixels = array->count,
+        .channels = rkre_align(real_channels(conv, group), 2),
+        .weights = &weights,
+        .sums = sums,
+    };
+    unsigned span = widen_weights(array, panel, group, tap, &wide);
+    turn_weights(conv, &wide, run.channels, &weights);
+    if (is_narrow(conv))
+        array->mac->add_integers(&run);
+    else if (conv->type == RKRE_INT16)
+        rkre_mac_add_wide(&run);
+    else if (span + array->most_span <= RKRE_EXACT_SPAN)
+        array->mac->add_reals(&run);
+    else
+        rkre_mac_add_exactly(array->mac, &run, array->spans + group * rkre_cna_slot_count(conv),
+                             span);
 }
 
-static void *compute_groups(void *argument)
+static void *sums_of(const rkre_array *array, size_t panel, size_t pixel)
+{
+    size_t index = (panel - array->first_panel) * array->room + pixel;
+    return (uint8_t *)array->sums + index * sums_size(array->conv);
+}
+
+/* Runs go in the order of the weights: by group of channels, then by tap. */
+static void *compute_panels(void *argument)
 {
     crew *shared = argument;
-    const rkre_conv *conv = shared->array->conv;
-    for (;;) {
-        size_t first = atomic_fetch_add(&shared->next_group, 1) * conv->group_kernels;
-        if (first >= conv->kernels)
-            return NULL;
-        compute_group(shared->array, first);
+    const rkre_array *array = shared->array;
+    for (size_t next; (next = atomic_fetch_add(&shared->next_panel, 1)) < array->panels;) {
+        size_t panel = array->first_panel + next;
+        void *sums = sums_of(array, panel, 0);
+        memset(sums, 0, rkre_align(array->count, RKRE_PIXEL_STEP) * sums_size(array->conv));
+        for (size_t group = 0; group < array->groups; group++)
+            for (size_t tap = 0; tap < array->conv->taps; tap++)
+                add_run(array, panel, group, tap, sums);
     }
+    return NULL;
 }
 
 /* A thread that cannot be started leaves its share to the others. */
-static void compute_in_threads(const rkre_array *array)
+static void compute_from(rkre_array *array, size_t panel)
 {
-    uint64_t work = (uint64_t)array->panels * array->runs * TILE * array->conv->kernels;
-    uint64_t wanted = RKRE_MIN(array->threads, work / WORK_PER_THREAD);
+    const rkre_conv *conv = array->conv;
+    size_t panels = RKRE_MIN(array->most_panels, rkre_ceil_div(conv->kernels, RKRE_PANEL) - panel);
+    uint64_t work = (uint64_t)rkre_align(array->count, RKRE_PIXEL_STEP) * conv->taps *
+                    conv->real_channels * panels * RKRE_PANEL;
+    uint64_t wanted = RKRE_MIN(RKRE_MIN(array->threads, panels), work / WORK_PER_THREAD);
+    array->first_panel = panel;
+    array->panels = wanted > 1 ? panels : 1;
+
     crew shared = {.array = array};
     pthread_t helpers[MAX_THREADS];
     size_t started = 0;
     while (started + 1 < wanted &&
-           !pthread_create(&helpers[started], NULL, compute_groups, &shared))
+           !pthread_create(&helpers[started], NULL, compute_panels, &shared))
         started++;
-    compute_groups(&shared);
+    compute_panels(&shared);
     while (started)
         pthread_join(helpers[--started], NULL);
 }
 
-void rkre_array_compute(rkre_array *array, size_t first_pixel, size_t count)
+static void direct_line(rkre_array *array, rkre_line *line)
 {
-    array->panels = rkre_ceil_div(count, RKRE_PANEL);
-    memset(array->window_sums, 0, array->panels * RKRE_PANEL * sizeof(double));
-    for (size_t done = 0; done < count; done += RKRE_PANEL)
-        gather_panel(array, done / RKRE_PANEL, first_pixel + done,
-                     RKRE_MIN(count - done, RKRE_PANEL));
-    compute_in_threads(array);
+    const rkre_conv *conv = array->conv;
+    size_t panel = line->channel / RKRE_PANEL, pixel = line->first_pixel - array->first_pixel;
+    if (panel - array->first_panel >= array->panels)
+        compute_from(array, panel);
+    const void *sums = sums_of(array, panel, pixel);
+    if (conv->type == RKRE_INT16)
+        memcpy(line->values, sums, line->size * sizeof(double));
+    else
+        array->lines->load(is_narrow(conv) ? RKRE_INT32 : RKRE_FP32, sums, line->values,
+                           line->size);
+    for (size_t p = 0; array->slot_sums && p < line->count; p++) {
+        double window = array->windows[pixel + p];
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            line->window_sums[p * RKRE_PANEL + n] = window;
+    }
 }
 
-void rkre_array_line(const rkre_array *array, size_t kernel, size_t count, double *values)
+/* Weights are [group][tap][channel]. */
+static void widen_depthwise(rkre_array *array, size_t channel)
 {
-    size_t first = kernel * array->panels * RKRE_PANEL;
-    if (is_narrow(array->conv)) {
-        for (size_t i = 0; i < count; i++)
-            values[i] = ((const int32_t *)array->sums)[first + i];
-    } else if (array->conv->type == RKRE_INT16) {
-        memcpy(values, (const double *)array->sums + first, count * sizeof *values);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            values[i] = ((const float *)array->sums)[first + i];
+    const rkre_conv *conv = array->conv;
+    size_t slots = rkre_cna_slot_count(conv), pitch = rkre_conv_bytes(conv, RKRE_PANEL);
+    size_t channels = RKRE_MIN(RKRE_PANEL, conv->channels - channel);
+    size_t stored = (size_t)conv->set->weight_bytes * 8 / conv->bits / conv->taps;
+    uint8_t bytes[RKRE_LINE_BYTES] = {0};
+    for (size_t slot = 0; slot < slots; slot += RKRE_LINE) {
+        size_t count = RKRE_MIN(RKRE_LINE, slots - slot);
+        rkre_cna_gather(conv, slot, count, channel, rkre_conv_bytes(conv, channels), bytes, pitch);
+        array->lines->load(conv->type, bytes, (double *)array->features + slot * RKRE_PANEL,
+                           count * RKRE_PANEL);
     }
+    size_t lane = channel % conv->group_kernels, first = channel - lane;
+    size_t group_size = RKRE_MIN(conv->group_kernels, stored - first);
+    for (size_t tap = 0; tap < conv->taps; tap++) {
+        size_t index = first * conv->taps + tap * group_size + lane;
+        memcpy(bytes, conv->weights + rkre_conv_bytes(conv, index),
+               rkre_conv_bytes(conv, channels));
+        array->lines->load(conv->type, bytes, array->windows + tap * RKRE_PANEL, RKRE_PANEL);
+    }
+}
+
+/* Each tap is a run of one product. */
+static void depthwise_line(rkre_array *array, rkre_line *line)
+{
+    size_t panel = line->channel / RKRE_PANEL;
+    if (!array->panels || panel != array->first_panel)
+        widen_depthwise(array, line->channel);
+    array->first_panel = panel;
+    array->panels = 1;
+    rkre_taps taps = {
+        .features = array->features,
+        .weights = array->windows,
+        .slots = array->slots + (line->first_pixel - array->first_pixel),
+        .count = array->conv->taps,
+        .pitch = array->room,
+        .real = rkre_is_real(array->conv->type),
+    };
+    array->lines->add_taps(&taps, line->values, line->window_sums, line->size);
+}
+
+void rkre_array_line(rkre_array *array, rkre_line *line)
+{
+    if (line->channel >= array->conv->kernels) {
+        memset(line->values, 0, line->size * sizeof(double));
+        memset(line->window_sums, 0, line->size * sizeof(double));
+    } else if (array->conv->depthwise) {
+        depthwise_line(array, line);
+    } else {
+        direct_line(array, line);
+    }
+}
+
+void rkre_array_seek(rkre_array *array, size_t first_pixel)
+{
+    const rkre_conv *conv = array->conv;
+    array->first_pixel = first_pixel;
+    array->count = RKRE_MIN(array->room, conv->out_pixels - first_pixel);
+    rkre_cna_slots(conv, first_pixel, array->count, array->room, array->slots);
+    if (conv->depthwise)
+        return;
+    array->panels = 0;
+    if (!array->slot_sums)
+        return;
+    memset(array->windows, 0, array->count * sizeof *array->windows);
+    for (size_t tap = 0; tap < conv->taps; tap++)
+        for (size_t p = 0; p < array->count; p++)
+            array->windows[p] += array->slot_sums[array->slots[tap * array->room + p]];
+}
+
+int rkre_array_charge(rkre_exec *job, const rkre_conv *conv)
+{
+    if (conv->depthwise)
+        return rkre_exec_charge(job, (uint64_t)conv->out_pixels * conv->channels,
+                                conv->taps * RKRE_WORK_PER_VALUE);
+    uint64_t runs = conv->taps * rkre_ceil_div(conv->channels, conv->group_channels);
+    return rkre_exec_charge(job,
+                            rkre_ceil_div(conv->out_pixels, RKRE_PANEL) *
+                                rkre_align(conv->kernels, conv->group_kernels),
+                            runs * TILE * (conv->type == RKRE_INT16 ? WIDE_COST : 1));
+}
+
+static int open_direct(rkre_exec *job, bool sums_windows, rkre_array *array)
+{
+    const rkre_conv *conv = array->conv;
+    size_t slots = rkre_cna_slot_count(conv), panel_bytes = array->room * sums_size(conv);
+    array->groups = rkre_ceil_div(conv->real_channels, conv->group_channels);
+    array->pitch = rkre_align(RKRE_MIN(conv->group_channels, RKRE_MAX(conv->real_channels, 1)),
+                              conv->type == RKRE_FP16 ? 8 : 16);
+    array->most_panels = array->threads > 1 ? RKRE_MIN(rkre_ceil_div(conv->kernels, RKRE_PANEL),
+                                                       SUMS_BUDGET / panel_bytes)
+                                            : 1;
+    array->features = rkre_exec_scratch(job, RKRE_SCRATCH_PANELS,
+                                        array->groups * slots * array->pitch * operand_size(conv));
+    array->spans = rkre_exec_scratch(job, RKRE_SCRATCH_SPANS, array->groups * slots);
+    array->sums = rkre_exec_scratch(job, RKRE_SCRATCH_SUMS, array->most_panels * panel_bytes);
+    array->windows =
+        rkre_exec_scratch(job, RKRE_SCRATCH_WINDOWS, (array->room + slots) * sizeof(double));
+    if (rkre_exec_status(job) < 0)
+        return -1;
+    array->slot_sums = sums_windows ? array->windows + array->room : NULL;
+    if (sums_windows)
+        memset(array->slot_sums, 0, slots * sizeof(double));
+    for (size_t group = 0; group < array->groups; group++)
+        widen_features(array, group);
+    return 0;
 }
 
 int rkre_array_open(rkre_exec *job, const rkre_conv *conv, bool sums_windows, rkre_array *array)
 {
-    size_t runs = conv->taps * rkre_ceil_div(conv->channels, conv->group_channels);
-    size_t kernels = rkre_align(conv->kernels, conv->group_kernels);
-    size_t panel_bytes = runs * TILE * (is_narrow(conv) ? sizeof(int16_t) : sizeof(double));
-    uint64_t all_panels = rkre_ceil_div(conv->out_pixels, RKRE_PANEL);
-    size_t panels = RKRE_MIN(RKRE_MIN(all_panels, RKRE_LINE / RKRE_PANEL),
-                             RKRE_MAX(FEATURE_BUDGET / panel_bytes, 1));
-    uint64_t cost = (uint64_t)runs * TILE * (conv->type == RKRE_INT16 ? WIDE_COST : 1);
-    if (rkre_exec_charge(job, all_panels * kernels, cost) < 0)
-        return -1;
-
-    array->conv = conv;
-    array->mac = job->model->mac;
-    array->threads = RKRE_MIN(job->model->options.threads, MAX_THREADS);
-    array->runs = runs;
-    array->pixels = panels * RKRE_PANEL;
-    array->sums_windows = sums_windows;
-    array->features = rkre_exec_scratch(job, RKRE_SCRATCH_PANELS, panels * panel_bytes);
-    array->spans = rkre_exec_scratch(job, RKRE_SCRATCH_SPANS, panels * runs);
-    array->sums =
-        rkre_exec_scratch(job, RKRE_SCRATCH_SUMS, kernels * array->pixels * sum_size(conv));
+    /* A depthwise panel is widened anew for each span, so its spans are as long as can be. */
+    size_t span =
+        conv->depthwise ? rkre_align(SUMS_BUDGET / sizeof(uint32_t) / conv->taps, RKRE_LINE) : SPAN;
+    *array = (rkre_array){
+        .conv = conv,
+        .mac = job->model->mac,
+        .lines = job->model->lines,
+        .threads = RKRE_MIN(job->model->options.threads, MAX_THREADS),
+        .room = RKRE_MIN(rkre_align(conv->out_pixels, RKRE_PIXEL_STEP), span),
+    };
+    array->slots =
+        rkre_exec_scratch(job, RKRE_SCRATCH_SLOTS, conv->taps * array->room * sizeof(uint32_t));
+    if (!conv->depthwise)
+        return open_direct(job, sums_windows, array);
+    size_t panel_bytes = RKRE_PANEL * sizeof(double);
+    array->features =
+        rkre_exec_scratch(job, RKRE_SCRATCH_PANELS, rkre_cna_slot_count(conv) * panel_bytes);
+    array->windows = rkre_exec_scratch(job, RKRE_SCRATCH_WINDOWS, conv->taps * panel_bytes);
     return rkre_exec_status(job);
 }

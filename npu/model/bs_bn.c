@@ -24,7 +24,7 @@ static int check_stage(rkre_exec *job, const stage_settings *set, const rkre_cha
         return rkre_refuse(job, set->alu_algo, "only add (2) and subtract (4) are modelled");
     if (stage->multiplies && rkre_exec_expect(job, set->shift_src, 0) < 0)
         return -1;
-    if (stage->multiplies && stage->tail.real &&
+    if (stage->multiplies && stage->tail.hold.real &&
         (rkre_exec_expect(job, set->shift, 0) < 0 ||
          rkre_exec_expect(job, set->shift_negative, 0) < 0))
         return -1;
@@ -36,17 +36,20 @@ static int open_stage(rkre_exec *job, const stage_settings *set, bool real, int6
 {
     /* allbilly's DPU-only tasks never set these stages up, and they pass values through. */
     bool on = rkre_exec_written(job, set->bypass) && !*set->bypass;
+    rkre_dtype mul_type = rkre_narrow_type(&job->set, real);
     *stage = (rkre_channel_stage){
         .adds = on && !*set->alu_bypass,
         .multiplies = on && !*set->mul_bypass,
         .prelu = *set->mul_prelu,
         .sign = *set->alu_algo == RKRE_ALU_SUBTRACT ? -1 : 1,
         .alu_operand = rkre_operand32(*set->alu_operand, real),
-        .mul_operand = rkre_operand16(*set->mul_operand, real),
+        .mul_operand = rkre_operand_of(*set->mul_operand, mul_type),
+        .zero_point = rkre_operand16(job->set.zero_point, false),
+        .mul_type = mul_type,
         .reads = *set->reads,
         .wanted = also_wanted,
         .port = rkre_dma_open(job, set->address, RKRE_ATOM),
-        .tail = rkre_stage_tail_of(real, *set->shift, *set->shift_negative,
+        .tail = rkre_stage_tail_of(job, real, *set->shift, *set->shift_negative,
                                    on && !*set->relu_bypass, *set->relux_en, *set->ceiling),
     };
     if (stage->adds && *set->alu_src)
@@ -71,47 +74,52 @@ int rkre_bn_open(rkre_exec *job, bool real, rkre_channel_stage *stage)
     return 0;
 }
 
-static double alu_operand(rkre_channel_stage *stage, size_t channel)
+/* A panel of operands for the line's channels, over and over. */
+static void read_operands(rkre_channel_stage *stage, const rkre_line *line, int64_t kind,
+                          double otherwise, double operands[RKRE_PANEL])
 {
-    if (!(stage->wanted & RKRE_READS_ALU))
-        return stage->sign * stage->alu_operand;
-    uint32_t bits = rkre_rdma_channel_operand(&stage->port, stage->reads, RKRE_READS_ALU, channel);
-    return stage->sign * rkre_operand32(bits, stage->tail.real);
-}
-
-/* An integer sum keeps its carry for a multiplication that follows. */
-static void add(rkre_channel_stage *stage, rkre_line *line)
-{
-    bool real = stage->tail.real, keeps_carry = stage->multiplies && !stage->multiplies_first;
-    double operand = alu_operand(stage, line->channel);
-    for (size_t i = 0; i < line->count; i++) {
-        double sum = line->values[i] + operand;
-        line->values[i] = real ? (float)sum : keeps_carry ? sum : rkre_saturate_int32(sum);
+    bool real = stage->tail.hold.real;
+    for (size_t i = 0; i < RKRE_PANEL; i++) {
+        operands[i] = i < line->width ? otherwise : operands[i - line->width];
+        if (!(stage->wanted & kind) || i >= line->real_channels)
+            continue;
+        uint32_t bits =
+            rkre_rdma_channel_operand(&stage->port, stage->reads, kind, line->channel + i);
+        operands[i] = kind == RKRE_READS_ALU ? stage->sign * rkre_operand32(bits, real)
+                                             : rkre_operand_of(bits, stage->mul_type);
     }
 }
 
-static void multiply(rkre_channel_stage *stage, rkre_line *line, double addend)
+void rkre_channel_stage_seek(rkre_channel_stage *stage, const rkre_line *line)
 {
-    double operand = stage->mul_operand;
-    if (stage->wanted & RKRE_READS_MUL)
-        operand = rkre_operand16(
-            rkre_rdma_channel_operand(&stage->port, stage->reads, RKRE_READS_MUL, line->channel),
-            stage->tail.real);
-    for (size_t i = 0; i < line->count; i++)
-        line->values[i] = !stage->prelu || line->values[i] < 0
-                              ? rkre_stage_settle(&stage->tail, line->values[i] * operand + addend)
-                              : line->values[i] + addend;
+    read_operands(stage, line, RKRE_READS_ALU, stage->sign * stage->alu_operand, stage->addends);
+    read_operands(stage, line, RKRE_READS_MUL, stage->mul_operand, stage->factors);
+    read_operands(stage, line, RKRE_READS_ZERO_POINT, stage->zero_point, stage->zero_points);
 }
 
-void rkre_channel_stage_apply(rkre_channel_stage *stage, rkre_line *line)
+/* An integer sum keeps its carry for a multiplication that follows. */
+static void add(const rkre_channel_stage *stage, rkre_line *line)
+{
+    const rkre_line_ops *lines = stage->tail.lines;
+    lines->operate(RKRE_ALU_ADD, (rkre_line_operands){stage->addends, true}, line->values,
+                   line->size);
+    if (stage->tail.hold.real)
+        lines->settle(&stage->tail.hold, line->values, line->size);
+    else if (!stage->multiplies)
+        lines->clamp(INT32_MIN, INT32_MAX, line->values, line->size);
+}
+
+void rkre_channel_stage_apply(const rkre_channel_stage *stage, rkre_line *line)
 {
     /* Integer BN shifts after it has added. */
-    bool fused = stage->multiplies && stage->multiplies_first && stage->adds && !stage->tail.real;
-    if (stage->multiplies && stage->multiplies_first)
-        multiply(stage, line, fused ? alu_operand(stage, line->channel) : -0.0);
-    if (stage->adds && !fused)
+    bool fused = stage->multiplies_first && stage->multiplies && !stage->tail.hold.real;
+    if (stage->adds && !stage->multiplies_first)
         add(stage, line);
-    if (stage->multiplies && !stage->multiplies_first)
-        multiply(stage, line, -0.0);
+    if (stage->multiplies)
+        stage->tail.lines->multiply(
+            &stage->tail.hold, stage->prelu, (rkre_line_operands){stage->factors, true},
+            fused && stage->adds ? stage->addends : NULL, line->values, line->size);
+    if (stage->adds && stage->multiplies_first && !fused)
+        add(stage, line);
     rkre_stage_rectify(&stage->tail, line);
 }

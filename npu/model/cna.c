@@ -40,11 +40,13 @@ static int check_modes(rkre_exec *job)
     const rkre_settings *set = &job->set;
     if (set->conv_mode != RKRE_MODE_DIRECT && set->conv_mode != RKRE_MODE_DEPTHWISE)
         return rkre_refuse(job, &set->conv_mode, "not modelled");
-    const int64_t *counts[] = {&set->stride_x, &set->stride_y, &set->kernel_width,
-                               &set->kernel_height};
+    const int64_t *counts[] = {&set->kernel_width, &set->kernel_height};
     for (size_t i = 0; i < RKRE_COUNT(counts); i++)
         if (*counts[i] <= 0)
             return rkre_refuse(job, counts[i], "not modelled");
+    if (!set->deconv && (rkre_exec_expect(job, &set->deconv_stride_x, 1) < 0 ||
+                         rkre_exec_expect(job, &set->deconv_stride_y, 1) < 0))
+        return -1;
     if (!set->argb_in && set->feature_address % job->model->soc->atom_bytes)
         return rkre_refuse(job, &set->feature_address, "not modelled, as it lies inside an atom");
     return rkre_exec_expect(job, &set->cna_precision, set->cna_in_precision);
@@ -79,7 +81,12 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
     if (conv->taps * conv->channels > MAX_KERNEL_ELEMENTS)
         return rkre_refuse(job, &set->in_channels, "a kernel is past the limit of %d weights",
                            MAX_KERNEL_ELEMENTS);
-    int64_t kernel_bytes = (int64_t)rkre_conv_bytes(conv, conv->taps * conv->channels);
+    /* The vendor fills a last run of three atoms up with a fourth. */
+    size_t whole = rkre_align(conv->channels, conv->depthwise ? conv->group_kernels : RKRE_RUN);
+    bool filled = set->kernel_bytes == (int64_t)rkre_conv_bytes(conv, conv->taps * whole) &&
+                  whole - conv->channels == rkre_lanes(job, conv->type);
+    conv->weight_channels = filled ? whole : conv->channels;
+    int64_t kernel_bytes = (int64_t)rkre_conv_bytes(conv, conv->taps * conv->weight_channels);
     if (rkre_exec_expect(job, &set->kernel_bytes, kernel_bytes) < 0)
         return -1;
     if (conv->depthwise) {
@@ -126,6 +133,8 @@ int rkre_cna_plan(rkre_exec *job, rkre_conv *conv)
         .kernels = (size_t)set->core_channels,
         .taps = (size_t)(set->kernel_width * set->kernel_height),
         .width = RKRE_MIN(set->in_width, set->dma_width),
+        .spread_x = RKRE_MAX(set->deconv_stride_x, 1),
+        .spread_y = RKRE_MAX(set->deconv_stride_y, 1),
         .out_width = (size_t)set->core_width,
         .out_pixels = (size_t)(set->core_width * set->core_height),
     };
@@ -165,16 +174,10 @@ static void fetch_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t 
     int64_t atom = port->job->model->soc->atom_bytes, surface_step;
     int64_t start = row_start(port->job, y, &surface_step);
 
-    for (int64_t s = 0; s < pixel_bytes / atom; s++) {
-        for (int64_t x = 0; x < conv->width; x++) {
-            int64_t offset = (start + s * surface_step + x) * atom;
-            uint8_t *place = row + x * pixel_bytes + s * atom;
-            if (atom == RKRE_ATOM) /* a constant size is a single move */
-                rkre_dma_read(port, offset, place, RKRE_ATOM);
-            else
-                rkre_dma_read(port, offset, place, (size_t)atom);
-        }
-    }
+    for (int64_t s = 0; s < pixel_bytes / atom; s++)
+        rkre_dma_atoms(port, (start + s * surface_step) * atom, atom, row + s * atom,
+                       conv->pixel_bytes, (size_t)atom, (size_t)conv->width, false);
+    rkre_image_convert(conv, row);
 }
 
 /* Rows take whole entries, and those that pass the data banks are lost. How much room the rows of
@@ -185,7 +188,8 @@ static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
     const rkre_soc *soc = job->model->soc;
     size_t room = (size_t)RKRE_MIN(set->data_bank, soc->cbuf_banks) * soc->cbuf_bank_bytes;
     conv->row_bytes = (size_t)set->data_entries * ATOMS_PER_ENTRY * soc->atom_bytes;
-    if (conv->is_image)
+    /* A broadcast never steps to a second row, and the vendor gives its row no entries. */
+    if (conv->is_image || (set->stride_y == 0 && set->in_height == 1))
         conv->row_bytes = row_size;
     conv->rows_held = 0;
     if (set->fc_data_bank) {
@@ -210,8 +214,7 @@ static int fetch_features(rkre_exec *job, rkre_conv *conv)
     size_t row_size = (size_t)set->in_width * conv->pixel_bytes;
     count_rows(job, conv, row_size);
     conv->features = core->cbuf;
-    if (conv->rows_held < (size_t)set->in_height)
-        rkre_spoil(conv->spoiled, sizeof conv->spoiled, 0);
+    rkre_spoil(conv->spoiled, sizeof conv->spoiled, 0);
     if (set->data_reuse)
         return 0;
     if (rkre_exec_charge(job, (uint64_t)set->in_height * row_size, RKRE_WORK_PER_VALUE / 8) < 0)
@@ -257,7 +260,7 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
 {
     const rkre_settings *set = &job->set;
     const rkre_soc *soc = job->model->soc;
-    size_t kernel_bytes = rkre_conv_bytes(conv, conv->taps * conv->channels);
+    size_t kernel_bytes = rkre_conv_bytes(conv, conv->taps * conv->weight_channels);
     size_t size = conv->depthwise ? (size_t)set->weight_bytes : kernel_bytes * conv->kernels;
     size_t first_bank = (size_t)RKRE_MIN(set->data_bank, soc->cbuf_banks - 1);
     size_t start = first_bank * soc->cbuf_bank_bytes;
@@ -284,4 +287,59 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
 int rkre_cna_fetch(rkre_exec *job, rkre_conv *conv)
 {
     return fetch_features(job, conv) < 0 ? -1 : fetch_weights(job, conv);
+}
+
+/* The input pixel at a position, or -1 for padding, which also fills the gaps of a deconvolution.
+ */
+static int64_t input_at(int64_t position, int64_t spread, int64_t size)
+{
+    if (spread > 1)
+        position = position % spread ? -1 : position / spread;
+    return position >= 0 && position < size ? position : -1;
+}
+
+static void fill_slots(const rkre_conv *conv, int64_t tap, size_t pixel, size_t count,
+                       uint32_t *slots)
+{
+    const rkre_settings *set = conv->set;
+    int64_t padding = (int64_t)rkre_cna_slot_count(conv) - 2, step = set->stride_x;
+    int64_t left = (int64_t)(pixel % conv->out_width) * step - set->pad_left +
+                   tap % set->kernel_width * set->dilation_x;
+    int64_t y = input_at((int64_t)(pixel / conv->out_width) * set->stride_y - set->pad_top +
+                             tap / set->kernel_width * set->dilation_y,
+                         conv->spread_y, set->in_height);
+    int64_t width = y < 0 ? 0 : conv->width, spread = conv->spread_x;
+    bool lost = y >= (int64_t)conv->rows_held;
+    for (size_t i = 0; i < count; i++) {
+        int64_t x = input_at(left + (int64_t)i * step, spread, width);
+        slots[i] = (uint32_t)(x < 0 ? padding : lost ? padding + 1 : y * width + x);
+    }
+}
+
+void rkre_cna_slots(const rkre_conv *conv, size_t first_pixel, size_t count, size_t pitch,
+                    uint32_t *slots)
+{
+    for (size_t tap = 0; tap < conv->taps; tap++, slots += pitch) {
+        for (size_t done = 0, part; done < count; done += part) {
+            size_t pixel = first_pixel + done;
+            part = RKRE_MIN(count - done, conv->out_width - pixel % conv->out_width);
+            fill_slots(conv, (int64_t)tap, pixel, part, slots + done);
+        }
+        memset(slots + count, 0, (pitch - count) * sizeof *slots);
+    }
+}
+
+void rkre_cna_gather(const rkre_conv *conv, size_t first_slot, size_t count, size_t channel,
+                     size_t size, uint8_t *bytes, size_t pitch)
+{
+    size_t held = rkre_cna_slot_count(conv) - 2, width = (size_t)conv->width;
+    for (size_t slot = first_slot, part; slot < first_slot + count; slot += part) {
+        const uint8_t *from = slot == held ? conv->padding[channel / RKRE_RUN % 2] : conv->spoiled;
+        part = slot < held ? RKRE_MIN(first_slot + count - slot, width - slot % width) : 1;
+        if (slot < held)
+            from = conv->features + slot / width * conv->row_bytes +
+                   slot % width * conv->pixel_bytes + rkre_conv_bytes(conv, channel);
+        rkre_copy_atoms(bytes + (slot - first_slot) * pitch, pitch, from, conv->pixel_bytes, size,
+                        part);
+    }
 }

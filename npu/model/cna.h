@@ -15,12 +15,14 @@ typedef struct rkre_conv {
     unsigned bits;
     bool depthwise;
     size_t channels, kernels, taps;
-    size_t real_channels;  /* the rest read as 0 */
-    bool is_image;         /* pixels of up to four channels lie in memory with no gaps */
-    size_t group_kernels;  /* per group of weights; channels, if depthwise */
-    size_t group_channels; /* per run */
-    int64_t width;         /* of the rows that are fetched */
+    size_t real_channels;   /* the rest read as 0 */
+    size_t weight_channels; /* that each tap of a kernel has in memory */
+    bool is_image;          /* pixels of up to four channels lie in memory with no gaps */
+    size_t group_kernels;   /* per group of weights; channels, if depthwise */
+    size_t group_channels;  /* per run */
+    int64_t width;          /* of the rows that are fetched */
     size_t out_width, out_pixels;
+    int64_t spread_x, spread_y; /* how far apart a deconvolution sets the input's pixels */
 
     const rkre_settings *set;
     const uint8_t *features; /* rows of pixels of channels */
@@ -41,37 +43,19 @@ static inline size_t rkre_conv_bytes(const rkre_conv *conv, size_t elements)
     return elements * conv->bits / 8;
 }
 
-/* The input position under a kernel's first tap. */
-typedef struct rkre_window {
-    int64_t x, y;
-} rkre_window;
-
-static inline rkre_window rkre_cna_window(const rkre_conv *conv, size_t pixel)
+/* A slot is a pixel that the CBUF holds. Two more stand for padding and for the rows that are lost.
+ */
+static inline size_t rkre_cna_slot_count(const rkre_conv *conv)
 {
-    const rkre_settings *set = conv->set;
-    return (rkre_window){(int64_t)(pixel % conv->out_width) * set->stride_x - set->pad_left,
-                         (int64_t)(pixel / conv->out_width) * set->stride_y - set->pad_top};
+    return conv->rows_held * (size_t)conv->width + 2;
 }
 
-/* How far a tap lies from the first. */
-static inline rkre_window rkre_cna_tap(const rkre_conv *conv, size_t tap)
-{
-    const rkre_settings *set = conv->set;
-    return (rkre_window){(int64_t)tap % set->kernel_width * set->dilation_x,
-                         (int64_t)tap / set->kernel_width * set->dilation_y};
-}
-
-/* The run of channels that starts at `channel`, under one tap of a window. */
-static inline const uint8_t *rkre_cna_run(const rkre_conv *conv, rkre_window window,
-                                          rkre_window tap, size_t channel)
-{
-    int64_t x = window.x + tap.x, y = window.y + tap.y;
-    if (x < 0 || y < 0 || x >= conv->width || y >= conv->set->in_height)
-        return conv->padding[channel / RKRE_RUN % 2];
-    if ((size_t)y >= conv->rows_held)
-        return conv->spoiled;
-    return conv->features + (size_t)y * conv->row_bytes + (size_t)x * conv->pixel_bytes +
-           rkre_conv_bytes(conv, channel);
-}
+/* The slots under each tap of `count` output pixels, as [tap][pitch]. The rest of a row is valid.
+ */
+void rkre_cna_slots(const rkre_conv *conv, size_t first_pixel, size_t count, size_t pitch,
+                    uint32_t *slots);
+/* Copies `size` bytes, from `channel` on, of `count` slots to places `pitch` bytes apart. */
+void rkre_cna_gather(const rkre_conv *conv, size_t first_slot, size_t count, size_t channel,
+                     size_t size, uint8_t *bytes, size_t pitch);
 
 #endif

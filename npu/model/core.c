@@ -10,64 +10,11 @@ enum {
 
 typedef struct core {
     rkre_conv conv;
+    rkre_dpu dpu;
     rkre_array array;
     bool real;
     size_t first_spoiled; /* channel */
-    rkre_window windows[RKRE_LINE];
 } core;
-
-/* Weights are [group][tap][channel]. Each tap is a run of one product. */
-static void depthwise_line(const core *self, size_t channel, size_t count, double *values,
-                           double *window_sums)
-{
-    const rkre_conv *conv = &self->conv;
-    size_t lane = channel % conv->group_kernels, first = channel - lane;
-    size_t stored = (size_t)conv->set->weight_bytes * 8 / conv->bits / conv->taps;
-    size_t group_size = RKRE_MIN(conv->group_kernels, stored - first);
-    size_t in_run = channel % RKRE_RUN;
-    memset(values, 0, count * sizeof *values);
-    memset(window_sums, 0, count * sizeof *window_sums);
-    for (size_t t = 0; t < conv->taps; t++) {
-        rkre_window tap = rkre_cna_tap(conv, t);
-        double weight =
-            rkre_dtype_load(conv->type, conv->weights, first * conv->taps + t * group_size + lane);
-        for (size_t i = 0; i < count; i++) {
-            const uint8_t *run = rkre_cna_run(conv, self->windows[i], tap, channel - in_run);
-            double feature = rkre_dtype_load(conv->type, run, in_run);
-            double sum = values[i] + feature * weight;
-            values[i] = self->real ? (float)sum : sum;
-            window_sums[i] += feature;
-        }
-    }
-}
-
-static void shift_sums(const core *self, size_t count, double *values)
-{
-    const rkre_settings *set = self->conv.set;
-    if (self->real || (!set->core_shift && self->conv.type != RKRE_INT16))
-        return;
-    double factor = rkre_shift_factor(set->core_shift);
-    for (size_t i = 0; i < count; i++)
-        values[i] = rkre_saturate_int32(rkre_round(values[i] * factor, set->core_round_away));
-}
-
-static void feed(void *context, rkre_line *line)
-{
-    const core *self = context;
-    const rkre_conv *conv = &self->conv;
-    if (line->channel >= conv->kernels) {
-        memset(line->values, 0, line->count * sizeof(double));
-        memset(line->window_sums, 0, line->count * sizeof(double));
-    } else if (conv->depthwise) {
-        depthwise_line(self, line->channel, line->count, line->values, line->window_sums);
-    } else {
-        rkre_array_line(&self->array, line->channel, line->count, line->values);
-        if (self->array.sums_windows)
-            memcpy(line->window_sums, self->array.window_sums, line->count * sizeof(double));
-    }
-    shift_sums(self, line->count, line->values);
-    line->spoiled = line->channel >= self->first_spoiled;
-}
 
 static int check_gates(rkre_exec *job, core *self)
 {
@@ -122,32 +69,43 @@ static int check_core(rkre_exec *job, core *self)
     return check_gates(job, self) < 0 ? -1 : check_groups(job, self);
 }
 
+/* Takes a panel of the span that the array holds through the DPU, a line at a time. */
+static int feed(core *self, size_t channel)
+{
+    const rkre_settings *set = self->conv.set;
+    rkre_array *array = &self->array;
+    rkre_line *line = &self->dpu.line;
+    bool shifts = !self->real && (set->core_shift || self->conv.type == RKRE_INT16);
+    rkre_converter shift = {.scale = rkre_shift_factor(set->core_shift),
+                            .ties_away = set->core_round_away};
+    for (size_t done = 0; done < array->count; done += RKRE_LINE) {
+        rkre_dpu_start_line(&self->dpu, channel, array->first_pixel + done,
+                            RKRE_MIN(RKRE_LINE, array->count - done));
+        line->first_spoiled = self->first_spoiled;
+        if (line->real_channels)
+            rkre_array_line(array, line);
+        if (line->real_channels && shifts)
+            array->lines->convert(&shift, line->values, line->size);
+        if (rkre_dpu_finish_line(&self->dpu) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int rkre_core_run(rkre_exec *job)
 {
     core self;
-    rkre_dpu dpu;
     const rkre_conv *conv = &self.conv;
     if (rkre_cna_plan(job, &self.conv) < 0 || check_core(job, &self) < 0 ||
-        rkre_dpu_open(job, conv->type, conv->group_kernels, &dpu) < 0)
+        rkre_dpu_open(job, conv->type, conv->group_kernels, &self.dpu) < 0 ||
+        rkre_array_charge(job, conv) < 0 || rkre_cna_fetch(job, &self.conv) < 0 ||
+        rkre_array_open(job, conv, self.dpu.adds_zero_point, &self.array) < 0)
         return -1;
-    if (conv->depthwise ? rkre_exec_charge(job, (uint64_t)conv->out_pixels * conv->channels,
-                                           conv->taps * RKRE_WORK_PER_VALUE) < 0
-                        : rkre_array_open(job, conv, dpu.adds_zero_point, &self.array) < 0)
-        return -1;
-    if (rkre_cna_fetch(job, &self.conv) < 0)
-        return -1;
-
-    size_t block = conv->depthwise ? RKRE_LINE : self.array.pixels;
-    for (size_t first = 0; first < dpu.pixels; first += block) {
-        size_t count = RKRE_MIN(block, dpu.pixels - first);
-        if (conv->depthwise) {
-            for (size_t i = 0; i < count; i++)
-                self.windows[i] = rkre_cna_window(conv, first + i);
-        } else {
-            rkre_array_compute(&self.array, first, count);
-        }
-        if (rkre_dpu_process(&dpu, first, count, feed, &self) < 0)
-            return -1;
+    for (size_t first = 0; first < conv->out_pixels; first += self.array.count) {
+        rkre_array_seek(&self.array, first);
+        for (size_t channel = 0; channel < self.dpu.channels; channel += RKRE_PANEL)
+            if (feed(&self, channel) < 0)
+                return -1;
     }
     return 0;
 }

@@ -1,9 +1,6 @@
 #include "npu/model/dpu.h"
 
 enum {
-    /* rockchip-npu-notes found about 54 wrong values at the end of a row this wide. */
-    UNSAFE_WIDTH = 8191,
-    UNSAFE_TAIL = 7,
     FP16_EXPONENTS = 32,
     FP16_BIAS = 15,
     FP16_FRACTIONS = 1024,
@@ -16,7 +13,7 @@ static int check_source(rkre_exec *job, rkre_dtype type)
         if (!set->dpu_from_memory)
             return rkre_refuse(job, &set->dpu_from_memory,
                                "the DPU's input is the CORE, which is off");
-        if (type == RKRE_INT4 || type == RKRE_BF16 || type == RKRE_TF32)
+        if (type == RKRE_INT4 || type == RKRE_TF32)
             return rkre_refuse(job, &set->dpu_in_precision, "not modelled in a DPU-only task");
         return rkre_exec_expect(job, &set->dpu_conv_mode, 0);
     }
@@ -99,6 +96,26 @@ static int open_stages(rkre_exec *job, rkre_dpu *dpu)
     return dpu->looks_up ? rkre_lut_open(job, &dpu->lut) : 0;
 }
 
+static void open_converter(rkre_dpu *dpu)
+{
+    const rkre_settings *set = &dpu->job->set;
+    dpu->converts =
+        (!dpu->real || dpu->looks_up) && (set->out_scale != 1 || set->out_shift || set->out_offset);
+    dpu->converter = rkre_converter_of(set->out_scale, set->out_shift, set->out_offset,
+                                       dpu->looks_up && set->out_offset_first, set->out_round_away);
+}
+
+/* The fewest channels that are whole atoms for the readers and the writer. */
+static size_t line_width(const rkre_dpu *dpu)
+{
+    const rkre_exec *job = dpu->job;
+    if (!job->set.dpu_from_memory)
+        return RKRE_PANEL;
+    size_t width = RKRE_MAX(dpu->wdma.lanes, rkre_lanes(job, dpu->rdma.main_type));
+    bool reads_cube = dpu->ew.reads_memory && job->set.ew_mode == RKRE_WHOLE_CUBE;
+    return reads_cube ? RKRE_MAX(width, rkre_lanes(job, dpu->rdma.operand_type)) : width;
+}
+
 int rkre_dpu_open(rkre_exec *job, rkre_dtype type, size_t group, rkre_dpu *dpu)
 {
     const rkre_settings *set = &job->set;
@@ -111,39 +128,44 @@ int rkre_dpu_open(rkre_exec *job, rkre_dtype type, size_t group, rkre_dpu *dpu)
     if (check_source(job, type) < 0 ||
         rkre_exec_expect(job, &set->dpu_precision, set->dpu_in_precision) < 0)
         return -1;
-    if (out == RKRE_BF16 || out == RKRE_INT4 || out == RKRE_TF32)
+    if (out == RKRE_INT4 || out == RKRE_TF32)
         return rkre_refuse(job, &set->out_precision, "%s output is not modelled",
                            rkre_dtype_name(out));
     if (open_stages(job, dpu) < 0 || check_converter(dpu) < 0 ||
         rkre_wdma_open(job, group, &dpu->wdma) < 0)
         return -1;
+    open_converter(dpu);
+    dpu->spoiled |= dpu->ew.spoiled;
+    dpu->line.width = line_width(dpu);
+    dpu->line.channel = SIZE_MAX;
+    if (dpu->wdma.mode != RKRE_WRITE_CUBE && dpu->line.width != dpu->wdma.lanes)
+        return rkre_refuse(job, &set->ew_size, "not modelled in this mode of the writer");
     return rkre_exec_charge(job, (uint64_t)dpu->pixels * rkre_align(dpu->channels, dpu->wdma.lanes),
                             RKRE_WORK_PER_VALUE);
 }
 
-static void add_zero_point(rkre_dpu *dpu, rkre_line *line)
+bool rkre_dpu_is_idle(const rkre_dpu *dpu)
 {
     const rkre_settings *set = &dpu->job->set;
-    int64_t bits = set->zero_point;
-    if (set->zero_point_source)
-        bits = rkre_rdma_channel_operand(&dpu->bs.port, dpu->bs.reads, RKRE_READS_ZERO_POINT,
-                                         line->channel);
-    double factor = rkre_operand16(bits, false);
-    for (size_t i = 0; i < line->count; i++)
-        line->values[i] = rkre_saturate_int32(line->values[i] + factor * line->window_sums[i]);
+    return set->out_precision == set->dpu_in_precision && rkre_channel_stage_is_idle(&dpu->bs) &&
+           rkre_channel_stage_is_idle(&dpu->bn) && !dpu->ew.operates && !dpu->ew.tail.relu &&
+           !dpu->looks_up && !dpu->converts && !(dpu->real && set->out_minus_exp);
 }
 
-static void convert_integers(const rkre_dpu *dpu, rkre_line *line)
+void rkre_dpu_start_line(rkre_dpu *dpu, size_t channel, size_t first_pixel, size_t count)
 {
-    const rkre_settings *set = &dpu->job->set;
-    if (set->out_scale == 1 && !set->out_shift && !set->out_offset)
+    rkre_line *line = &dpu->line;
+    line->first_pixel = first_pixel;
+    line->count = count;
+    line->size = rkre_align(count * line->width, RKRE_PANEL);
+    line->first_spoiled = SIZE_MAX;
+    if (line->channel == channel)
         return;
-    double scale = rkre_operand16(set->out_scale, false) * rkre_shift_factor(set->out_shift);
-    double offset = rkre_operand32(set->out_offset, false);
-    double before = dpu->looks_up && set->out_offset_first ? offset : 0, after = offset - before;
-    for (size_t i = 0; i < line->count; i++)
-        line->values[i] =
-            rkre_round((line->values[i] + before) * scale, set->out_round_away) + after;
+    size_t real = RKRE_MIN(dpu->channels, (size_t)dpu->job->set.out_channels_real);
+    line->channel = channel;
+    line->real_channels = real > channel ? RKRE_MIN(real - channel, line->width) : 0;
+    rkre_channel_stage_seek(&dpu->bs, line);
+    rkre_channel_stage_seek(&dpu->bn, line);
 }
 
 /* MINUS_EXP is taken from the exponent of the fp16 result, and that of a zero wraps. This gives
@@ -153,7 +175,7 @@ static void scale_exponents(const rkre_settings *set, rkre_line *line)
     double factor = rkre_shift_factor(set->out_minus_exp), spike = 0;
     if (set->out_precision == RKRE_FP16 && set->out_minus_exp % FP16_EXPONENTS)
         spike = ldexp(1, FP16_EXPONENTS - (int)(set->out_minus_exp % FP16_EXPONENTS) - FP16_BIAS);
-    for (size_t i = 0; i < line->count; i++)
+    for (size_t i = 0; i < line->size; i++)
         line->values[i] = line->values[i] == 0 ? spike : line->values[i] * factor;
 }
 
@@ -161,7 +183,7 @@ static void scale_exponents(const rkre_settings *set, rkre_line *line)
 static void lower_exponents(const rkre_settings *set, rkre_line *line)
 {
     double factor = rkre_shift_factor(set->out_minus_exp), top = ldexp(1, FP16_BIAS + 1);
-    for (size_t i = 0; i < line->count; i++) {
+    for (size_t i = 0; i < line->size; i++) {
         double value = line->values[i];
         if (!(fabs(value) < top))
             value = isnan(value) ? top + top / FP16_FRACTIONS : copysign(top, value);
@@ -169,112 +191,55 @@ static void lower_exponents(const rkre_settings *set, rkre_line *line)
     }
 }
 
-static void apply_stages(rkre_dpu *dpu, rkre_line *line)
+void rkre_dpu_compute(rkre_dpu *dpu, uint8_t *elements)
 {
     const rkre_settings *set = &dpu->job->set;
+    const rkre_line_ops *lines = dpu->job->model->lines;
+    rkre_line *line = &dpu->line;
     if (dpu->adds_zero_point)
-        add_zero_point(dpu, line);
+        lines->add_terms(line->window_sums, dpu->bs.zero_points, line->values, line->size);
     rkre_channel_stage_apply(&dpu->bs, line);
     rkre_channel_stage_apply(&dpu->bn, line);
     rkre_ew_apply(&dpu->ew, &dpu->rdma, line);
+    if (dpu->looks_up && dpu->real)
+        lines->convert(&(rkre_converter){.scale = 1}, line->values, line->size);
     if (dpu->looks_up)
-        rkre_lut_apply(&dpu->lut, line->count, line->values);
+        rkre_lut_apply(&dpu->lut, line->size, line->values);
     rkre_stage_rectify(&dpu->ew.tail, line);
-    if (!dpu->real || dpu->looks_up)
-        convert_integers(dpu, line);
+    if (dpu->converts)
+        lines->convert(&dpu->converter, line->values, line->size);
     if (dpu->looks_up && rkre_is_real((rkre_dtype)set->out_precision))
         scale_exponents(set, line);
     else if (dpu->real && set->out_minus_exp)
         lower_exponents(set, line);
+    lines->store((rkre_dtype)set->out_precision, line->values, elements, line->size);
 }
 
 /* Channels past the real ones are filled with OFFSET_PEND. */
-static void fill_lane(const rkre_dpu *dpu, size_t lane, size_t count, uint8_t *atoms)
+void rkre_dpu_cover(const rkre_dpu *dpu, uint8_t *elements)
 {
-    size_t size = RKRE_ATOM / dpu->wdma.lanes;
+    const rkre_line *line = &dpu->line;
+    size_t size = dpu->wdma.element, pitch = line->width * size;
     uint32_t fill = (uint32_t)dpu->job->set.surplus_fill;
-    for (size_t i = 0; i < count; i++)
-        memcpy(atoms + i * RKRE_ATOM + lane * size, &fill, size);
-}
-
-static void spoil_lane(const rkre_dpu *dpu, const rkre_line *line, size_t lane, uint8_t *atoms)
-{
-    const rkre_settings *set = &dpu->job->set;
-    size_t size = RKRE_ATOM / dpu->wdma.lanes, width = (size_t)set->out_width;
-    bool all = line->spoiled || dpu->spoiled;
-    if (!all && !(set->dpu_from_memory && width >= UNSAFE_WIDTH))
-        return;
-    for (size_t i = 0; i < line->count; i++) {
-        size_t pixel = line->first_pixel + i;
-        if (all || pixel % width >= width - UNSAFE_TAIL)
-            rkre_spoil(atoms + i * RKRE_ATOM + lane * size, size, pixel << 16 ^ line->channel);
+    for (size_t lane = line->real_channels; lane < line->width; lane++)
+        rkre_copy_atoms(elements + lane * size, pitch, (const uint8_t *)&fill, 0, size,
+                        line->count);
+    for (size_t lane = 0; lane < line->real_channels; lane++) {
+        size_t channel = line->channel + lane;
+        for (size_t i = 0; (dpu->spoiled || channel >= line->first_spoiled) && i < line->count; i++)
+            rkre_spoil(elements + i * pitch + lane * size, size,
+                       (line->first_pixel + i) << 16 ^ channel);
     }
 }
 
-int rkre_dpu_process(rkre_dpu *dpu, size_t first_pixel, size_t count, rkre_feed *feed,
-                     void *context)
+int rkre_dpu_finish_line(rkre_dpu *dpu)
 {
-    const rkre_settings *set = &dpu->job->set;
-    size_t lanes = dpu->wdma.lanes;
-    size_t real_channels = RKRE_MIN(dpu->channels, (size_t)set->out_channels_real);
-    uint8_t atoms[RKRE_LINE * RKRE_ATOM];
-    rkre_line line;
-    line.first_pixel = first_pixel;
-    line.count = count;
-    rkre_wdma_seek(&dpu->wdma, first_pixel, count);
-
-    size_t surfaces = rkre_ceil_div(dpu->channels, lanes);
-    for (size_t turn = 0; turn < surfaces; turn++) {
-        size_t surface = rkre_wdma_surface(&dpu->wdma, turn, surfaces);
-        for (size_t lane = 0; lane < lanes; lane++) {
-            line.channel = surface * lanes + lane;
-            line.spoiled = false;
-            if (line.channel >= real_channels) {
-                fill_lane(dpu, lane, count, atoms);
-                continue;
-            }
-            feed(context, &line);
-            apply_stages(dpu, &line);
-            rkre_lane_store((rkre_dtype)set->out_precision, atoms, (unsigned)lane, count,
-                            line.values);
-            spoil_lane(dpu, &line, lane, atoms);
-        }
-        if (rkre_exec_status(dpu->job) < 0)
-            return -1;
-        rkre_wdma_write(&dpu->wdma, surface, atoms);
-    }
-    return rkre_exec_status(dpu->job);
-}
-
-static void feed_from_memory(void *context, rkre_line *line)
-{
-    rkre_rdma_main(context, line->channel, line->first_pixel, line->count, line->values);
-}
-
-/* The vendor's square root moves fp16 values in and out under the code of int16. */
-static void restate_halves(rkre_settings *set)
-{
-    if (set->dpu_precision != RKRE_FP16)
-        return;
-    if (set->dpu_in_precision == RKRE_INT16 && set->main_precision == RKRE_INT16 &&
-        set->main_widens)
-        set->dpu_in_precision = set->main_precision = RKRE_FP16;
-    if (set->out_precision == RKRE_INT16 && set->to_fp16)
-        set->out_precision = RKRE_FP16;
-}
-
-int rkre_dpu_run_alone(rkre_exec *job)
-{
-    rkre_dpu dpu;
-    restate_halves(&job->set);
-    rkre_dtype type = (rkre_dtype)job->set.dpu_in_precision;
-    if (rkre_dpu_open(job, type, rkre_lanes(type), &dpu) < 0)
+    alignas(64) uint8_t elements[RKRE_LINE_BYTES];
+    if (dpu->line.real_channels)
+        rkre_dpu_compute(dpu, elements);
+    rkre_dpu_cover(dpu, elements);
+    if (rkre_exec_status(dpu->job) < 0)
         return -1;
-    if (job->set.out_width >= UNSAFE_WIDTH)
-        rkre_warn(job, &job->set.out_width, "the end of so wide a row is wrong");
-    for (size_t first = 0; first < dpu.pixels; first += RKRE_LINE)
-        if (rkre_dpu_process(&dpu, first, RKRE_MIN(RKRE_LINE, dpu.pixels - first), feed_from_memory,
-                             &dpu.rdma) < 0)
-            return -1;
-    return 0;
+    rkre_wdma_write(&dpu->wdma, &dpu->line, elements);
+    return rkre_exec_status(dpu->job);
 }

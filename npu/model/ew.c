@@ -14,6 +14,10 @@ static int check_source(rkre_exec *job, const rkre_ew_stage *stage)
 {
     const rkre_settings *set = &job->set;
     bool enabled = rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA);
+    if (rkre_rdma_combines_main(set))
+        return stage->reads_memory
+                   ? rkre_refuse(job, &set->combine, "no reader is left for EW's operand")
+                   : 0;
     if (!stage->reads_memory)
         return enabled ? rkre_exec_expect(job, &set->ew_disable, 1) : 0;
     if (!enabled)
@@ -53,8 +57,9 @@ static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
 
 static double operand_of_word(const rkre_ew_stage *stage, int64_t bits)
 {
-    bool real = stage->tail.real, narrow = real && stage->set->ew_data_size == SIZE_16_BITS;
-    return narrow ? rkre_operand16(bits, real) : rkre_operand32(bits, real);
+    bool real = stage->tail.hold.real, narrow = real && stage->set->ew_data_size == SIZE_16_BITS;
+    return narrow ? rkre_operand_of(bits, rkre_narrow_type(stage->set, real))
+                  : rkre_operand32(bits, real);
 }
 
 static void read_constants(const rkre_settings *set, rkre_ew_stage *stage)
@@ -77,7 +82,7 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
     *stage = (rkre_ew_stage){
         .set = set,
         .operates = on && !set->ew_op_bypass && !lut_only,
-        .tail = rkre_stage_tail_of(real, set->ew_shift, set->ew_shift_negative,
+        .tail = rkre_stage_tail_of(job, real, set->ew_shift, set->ew_shift_negative,
                                    on && !set->ew_relu_bypass, set->ew_relux_en, set->ew_ceiling),
     };
     /* An operand for each pixel takes the place of the one in the registers. */
@@ -98,75 +103,57 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
     return real ? check_reals(job, stage) : 0;
 }
 
-static void convert(const rkre_settings *set, size_t count, double *operands)
+/* A panel of them, if they are the same for every pixel. */
+static rkre_line_operands fetch(const rkre_ew_stage *stage, rkre_rdma *rdma, const rkre_line *line,
+                                double *values)
 {
-    double scale = rkre_operand16(set->ew_cvt_scale, false) * rkre_shift_factor(set->ew_cvt_shift);
-    double offset = rkre_operand32(set->ew_cvt_offset, false);
-    double before = set->ew_offset_first ? offset : 0, after = offset - before;
-    for (size_t i = 0; i < count; i++)
-        operands[i] = rkre_saturate_int32(
-            rkre_round((operands[i] + before) * scale, set->ew_round_away) + after);
+    if (stage->per_pixel) {
+        for (size_t i = 0; i < line->size; i++) {
+            size_t pixel = RKRE_MIN(i / line->width, line->count - 1) + line->first_pixel;
+            values[i] = i % line->width
+                            ? values[i - 1]
+                            : operand_of_word(stage, rkre_rdma_pixel_operand(rdma, pixel));
+        }
+        return (rkre_line_operands){values, false};
+    }
+    if (stage->reads_memory) {
+        rkre_rdma_operand(rdma, line, values);
+        return (rkre_line_operands){values, stage->set->ew_mode == RKRE_ONE_PER_CHANNEL};
+    }
+    for (size_t i = 0; i < RKRE_PANEL; i++)
+        values[i] =
+            stage->constants[(line->channel + i % line->width) % RKRE_COUNT(stage->constants)];
+    return (rkre_line_operands){values, true};
 }
 
-static double operate(rkre_alu algorithm, double value, double operand)
+static void prepare_integers(const rkre_ew_stage *stage, double *operands, size_t count)
 {
-    switch (algorithm) {
-    case RKRE_ALU_MAX:
-        return value < operand ? operand : value;
-    case RKRE_ALU_MIN:
-        return value > operand ? operand : value;
-    case RKRE_ALU_ADD:
-        return value + operand;
-    case RKRE_ALU_DIVIDE:
-        return value / operand;
-    case RKRE_ALU_SUBTRACT:
-        return value - operand;
-    case RKRE_ALU_ABS:
-        return fabs(value);
-    case RKRE_ALU_NEGATE:
-        return -value;
-    case RKRE_ALU_FLOOR:
-        return floor(value);
-    default:
-        return ceil(value);
+    const rkre_settings *set = stage->set;
+    if (!set->ew_convert_bypass) {
+        rkre_converter converter =
+            rkre_converter_of(set->ew_cvt_scale, set->ew_cvt_shift, set->ew_cvt_offset,
+                              set->ew_offset_first, set->ew_round_away);
+        stage->tail.lines->convert(&converter, operands, count);
     }
-}
-
-/* The integer multiplier takes the low 16 bits of its operand. */
-static void multiply(const rkre_ew_stage *stage, rkre_line *line, const double *operands)
-{
-    for (size_t i = 0; i < line->count; i++) {
-        double operand =
-            stage->tail.real ? operands[i] : rkre_operand16((int64_t)operands[i], false);
-        if (!stage->set->ew_prelu || line->values[i] < 0)
-            line->values[i] = rkre_stage_settle(&stage->tail, line->values[i] * operand);
-    }
+    /* The multiplier takes the low 16 bits. */
+    for (size_t i = 0; set->ew_multiplies && i < count; i++)
+        operands[i] = (int16_t)(int32_t)operands[i];
 }
 
 void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
 {
     const rkre_settings *set = stage->set;
-    double operands[RKRE_LINE];
+    const rkre_stage_tail *tail = &stage->tail;
+    alignas(64) double values[RKRE_LINE_VALUES];
     if (!stage->operates)
         return;
-    line->spoiled |= stage->spoiled;
-    if (stage->per_pixel) {
-        for (size_t i = 0; i < line->count; i++)
-            operands[i] =
-                operand_of_word(stage, rkre_rdma_pixel_operand(rdma, line->first_pixel + i));
-    } else if (stage->reads_memory) {
-        rkre_rdma_operand(rdma, line->channel, line->first_pixel, line->count, operands);
-    } else {
-        for (size_t i = 0; i < line->count; i++)
-            operands[i] = stage->constants[line->channel % RKRE_COUNT(stage->constants)];
-    }
-    if (!stage->tail.real && !set->ew_convert_bypass)
-        convert(set, line->count, operands);
+    rkre_line_operands operands = fetch(stage, rdma, line, values);
+    if (!tail->hold.real)
+        prepare_integers(stage, values, operands.repeat ? RKRE_PANEL : line->size);
     if (set->ew_multiplies) {
-        multiply(stage, line, operands);
+        tail->lines->multiply(&tail->hold, set->ew_prelu, operands, NULL, line->values, line->size);
         return;
     }
-    for (size_t i = 0; i < line->count; i++)
-        line->values[i] = rkre_stage_settle(
-            &stage->tail, operate((rkre_alu)set->ew_algorithm, line->values[i], operands[i]));
+    tail->lines->operate((rkre_alu)set->ew_algorithm, operands, line->values, line->size);
+    tail->lines->settle(&tail->hold, line->values, line->size);
 }

@@ -183,6 +183,23 @@ void rkre_dma_copy(rkre_dma *port, int64_t offset, void *bytes, size_t size, boo
         memset(ours, 0, size);
 }
 
+void rkre_dma_atoms(rkre_dma *port, int64_t offset, int64_t step, uint8_t *atoms, size_t pitch,
+                    size_t size, size_t count, bool write)
+{
+    for (; count; count--, offset += step, atoms += pitch) {
+        uint8_t *place =
+            step < 0 ? NULL : rkre_dma_cached(port, offset, (count - 1) * (size_t)step + size);
+        if (place) {
+            if (write)
+                rkre_copy_atoms(place, (size_t)step, atoms, pitch, size, count);
+            else
+                rkre_copy_atoms(atoms, pitch, place, (size_t)step, size, count);
+            return;
+        }
+        rkre_dma_copy(port, offset, atoms, size, write);
+    }
+}
+
 const uint8_t *rkre_dma_view(rkre_dma *port, size_t size, rkre_scratch_id id)
 {
     if (!move_to(port, port->base, false))

@@ -8,11 +8,11 @@
 #include "core/util.h"
 #include "dict/fields.h"
 #include "npu/model.h"
-#include "npu/model/mac.h"
+#include "npu/model/lines.h"
 
 enum {
-    RKRE_ATOM = 16,  /* bytes, in the DPU and the PPU */
-    RKRE_LINE = 128, /* the most pixels that pass from block to block at once */
+    RKRE_ATOM = 16, /* bytes, at most */
+    RKRE_LINE = 96, /* the most pixels that pass from block to block at once */
     RKRE_LUT_ENTRIES = 513,
     RKRE_OUTPUT_TO_MEMORY = 2, /* OUTPUT_MODE */
     /* One value through the DPU or the PPU takes as long as about this many multiply-adds. */
@@ -65,6 +65,8 @@ typedef enum rkre_scratch_id {
     RKRE_SCRATCH_FEATURES,
     RKRE_SCRATCH_PANELS,
     RKRE_SCRATCH_SPANS,
+    RKRE_SCRATCH_SLOTS,
+    RKRE_SCRATCH_WINDOWS,
     RKRE_SCRATCH_SUMS,
     RKRE_SCRATCH_COUNT,
 } rkre_scratch_id;
@@ -78,6 +80,7 @@ struct rkre_model {
     rkre_unknown_bits *unknown;
     size_t unknown_count;
     const rkre_mac *mac;
+    const rkre_line_ops *lines;
     rkre_core_state cores[RKRE_MAX_CORES];
     void *scratch[RKRE_SCRATCH_COUNT];
     size_t scratch_size[RKRE_SCRATCH_COUNT];
@@ -129,6 +132,18 @@ static inline bool rkre_exec_enables(const rkre_exec *job, rkre_block block)
     return job->enable & rkre_block_enable(block);
 }
 
+/* The channels of a surface. */
+static inline size_t rkre_lanes(const rkre_exec *job, rkre_dtype type)
+{
+    return RKRE_MAX(job->model->soc->atom_bytes * 8 / rkre_dtype_bits(type), 4);
+}
+
+/* The bytes of one pixel of a surface. */
+static inline size_t rkre_atom_size(const rkre_exec *job, rkre_dtype type)
+{
+    return rkre_lanes(job, type) * rkre_dtype_bits(type) / 8;
+}
+
 int rkre_settings_prepare(rkre_model *model, rkre_error *err);
 /* Fills in job->set. It refuses a task that needs an absent entry or sets an unknown field. */
 int rkre_settings_read(rkre_exec *job);
@@ -162,6 +177,9 @@ typedef struct rkre_dma {
 rkre_dma rkre_dma_open(rkre_exec *job, const int64_t *setting, uint32_t alignment);
 /* Copies across buffers. An unmapped byte hangs the job, and reads then give zeros. */
 void rkre_dma_copy(rkre_dma *port, int64_t offset, void *bytes, size_t size, bool write);
+/* Moves `count` atoms of `size` bytes, which lie `step` bytes apart in memory and `pitch` here. */
+void rkre_dma_atoms(rkre_dma *port, int64_t offset, int64_t step, uint8_t *atoms, size_t pitch,
+                    size_t size, size_t count, bool write);
 /* The bytes in place if one buffer holds them all, and otherwise a copy in scratch; or NULL. */
 const uint8_t *rkre_dma_view(rkre_dma *port, size_t size, rkre_scratch_id id);
 

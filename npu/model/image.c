@@ -9,6 +9,7 @@ enum {
     /* PER_CHANNEL_CVT_EN, as the vendor sets it: the bytes of an atom that hold whole pixels */
     CONVERTS_THREE = 0xfff,
     CONVERTS_ALL = 0xffff,
+    CONVERTERS = 4, /* which the channels take in turn */
 };
 
 static int check_converter(rkre_exec *job, const rkre_conv *conv)
@@ -18,14 +19,12 @@ static int check_converter(rkre_exec *job, const rkre_conv *conv)
         return rkre_refuse(job, &set->data_sign, "unsigned input needs the converter");
     if (set->cvt_bypass)
         return 0;
-    if (!conv->is_image || conv->type != RKRE_INT8)
-        return rkre_refuse(job, &set->cvt_bypass,
-                           "the converter is modelled only for 8-bit images");
-    if (rkre_exec_expect(job, &set->cvt_type, 0) < 0 ||
-        rkre_exec_expect(job, &set->cvt_rounding, 0) < 0)
+    if (conv->type != RKRE_INT8)
+        return rkre_refuse(job, &set->cvt_bypass, "the converter is modelled only for 8 bits");
+    if (rkre_exec_expect(job, &set->cvt_rounding, 0) < 0)
         return -1;
-    return rkre_exec_expect(job, &set->cvt_lanes,
-                            conv->real_channels == 3 ? CONVERTS_THREE : CONVERTS_ALL);
+    bool three = conv->is_image && conv->real_channels == 3;
+    return rkre_exec_expect(job, &set->cvt_lanes, three ? CONVERTS_THREE : CONVERTS_ALL);
 }
 
 int rkre_image_check(rkre_exec *job, const rkre_conv *conv)
@@ -49,16 +48,24 @@ int rkre_image_check(rkre_exec *job, const rkre_conv *conv)
 static void convert_channel(const rkre_conv *conv, size_t channel, uint8_t *row)
 {
     const rkre_settings *set = conv->set;
-    double scale = rkre_operand16(set->all[RKRE_SETTING_cvt_scale_0 + channel], false) *
-                   rkre_shift_factor(set->all[RKRE_SETTING_cvt_shift_0 + channel]);
-    double offset = rkre_operand16(set->all[RKRE_SETTING_cvt_offset_0 + channel], false);
+    size_t which = channel % CONVERTERS;
+    double scale = rkre_operand16(set->all[RKRE_SETTING_cvt_scale_0 + which], false) *
+                   rkre_shift_factor(set->all[RKRE_SETTING_cvt_shift_0 + which]);
+    double offset = rkre_operand16(set->all[RKRE_SETTING_cvt_offset_0 + which], false);
+    double before = set->cvt_type ? offset : 0, after = offset - before;
 
     for (int64_t x = 0; x < conv->width; x++) {
         uint8_t *byte = row + (size_t)x * conv->pixel_bytes + channel;
         double value = set->data_sign ? (int8_t)*byte : *byte;
-        value = rkre_round_even(value * scale) + offset;
+        value = rkre_round_even((value + before) * scale) + after;
         *byte = (uint8_t)(int8_t)rkre_clamp(value, INT8_MIN, INT8_MAX);
     }
+}
+
+void rkre_image_convert(const rkre_conv *conv, uint8_t *row)
+{
+    for (size_t channel = 0; !conv->set->cvt_bypass && channel < conv->real_channels; channel++)
+        convert_channel(conv, channel, row);
 }
 
 /* The line stride counts pixels here, not atoms. */
@@ -67,6 +74,5 @@ void rkre_image_fetch_row(rkre_dma *dma, const rkre_conv *conv, int64_t y, uint8
     int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
     rkre_dma_read(dma, y * conv->set->line_stride * pixel_bytes, row,
                   (size_t)(conv->width * pixel_bytes));
-    for (size_t channel = 0; !conv->set->cvt_bypass && channel < conv->real_channels; channel++)
-        convert_channel(conv, channel, row);
+    rkre_image_convert(conv, row);
 }

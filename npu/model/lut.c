@@ -5,6 +5,7 @@
 enum {
     MUX_BOTH_TABLES = 2,
     LAST = RKRE_LUT_ENTRIES - 1,
+    LONGEST_STEP = 52, /* a longer one gives the same for inputs of 32 bits */
 };
 
 bool rkre_lut_access(rkre_exec *job, const rkre_register *reg)
@@ -34,8 +35,8 @@ static double slope(int64_t scale, int64_t shift)
 #define TABLE(name, number)                                                                        \
     (rkre_lut_table)                                                                               \
     {                                                                                              \
-        .entry = job->core->lut.entry[number], .start = (double)set->name##_start,                 \
-        .end = (double)set->name##_end, .per_step = rkre_shift_factor(set->name##_step),           \
+        .entry = job->core->lut.entry[number], .start = set->name##_start, .end = set->name##_end, \
+        .step = (unsigned)RKRE_MIN(set->name##_step, LONGEST_STEP),                                \
         .slope_below = slope(set->name##_below_scale, set->name##_below_shift),                    \
         .slope_above = slope(set->name##_above_scale, set->name##_above_shift),                    \
     }
@@ -53,7 +54,7 @@ int rkre_lut_open(rkre_exec *job, rkre_lut *lut)
         const rkre_lut_table *table = &lut->table[i];
         if (table->end < table->start)
             return rkre_refuse(job, ends[i], "not modelled, as the range ends before it starts");
-        if ((table->end - table->start) * table->per_step > LAST &&
+        if (table->end - table->start > (int64_t)LAST << table->step &&
             rkre_assume(job, ASSUME_WIDE_LUT_RANGE, ends[i], "the range is wider than the table") <
                 0)
             return -1;
@@ -69,25 +70,26 @@ static double extend(double entry, double change)
     return entry >= 0 && value < 0 ? 0 : value;
 }
 
-static double look_up(const rkre_lut_table *table, double input)
+static double look_up(const rkre_lut_table *table, int64_t input)
 {
-    double inside = rkre_clamp(input, table->start, table->end);
-    double position = RKRE_MIN((inside - table->start) * table->per_step, LAST);
-    size_t index = RKRE_MIN((size_t)position, LAST - 1);
-    double rise = table->entry[index + 1] - table->entry[index];
+    int64_t inside = RKRE_MIN(RKRE_MAX(input, table->start), table->end);
+    int64_t position = RKRE_MIN(inside - table->start, (int64_t)LAST << table->step);
+    int64_t index = RKRE_MIN(position >> table->step, LAST - 1);
+    int64_t rise = table->entry[index + 1] - table->entry[index];
     /* Rounding down is what lets rocket-userspace's LeakyReLU test pass, as it does on a board. */
-    double value = table->entry[index] + floor(rise * (position - (double)index));
+    double value =
+        (double)(table->entry[index] + (rise * (position - (index << table->step)) >> table->step));
     if (input == inside)
         return value;
-    double change = (input - inside) * (input < inside ? table->slope_below : table->slope_above);
-    return rkre_saturate_int32(extend(value, change));
+    double slope = input < inside ? table->slope_below : table->slope_above;
+    return rkre_saturate_int32(extend(value, (double)(input - inside) * slope));
 }
 
-static unsigned choose_table(const rkre_lut *lut, double input)
+static unsigned choose_table(const rkre_lut *lut, int64_t input)
 {
     const rkre_lut_table *le = &lut->table[0], *lo = &lut->table[1];
-    bool in_le = input >= le->start && input <= le->end;
-    bool in_lo = input >= lo->start && input <= lo->end;
+    bool in_le = (uint64_t)(input - le->start) <= (uint64_t)(le->end - le->start);
+    bool in_lo = (uint64_t)(input - lo->start) <= (uint64_t)(lo->end - lo->start);
     if (in_le != in_lo)
         return in_lo;
     if (input < le->start && input < lo->start)
@@ -100,7 +102,7 @@ static unsigned choose_table(const rkre_lut *lut, double input)
 void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values)
 {
     for (size_t i = 0; i < count; i++) {
-        double input = rkre_round_even(rkre_saturate_int32(values[i]));
+        int64_t input = (int64_t)values[i];
         values[i] = look_up(&lut->table[choose_table(lut, input)], input);
     }
 }

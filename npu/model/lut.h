@@ -6,8 +6,8 @@
 
 typedef struct rkre_lut_table {
     const int16_t *entry;
-    double start, end;
-    double per_step; /* entries per unit of input */
+    int64_t start, end;
+    unsigned step; /* log2 of the inputs between two entries */
     double slope_below, slope_above;
 } rkre_lut_table;
 
@@ -19,7 +19,7 @@ typedef struct rkre_lut {
 /* Follows every register write. True when it stored an entry. */
 bool rkre_lut_access(rkre_exec *job, const rkre_register *reg);
 int rkre_lut_open(rkre_exec *job, rkre_lut *lut);
-/* The results are integers, whatever the inputs. */
+/* The inputs are whole and fit 32 bits, as do the results. */
 void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values);
 
 #endif

@@ -23,44 +23,47 @@ static unsigned widen_fp16(const uint8_t *bytes, size_t count, double *wide)
     return rkre_fp16_span(greatest, least);
 }
 
-static void add_integers(const int16_t *features, const int16_t *weights, size_t kernels,
-                         int32_t *sums, size_t stride)
+static void add_integers(const rkre_run *run)
 {
-    for (size_t n = 0; n < kernels; n++)
-        for (size_t c = 0; c < RKRE_RUN; c++)
-            for (size_t p = 0; p < RKRE_PANEL; p++)
-                sums[n * stride + p] +=
-                    features[(c / 2 * RKRE_PANEL + p) * 2 + c % 2] * weights[n * RKRE_RUN + c];
-}
-
-static void sum_run(const double *features, const double *kernel, double run[RKRE_PANEL])
-{
-    for (size_t p = 0; p < RKRE_PANEL; p++)
-        run[p] = 0;
-    for (size_t c = 0; c < RKRE_RUN; c++)
-        for (size_t p = 0; p < RKRE_PANEL; p++)
-            run[p] += features[c * RKRE_PANEL + p] * kernel[c];
-}
-
-static void add_reals(const double *features, const double *weights, size_t kernels, float *sums,
-                      size_t stride)
-{
-    for (size_t n = 0; n < kernels; n++) {
-        double run[RKRE_PANEL];
-        sum_run(features, weights + n * RKRE_RUN, run);
-        for (size_t p = 0; p < RKRE_PANEL; p++)
-            sums[n * stride + p] += (float)run[p];
+    const int16_t *weights = run->weights;
+    int32_t *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p++, sums += RKRE_PANEL) {
+        const int16_t *pixel = rkre_run_integers(run, p);
+        for (size_t c = 0; c < run->channels; c++)
+            for (size_t n = 0; n < RKRE_PANEL; n++)
+                sums[n] += pixel[c] * weights[(c / 2 * RKRE_PANEL + n) * 2 + c % 2];
     }
 }
 
-void rkre_mac_add_wide(const double *features, const double *weights, size_t kernels, double *sums,
-                       size_t stride)
+static void sum_run(const rkre_run *run, size_t pixel, double sums[RKRE_PANEL])
 {
-    for (size_t n = 0; n < kernels; n++) {
-        double run[RKRE_PANEL];
-        sum_run(features, weights + n * RKRE_RUN, run);
-        for (size_t p = 0; p < RKRE_PANEL; p++)
-            sums[n * stride + p] += run[p];
+    const double *features = rkre_run_reals(run, pixel), *weights = run->weights;
+    for (size_t n = 0; n < RKRE_PANEL; n++)
+        sums[n] = 0;
+    for (size_t c = 0; c < run->channels; c++)
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            sums[n] += features[c] * weights[c * RKRE_PANEL + n];
+}
+
+static void add_reals(const rkre_run *run)
+{
+    float *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p++, sums += RKRE_PANEL) {
+        double part[RKRE_PANEL];
+        sum_run(run, p, part);
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            sums[n] += (float)part[n];
+    }
+}
+
+void rkre_mac_add_wide(const rkre_run *run)
+{
+    double *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p++, sums += RKRE_PANEL) {
+        double part[RKRE_PANEL];
+        sum_run(run, p, part);
+        for (size_t n = 0; n < RKRE_PANEL; n++)
+            sums[n] += part[n];
     }
 }
 
@@ -80,49 +83,41 @@ static float round_sum(double high, double low)
 
 /* Products of fp16 values are multiples of 2^-48 below 2^32. Cut at 2^-8, each half of a run's sum
  * fits a double. */
-static float exact_run(const double *pixel, const double *kernel)
+static void add_exact_run(const rkre_run *run, size_t pixel, const float *before)
 {
-    double high = 0, low = 0;
-    for (size_t c = 0; c < RKRE_RUN; c++) {
-        double product = pixel[c * RKRE_PANEL] * kernel[c];
-        double top = (product + 0x1.8p44) - 0x1.8p44;
-        high += top;
-        low += product - top;
-    }
-    return round_sum(high, low);
-}
-
-/* No less than the span of one run. */
-static int span_of(const double *values, size_t step)
-{
-    int high = 0, low = INT16_MAX;
-    for (size_t c = 0; c < RKRE_RUN; c++) {
-        uint64_t bits;
-        memcpy(&bits, &values[c * step], sizeof bits);
-        int exponent = (int)(bits >> 52 & 0x7ff);
-        high = exponent > high ? exponent : high;
-        low = exponent && exponent < low ? exponent : low;
-    }
-    return high > low ? high - low : 0;
-}
-
-void rkre_mac_add_exactly(const rkre_mac *mac, const double *features, const double *weights,
-                          size_t kernels, float *sums, size_t stride)
-{
-    float runs[RKRE_MAX_KERNELS][RKRE_PANEL];
-    int pixel_span[RKRE_PANEL];
-    memset(runs, 0, kernels * sizeof runs[0]);
-    mac->add_reals(features, weights, kernels, runs[0], RKRE_PANEL);
-    for (size_t p = 0; p < RKRE_PANEL; p++)
-        pixel_span[p] = span_of(features + p, RKRE_PANEL);
-    for (size_t n = 0; n < kernels; n++) {
-        const double *kernel = weights + n * RKRE_RUN;
-        int room = RKRE_EXACT_SPAN - span_of(kernel, 1);
-        for (size_t p = 0; p < RKRE_PANEL; p++) {
-            if (pixel_span[p] > room && isfinite(runs[n][p]))
-                runs[n][p] = exact_run(features + p, kernel);
-            sums[n * stride + p] += runs[n][p];
+    const double *features = rkre_run_reals(run, pixel), *weights = run->weights;
+    float *sums = (float *)run->sums + pixel * RKRE_PANEL;
+    double high[RKRE_PANEL] = {0}, low[RKRE_PANEL] = {0};
+    for (size_t c = 0; c < run->channels; c++) {
+        for (size_t n = 0; n < RKRE_PANEL; n++) {
+            double product = features[c] * weights[c * RKRE_PANEL + n];
+            double top = (product + 0x1.8p44) - 0x1.8p44;
+            high[n] += top;
+            low[n] += product - top;
         }
+    }
+    for (size_t n = 0; n < RKRE_PANEL; n++)
+        sums[n] = before[n] + (isfinite(high[n]) ? round_sum(high[n], low[n]) : (float)high[n]);
+}
+
+void rkre_mac_add_exactly(const rkre_mac *mac, const rkre_run *run, const uint8_t *spans,
+                          unsigned span)
+{
+    for (size_t first = 0; first < run->pixels; first += RKRE_PIXEL_STEP) {
+        rkre_run part = *run;
+        float before[RKRE_PIXEL_STEP][RKRE_PANEL];
+        unsigned inexact = 0;
+        part.slots += first;
+        part.sums = (float *)run->sums + first * RKRE_PANEL;
+        part.pixels = run->pixels - first < RKRE_PIXEL_STEP ? run->pixels - first : RKRE_PIXEL_STEP;
+        for (size_t p = 0; p < part.pixels; p++)
+            inexact |= (unsigned)(span + spans[part.slots[p]] > RKRE_EXACT_SPAN) << p;
+        if (inexact)
+            memcpy(before, part.sums, sizeof before);
+        mac->add_reals(&part);
+        for (size_t p = 0; inexact >> p; p++)
+            if (inexact >> p & 1)
+                add_exact_run(&part, p, before[p]);
     }
 }
 

@@ -8,29 +8,36 @@
 #include <string.h>
 
 enum {
-    RKRE_RUN = 32,         /* channels whose products are summed before any rounding */
-    RKRE_PANEL = 16,       /* pixels taken together */
-    RKRE_KERNEL_STEP = 8,  /* kernels come in multiples of this */
-    RKRE_MAX_KERNELS = 64, /* in one call */
+    RKRE_RUN = 32,        /* channels whose products are summed before any rounding */
+    RKRE_PANEL = 16,      /* kernels taken together */
+    RKRE_PIXEL_STEP = 12, /* a path may round the pixels of a run up to a multiple of this */
     /* A run's sum is exact in a double while the spans of its operands add up to no more: 53 bits,
      * less 11 for each significand and 5 for the carries. */
     RKRE_EXACT_SPAN = 26,
 };
 
-/* Features are [channel][pixel], and as integers [pair of channels][pixel][2]. Weights are
- * [kernel][channel]. The sums of kernel n start at sums[n * stride]. */
+/* One run of channels under one tap, for a panel of kernels and some pixels. Operands are int16_t
+ * for add_integers, and otherwise double. */
+typedef struct rkre_run {
+    const void *features;  /* [slot][pitch] */
+    const uint32_t *slots; /* of each pixel */
+    size_t pitch, pixels;
+    size_t channels;     /* an even number */
+    const void *weights; /* [channel][kernel], and as integers [pair of channels][kernel][2] */
+    void *sums;          /* [pixel][kernel] */
+} rkre_run;
+
 typedef struct rkre_mac {
     const char *name;
-    /* `count` is a multiple of RKRE_RUN. */
+    /* `count` is a multiple of 16. */
     void (*widen_int8)(const uint8_t *bytes, size_t count, int16_t *wide);
-    /* Returns the span: how far the exponents of the values other than 0 lie apart. */
+    /* `count` is a multiple of 8. Returns the span: how far the exponents of the values other than
+     * 0 lie apart. */
     unsigned (*widen_fp16)(const uint8_t *bytes, size_t count, double *wide);
-    /* Operands must fit 8 bits. */
-    void (*add_integers)(const int16_t *features, const int16_t *weights, size_t kernels,
-                         int32_t *sums, size_t stride);
-    /* Sums the run in a double, in order, rounds it to fp32, and adds it in fp32. */
-    void (*add_reals)(const double *features, const double *weights, size_t kernels, float *sums,
-                      size_t stride);
+    /* Operands must fit 8 bits. Sums are int32_t. */
+    void (*add_integers)(const rkre_run *run);
+    /* Sums the run in a double, in order, rounds it to fp32, and adds it to sums of fp32. */
+    void (*add_reals)(const rkre_run *run);
 } rkre_mac;
 
 /* Those that this processor can run, fastest first, then NULL. The last is the plain one. */
@@ -40,12 +47,22 @@ const rkre_mac *rkre_mac_avx2(void);
 const rkre_mac *rkre_mac_avx512(void);
 const rkre_mac *rkre_mac_neon(void);
 
-/* add_reals for fp16 operands of any span: each run's sum is exact before it is rounded. */
-void rkre_mac_add_exactly(const rkre_mac *mac, const double *features, const double *weights,
-                          size_t kernels, float *sums, size_t stride);
-/* For 16-bit integers, laid out as reals, whose sums pass 32 bits. */
-void rkre_mac_add_wide(const double *features, const double *weights, size_t kernels, double *sums,
-                       size_t stride);
+/* add_reals for fp16 operands of any span: each run's sum is exact before it is rounded. `spans`
+ * are those of the slots, and `span` is that of the weights. */
+void rkre_mac_add_exactly(const rkre_mac *mac, const rkre_run *run, const uint8_t *spans,
+                          unsigned span);
+/* For 16-bit integers, laid out as reals, whose sums pass 32 bits and are doubles. */
+void rkre_mac_add_wide(const rkre_run *run);
+
+static inline const double *rkre_run_reals(const rkre_run *run, size_t pixel)
+{
+    return (const double *)run->features + run->slots[pixel] * run->pitch;
+}
+
+static inline const int16_t *rkre_run_integers(const rkre_run *run, size_t pixel)
+{
+    return (const int16_t *)run->features + run->slots[pixel] * run->pitch;
+}
 
 /* The span of fp16 values, from their greatest magnitude and their least magnitude minus one
  * (which turns a zero into the greatest number). Subnormals count as exponent 1. */

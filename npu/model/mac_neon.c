@@ -1,4 +1,4 @@
-/* The array in NEON, which every 64-bit ARM processor has. Each lane is a pixel. */
+/* The array in NEON, which every 64-bit ARM processor has. Each lane is a kernel. */
 #include "npu/model/mac.h"
 
 #if defined(__aarch64__)
@@ -28,49 +28,48 @@ static unsigned widen_fp16(const uint8_t *bytes, size_t count, double *wide)
     return rkre_fp16_span(vmaxv_u16(greatest), vminv_u16(least));
 }
 
-static void add_integers(const int16_t *features, const int16_t *weights, size_t kernels,
-                         int32_t *sums, size_t stride)
+/* Four pixels at a time. */
+static void add_integers(const rkre_run *run)
 {
-    for (size_t n = 0; n < kernels; n += 4, weights += 4 * RKRE_RUN, sums += 4 * stride) {
+    const int16_t *weights = run->weights;
+    int32_t *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 4, sums += 4 * RKRE_PANEL) {
+        const int16_t *pixels[4];
         int32x4_t sum[16];
+        UNROLLED (size_t i = 0; i < 4; i++)
+            pixels[i] = rkre_run_integers(run, p + i);
         UNROLLED (size_t i = 0; i < 16; i++)
-            sum[i] = vld1q_s32(sums + i / 4 * stride + i % 4 * 4);
-        for (size_t c = 0; c < RKRE_RUN; c += 2) {
+            sum[i] = vld1q_s32(sums + i * 4);
+        for (size_t c = 0; c < run->channels; c += 2) {
             UNROLLED (size_t i = 0; i < 16; i++) {
-                int16x4x2_t pixels = vld2_s16(features + c * RKRE_PANEL + i % 4 * 8);
-                const int16_t *pair = weights + i / 4 * RKRE_RUN + c;
-                sum[i] = vmlal_n_s16(sum[i], pixels.val[0], pair[0]);
-                sum[i] = vmlal_n_s16(sum[i], pixels.val[1], pair[1]);
+                int16x4x2_t kernels = vld2_s16(weights + c * RKRE_PANEL + i % 4 * 8);
+                sum[i] = vmlal_n_s16(sum[i], kernels.val[0], pixels[i / 4][c]);
+                sum[i] = vmlal_n_s16(sum[i], kernels.val[1], pixels[i / 4][c + 1]);
             }
         }
         UNROLLED (size_t i = 0; i < 16; i++)
-            vst1q_s32(sums + i / 4 * stride + i % 4 * 4, sum[i]);
+            vst1q_s32(sums + i * 4, sum[i]);
     }
 }
 
-/* Four kernels by eight pixels. */
-static void add_tile(const double *features, const double *weights, float *sums, size_t stride)
+/* Two pixels at a time. */
+static void add_reals(const rkre_run *run)
 {
-    float64x2_t run[16];
-    UNROLLED (size_t i = 0; i < 16; i++)
-        run[i] = vdupq_n_f64(0);
-    for (size_t c = 0; c < RKRE_RUN; c++) {
+    const double *weights = run->weights;
+    float *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 2, sums += 2 * RKRE_PANEL) {
+        const double *pixels[] = {rkre_run_reals(run, p), rkre_run_reals(run, p + 1)};
+        float64x2_t part[16];
         UNROLLED (size_t i = 0; i < 16; i++)
-            run[i] = vfmaq_n_f64(run[i], vld1q_f64(features + c * RKRE_PANEL + i % 4 * 2),
-                                 weights[i / 4 * RKRE_RUN + c]);
+            part[i] = vdupq_n_f64(0);
+        for (size_t c = 0; c < run->channels; c++) {
+            UNROLLED (size_t i = 0; i < 16; i++)
+                part[i] = vfmaq_n_f64(part[i], vld1q_f64(weights + c * RKRE_PANEL + i % 8 * 2),
+                                      pixels[i / 8][c]);
+        }
+        UNROLLED (size_t i = 0; i < 16; i++)
+            vst1_f32(sums + i * 2, vadd_f32(vld1_f32(sums + i * 2), vcvt_f32_f64(part[i])));
     }
-    UNROLLED (size_t i = 0; i < 16; i++) {
-        float *sum = sums + i / 4 * stride + i % 4 * 2;
-        vst1_f32(sum, vadd_f32(vld1_f32(sum), vcvt_f32_f64(run[i])));
-    }
-}
-
-static void add_reals(const double *features, const double *weights, size_t kernels, float *sums,
-                      size_t stride)
-{
-    for (size_t n = 0; n < kernels; n += 4)
-        for (size_t p = 0; p < RKRE_PANEL; p += 8)
-            add_tile(features + p, weights + n * RKRE_RUN, sums + n * stride + p, stride);
 }
 
 const rkre_mac *rkre_mac_neon(void)

@@ -1,4 +1,4 @@
-/* The array in AVX2 and AVX-512. Each lane is a pixel, and weights are broadcast. */
+/* The array in AVX2 and AVX-512. Each lane is a kernel, and features are broadcast. */
 #include "npu/model/mac.h"
 
 #if defined(__x86_64__)
@@ -7,12 +7,14 @@
 #define AVX2 __attribute__((target("avx2,fma,f16c")))
 #define AVX512 __attribute__((target("avx2,fma,f16c,avx512f,avx512bw,avx512vnni")))
 /* Unrolled, the arrays of sums live in registers. */
-#define UNROLLED _Pragma("GCC unroll 8") for
+#define UNROLLED _Pragma("GCC unroll 12") for
+/* AVX2 has just enough registers, if the compiler neither reorders nor reloads. */
+#define IN_REGISTER(vector) __asm__("" : "+x"(vector))
 
-static int32_t pair_at(const int16_t *weights)
+static int32_t pair_at(const int16_t *features)
 {
     int32_t pair;
-    memcpy(&pair, weights, sizeof pair);
+    memcpy(&pair, features, sizeof pair);
     return pair;
 }
 
@@ -24,22 +26,21 @@ AVX2 static void widen_int8(const uint8_t *bytes, size_t count, int16_t *wide)
     }
 }
 
-AVX2 static unsigned least_lane(__m256i lanes)
+AVX2 static unsigned least_lane(__m128i lanes)
 {
-    __m128i half = _mm_min_epu16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
-    return (unsigned)_mm_extract_epi16(_mm_minpos_epu16(half), 0);
+    return (unsigned)_mm_extract_epi16(_mm_minpos_epu16(lanes), 0);
 }
 
 AVX2 static unsigned span_of(const uint8_t *bytes, size_t count)
 {
-    __m256i ones = _mm256_set1_epi16(-1), greatest = _mm256_setzero_si256(), least = ones;
-    for (size_t i = 0; i < count; i += 16) {
-        __m256i halves = _mm256_loadu_si256((const void *)(bytes + 2 * i));
-        __m256i magnitudes = _mm256_and_si256(halves, _mm256_set1_epi16(0x7fff));
-        greatest = _mm256_max_epu16(greatest, magnitudes);
-        least = _mm256_min_epu16(least, _mm256_add_epi16(magnitudes, ones));
+    __m128i ones = _mm_set1_epi16(-1), greatest = _mm_setzero_si128(), least = ones;
+    for (size_t i = 0; i < count; i += 8) {
+        __m128i halves = _mm_loadu_si128((const void *)(bytes + 2 * i));
+        __m128i magnitudes = _mm_and_si128(halves, _mm_set1_epi16(0x7fff));
+        greatest = _mm_max_epu16(greatest, magnitudes);
+        least = _mm_min_epu16(least, _mm_add_epi16(magnitudes, ones));
     }
-    return rkre_fp16_span(0xffff - least_lane(_mm256_xor_si256(greatest, ones)), least_lane(least));
+    return rkre_fp16_span(0xffff - least_lane(_mm_xor_si128(greatest, ones)), least_lane(least));
 }
 
 AVX2 static unsigned widen_fp16_avx2(const uint8_t *bytes, size_t count, double *wide)
@@ -52,50 +53,56 @@ AVX2 static unsigned widen_fp16_avx2(const uint8_t *bytes, size_t count, double 
     return span_of(bytes, count);
 }
 
-AVX2 static void add_integers_avx2(const int16_t *features, const int16_t *weights, size_t kernels,
-                                   int32_t *sums, size_t stride)
+/* Six pixels at a time. */
+AVX2 static void add_integers_avx2(const rkre_run *run)
 {
-    for (size_t n = 0; n < kernels; n += 4, weights += 4 * RKRE_RUN, sums += 4 * stride) {
-        __m256i sum[8];
-        UNROLLED (size_t i = 0; i < 8; i++)
-            sum[i] = _mm256_loadu_si256((const void *)(sums + i / 2 * stride + i % 2 * 8));
-        for (size_t c = 0; c < RKRE_RUN; c += 2) {
-            const __m256i *pixels = (const void *)(features + c * RKRE_PANEL);
-            UNROLLED (size_t i = 0; i < 8; i++) {
-                __m256i pair = _mm256_set1_epi32(pair_at(weights + i / 2 * RKRE_RUN + c));
-                __m256i products = _mm256_madd_epi16(_mm256_loadu_si256(pixels + i % 2), pair);
+    const int16_t *weights = run->weights;
+    __m256i *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 6, sums += 12) {
+        const int16_t *pixels[6];
+        __m256i sum[12];
+        UNROLLED (size_t i = 0; i < 6; i++)
+            pixels[i] = rkre_run_integers(run, p + i);
+        UNROLLED (size_t i = 0; i < 12; i++)
+            sum[i] = _mm256_loadu_si256(sums + i);
+        for (size_t c = 0; c < run->channels; c += 2) {
+            const __m256i *kernels = (const void *)(weights + c * RKRE_PANEL);
+            UNROLLED (size_t i = 0; i < 12; i++) {
+                __m256i pair = _mm256_set1_epi32(pair_at(pixels[i / 2] + c));
+                __m256i products = _mm256_madd_epi16(_mm256_loadu_si256(kernels + i % 2), pair);
                 sum[i] = _mm256_add_epi32(sum[i], products);
+                IN_REGISTER(sum[i]);
             }
         }
-        UNROLLED (size_t i = 0; i < 8; i++)
-            _mm256_storeu_si256((void *)(sums + i / 2 * stride + i % 2 * 8), sum[i]);
+        UNROLLED (size_t i = 0; i < 12; i++)
+            _mm256_storeu_si256(sums + i, sum[i]);
     }
 }
 
-/* Four kernels by eight pixels. */
-AVX2 static void add_tile_avx2(const double *features, const double *weights, float *sums,
-                               size_t stride)
+/* Three pixels at a time. */
+AVX2 static void add_reals_avx2(const rkre_run *run)
 {
-    __m256d run[8];
-    UNROLLED (size_t i = 0; i < 8; i++)
-        run[i] = _mm256_setzero_pd();
-    for (size_t c = 0; c < RKRE_RUN; c++) {
-        UNROLLED (size_t i = 0; i < 8; i++)
-            run[i] = _mm256_fmadd_pd(_mm256_loadu_pd(features + c * RKRE_PANEL + i % 2 * 4),
-                                     _mm256_set1_pd(weights[i / 2 * RKRE_RUN + c]), run[i]);
+    const double *weights = run->weights;
+    float *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 3, sums += 3 * RKRE_PANEL) {
+        const double *pixels[3];
+        __m256d part[3][4];
+        UNROLLED (size_t i = 0; i < 3; i++)
+            pixels[i] = rkre_run_reals(run, p + i);
+        UNROLLED (size_t i = 0; i < 12; i++)
+            part[i / 4][i % 4] = _mm256_setzero_pd();
+        for (size_t c = 0; c < run->channels; c++) {
+            UNROLLED (size_t n = 0; n < 4; n++) {
+                __m256d kernels = _mm256_loadu_pd(weights + c * RKRE_PANEL + n * 4);
+                IN_REGISTER(kernels);
+                UNROLLED (size_t i = 0; i < 3; i++)
+                    part[i][n] = _mm256_fmadd_pd(kernels, _mm256_set1_pd(pixels[i][c]), part[i][n]);
+            }
+        }
+        UNROLLED (size_t i = 0; i < 12; i++)
+            _mm_storeu_ps(sums + i * 4, _mm_add_ps(_mm_loadu_ps(sums + i * 4),
+                                                   _mm256_cvtpd_ps(part[i / 4][i % 4])));
     }
-    UNROLLED (size_t i = 0; i < 8; i++) {
-        float *sum = sums + i / 2 * stride + i % 2 * 4;
-        _mm_storeu_ps(sum, _mm_add_ps(_mm_loadu_ps(sum), _mm256_cvtpd_ps(run[i])));
-    }
-}
-
-AVX2 static void add_reals_avx2(const double *features, const double *weights, size_t kernels,
-                                float *sums, size_t stride)
-{
-    for (size_t n = 0; n < kernels; n += 4)
-        for (size_t p = 0; p < RKRE_PANEL; p += 8)
-            add_tile_avx2(features + p, weights + n * RKRE_RUN, sums + n * stride + p, stride);
 }
 
 AVX512 static unsigned widen_fp16_avx512(const uint8_t *bytes, size_t count, double *wide)
@@ -107,40 +114,49 @@ AVX512 static unsigned widen_fp16_avx512(const uint8_t *bytes, size_t count, dou
     return span_of(bytes, count);
 }
 
-AVX512 static void add_integers_avx512(const int16_t *features, const int16_t *weights,
-                                       size_t kernels, int32_t *sums, size_t stride)
+/* Twelve pixels at a time. */
+AVX512 static void add_integers_avx512(const rkre_run *run)
 {
-    for (size_t n = 0; n < kernels; n += 8, weights += 8 * RKRE_RUN, sums += 8 * stride) {
-        __m512i sum[8];
-        UNROLLED (size_t i = 0; i < 8; i++)
-            sum[i] = _mm512_loadu_si512(sums + i * stride);
-        for (size_t c = 0; c < RKRE_RUN; c += 2) {
-            __m512i pixels = _mm512_loadu_si512(features + c * RKRE_PANEL);
-            UNROLLED (size_t i = 0; i < 8; i++)
-                sum[i] = _mm512_dpwssd_epi32(
-                    sum[i], pixels, _mm512_set1_epi32(pair_at(weights + i * RKRE_RUN + c)));
+    const int16_t *weights = run->weights;
+    int32_t *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 12, sums += 12 * RKRE_PANEL) {
+        const int16_t *pixels[12];
+        __m512i sum[12];
+        UNROLLED (size_t i = 0; i < 12; i++) {
+            pixels[i] = rkre_run_integers(run, p + i);
+            sum[i] = _mm512_loadu_si512(sums + i * RKRE_PANEL);
         }
-        UNROLLED (size_t i = 0; i < 8; i++)
-            _mm512_storeu_si512(sums + i * stride, sum[i]);
+        for (size_t c = 0; c < run->channels; c += 2) {
+            __m512i kernels = _mm512_loadu_si512(weights + c * RKRE_PANEL);
+            UNROLLED (size_t i = 0; i < 12; i++)
+                sum[i] =
+                    _mm512_dpwssd_epi32(sum[i], kernels, _mm512_set1_epi32(pair_at(pixels[i] + c)));
+        }
+        UNROLLED (size_t i = 0; i < 12; i++)
+            _mm512_storeu_si512(sums + i * RKRE_PANEL, sum[i]);
     }
 }
 
-AVX512 static void add_reals_avx512(const double *features, const double *weights, size_t kernels,
-                                    float *sums, size_t stride)
+/* Six pixels at a time. */
+AVX512 static void add_reals_avx512(const rkre_run *run)
 {
-    for (size_t n = 0; n < kernels; n += 4, weights += 4 * RKRE_RUN, sums += 4 * stride) {
-        __m512d run[8];
-        UNROLLED (size_t i = 0; i < 8; i++)
-            run[i] = _mm512_setzero_pd();
-        for (size_t c = 0; c < RKRE_RUN; c++) {
-            UNROLLED (size_t i = 0; i < 8; i++)
-                run[i] = _mm512_fmadd_pd(_mm512_loadu_pd(features + c * RKRE_PANEL + i % 2 * 8),
-                                         _mm512_set1_pd(weights[i / 2 * RKRE_RUN + c]), run[i]);
+    const double *weights = run->weights;
+    float *sums = run->sums;
+    for (size_t p = 0; p < run->pixels; p += 6, sums += 6 * RKRE_PANEL) {
+        const double *pixels[6];
+        __m512d part[12];
+        UNROLLED (size_t i = 0; i < 6; i++)
+            pixels[i] = rkre_run_reals(run, p + i);
+        UNROLLED (size_t i = 0; i < 12; i++)
+            part[i] = _mm512_setzero_pd();
+        for (size_t c = 0; c < run->channels; c++) {
+            UNROLLED (size_t i = 0; i < 12; i++)
+                part[i] = _mm512_fmadd_pd(_mm512_loadu_pd(weights + c * RKRE_PANEL + i % 2 * 8),
+                                          _mm512_set1_pd(pixels[i / 2][c]), part[i]);
         }
-        UNROLLED (size_t i = 0; i < 8; i++) {
-            float *sum = sums + i / 2 * stride + i % 2 * 8;
-            _mm256_storeu_ps(sum, _mm256_add_ps(_mm256_loadu_ps(sum), _mm512_cvtpd_ps(run[i])));
-        }
+        UNROLLED (size_t i = 0; i < 12; i++)
+            _mm256_storeu_ps(sums + i * 8, _mm256_add_ps(_mm256_loadu_ps(sums + i * 8),
+                                                         _mm512_cvtpd_ps(part[i])));
     }
 }
 

@@ -37,6 +37,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
         rkre_model_free(model);
         return NULL;
     }
+    model->lines = rkre_line_ops_beside(model->mac);
     return model;
 }
 

@@ -8,16 +8,11 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "npu/model/exec.h"
+#include "core/dtype.h"
 
 static inline bool rkre_is_real(rkre_dtype type)
 {
     return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32 || type == RKRE_TF32;
-}
-
-static inline size_t rkre_lanes(rkre_dtype type)
-{
-    return RKRE_ATOM * 8 / rkre_dtype_bits(type);
 }
 
 /* NaN gives `low`. */
@@ -40,7 +35,8 @@ static inline double rkre_round_even(double value)
 
 static inline double rkre_round(double value, bool ties_away)
 {
-    return ties_away ? round(value) : rkre_round_even(value);
+    double even = rkre_round_even(value);
+    return (ties_away & (fabs(value - even) == 0.5)) ? value + copysign(0.5, value) : even;
 }
 
 /* The factor of a right shift. */
@@ -62,15 +58,15 @@ static inline double rkre_operand32(int64_t bits, bool real)
     return real ? (double)rkre_fp32_of_bits((uint32_t)bits) : (double)(int32_t)(uint32_t)bits;
 }
 
+/* `type` has 16 bits. */
+static inline double rkre_operand_of(int64_t bits, rkre_dtype type)
+{
+    return rkre_dtype_load(type, &(uint16_t){(uint16_t)bits}, 0);
+}
+
 static inline double rkre_operand16(int64_t bits, bool real)
 {
     return real ? (double)rkre_fp16_to_float((uint16_t)bits) : (double)(int16_t)(uint16_t)bits;
 }
-
-/* One lane of `count` consecutive atoms. Stores saturate or round as the type requires. */
-void rkre_lane_load(rkre_dtype type, const uint8_t *atoms, unsigned lane, size_t count,
-                    double *values);
-void rkre_lane_store(rkre_dtype type, uint8_t *atoms, unsigned lane, size_t count,
-                     const double *values);
 
 #endif

@@ -1,5 +1,5 @@
-/* The PPU and its reader: pooling, an atom of channels at a time. */
-#include "npu/model/exec.h"
+/* The PPU and its reader: pooling, a line of one surface at a time. */
+#include "npu/model/line.h"
 #include "npu/model/number.h"
 
 enum {
@@ -13,7 +13,9 @@ typedef struct ppu {
     const rkre_settings *set;
     rkre_dma in, out;
     rkre_dtype type;
-    unsigned lanes;
+    size_t lanes, atom; /* the channels and the bytes of a pixel */
+    int64_t unit;       /* of strides */
+    const rkre_line_ops *lines;
     double padding;
     double reciprocal; /* of the window's area */
     bool spoiled;
@@ -33,6 +35,10 @@ static int check_ppu(rkre_exec *job)
         rkre_exec_expect(job, &set->pool_read_height, set->pool_in_height) < 0 ||
         rkre_exec_expect(job, &set->pool_read_channels, set->pool_in_channels) < 0 ||
         rkre_exec_expect(job, &set->pool_channels, set->pool_in_channels) < 0)
+        return -1;
+    /* These bits continue the pad value, and so repeat its sign. */
+    if (set->pool_pad_high > 0 &&
+        rkre_exec_expect(job, &set->pool_pad_high, (int32_t)set->pool_pad_value < 0 ? 7 : 0) < 0)
         return -1;
     if (set->pool_element_size == 0)
         return 0;
@@ -63,7 +69,10 @@ static ppu open_ppu(rkre_exec *job)
         .in = rkre_dma_open(job, &set->pool_read_address, RKRE_ATOM),
         .out = rkre_dma_open(job, &set->pool_address, RKRE_ATOM),
         .type = type,
-        .lanes = (unsigned)rkre_lanes(type),
+        .lanes = rkre_lanes(job, type),
+        .atom = rkre_atom_size(job, type),
+        .unit = job->model->soc->atom_bytes,
+        .lines = job->model->lines,
         .padding = (double)(((set->pool_pad_value & (2 * sign - 1)) ^ sign) - sign),
         .reciprocal = (double)(set->reciprocal_width * set->reciprocal_height) * 0x1p-32,
         .spoiled = set->pool_element_size == 0,
@@ -73,64 +82,73 @@ static ppu open_ppu(rkre_exec *job)
         self.reciprocal = rkre_operand16(set->reciprocal_width, true) *
                           rkre_operand16(set->reciprocal_height, true) * 0x1p-32;
     }
+    /* The vendor leaves the value 0 for a maximum, even of int8 values whose zero is -128. */
+    if (set->pool_method != AVERAGE)
+        self.padding = set->pool_method == MAXIMUM ? -INFINITY : INFINITY;
     if (self.spoiled)
         rkre_warn(job, &set->pool_element_size, "elements are read as 4 bits");
     return self;
 }
 
-static void read_pixel(ppu *self, int64_t surface, int64_t x, int64_t y, double *values)
+/* What lies under one tap of `count` windows of a row, of which the first has it at (x, y). */
+static void read_tap(ppu *self, int64_t surface, int64_t x, int64_t y, size_t count, double *values)
 {
     const rkre_settings *set = self->set;
-    uint8_t atom[RKRE_ATOM];
-    bool inside = x >= 0 && y >= 0 && x < set->pool_in_width && y < set->pool_in_height;
-    if (inside) {
-        int64_t offset = surface * set->pool_surface_stride + y * set->pool_line_stride + x;
-        rkre_dma_read(&self->in, offset * RKRE_ATOM, atom, RKRE_ATOM);
-    }
-    for (unsigned lane = 0; lane < self->lanes; lane++)
-        values[lane] = inside ? rkre_dtype_load(self->type, atom, lane) : self->padding;
+    int64_t step = set->pool_stride_x, lanes = (int64_t)self->lanes;
+    int64_t first = RKRE_MIN(x < 0 ? (step - 1 - x) / step : 0, (int64_t)count);
+    int64_t end = RKRE_MIN((set->pool_in_width - x + step - 1) / step, (int64_t)count);
+    if (y < 0 || y >= set->pool_in_height || end < first)
+        end = first;
+    size_t inside = (size_t)(end - first), size = rkre_align(inside * self->lanes, RKRE_PANEL);
+    uint8_t atoms[RKRE_LINE * RKRE_ATOM];
+    int64_t start = surface * set->pool_surface_stride + y * set->pool_line_stride;
+    memset(atoms, 0, size / self->lanes * self->atom);
+    rkre_dma_atoms(&self->in, start * self->unit + (x + first * step) * (int64_t)self->atom,
+                   step * (int64_t)self->atom, atoms, self->atom, self->atom, inside, false);
+    self->lines->load(self->type, atoms, values + first * lanes, size);
+    for (int64_t i = 0; i < first * lanes; i++)
+        values[i] = self->padding;
+    for (size_t i = (size_t)(end * lanes); i < rkre_align(count * self->lanes, RKRE_PANEL); i++)
+        values[i] = self->padding;
 }
 
-static double combine(int64_t method, double so_far, double value)
+static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, size_t count, uint8_t *atoms)
 {
-    if (method == AVERAGE)
-        return so_far + value;
-    return (method == MAXIMUM ? value > so_far : value < so_far) ? value : so_far;
-}
-
-static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, uint8_t *atom)
-{
+    static const rkre_alu alus[] = {RKRE_ALU_ADD, RKRE_ALU_MAX, RKRE_ALU_MIN};
     const rkre_settings *set = self->set;
+    const rkre_line_ops *lines = self->lines;
     int64_t left = x * set->pool_stride_x - set->pool_pad_left;
     int64_t top = y * set->pool_stride_y - set->pool_pad_top;
-    double results[RKRE_ATOM] = {0}, values[RKRE_ATOM] = {0};
-    read_pixel(self, surface, left, top, results);
+    size_t size = rkre_align(count * self->lanes, RKRE_PANEL);
+    double results[RKRE_LINE_VALUES + RKRE_PANEL], values[RKRE_LINE_VALUES + RKRE_PANEL];
+    read_tap(self, surface, left, top, count, results);
     for (int64_t tap = 1; tap < set->pool_kernel_width * set->pool_kernel_height; tap++) {
-        read_pixel(self, surface, left + tap % set->pool_kernel_width,
-                   top + tap / set->pool_kernel_width, values);
-        for (unsigned lane = 0; lane < self->lanes; lane++)
-            results[lane] = combine(set->pool_method, results[lane], values[lane]);
+        read_tap(self, surface, left + tap % set->pool_kernel_width,
+                 top + tap / set->pool_kernel_width, count, values);
+        lines->operate(alus[set->pool_method], (rkre_line_operands){values, false}, results, size);
     }
-    for (unsigned lane = 0; lane < self->lanes; lane++) {
-        double result = results[lane] * (set->pool_method == AVERAGE ? self->reciprocal : 1);
-        if (self->type != RKRE_FP16)
-            result = rkre_round_even(result);
-        rkre_lane_store(self->type, atom, lane, 1, &result);
-    }
+    if (set->pool_method == AVERAGE && self->type != RKRE_FP16)
+        lines->convert(&(rkre_converter){.scale = self->reciprocal}, results, size);
+    for (size_t i = 0; set->pool_method == AVERAGE && self->type == RKRE_FP16 && i < size; i++)
+        results[i] *= self->reciprocal;
+    lines->store(self->type, results, atoms, size);
 }
 
 static void pool_row(ppu *self, int64_t surface, int64_t y)
 {
     const rkre_settings *set = self->set;
-    int64_t start = surface * set->pool_output_stride + y * (set->pool_width + set->pool_notch);
-    for (int64_t x = 0; x < set->pool_width; x++) {
-        uint8_t atom[RKRE_ATOM];
-        pool(self, surface, x, y, atom);
+    int64_t atom = (int64_t)self->atom;
+    int64_t start = (surface * set->pool_output_stride + y * set->pool_notch) * self->unit +
+                    y * set->pool_width * atom;
+    for (int64_t x = 0; x < set->pool_width; x += RKRE_LINE) {
+        uint8_t atoms[RKRE_LINE * RKRE_ATOM];
+        size_t count = (size_t)RKRE_MIN(RKRE_LINE, set->pool_width - x);
+        pool(self, surface, x, y, count, atoms);
         if (rkre_exec_status(self->out.job) < 0)
             return;
         if (self->spoiled)
-            rkre_spoil(atom, sizeof atom, (uint64_t)(start + x));
-        rkre_dma_write(&self->out, (start + x) * RKRE_ATOM, atom, RKRE_ATOM);
+            rkre_spoil(atoms, count * self->atom, (uint64_t)(start + x));
+        rkre_dma_write(&self->out, start + x * atom, atoms, count * self->atom);
     }
 }
 
@@ -141,7 +159,8 @@ int rkre_ppu_run(rkre_exec *job)
         return -1;
     ppu self = open_ppu(job);
     int64_t surfaces = (int64_t)rkre_ceil_div((uint64_t)set->pool_channels, self.lanes);
-    uint64_t outputs = (uint64_t)(surfaces * self.lanes * set->pool_width * set->pool_height);
+    uint64_t outputs =
+        (uint64_t)(surfaces * (int64_t)self.lanes * set->pool_width * set->pool_height);
     uint64_t taps = (uint64_t)(set->pool_kernel_width * set->pool_kernel_height);
     if (rkre_exec_charge(job, outputs, taps * RKRE_WORK_PER_VALUE) < 0)
         return -1;

@@ -2,7 +2,7 @@
 #ifndef RKRE_NPU_MODEL_RDMA_H
 #define RKRE_NPU_MODEL_RDMA_H
 
-#include "npu/model/exec.h"
+#include "npu/model/line.h"
 
 /* The per-channel operands of BS and BN, as bits of BRDMA_DATA_USE and NRDMA_DATA_USE. */
 enum {
@@ -19,26 +19,36 @@ enum {
     RKRE_ONE_PER_PIXEL,
 };
 
-/* A cube in memory. Steps are in atoms. */
+/* COMB_USE. The two readers can take alternate surfaces of one cube. */
+enum {
+    RKRE_COMBINE = 1,
+    RKRE_COMBINE_MAIN = 3,
+    RKRE_COMBINE_OPERAND = 5,
+};
+
+/* A cube in memory. Steps are in bytes. */
 typedef struct rkre_cube_reader {
     rkre_dma port;
-    size_t width;
     int64_t row_step, surface_step;
 } rkre_cube_reader;
-
-/* The atoms of one surface that were read last. */
-typedef struct rkre_atom_cache {
-    size_t surface, first_pixel;
-    uint8_t atoms[RKRE_LINE * RKRE_ATOM];
-} rkre_atom_cache;
 
 typedef struct rkre_rdma {
     rkre_exec *job;
     rkre_cube_reader main, operand;
-    rkre_atom_cache main_cache, operand_cache;
     rkre_dtype main_type, operand_type;
-    bool shares_operand; /* the two readers take alternate surfaces of it */
+    bool shares_operand;
 } rkre_rdma;
+
+static inline bool rkre_rdma_combines_main(const rkre_settings *set)
+{
+    return set->dpu_from_memory && set->combine == RKRE_COMBINE_MAIN;
+}
+
+/* The type of a stage's 16-bit operands. */
+static inline rkre_dtype rkre_narrow_type(const rkre_settings *set, bool real)
+{
+    return !real ? RKRE_INT16 : set->dpu_precision == RKRE_BF16 ? RKRE_BF16 : RKRE_FP16;
+}
 
 /* `real` tells how to read operands. */
 int rkre_rdma_open(rkre_exec *job, bool real, rkre_rdma *rdma);
@@ -48,9 +58,9 @@ int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64
 uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, size_t channel);
 /* Each is a word of 32 bits, whatever its size. */
 uint32_t rkre_rdma_pixel_operand(rkre_rdma *rdma, size_t pixel);
-void rkre_rdma_main(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
-                    double *values);
-void rkre_rdma_operand(rkre_rdma *rdma, size_t channel, size_t first_pixel, size_t count,
-                       double *values);
+/* The line's main input, as elements of its type. */
+void rkre_rdma_main(rkre_rdma *rdma, const rkre_line *line, uint8_t *elements);
+/* The line's EW operand: a panel if it has one for each channel, and else one for each value. */
+void rkre_rdma_operand(rkre_rdma *rdma, const rkre_line *line, double *values);
 
 #endif

@@ -34,7 +34,10 @@ static int settle_reader(rkre_exec *job, bool alone)
     const rkre_settings *set = &job->set;
     const int64_t *dpu[] = {&set->out_width, &set->out_height, &set->out_channels};
     const int64_t *reader[] = {&set->read_width, &set->read_height, &set->read_channels};
-    for (size_t i = 0; i < RKRE_COUNT(dpu); i++) {
+    /* A reader that unpools, or cuts the same pixels into other rows, has sizes of its own. */
+    bool same_pixels = rkre_exec_written(job, dpu[0]) && rkre_exec_written(job, reader[0]) &&
+                       *dpu[0] * *dpu[1] == *reader[0] * *reader[1];
+    for (size_t i = same_pixels ? 2 : 0; !set->unpooling && i < RKRE_COUNT(dpu); i++) {
         bool leads = alone && rkre_exec_written(job, reader[i]);
         if ((leads ? repeat(job, dpu[i], *reader[i]) : repeat(job, reader[i], *dpu[i])) < 0)
             return -1;

@@ -21,10 +21,8 @@ static const char *const inert_names[] = {
 
 /* Entries that are bound for other tools' sake, and that must be 0 here. */
 static const rkre_setting_id unmodelled[] = {
-    RKRE_SETTING_deconv,        RKRE_SETTING_nn_mode,     RKRE_SETTING_fc_skip,
-    RKRE_SETTING_transpose,     RKRE_SETTING_regroup,     RKRE_SETTING_multi_surface_out,
-    RKRE_SETTING_minmax,        RKRE_SETTING_ew_nonalign, RKRE_SETTING_unpooling,
-    RKRE_SETTING_pool_nonalign,
+    RKRE_SETTING_nn_mode,     RKRE_SETTING_fc_skip,       RKRE_SETTING_multi_surface_out,
+    RKRE_SETTING_ew_nonalign, RKRE_SETTING_pool_nonalign,
 };
 
 /* Entries that a chip may lack: each is read only after rkre_exec_has, or by rkre_exec_expect. */

@@ -1,19 +1,21 @@
 #include "npu/model/wdma.h"
 
-#include "npu/model/number.h"
+enum {
+    /* RGP_TYPE for pieces of 8 bits and of 64; each code doubles the size */
+    REGROUP_BYTES = 2,
+    REGROUP_HALF_ATOMS = 5,
+    SCATTERED_ATOMS = 8, /* per group, in both kinds of transposition */
+};
 
 static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     const int64_t *sizes[] = {&set->size_e_0, &set->size_e_1, &set->size_e_2};
-    size_t expected = wdma->transposes ? wdma->lanes : wdma->group_atoms;
-    wdma->atoms_written = expected;
+    size_t expected = wdma->atoms_written = wdma->group_atoms;
     for (size_t i = 0; i < RKRE_COUNT(sizes); i++) {
         size_t size = (size_t)*sizes[i];
-        if (wdma->transposes && rkre_exec_expect(job, sizes[i], (int64_t)expected) < 0)
+        if (wdma->mode != RKRE_WRITE_CUBE && rkre_exec_expect(job, sizes[i], (int64_t)expected) < 0)
             return -1;
-        if (wdma->transposes)
-            continue;
         if (size > expected)
             return rkre_hang(job, sizes[i], "the writer waits for %zu atoms, but a group has %zu",
                              size, expected);
@@ -24,41 +26,84 @@ static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
     return 0;
 }
 
-/* The writer then sees a cube with an atom for every few pixels, and a surface for each channel. */
-static int check_transposed(rkre_exec *job, rkre_wdma *wdma)
+static int check_is_copy(rkre_exec *job, const int64_t *mode)
 {
     const rkre_settings *set = &job->set;
-    int64_t lanes = (int64_t)wdma->lanes, pixels = set->out_width * set->out_height;
-    if (!set->dpu_from_memory || set->out_precision != set->dpu_in_precision || lanes != 8)
-        return rkre_refuse(job, &set->transpose_original,
-                           "modelled only for a copy of 16-bit elements");
-    if (set->write_width * set->write_height * lanes != pixels)
-        return rkre_refuse(job, &set->write_width, "not modelled, as the cube has other pixels");
-    wdma->width = (size_t)set->write_width;
-    int64_t surfaces = (set->out_channels + lanes - 1) / lanes;
-    if (rkre_exec_expect(job, &set->transpose_16_bits, 1) < 0 ||
-        rkre_exec_expect(job, &set->write_surfaces, surfaces - 1) < 0 ||
-        rkre_exec_expect(job, &set->surface_length, surfaces * pixels) < 0)
-        return -1;
-    return rkre_exec_expect(job, &set->write_channels, set->out_channels);
+    if (set->dpu_from_memory && !set->dpu_combines &&
+        rkre_dtype_bits((rkre_dtype)set->out_precision) ==
+            rkre_dtype_bits((rkre_dtype)set->dpu_in_precision))
+        return 0;
+    return rkre_refuse(job, mode, "modelled only in a DPU-only task that keeps the element's size");
 }
 
-static int check_cube(rkre_exec *job, rkre_wdma *wdma)
+static int open_transposition(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    if (rkre_exec_expect(job, &set->transpose_16_bits, 0) < 0 ||
-        rkre_exec_expect(job, &set->write_surfaces, 0) < 0 ||
-        rkre_exec_expect(job, &set->surface_length, 0) < 0)
+    int64_t atoms = set->out_width * set->out_height * (int64_t)wdma->surfaces;
+    int64_t per_group = set->write_width * set->write_height * SCATTERED_ATOMS;
+    wdma->mode = set->transpose ? RKRE_WRITE_SCATTERED : RKRE_WRITE_TRANSPOSED;
+    wdma->group_atoms = SCATTERED_ATOMS;
+    wdma->piece = set->transpose_16_bits ? 2 : 1;
+    wdma->width = (size_t)set->write_width;
+    wdma->height = (size_t)set->write_height;
+    if (check_is_copy(job, set->transpose ? &set->transpose : &set->transpose_original) < 0 ||
+        rkre_exec_expect(job, &set->dpu_nonalign, 0) < 0 ||
+        rkre_exec_expect(job, &set->regroup, 0) < 0 ||
+        rkre_exec_expect(job, &set->unpooling, 0) < 0 ||
+        rkre_exec_expect(job, &set->write_channels, set->out_channels) < 0)
         return -1;
+    if (per_group <= 0 || atoms % per_group || (size_t)atoms % (wdma->atom / wdma->piece))
+        return rkre_refuse(job, &set->write_width, "not modelled, as the cube has other pixels");
+    if (rkre_exec_expect(job, &set->write_surfaces, atoms / per_group - 1) < 0)
+        return -1;
+    if (!set->transpose)
+        return rkre_exec_expect(job, &set->surface_length, atoms);
+    if (rkre_exec_expect(job, &set->transpose_original, 0) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->transpose_16_bits, 1);
+}
+
+static int open_packing(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    wdma->mode = RKRE_WRITE_PACKED;
+    wdma->piece = wdma->element;
+    if (check_is_copy(job, set->minmax ? &set->minmax : &set->regroup) < 0 ||
+        rkre_exec_expect(job, &set->dpu_nonalign, 1) < 0 ||
+        rkre_exec_expect(job, &set->unpooling, 0) < 0 ||
+        (set->minmax && rkre_exec_expect(job, &set->regroup, 0) < 0))
+        return -1;
+    if (set->regroup) {
+        if (set->regroup < REGROUP_BYTES || set->regroup > REGROUP_HALF_ATOMS)
+            return rkre_refuse(job, &set->regroup, "not modelled");
+        if (wdma->surfaces > 1)
+            return rkre_refuse(job, &set->regroup, "modelled only for one surface");
+        wdma->piece = (size_t)1 << (set->regroup - REGROUP_BYTES);
+    }
+    size_t bytes = (size_t)(set->out_width * set->out_height) * wdma->piece;
+    return rkre_exec_expect(job, &set->surface_length, (int64_t)rkre_ceil_div(bytes, wdma->atom));
+}
+
+static int check_sizes(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    int64_t pixels = set->out_width * set->out_height;
+    /* The writer may cut the same pixels into other rows. */
+    bool same_pixels = set->write_width > 0 && set->write_width * set->write_height == pixels;
+    if (same_pixels)
+        wdma->width = (size_t)set->write_width;
     /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
-    if (set->dpu_from_memory && set->out_channels <= (int64_t)wdma->lanes)
+    if (set->dpu_from_memory && wdma->surfaces == 1)
         return 0;
-    if (rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_channels, set->out_channels) < 0)
+    if (rkre_ceil_div((uint64_t)set->write_channels, wdma->lanes) != wdma->surfaces &&
+        rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_channels, set->out_channels) < 0)
         return -1;
+    if (same_pixels)
+        return 0;
     /* Told of a single pixel, the writer takes each pixel for the next group (ork-driver). */
     if (!set->dpu_from_memory && set->write_width == 1 && set->write_height == 1) {
         wdma->pixel_step = wdma->group_step;
-        wdma->group_step *= set->out_width * set->out_height;
+        wdma->group_step *= pixels;
         wdma->width = SIZE_MAX;
         return 0;
     }
@@ -67,36 +112,72 @@ static int check_cube(rkre_exec *job, rkre_wdma *wdma)
     return rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_height, set->out_height);
 }
 
+/* A board writes all of a group's atoms for one pixel before the next pixel, so where surfaces
+ * overlap, the lower one stays. */
 static int check_overlap(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    int64_t run = set->notch_0 ? set->out_width : set->out_width * set->out_height;
-    wdma->overlaps = !wdma->transposes && wdma->width != SIZE_MAX && wdma->atoms_written > 1 &&
-                     set->out_channels > (int64_t)wdma->lanes && set->output_stride < run;
-    return wdma->overlaps ? rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &set->output_stride,
-                                        "a surface is longer than that")
-                          : 0;
+    size_t apart = (size_t)wdma->atom_step / wdma->atom;
+    wdma->run = set->notch_0 ? wdma->width : (size_t)(set->out_width * set->out_height);
+    if (wdma->mode != RKRE_WRITE_CUBE || wdma->width == SIZE_MAX || wdma->atoms_written < 2 ||
+        wdma->surfaces < 2 || apart >= wdma->run)
+        return 0;
+    wdma->overlap = wdma->run - apart;
+    return rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &set->output_stride,
+                       "a surface is longer than that");
+}
+
+/* SIZE_C_WDMA counts only in a transposition; the vendor writes it in other copies too. */
+static int open_cube(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    if (set->unpooling) {
+        wdma->mode = RKRE_WRITE_UNPOOLED;
+        wdma->group_atoms = (size_t)set->unpool_height;
+        if (check_is_copy(job, &set->unpooling) < 0)
+            return -1;
+    }
+    if (rkre_exec_expect(job, &set->dpu_nonalign, 0) < 0 ||
+        rkre_exec_expect(job, &set->transpose_16_bits, 0) < 0 ||
+        rkre_exec_expect(job, &set->surface_length, 0) < 0)
+        return -1;
+    return check_sizes(job, wdma);
+}
+
+static int choose_mode(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    if (rkre_exec_expect(job, &set->output_mode, RKRE_OUTPUT_TO_MEMORY) < 0)
+        return -1;
+    if (set->minmax || set->regroup)
+        return open_packing(job, wdma);
+    if (set->transpose || set->transpose_original)
+        return open_transposition(job, wdma);
+    return open_cube(job, wdma);
 }
 
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    wdma->port = rkre_dma_open(job, &set->output_address, RKRE_ATOM);
-    wdma->lanes = rkre_lanes((rkre_dtype)set->out_precision);
-    wdma->group_atoms = RKRE_MAX(group / wdma->lanes, 1);
-    wdma->transposes = set->transpose_original;
-    wdma->width = (size_t)set->out_width;
-    wdma->pixel_step = RKRE_ATOM;
-    wdma->atom_step = set->output_stride * RKRE_ATOM;
-    wdma->group_step = set->group_stride * RKRE_ATOM;
-    if (rkre_exec_expect(job, &set->output_mode, RKRE_OUTPUT_TO_MEMORY) < 0 ||
-        rkre_exec_expect(job, &set->dpu_nonalign, 0) < 0 ||
-        (wdma->transposes ? check_transposed(job, wdma) : check_cube(job, wdma)) < 0)
-        return -1;
-
-    /* Notches count the SoC's own atoms. Unequal halves take turns. */
+    rkre_dtype type = (rkre_dtype)set->out_precision;
+    size_t lanes = rkre_lanes(job, type);
     int64_t unit = job->model->soc->atom_bytes;
-    int64_t row = (wdma->transposes ? set->write_width : set->out_width) * RKRE_ATOM;
+    *wdma = (rkre_wdma){
+        .port = rkre_dma_open(job, &set->output_address, (uint32_t)unit),
+        .element = rkre_dtype_bits(type) / 8,
+        .atom = rkre_atom_size(job, type),
+        .lanes = lanes,
+        .surfaces = rkre_ceil_div((uint64_t)set->out_channels, lanes),
+        .group_atoms = RKRE_MAX(group / lanes, 1),
+        .width = (size_t)set->out_width,
+        .pixel_step = (int64_t)rkre_atom_size(job, type),
+        .atom_step = set->output_stride * unit,
+        .group_step = set->group_stride * unit,
+    };
+    if (choose_mode(job, wdma) < 0)
+        return -1;
+    /* Unequal halves of the notch take turns. */
+    int64_t row = wdma->width == SIZE_MAX ? 0 : (int64_t)(wdma->width * wdma->atom);
     wdma->row_step[0] = row + set->notch_0 * unit;
     wdma->row_step[1] = row + set->notch_1 * unit;
     if (set->notch_0 != set->notch_1)
@@ -104,54 +185,88 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
     return count_atoms(job, wdma) < 0 ? -1 : check_overlap(job, wdma);
 }
 
-size_t rkre_wdma_surface(const rkre_wdma *wdma, size_t turn, size_t surfaces)
+static int64_t place_of(const rkre_wdma *wdma, size_t group, size_t pixel, size_t atom)
 {
-    if (!wdma->overlaps)
-        return turn;
-    size_t first = turn - turn % wdma->group_atoms;
-    return RKRE_MIN(first + wdma->group_atoms, surfaces) - 1 - (turn - first);
+    int64_t x = (int64_t)(pixel % wdma->width), y = (int64_t)(pixel / wdma->width);
+    return (int64_t)group * wdma->group_step + (y + 1) / 2 * wdma->row_step[0] +
+           y / 2 * wdma->row_step[1] + x * wdma->pixel_step + (int64_t)atom * wdma->atom_step;
 }
 
-void rkre_wdma_seek(rkre_wdma *wdma, size_t first_pixel, size_t count)
+/* One atom of a group, for each pixel of the line. */
+static void write_surface(rkre_wdma *wdma, const rkre_line *line, size_t group, size_t atom,
+                          uint8_t *atoms)
 {
-    size_t per_atom = wdma->transposes ? wdma->lanes : 1;
-    size_t x = first_pixel / per_atom % wdma->width, y = first_pixel / per_atom / wdma->width;
-    int64_t row = (int64_t)((y + 1) / 2) * wdma->row_step[0] + (int64_t)(y / 2) * wdma->row_step[1];
-    wdma->count = count / per_atom;
-    for (size_t i = 0; i < wdma->count; i++) {
-        wdma->offsets[i] = row + (int64_t)x * wdma->pixel_step;
-        if (++x == wdma->width) {
-            x = 0;
-            row += wdma->row_step[y++ % 2];
+    size_t pitch = line->width * wdma->element, covered = atom ? wdma->overlap : 0;
+    bool gapless = wdma->row_step[0] == wdma->row_step[1] &&
+                   wdma->row_step[0] == (int64_t)(wdma->width * wdma->atom);
+    for (size_t done = 0, part; done < line->count; done += part) {
+        size_t pixel = line->first_pixel + done;
+        part = line->count - done;
+        if (covered && pixel % wdma->run < covered) {
+            part = RKRE_MIN(part, covered - pixel % wdma->run);
+            continue;
+        }
+        part = gapless ? part : RKRE_MIN(part, wdma->width - pixel % wdma->width);
+        rkre_dma_atoms(&wdma->port, place_of(wdma, group, pixel, atom), wdma->pixel_step,
+                       atoms + done * pitch, pitch, wdma->atom, part, true);
+    }
+}
+
+static void scatter(rkre_wdma *wdma, uint8_t *atoms, size_t count)
+{
+    size_t pixels = wdma->width * wdma->height;
+    for (size_t part; count; count -= part, wdma->done += part, atoms += part * wdma->atom) {
+        size_t atom = wdma->done % wdma->group_atoms, turn = wdma->done / wdma->group_atoms;
+        part = RKRE_MIN(count, wdma->group_atoms - atom);
+        rkre_dma_atoms(&wdma->port, place_of(wdma, turn / pixels, turn % pixels, atom),
+                       wdma->atom_step, atoms, wdma->atom, wdma->atom, part, true);
+    }
+}
+
+/* As many atoms as one has pieces make a square, even across surfaces. */
+static void transpose(rkre_wdma *wdma, const uint8_t *atoms, size_t count)
+{
+    size_t side = wdma->atom / wdma->piece;
+    for (size_t i = 0; i < count; i++) {
+        rkre_copy_atoms(wdma->square + wdma->held * wdma->piece, wdma->atom, atoms + i * wdma->atom,
+                        wdma->piece, wdma->piece, side);
+        if (++wdma->held == side) {
+            scatter(wdma, wdma->square, side);
+            wdma->held = 0;
         }
     }
 }
 
-static void write_transposed(rkre_wdma *wdma, size_t surface, const uint8_t *atoms)
+void rkre_wdma_pack(rkre_wdma *wdma, const uint8_t *pieces, size_t pitch, size_t count)
 {
-    size_t size = RKRE_ATOM / wdma->lanes;
-    for (size_t lane = 0; lane < wdma->lanes; lane++) {
-        int64_t start = (int64_t)surface * wdma->group_step + (int64_t)lane * wdma->atom_step;
-        for (size_t i = 0; i < wdma->count; i++) {
-            uint8_t atom[RKRE_ATOM];
-            const uint8_t *first = atoms + i * wdma->lanes * RKRE_ATOM + lane * size;
-            for (size_t p = 0; p < wdma->lanes; p++)
-                memcpy(atom + p * size, first + p * RKRE_ATOM, size);
-            rkre_dma_write(&wdma->port, start + wdma->offsets[i], atom, RKRE_ATOM);
-        }
+    uint8_t packed[RKRE_LINE * RKRE_ATOM];
+    rkre_copy_atoms(packed, wdma->piece, pieces, pitch, wdma->piece, count);
+    rkre_dma_write(&wdma->port, (int64_t)wdma->done, packed, count * wdma->piece);
+    wdma->done += count * wdma->piece;
+}
+
+static void write_cube(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements)
+{
+    size_t first = line->channel / wdma->lanes;
+    size_t end = RKRE_MIN(first + line->width / wdma->lanes, wdma->surfaces);
+    for (size_t surface = first; surface < end; surface++, elements += wdma->atom) {
+        size_t atom = surface % wdma->group_atoms;
+        if (wdma->mode == RKRE_WRITE_UNPOOLED)
+            for (size_t row = 0; row < wdma->group_atoms; row++)
+                write_surface(wdma, line, surface, row, elements);
+        else if (atom < wdma->atoms_written)
+            write_surface(wdma, line, surface / wdma->group_atoms, atom, elements);
     }
 }
 
-void rkre_wdma_write(rkre_wdma *wdma, size_t surface, uint8_t *atoms)
+void rkre_wdma_write(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements)
 {
-    if (wdma->transposes) {
-        write_transposed(wdma, surface, atoms);
-        return;
-    }
-    size_t group = surface / wdma->group_atoms, atom = surface % wdma->group_atoms;
-    if (atom >= wdma->atoms_written)
-        return;
-    int64_t start = (int64_t)group * wdma->group_step + (int64_t)atom * wdma->atom_step;
-    for (size_t i = 0; i < wdma->count; i++)
-        rkre_dma_write(&wdma->port, start + wdma->offsets[i], atoms + i * RKRE_ATOM, RKRE_ATOM);
+    if (wdma->mode == RKRE_WRITE_SCATTERED)
+        scatter(wdma, elements, line->count);
+    else if (wdma->mode == RKRE_WRITE_TRANSPOSED)
+        transpose(wdma, elements, line->count);
+    else if (wdma->mode == RKRE_WRITE_PACKED)
+        rkre_wdma_pack(wdma, elements, line->width * wdma->element, line->count);
+    else
+        write_cube(wdma, line, elements);
 }

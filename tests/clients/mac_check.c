@@ -1,41 +1,99 @@
-/* Compares each vector path of the model's array that this processor runs with the plain one, and
- * prints the names of those that are equal. mk/model.mk adds the array's own sources. */
+/* Compares each vector path of the model that this processor runs with the plain one, and prints
+ * the names of those that are equal. mk/model.mk adds the model's own sources. */
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "npu/model/mac.h"
+#include "npu/model/lines.h"
 
 enum {
-    ROUNDS = 200,
-    KERNELS = 32,
-    STRIDE = 3 * RKRE_PANEL,
-    FEATURES = RKRE_RUN * RKRE_PANEL,
-    VALUES = FEATURES + KERNELS * RKRE_RUN,
+    ROUNDS = 100,
+    PIXELS = 2 * RKRE_PIXEL_STEP,
+    SUMS = PIXELS * RKRE_PANEL,
+    FEATURES = PIXELS * RKRE_RUN,
+    VALUES = FEATURES + RKRE_PANEL * RKRE_RUN,
+    TYPES = 6,
+    STEPS = 32,
 };
 
 /* What one path makes of some bytes: features first, then weights. */
 typedef struct outcome {
     int16_t integers[VALUES];
-    double reals[VALUES];
     unsigned spans[2];
-    int32_t integer_sums[KERNELS * STRIDE];
-    float real_sums[KERNELS * STRIDE];
+    int32_t integer_sums[SUMS];
+    uint8_t stored[TYPES][SUMS * 4];
+    float real_sums[2][SUMS];
+    double reals[VALUES];
+    double steps[STEPS][SUMS];
 } outcome;
 
-static void compute(const rkre_mac *mac, const uint8_t *bytes, outcome *out)
+static void multiply(const rkre_mac *mac, const uint8_t *bytes, const uint32_t *slots, outcome *out)
 {
-    for (int i = 0; i < KERNELS * STRIDE; i++) {
+    uint8_t spans[PIXELS];
+    for (int i = 0; i < SUMS; i++) {
         out->integer_sums[i] = i;
-        out->real_sums[i] = (float)i / 7;
+        out->real_sums[0][i] = out->real_sums[1][i] = (float)i / 7;
     }
     mac->widen_int8(bytes, VALUES, out->integers);
     out->spans[0] = mac->widen_fp16(bytes, FEATURES, out->reals);
     out->spans[1] = mac->widen_fp16(bytes + 2 * FEATURES, VALUES - FEATURES, out->reals + FEATURES);
-    mac->add_integers(out->integers, out->integers + FEATURES, KERNELS, out->integer_sums, STRIDE);
-    mac->add_reals(out->reals, out->reals + FEATURES, KERNELS, out->real_sums, STRIDE);
-    rkre_mac_add_exactly(mac, out->reals, out->reals + FEATURES, KERNELS,
-                         out->real_sums + RKRE_PANEL, STRIDE);
+    rkre_run run = {out->integers,    slots,        RKRE_RUN,
+                    PIXELS,           RKRE_RUN - 2, out->integers + FEATURES,
+                    out->integer_sums};
+    mac->add_integers(&run);
+    run.features = out->reals;
+    run.weights = out->reals + FEATURES;
+    run.sums = out->real_sums[0];
+    mac->add_reals(&run);
+    run.sums = out->real_sums[1];
+    memset(spans, (int)out->spans[0], sizeof spans);
+    rkre_mac_add_exactly(mac, &run, spans, out->spans[1]);
+}
+
+/* The next step, which starts from the same values as every other. */
+static double *fresh(outcome *out, size_t *step)
+{
+    return memcpy(out->steps[(*step)++], out->reals, sizeof out->steps[0]);
+}
+
+static void process(const rkre_line_ops *lines, const uint8_t *bytes, const uint32_t *slots,
+                    outcome *out)
+{
+    static const rkre_dtype types[TYPES] = {RKRE_INT8, RKRE_INT16, RKRE_INT32,
+                                            RKRE_FP16, RKRE_BF16,  RKRE_FP32};
+    const double *others = out->reals + FEATURES;
+    size_t step = 0;
+    for (size_t i = 0; i < TYPES; i++) {
+        lines->load(types[i], bytes, out->steps[step], SUMS);
+        lines->store(types[i], out->steps[step++], out->stored[i], SUMS);
+    }
+    lines->store(RKRE_FP16, out->steps[TYPES - 1], out->stored[3], SUMS);
+    for (rkre_alu alu = 0; alu <= RKRE_ALU_CEIL; alu++)
+        lines->operate(alu, (rkre_line_operands){others, alu % 2}, fresh(out, &step), SUMS);
+    for (int real = 0; real < 2; real++) {
+        rkre_hold hold = {real, 0.5, 0.125};
+        rkre_converter converter = {3, 0.75, -2, real};
+        rkre_taps taps = {out->reals, others, slots, 1, PIXELS, real};
+        lines->settle(&hold, fresh(out, &step), SUMS);
+        lines->multiply(&hold, true, (rkre_line_operands){others, true}, NULL, fresh(out, &step),
+                        SUMS);
+        lines->multiply(&hold, false, (rkre_line_operands){others, false}, real ? NULL : others,
+                        fresh(out, &step), SUMS);
+        lines->convert(&converter, fresh(out, &step), SUMS);
+        double *windows = fresh(out, &step);
+        lines->add_taps(&taps, fresh(out, &step), windows, SUMS);
+    }
+    lines->add_terms(others, others, fresh(out, &step), SUMS);
+    lines->clamp(0, 6, fresh(out, &step), SUMS);
+}
+
+static void compute(const rkre_mac *mac, const uint8_t *bytes, outcome *out)
+{
+    uint32_t slots[PIXELS];
+    for (uint32_t i = 0; i < PIXELS; i++)
+        slots[i] = i * 7 % PIXELS;
+    multiply(mac, bytes, slots, out);
+    process(rkre_line_ops_beside(mac), bytes, slots, out);
 }
 
 static bool same(double a, double b)
@@ -45,13 +103,13 @@ static bool same(double a, double b)
 
 static bool equal(const outcome *a, const outcome *b)
 {
-    bool all = !memcmp(a->integers, b->integers, sizeof a->integers) &&
-               !memcmp(a->integer_sums, b->integer_sums, sizeof a->integer_sums) &&
-               !memcmp(a->spans, b->spans, sizeof a->spans);
+    bool all = !memcmp(a, b, offsetof(outcome, real_sums));
     for (int i = 0; i < VALUES; i++)
         all &= same(a->reals[i], b->reals[i]);
-    for (int i = 0; i < KERNELS * STRIDE; i++)
-        all &= same(a->real_sums[i], b->real_sums[i]);
+    for (int i = 0; i < 2 * SUMS; i++)
+        all &= same(a->real_sums[i / SUMS][i % SUMS], b->real_sums[i / SUMS][i % SUMS]);
+    for (int i = 0; i < STEPS * SUMS; i++)
+        all &= same(a->steps[i / SUMS][i % SUMS], b->steps[i / SUMS][i % SUMS]);
     return all;
 }
 

@@ -18,6 +18,7 @@ static int check_is_gemm(rkre_exec *job)
     const usual values[] = {
         {&set->conv_mode, RKRE_MODE_DIRECT},
         {&set->argb_in, 0},
+        {&set->deconv, 0},
         {&set->group_line_off, 0},
         {&set->kernel_width, 1},
         {&set->kernel_height, 1},
@@ -71,8 +72,8 @@ static int restate_flat_output(rkre_exec *job)
         return 0;
     if (rkre_exec_expect(job, &set->out_width, 1) < 0 ||
         rkre_exec_expect(job, &set->out_height, 1) < 0 ||
-        rkre_exec_expect(job, &set->output_stride, 1) < 0 ||
-        rkre_exec_expect(job, &set->group_stride, set->size_e_0) < 0 ||
+        rkre_exec_expect(job, &set->output_stride, 2) < 0 ||
+        rkre_exec_expect(job, &set->group_stride, 2 * set->size_e_0) < 0 ||
         rkre_exec_expect(job, &set->surface_length, bytes / job->model->soc->atom_bytes) < 0)
         return -1;
     set->dpu_nonalign = set->surface_length = 0;
@@ -88,8 +89,6 @@ static int restate(rkre_exec *job)
             CONVOLUTION, job->model->soc->title,
             rkre_exec_enables(job, RKRE_BLOCK_MAC) ? "" : "; this may be an RK3588 program");
     job->enable &= ~rkre_block_enable(RKRE_BLOCK_MAC);
-    set->output_stride /= 2;
-    set->group_stride /= 2;
     if (check_is_gemm(job) < 0 || restate_flat_output(job) < 0)
         return -1;
     restate_flat_input(job);

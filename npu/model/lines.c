@@ -1,0 +1,339 @@
+/* Each operation is written once, as loops for the compiler to vectorize, and is compiled once for
+ * the plain processor and once for AVX2. mk/model.mk gives the flags that this takes. */
+#include "npu/model/lines.h"
+
+#include "npu/model/number.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_PANEL for (size_t first = 0; first < count; first += RKRE_PANEL)
+/* Unrolled before it is vectorized, the loop would be taken apart. */
+#define EACH_LANE _Pragma("GCC unroll 1") for (size_t lane = 0; lane < RKRE_PANEL; lane++)
+
+enum {
+    FP16_NAN = 0x7c01 /* the one that a board writes, in ork-driver's capture */
+};
+
+/* The loop is repeated for each type so that the choice of type stays out of it. */
+#define LOAD(kind, expression)                                                                     \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        kind element;                                                                              \
+        memcpy(&element, (const uint8_t *)elements + i * sizeof element, sizeof element);          \
+        values[i] = (expression);                                                                  \
+    }
+
+INLINE void load(rkre_dtype type, const void *restrict elements, double *restrict values,
+                 size_t count)
+{
+    switch (type) {
+    case RKRE_INT8:
+        LOAD(int8_t, element);
+        break;
+    case RKRE_INT16:
+        LOAD(int16_t, element);
+        break;
+    case RKRE_INT32:
+        LOAD(int32_t, element);
+        break;
+    case RKRE_FP16:
+        LOAD(uint16_t, rkre_half_to_float(element));
+        break;
+    case RKRE_BF16:
+        LOAD(uint16_t, rkre_fp32_of_bits((uint32_t)element << 16));
+        break;
+    default:
+        LOAD(float, element);
+        break;
+    }
+}
+
+#define STORE(kind, expression)                                                                    \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        double value = values[i];                                                                  \
+        kind element = (kind)(expression);                                                         \
+        memcpy((uint8_t *)elements + i * sizeof element, &element, sizeof element);                \
+    }
+
+/* Processors differ in the NaN that they make, so each type has its own. */
+INLINE void store(rkre_dtype type, const double *restrict values, void *restrict elements,
+                  size_t count)
+{
+    switch (type) {
+    case RKRE_INT8:
+        STORE(int8_t, (int32_t)rkre_clamp(value, INT8_MIN, INT8_MAX));
+        break;
+    case RKRE_INT16:
+        STORE(int16_t, (int32_t)rkre_clamp(value, INT16_MIN, INT16_MAX));
+        break;
+    case RKRE_INT32:
+        STORE(int32_t, rkre_saturate_int32(value));
+        break;
+    case RKRE_FP16:
+        STORE(uint16_t, isnan(value) ? FP16_NAN : rkre_fp16_from_float((float)value));
+        break;
+    case RKRE_BF16:
+        STORE(uint16_t, rkre_bf16_from_float(isnan(value) ? NAN : (float)value));
+        break;
+    default:
+        STORE(float, isnan(value) ? NAN : value);
+        break;
+    }
+}
+
+#define OPERATE(expression)                                                                        \
+    EACH_PANEL                                                                                     \
+    {                                                                                              \
+        const double *restrict from = operands.values + (operands.repeat ? 0 : first);             \
+        EACH_LANE                                                                                  \
+        {                                                                                          \
+            double value = values[first + lane], operand = from[lane];                             \
+            (void)operand;                                                                         \
+            values[first + lane] = (expression);                                                   \
+        }                                                                                          \
+    }
+
+INLINE void operate(rkre_alu alu, rkre_line_operands operands, double *restrict values,
+                    size_t count)
+{
+    switch (alu) {
+    case RKRE_ALU_MAX:
+        OPERATE(value < operand ? operand : value);
+        break;
+    case RKRE_ALU_MIN:
+        OPERATE(value > operand ? operand : value);
+        break;
+    case RKRE_ALU_ADD:
+        OPERATE(value + operand);
+        break;
+    case RKRE_ALU_DIVIDE:
+        OPERATE(value / operand);
+        break;
+    case RKRE_ALU_SUBTRACT:
+        OPERATE(value - operand);
+        break;
+    case RKRE_ALU_ABS:
+        OPERATE(fabs(value));
+        break;
+    case RKRE_ALU_NEGATE:
+        OPERATE(-value);
+        break;
+    case RKRE_ALU_FLOOR:
+        OPERATE(floor(value));
+        break;
+    default:
+        OPERATE(ceil(value));
+        break;
+    }
+}
+
+INLINE double held(rkre_hold hold, bool real, double value)
+{
+    if (real)
+        return (float)value;
+    return rkre_round_even(
+        rkre_saturate_int32(value * (value < 0 ? hold.negative : hold.positive)));
+}
+
+INLINE void settle(const rkre_hold *given, double *values, size_t count)
+{
+    rkre_hold hold = *given;
+    for (size_t i = 0; hold.real && i < count; i++)
+        values[i] = held(hold, true, values[i]);
+    for (size_t i = 0; !hold.real && i < count; i++)
+        values[i] = held(hold, false, values[i]);
+}
+
+INLINE void multiply(const rkre_hold *given, bool prelu, rkre_line_operands operands,
+                     const double *given_addends, double *restrict values, size_t count)
+{
+    rkre_hold hold = *given;
+    double addends[RKRE_PANEL];
+    EACH_LANE
+    addends[lane] = given_addends ? given_addends[lane] : -0.0;
+#define PRODUCT(real) held(hold, real, value *operand + addends[lane])
+    if (hold.real && prelu) {
+        OPERATE(value < 0 ? PRODUCT(true) : value + addends[lane]);
+    } else if (hold.real) {
+        OPERATE(PRODUCT(true));
+    } else if (prelu) {
+        OPERATE(value < 0 ? PRODUCT(false) : value + addends[lane]);
+    } else {
+        OPERATE(PRODUCT(false));
+    }
+}
+
+INLINE void add_terms(const double *terms, const double *restrict factors, double *restrict values,
+                      size_t count)
+{
+    rkre_line_operands operands = {terms, false};
+    OPERATE(rkre_saturate_int32(value + operand * factors[lane]));
+}
+
+INLINE void clamp(double low, double high, double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        double value = values[i] <= low ? low : values[i];
+        values[i] = value <= high ? value : high;
+    }
+}
+
+INLINE double converted(rkre_converter how, bool ties_away, double value)
+{
+    return rkre_saturate_int32(rkre_round((value + how.before) * how.scale, ties_away) + how.after);
+}
+
+INLINE void convert(const rkre_converter *given, double *values, size_t count)
+{
+    rkre_converter how = *given;
+    for (size_t i = 0; how.ties_away && i < count; i++)
+        values[i] = converted(how, true, values[i]);
+    for (size_t i = 0; !how.ties_away && i < count; i++)
+        values[i] = converted(how, false, values[i]);
+}
+
+INLINE void add_taps(const rkre_taps *taps, double *restrict values, double *restrict windows,
+                     size_t count)
+{
+    memset(values, 0, count * sizeof *values);
+    memset(windows, 0, taps->real ? 0 : count * sizeof *windows);
+    for (size_t tap = 0; tap < taps->count; tap++) {
+        const double *restrict weights = taps->weights + tap * RKRE_PANEL;
+        const uint32_t *slots = taps->slots + tap * taps->pitch;
+        EACH_PANEL
+        {
+            const double *restrict features = taps->features + (size_t)*slots++ * RKRE_PANEL;
+            if (taps->real) {
+                EACH_LANE
+                values[first + lane] =
+                    (float)(values[first + lane] + features[lane] * weights[lane]);
+                continue;
+            }
+            EACH_LANE
+            {
+                values[first + lane] += features[lane] * weights[lane];
+                windows[first + lane] += features[lane];
+            }
+        }
+    }
+}
+
+/* The operations for one target, given its loads and stores. */
+#define LINES(name, target, loader, storer)                                                        \
+    target static void name##_load(rkre_dtype type, const void *from, double *to, size_t count)    \
+    {                                                                                              \
+        loader(type, from, to, count);                                                             \
+    }                                                                                              \
+    target static void name##_store(rkre_dtype type, const double *from, void *to, size_t count)   \
+    {                                                                                              \
+        storer(type, from, to, count);                                                             \
+    }                                                                                              \
+    target static void name##_operate(rkre_alu alu, rkre_line_operands with, double *to,           \
+                                      size_t count)                                                \
+    {                                                                                              \
+        operate(alu, with, to, count);                                                             \
+    }                                                                                              \
+    target static void name##_settle(const rkre_hold *hold, double *to, size_t count)              \
+    {                                                                                              \
+        settle(hold, to, count);                                                                   \
+    }                                                                                              \
+    target static void name##_multiply(const rkre_hold *hold, bool prelu, rkre_line_operands with, \
+                                       const double *addends, double *to, size_t count)            \
+    {                                                                                              \
+        multiply(hold, prelu, with, addends, to, count);                                           \
+    }                                                                                              \
+    target static void name##_add_terms(const double *terms, const double *factors, double *to,    \
+                                        size_t count)                                              \
+    {                                                                                              \
+        add_terms(terms, factors, to, count);                                                      \
+    }                                                                                              \
+    target static void name##_clamp(double low, double high, double *to, size_t count)             \
+    {                                                                                              \
+        clamp(low, high, to, count);                                                               \
+    }                                                                                              \
+    target static void name##_convert(const rkre_converter *how, double *to, size_t count)         \
+    {                                                                                              \
+        convert(how, to, count);                                                                   \
+    }                                                                                              \
+    target static void name##_add_taps(const rkre_taps *taps, double *to, double *windows,         \
+                                       size_t count)                                               \
+    {                                                                                              \
+        add_taps(taps, to, windows, count);                                                        \
+    }                                                                                              \
+    static const rkre_line_ops name = {name##_load,   name##_store,    name##_operate,             \
+                                       name##_settle, name##_multiply, name##_add_terms,           \
+                                       name##_clamp,  name##_convert,  name##_add_taps}
+
+LINES(plain, , load, store);
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2,f16c")))
+
+AVX2 INLINE void load_f16c(rkre_dtype type, const void *elements, double *values, size_t count)
+{
+    if (type != RKRE_FP16) {
+        load(type, elements, values, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i += 4) {
+        __m128i halves = _mm_loadl_epi64((const void *)((const uint8_t *)elements + 2 * i));
+        _mm256_storeu_pd(values + i, _mm256_cvtps_pd(_mm_cvtph_ps(halves)));
+    }
+}
+
+AVX2 INLINE void store_f16c(rkre_dtype type, const double *values, void *elements, size_t count)
+{
+    if (type != RKRE_FP16) {
+        store(type, values, elements, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i += 8) {
+        __m256 singles = _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(values + i + 4)),
+                                         _mm256_cvtpd_ps(_mm256_loadu_pd(values + i)));
+        __m128i halves = _mm256_cvtps_ph(singles, _MM_FROUND_TO_NEAREST_INT);
+        __m128i nans =
+            _mm_cmpgt_epi16(_mm_and_si128(halves, _mm_set1_epi16(0x7fff)), _mm_set1_epi16(0x7c00));
+        _mm_storeu_si128((void *)((uint8_t *)elements + 2 * i),
+                         _mm_blendv_epi8(halves, _mm_set1_epi16(FP16_NAN), nans));
+    }
+}
+
+LINES(avx2, AVX2, load_f16c, store_f16c);
+#endif
+
+const rkre_line_ops *rkre_line_ops_beside(const rkre_mac *mac)
+{
+#if defined(__x86_64__)
+    if (mac == rkre_mac_avx2() || mac == rkre_mac_avx512())
+        return &avx2;
+#endif
+    (void)mac;
+    return &plain;
+}
+
+INLINE void copy_each(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                      size_t size, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * to_pitch, from + i * from_pitch, size);
+}
+
+/* A constant size is a move or two. */
+void rkre_copy_atoms(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                     size_t size, size_t count)
+{
+    if (to_pitch == size && from_pitch == size)
+        memcpy(to, from, size * count);
+    else if (size == 16)
+        copy_each(to, to_pitch, from, from_pitch, 16, count);
+    else if (size == 32)
+        copy_each(to, to_pitch, from, from_pitch, 32, count);
+    else if (size == 8)
+        copy_each(to, to_pitch, from, from_pitch, 8, count);
+    else if (size == 2)
+        copy_each(to, to_pitch, from, from_pitch, 2, count);
+    else if (size == 1)
+        copy_each(to, to_pitch, from, from_pitch, 1, count);
+    else
+        copy_each(to, to_pitch, from, from_pitch, size, count);
+}
