@@ -55,6 +55,7 @@ static int run_command(const cli_args *args, rkre_error *err)
 static const cli_option options[] = {
     {"device", 0, "PATH", "virtual (the default), a board's node, or auto to find it"},
     {"driver", 0, "NAME", "of the virtual NPU: rknpu or rocket (default: the capture's)"},
+    {"driver-version", 0, "X.Y.Z", "of that driver; 1.1 to 1.5 for a patched rocket"},
     {"submit", 0, "LIST", "run only these submits, as in 0,4-7,100-"},
     {"task", 0, "LIST", "run only these tasks of each submit"},
     {"skip-submit", 0, "LIST", "leave these submits out; their recorded outputs stand in"},

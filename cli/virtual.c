@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/watch.h"
-#include "core/digits.h"
 #include "core/members.h"
 #include "core/util.h"
 #include "npu/server.h"
@@ -17,7 +16,7 @@ enum {
 
 const cli_option cli_virtual_options[] = {
     {"driver", 0, "NAME", "rknpu (the default) or rocket"},
-    {"driver-version", 0, "X.Y.Z", "the version that rknpu reports; 0.9.8 by default"},
+    {"driver-version", 0, "X.Y.Z", "rknpu's, 0.9.8 by default; or 1.1 to 1.5 for a patched rocket"},
     {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device"},
     {"no-compute", 0, NULL, "complete jobs without executing them"},
     {"strict-cache", 0, NULL, "the NPU sees only what was synced"},
@@ -30,19 +29,6 @@ const cli_option cli_virtual_options[] = {
     {"skip-pages", 0, "N", "move every buffer by N pages"},
     {0},
 };
-
-static int read_version(const cli_args *args, uint32_t *version, rkre_error *err)
-{
-    const char *text = cli_value(args, "driver-version");
-    char parts[3][3], rest;
-    if (!text)
-        return 0;
-    if (sscanf(text, "%2[0-9].%2[0-9].%2[0-9]%c", parts[0], parts[1], parts[2], &rest) != 3)
-        return rkre_fail(err, "--driver-version: \"%s\" is not like 0.9.8", text);
-    for (size_t i = 0; i < RKRE_COUNT(parts); i++)
-        *version = *version * 100 + (uint32_t)rkre_leading_number(parts[i], 10);
-    return 0;
-}
 
 int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre_error *err)
 {
@@ -59,9 +45,10 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
     };
     if (!(options->soc = cli_soc(args, err)))
         return -1;
-    if (driver == RKRE_DRIVER_ROCKET && (options->dma_heap || cli_flag(args, "driver-version")))
-        return rkre_fail(err, "--dma-heap and --driver-version are for rknpu, not rocket");
-    return read_version(args, &options->version, err);
+    if (driver == RKRE_DRIVER_ROCKET && options->dma_heap)
+        return rkre_fail(err, "--dma-heap is for rknpu, not rocket");
+    return rkre_vdriver_parse_version(options->driver, cli_value(args, "driver-version"),
+                                      &options->version, err);
 }
 
 /* Signals that another process sends us are meant for the program. The terminal's reach it anyway.

@@ -222,6 +222,24 @@ enum {
     RKRE_ROCKET_SUBMIT,
     RKRE_ROCKET_PREP_BO,
     RKRE_ROCKET_FINI_BO,
+    RKRE_ROCKET_PREP_BO_RANGES,
+    RKRE_ROCKET_FINI_BO_RANGES,
+};
+
+/* Mainline reports version 0.0. These versions of rocket-userspace's patched driver, as 10100 for
+ * 1.1.0, each bring a job flag or the two requests for ranges. */
+enum {
+    RKRE_ROCKET_HAS_BATCHED = 10100,
+    RKRE_ROCKET_HAS_NO_DPU_DONE = 10200,
+    RKRE_ROCKET_HAS_PPU_DONE = 10300,
+    RKRE_ROCKET_HAS_RANGES = 10500,
+    RKRE_ROCKET_MAX_RANGES = 1024,
+};
+
+enum {
+    RKRE_ROCKET_BATCHED = 1,     /* the tasks are linked, and run from one kick */
+    RKRE_ROCKET_NO_DPU_DONE = 2, /* a hint that the DPU will raise no interrupt */
+    RKRE_ROCKET_PPU_DONE = 4,    /* wait for the PPU in its place */
 };
 
 #define RKRE_ROCKET_REQUEST(name, layout)                                                          \
@@ -251,6 +269,28 @@ struct rkre_rocket_fini_bo {
 struct rkre_rocket_job {
     uint64_t tasks, in_bo_handles, out_bo_handles;
     uint32_t task_count, task_struct_size, in_bo_count, out_bo_count;
+};
+
+struct rkre_rocket_patched_job {
+    struct rkre_rocket_job job;
+    uint32_t flags, reserved;
+};
+
+struct rkre_rocket_range {
+    uint64_t offset, size;
+};
+
+/* With no range, these stand for the whole buffer. */
+struct rkre_rocket_prep_ranges {
+    uint32_t handle, count;
+    uint64_t ranges;
+    int64_t timeout_ns;
+    uint64_t reserved;
+};
+
+struct rkre_rocket_fini_ranges {
+    uint32_t handle, count;
+    uint64_t ranges, reserved;
 };
 
 struct rkre_rocket_task {

@@ -100,6 +100,7 @@ typedef struct rkre_submit {
     uint32_t id; /* from 0, in order of issue */
     uint32_t flags, timeout, task_start, task_number, domain, core_mask;
     int32_t priority;
+    uint32_t job_flags;   /* of a patched rocket */
     uint32_t task_buffer; /* 0 when there is none */
     uint64_t base;        /* task_base_addr */
     rkre_slot slots[RKRE_SLOTS];

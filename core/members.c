@@ -77,6 +77,7 @@ static const rkre_member SUBMIT[] = {
     EVENT("priority", I32, submit.priority),
     EVENT("domain", U32, submit.domain),
     EVENT("core_mask", U32, submit.core_mask),
+    EVENT("job_flags", U32, submit.job_flags),
     EVENT("task_buffer", U32, submit.task_buffer),
     EVENT("base", ADDRESS, submit.base),
     {0},

@@ -29,6 +29,8 @@ TRAIT(PIXEL_GROUPS, "pixel-groups")
 TRAIT(PPU_LINK, "ppu-link")
 
 /* The driver. */
+/* Its rocket driver polls for a task's end, and so needs no interrupt from the DPU. */
+TRAIT(POLLED_JOBS, "polled-jobs")
 TRAIT(BANDWIDTH_CONTROL, "bandwidth-control")
 TRAIT(TRAFFIC_COUNTERS, "traffic-counters")
 

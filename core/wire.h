@@ -187,11 +187,19 @@ static inline int rkre_wire_fd_in(rkre_node node, uint32_t request, const void *
     return -1;
 }
 
-/* Whether the request is rocket's SUBMIT, the one whose argument points to more. */
+/* Whether the request is rocket's SUBMIT, whose argument points to jobs. */
 static inline bool rkre_wire_has_jobs(rkre_node node, uint32_t request)
 {
     return node == RKRE_NODE_ACCEL &&
            rkre_wire_is(request, 'd', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_SUBMIT);
+}
+
+/* Whether it is one of rocket's two whose argument points to ranges. */
+static inline bool rkre_wire_has_ranges(rkre_node node, uint32_t request)
+{
+    return node == RKRE_NODE_ACCEL &&
+           (rkre_wire_is(request, 'd', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_PREP_BO_RANGES) ||
+            rkre_wire_is(request, 'd', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_FINI_BO_RANGES));
 }
 
 /* Limits of one rocket SUBMIT. */

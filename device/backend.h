@@ -49,6 +49,7 @@ struct rkre_device {
     bool heap_node;                                /* /dev/rknpu, not DRM */
     rkre_backend_bo *spare_task_buffers;           /* rknpu */
     rkre_backend_bo *parked_at_zero[RKRE_DOMAINS]; /* rocket */
+    bool has_ppu_flag;                             /* a patched rocket */
 };
 
 int rkre_port_open(const rkre_device *device, rkre_port *port, rkre_error *err);

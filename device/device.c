@@ -34,7 +34,9 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
         .driver = options->driver,
         .model = {.threads = options->threads, .assumed = device->info.assumed},
     };
-    if (load_dictionary(device, options, err) < 0 ||
+    if (rkre_vdriver_parse_version(options->driver, options->driver_version, &driver.version, err) <
+            0 ||
+        load_dictionary(device, options, err) < 0 ||
         !(device->virtual_driver = rkre_vdriver_create(device->dict, &driver, err)))
         return -1;
     return start_backend(device, err);
@@ -74,6 +76,8 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
         return NULL;
     }
     rkre_device_info *info = &device->info;
+    info->pools = info->driver != RKRE_DRIVER_ROCKET || device->has_ppu_flag ||
+                  rkre_soc_has(info->soc, RKRE_TRAIT_POLLED_JOBS);
     snprintf(info->name, sizeof info->name, "%.16s %.16s%s%s (%.48s)", info->soc->name,
              rkre_driver_names[info->driver], *info->driver_version ? " " : "",
              info->driver_version, device->path);

@@ -16,8 +16,9 @@ typedef struct rkre_device_options {
     const rkre_soc *soc;     /* of the virtual NPU (NULL: RK3588); a board must match it if given */
     const char *dict_folder; /* NULL for the built-in dictionary */
     rkre_driver driver;      /* of the virtual NPU */
-    unsigned threads;        /* of the virtual NPU; 0 for one per processor */
-    rkre_assumed *assumed;   /* for the virtual NPU to add to; NULL for one of its own */
+    const char *driver_version; /* likewise, as for --driver-version; may be NULL */
+    unsigned threads;           /* of the virtual NPU; 0 for one per processor */
+    rkre_assumed *assumed;      /* for the virtual NPU to add to; NULL for one of its own */
 } rkre_device_options;
 
 typedef struct rkre_device_info {
@@ -25,6 +26,7 @@ typedef struct rkre_device_info {
     const rkre_dict *dict;
     rkre_driver driver;
     char driver_version[32];
+    bool pools; /* its driver can wait for a task that runs the PPU alone */
     /* Silicon, or the model: the virtual NPU, also when `rkre run` stands behind a node's path. */
     rkre_oracle oracle;
     char name[128];        /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */

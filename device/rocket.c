@@ -68,6 +68,13 @@ static int start(rkre_device *device, rkre_error *err)
     if (!device->info.soc)
         device->info.soc = rkre_soc_default();
     device->info.domains = RKRE_DOMAINS;
+    struct rkre_drm_version about = {0};
+    rkre_port_ioctl(&device->ports[0], RKRE_IOWR('d', RKRE_DRM_VERSION, about), &about);
+    device->has_ppu_flag =
+        about.major == 1 && 10000 + 100 * about.minor >= RKRE_ROCKET_HAS_PPU_DONE;
+    if (about.major)
+        snprintf(device->info.driver_version, sizeof device->info.driver_version, "%d.%d.%d",
+                 about.major, about.minor, about.patch);
     return open_domain(device, 0, err);
 }
 
@@ -94,10 +101,11 @@ static int sync_range(rkre_backend_bo *bo, uint32_t direction, uint64_t offset, 
     return result < 0 ? rkre_port_fail(bo->device, "PREP_BO", result, err) : 0;
 }
 
-/* One core's tasks, as one job: later tasks reuse what earlier ones left on the chip. */
+/* Tasks of one core, as one job: later tasks reuse what earlier ones left on the chip. */
 typedef struct core_chain {
     const rkre_job_task *tasks;
     size_t count;
+    uint32_t flags;
     struct rkre_rocket_task *list;
     uint64_t (*links)[2];
 } core_chain;
@@ -164,15 +172,18 @@ static int submit_and_wait(rkre_device *device, const rkre_job *job, const core_
 {
     /* Only outputs get the job's fence, so the spare page stands as one to wait on. */
     rkre_backend_bo *spare = device->parked_at_zero[job->domain];
-    struct rkre_rocket_job entry = {
+    struct rkre_rocket_patched_job entry = {.flags = chain->flags};
+    entry.job = (struct rkre_rocket_job){
         .tasks = (uintptr_t)chain->list,
         .task_count = (uint32_t)chain->count,
         .task_struct_size = sizeof *chain->list,
         .out_bo_handles = (uintptr_t)handles,
         .out_bo_count = list_outputs(job, spare, handles),
     };
-    struct rkre_rocket_submit request = {
-        .jobs = (uintptr_t)&entry, .job_count = 1, .job_struct_size = sizeof entry};
+    struct rkre_rocket_submit request = {.jobs = (uintptr_t)&entry,
+                                         .job_count = 1,
+                                         .job_struct_size =
+                                             entry.flags ? sizeof entry : sizeof entry.job};
     uint64_t started = rkre_now_ns();
     int status = rkre_port_ioctl(port_of(spare), RKRE_ROCKET_REQUEST(SUBMIT, request), &request);
     if (status < 0)
@@ -190,10 +201,9 @@ static int submit_and_wait(rkre_device *device, const rkre_job *job, const core_
     return 0;
 }
 
-static int run_chain(rkre_device *device, const rkre_job *job, uint32_t core,
+static int run_chain(rkre_device *device, const rkre_job *job, core_chain chain,
                      rkre_job_result *result, rkre_error *err)
 {
-    core_chain chain = {.tasks = job->cores[core].tasks, .count = job->cores[core].count};
     chain.list = calloc(chain.count, sizeof *chain.list);
     chain.links = calloc(chain.count, sizeof *chain.links);
     uint32_t *handles = calloc(job->output_count + 1, sizeof *handles);
@@ -211,14 +221,36 @@ static int run_chain(rkre_device *device, const rkre_job *job, uint32_t core,
     return outcome;
 }
 
-/* There is no multi-core job, so the cores' chains run one after another. */
+static uint32_t flags_for(const rkre_device *device, const rkre_job_task *task)
+{
+    uint64_t start;
+    memcpy(&start, trailer_of(task) + (RKRE_TRAILER_WORDS - 1) * sizeof start, sizeof start);
+    bool pools = rkre_word_value(start) & rkre_block_enable(RKRE_BLOCK_PPU);
+    return pools && device->has_ppu_flag ? RKRE_ROCKET_PPU_DONE : 0;
+}
+
+/* There is no multi-core job, so the cores' chains run one after another. A job's flags hold for
+ * all its tasks, so those that pool make jobs of their own. */
 static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result, rkre_error *err)
 {
-    for (uint32_t core = 0; core < RKRE_MAX_CORES && result->end == RKRE_JOB_DONE; core++) {
-        if (job->cores[core].count && run_chain(device, job, core, result, err) < 0)
-            return -1;
-        if (result->end == RKRE_JOB_DONE)
-            result->task_counter += (uint32_t)job->cores[core].count;
+    uint32_t finished = 0;
+    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++) {
+        const rkre_job_task *tasks = job->cores[core].tasks;
+        for (size_t left = job->cores[core].count; left;) {
+            core_chain chain = {.tasks = tasks, .flags = flags_for(device, tasks)};
+            while (chain.count < left && flags_for(device, tasks + chain.count) == chain.flags)
+                chain.count++;
+            result->task_counter = 0;
+            if (run_chain(device, job, chain, result, err) < 0)
+                return -1;
+            if (result->end != RKRE_JOB_DONE) {
+                result->task_counter += finished;
+                return 0;
+            }
+            result->task_counter = finished += (uint32_t)chain.count;
+            tasks += chain.count;
+            left -= chain.count;
+        }
     }
     return 0;
 }

@@ -112,7 +112,7 @@ rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options, r
 {
     rkre_reader *reader =
         rkre_input_read(input, options,
-                        "device= driver= submit= task= skip-submit= skip-task= "
+                        "device= driver= driver-version= submit= task= skip-submit= skip-task= "
                         "set= timeout= strict-model force cores= input= nhwc seed= tensors=",
                         err);
     if (!reader)

@@ -39,7 +39,7 @@ typedef struct rkre_vdriver_options {
      * bytes of data as long as their buffer. May be NULL. Neither callback may call the driver. */
     void (*observe)(void *context, const rkre_event *event);
     void *context;
-    uint32_t version; /* of rknpu, as 908 for 0.9.8; 0 for the newest that we know */
+    uint32_t version; /* as 908 for 0.9.8; 0 for the newest rknpu, or mainline's rocket */
     bool dma_heap;    /* rknpu is /dev/rknpu, not a DRM device */
     /* Pages left unused where addresses start, so that every buffer lies elsewhere. */
     uint32_t skip_pages;
@@ -48,6 +48,10 @@ typedef struct rkre_vdriver_options {
 
 typedef struct rkre_vdriver rkre_vdriver;
 typedef struct rkre_vfile rkre_vfile;
+
+/* Reads the value of --driver-version, which may be NULL. */
+int rkre_vdriver_parse_version(rkre_driver driver, const char *text, uint32_t *version,
+                               rkre_error *err);
 
 /* `dict` must outlive the driver, and the driver its files. A driver that does not compute needs no
  * dictionary, which is how a new chip's first captures are made. */

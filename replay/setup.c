@@ -63,6 +63,7 @@ static int open_device(rkre_replay_setup *run, const rkre_option *options, const
         .soc = header->soc,
         .dict_folder = dict_folder,
         .driver = rkre_option_given(options, "driver") ? (rkre_driver)driver : header->driver,
+        .driver_version = rkre_option_value(options, "driver-version"),
     };
     if (driver < 0 || !(run->device = rkre_device_open(&wanted, err)))
         return -1;

@@ -10,6 +10,7 @@ import re
 import resource
 import select
 import stat
+import struct
 import sys
 import threading
 from pathlib import Path
@@ -376,6 +377,49 @@ def rocket():
     job.job(fd, tasks=8192)
     job.job(fd, count=len(job.words) - 4)
     assert not job.take()
+
+
+def patched_rocket():
+    fd = os.open("/dev/accel/accel0", os.O_RDWR)
+    version = call(fd, "version")
+    assert (version.major, version.minor) == (1, 5)
+    job = Product(lambda: new_bo(fd))
+
+    def sync(request, buffer, *ranges, error=None, **more):
+        array = (ctypes.c_uint64 * len(ranges))(*ranges)
+        usual = {"handle": buffer.handle, "count": len(ranges) // 2}
+        call(fd, request, error, **usual | {"ranges": ctypes.addressof(array)} | more)
+
+    job.sync(job.a)
+    sync("fini_ranges", job.a, 0, 64, 64, 64)
+    job.job(fd, size=48, flags=3)
+    sync("prep_ranges", job.c, 0, 256)
+    assert job.c.bytes[:512] == (64).to_bytes(4, "little") * 64 + bytes(256)
+    sync("prep_ranges", job.c)
+    assert job.take(sync=False)
+    for ranges in [(0, 0), (4090, 8), (64, 2**64 - 1), (64, 8, 0, 8), (0, 1) * 1025]:
+        sync("fini_ranges", job.a, *ranges, error="EINVAL")
+    sync("prep_ranges", job.a, 0, 8, error="EINVAL", reserved=1)
+    sync("prep_ranges", job.a, 0, 8, error="ENOENT", handle=99)
+    sync("fini_ranges", job.a, 0, 8, error="EFAULT", ranges=0)
+    job.job(fd, "EINVAL", size=48, flags=8)
+    job.job(fd, size=48, flags=4)
+
+
+def batched():
+    """A batched job follows its first task's link, and not the rest of its list."""
+    fd = os.open("/dev/accel/accel0", os.O_RDWR)
+    first, second = (Product(lambda: new_bo(fd)) for _ in range(2))
+    first.words[-4:-2] = 0x0101 << 48 | 0x10, 0x0101 << 48 | 0x14
+    first.set(0x10, second.regcmd.dma)
+    first.set(0x14, (len(second.words) + 1) // 2 - 1)
+    tasks = (ctypes.c_uint32 * 4)(*[first.regcmd.dma, len(first.words)] * 2)
+    for flags in (0, 1):
+        job = struct.pack("<3Q5I4x", ctypes.addressof(tasks), 0, 0, 2, 8, 0, 0, flags)
+        job = ctypes.create_string_buffer(job)
+        call(fd, "jobs", jobs=ctypes.addressof(job), count=1, size=48)
+        assert (first.take(), second.take()) == (True, bool(flags))
+    call(fd, "fini_ranges", "EINVAL", handle=1)
 
 
 def crowd():

@@ -46,6 +46,8 @@ REQUESTS = {
     "jobs": (0x40186441, "Q:jobs I:count I:size Q:reserved"),
     "prep_bo": (0x40106442, "I:handle I:reserved q:timeout"),
     "fini_bo": (0x40086443, "I:handle I:reserved"),
+    "prep_ranges": (0x40206444, "I:handle I:count Q:ranges q:timeout Q:reserved"),
+    "fini_ranges": (0x40186445, "I:handle I:count Q:ranges Q:reserved"),
 }
 
 
@@ -140,13 +142,13 @@ class Product:
         usual = {"flags": 5, "timeout": 6000, "number": 3, "tasks": self.tasks.obj, "fence": -1}
         return call(fd, "submit", **usual | {"slots": slots((0, 1), (0, 1), (0, 1))} | changes)
 
-    def job(self, fd, /, error=None, outputs=None, count=None, tasks=None, size=40):
+    def job(self, fd, /, error=None, outputs=None, count=None, tasks=None, size=40, flags=0):
         """Submits it to rocket."""
         task = (ctypes.c_uint32 * 2)(self.regcmd.dma, len(self.words) if count is None else count)
         reads = (ctypes.c_uint32 * 3)(self.regcmd.handle, self.a.handle, self.b.handle)
         writes = (ctypes.c_uint32 * 1)(outputs or self.c.handle)
         pointers = tasks or ctypes.addressof(task), *map(ctypes.addressof, (reads, writes))
-        job = ctypes.create_string_buffer(struct.pack("<3Q4I8x", *pointers, 1, 8, 3, 1))
+        job = ctypes.create_string_buffer(struct.pack("<3Q5I4x", *pointers, 1, 8, 3, 1, flags))
         call(fd, "jobs", error, jobs=ctypes.addressof(job), count=1, size=size)
 
     def take(self, sync=True):

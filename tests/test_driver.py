@@ -136,6 +136,15 @@ def test_rocket(run):
     )
 
 
+def test_patched_rocket(run):
+    assert_lines(
+        run("--driver rocket --driver-version 1.5 --strict-cache", "patched_rocket"),
+        "job flags 0x8",
+        "the driver waits for int_mask 0xc00",
+    )
+    assert run("--driver rocket --driver-version 1.1 --fail-on-fault", "batched") == []
+
+
 def test_only_a_strict_cache_shows_a_missing_sync(run):
     assert run("--lint", "missing_syncs", "no") == []
     assert run("--strict-cache", "missing_syncs", "yes") == []

@@ -159,6 +159,13 @@ static const rkre_argument prep_bo[] = {
     {0},
 };
 
+static const rkre_argument bo_ranges[] = {
+    MEMBER(rocket_fini_ranges, handle, IN, UNSIGNED),
+    MEMBER(rocket_fini_ranges, count, IN, UNSIGNED),
+    MEMBER(rocket_fini_ranges, ranges, IN, HEX),
+    {0},
+};
+
 static const rkre_ioctl_request drm[RKRE_DRM_COMMAND_BASE] = {
     [RKRE_DRM_VERSION] = {"DRM_VERSION", version, RKRE_REQUEST_NONE},
     [RKRE_DRM_GET_UNIQUE] = {"DRM_GET_UNIQUE", nothing, RKRE_REQUEST_NONE},
@@ -181,6 +188,8 @@ static const rkre_ioctl_request rocket[] = {
     [RKRE_ROCKET_SUBMIT] = {"ROCKET_SUBMIT", rocket_submit, RKRE_REQUEST_NONE},
     [RKRE_ROCKET_PREP_BO] = {"ROCKET_PREP_BO", prep_bo, RKRE_REQUEST_NONE},
     [RKRE_ROCKET_FINI_BO] = {"ROCKET_FINI_BO", handle_only, RKRE_REQUEST_NONE},
+    [RKRE_ROCKET_PREP_BO_RANGES] = {"ROCKET_PREP_BO_RANGES", bo_ranges, RKRE_REQUEST_NONE},
+    [RKRE_ROCKET_FINI_BO_RANGES] = {"ROCKET_FINI_BO_RANGES", bo_ranges, RKRE_REQUEST_NONE},
 };
 static const rkre_ioctl_request old_submit = {"RKNPU_SUBMIT", submit_a, RKRE_REQUEST_NONE};
 static const rkre_ioctl_request heap = {"DMA_HEAP_ALLOC", heap_alloc, RKRE_REQUEST_NONE};

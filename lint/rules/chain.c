@@ -126,7 +126,8 @@ static void check_under_rocket(rkre_linter *l)
     if (pc_value(l->step->task, RKRE_OFFSET_LINK, &link) && link &&
         !(next && link == (uint32_t)next->address))
         rkre_lint_report(l, RULE_LIVE_LINK, NULL, "the trailer links to 0x%08x", link);
-    if (lint_runs(l, RKRE_BLOCK_PPU) && !lint_runs(l, RKRE_BLOCK_DPU))
+    if (lint_runs(l, RKRE_BLOCK_PPU) && !lint_runs(l, RKRE_BLOCK_DPU) &&
+        !(l->step->submit->job_flags & (RKRE_ROCKET_PPU_DONE | RKRE_ROCKET_BATCHED)))
         rkre_lint_report(l, RULE_ROCKET_POOLING, NULL, "the task runs the PPU alone");
 }
 

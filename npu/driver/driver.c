@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "core/digits.h"
 #include "core/util.h"
 #include "npu/driver/internal.h"
 
@@ -19,6 +20,29 @@ static uint64_t margin(const rkre_vdriver *driver)
     return RKRE_MIN((uint64_t)driver->options.skip_pages * RKRE_PAGE, RKRE_VSPACE_BYTES / 2);
 }
 
+int rkre_vdriver_parse_version(rkre_driver driver, const char *text, uint32_t *version,
+                               rkre_error *err)
+{
+    char parts[3][3] = {"", "", "0"};
+    bool rocket = driver == RKRE_DRIVER_ROCKET;
+    int end = 0;
+    *version = 0;
+    if (!text)
+        return 0;
+    int count =
+        sscanf(text, "%2[0-9].%2[0-9]%n.%2[0-9]%n", parts[0], parts[1], &end, parts[2], &end);
+    if (count < 3 - rocket || text[end])
+        return rkre_fail(err, "--driver-version: \"%s\" is not like %s", text,
+                         rocket ? "1.5" : "0.9.8");
+    for (size_t i = 0; i < RKRE_COUNT(parts); i++)
+        *version = *version * 100 + (uint32_t)rkre_leading_number(parts[i], 10);
+    if (rocket && *version &&
+        (*version < RKRE_ROCKET_HAS_BATCHED || *version > RKRE_ROCKET_HAS_RANGES))
+        return rkre_fail(err,
+                         "--driver-version: rocket is 0.0 in mainline, and 1.1 to 1.5 patched");
+    return 0;
+}
+
 rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_options *options,
                                   rkre_error *err)
 {
@@ -29,7 +53,7 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
     }
     driver->soc = dict ? rkre_dict_soc(dict) : options->soc;
     driver->options = *options;
-    if (!options->version)
+    if (!options->version && options->driver == RKRE_DRIVER_RKNPU)
         driver->options.version = RKRE_VVERSION_NEWEST;
     for (uint32_t id = 0; id < RKRE_DOMAINS; id++)
         driver->domains[id] = (rkre_vspace){.downward = true, .margin = margin(driver), .id = id};

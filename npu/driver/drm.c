@@ -16,7 +16,9 @@ static int version(rkre_vioctl *ioctl)
 {
     int32_t number = (int32_t)ioctl->driver->options.version;
     const struct rkre_wire_version display = {3, 0, 0, "rockchip", "20140818", "RockChip Soc DRM"};
-    const struct rkre_wire_version rocket = {0, 0, 0, "rocket", "0", "rocket DRM"};
+    const struct rkre_wire_version rocket = {
+        number / 10000, number / 100 % 100, number % 100, "rocket", "0", "rocket DRM",
+    };
     const struct rkre_wire_version rknpu = {
         number / 10000, number / 100 % 100, number % 100, "rknpu", "20240828", "RKNPU driver",
     };

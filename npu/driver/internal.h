@@ -111,6 +111,8 @@ typedef struct rkre_vioctl {
         struct rkre_rocket_submit jobs;
         struct rkre_rocket_prep_bo prep_bo;
         struct rkre_rocket_fini_bo fini_bo;
+        struct rkre_rocket_prep_ranges prep_ranges;
+        struct rkre_rocket_fini_ranges fini_ranges;
     } argument;
 } rkre_vioctl;
 
@@ -170,8 +172,9 @@ rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, 
 void rkre_vcache_free(rkre_vobject *object);
 
 /* job.c */
-/* Starts the cores together, and judges each one's interrupt against its mask. A failure resets the
- * NPU. `result` is that of the kick whose index is returned: the one that failed, or the last. */
+/* Starts the cores together, and judges each one's interrupt against its mask, unless there are
+ * no masks. A failure resets the NPU. `result` is that of the kick whose index is returned: the one
+ * that failed, or the last. */
 size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
                       const uint32_t *int_masks, size_t count, rkre_kick_result *result);
 /* Logs how a job that is not done ended. */

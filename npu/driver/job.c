@@ -51,7 +51,8 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
     size_t last = count - 1;
     if (!driver->model) {
         *result = (rkre_kick_result){.task_counter = kicks[last].task_count,
-                                     .raw_status = int_masks[last] & FIRST_OF_EACH_PAIR};
+                                     .raw_status =
+                                         (int_masks ? int_masks[last] : 0) & FIRST_OF_EACH_PAIR};
         return last;
     }
     domain_bus domain = {driver, space};
@@ -62,7 +63,8 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
         if (*results[i].reason)
             rkre_vjob_report(driver, kicks[i].submit, kicks[i].core,
                              kicks[i].first_task + results[i].reason_task, &results[i]);
-        judge_interrupt(int_masks[i], &results[i]);
+        if (int_masks)
+            judge_interrupt(int_masks[i], &results[i]);
         if (results[i].end != RKRE_KICK_DONE)
             last = i;
     }

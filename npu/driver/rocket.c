@@ -1,4 +1,5 @@
-/* The mainline driver. Jobs run inside SUBMIT, so there is never anything to wait for. As in the
+/* The mainline driver, and from version 1.1 on rocket-userspace's patched one. Jobs run inside
+ * SUBMIT, so there is never anything to wait for. As in the
  * kernel, a job that is dropped or hangs is not an error of any call; only the log tells. */
 #include <errno.h>
 #include <stdlib.h>
@@ -37,6 +38,34 @@ static int sync_bo(rkre_vioctl *ioctl, uint32_t handle, uint32_t reserved, uint3
     if (!object)
         return -ENOENT;
     return rkre_vcache_sync(ioctl->driver, object, direction, 0, object->size);
+}
+
+/* Ranges must rise, and lie apart within the buffer. */
+static int sync_ranges(rkre_vioctl *ioctl, uint64_t reserved, uint32_t direction)
+{
+    const struct rkre_rocket_fini_ranges *request = &ioctl->argument.fini_ranges;
+    struct rkre_rocket_range range;
+    if (ioctl->driver->options.version < RKRE_ROCKET_HAS_RANGES || reserved ||
+        request->count > RKRE_ROCKET_MAX_RANGES)
+        return -EINVAL;
+    if (!request->count)
+        return sync_bo(ioctl, request->handle, 0, direction);
+    rkre_vobject *object = rkre_vtable_get(&ioctl->file->handles, request->handle);
+    const uint8_t *ranges = rkre_vuser(ioctl, request->ranges, request->count * sizeof range);
+    if (!object || !ranges)
+        return object ? -EFAULT : -ENOENT;
+    for (uint64_t i = 0, end = 0; i < request->count; i++, end = range.offset + range.size) {
+        memcpy(&range, ranges + i * sizeof range, sizeof range);
+        if (!range.size || range.offset < end || range.offset > object->size ||
+            range.size > object->size - range.offset)
+            return -EINVAL;
+    }
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < request->count; i++) {
+        memcpy(&range, ranges + i * sizeof range, sizeof range);
+        result = rkre_vcache_sync(ioctl->driver, object, direction, range.offset, range.size);
+    }
+    return result;
 }
 
 /* 0 when the handles are sound, 1 when the kernel would drop the job. */
@@ -90,11 +119,12 @@ static int check_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, cons
 }
 
 static void observe(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job *job,
-                    const uint8_t *tasks)
+                    uint32_t flags, const uint8_t *tasks)
 {
     rkre_submit submit = {
         .id = id,
         .flags = RKRE_JOB_PC | RKRE_JOB_PINGPONG,
+        .job_flags = flags,
         .task_number = job->task_count,
         .domain = file->space.id,
         .slots = {{0, job->task_count}},
@@ -107,24 +137,30 @@ static void observe(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
     rkre_vobserve_submit(file->driver, &file->space, &submit);
 }
 
-/* Each task is started alone, and must end on the DPU. */
+/* Each task is started alone, unless the job is batched. A kick must end on the DPU, or on the PPU
+ * if the job says so. */
 static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job *job,
-                    const uint8_t *tasks)
+                    uint32_t flags, const uint8_t *tasks)
 {
     rkre_vdriver *driver = file->driver;
     rkre_kick_result *result = &file->last_job;
     uint32_t finished = 0;
-    for (; finished < job->task_count; finished++) {
+    uint32_t most = flags & RKRE_ROCKET_BATCHED ? driver->soc->max_tasks_per_kick : 1;
+    uint32_t int_mask = flags & RKRE_ROCKET_PPU_DONE ? RKRE_INT_PPU : RKRE_INT_DPU;
+    bool polls = rkre_soc_has(driver->soc, RKRE_TRAIT_POLLED_JOBS);
+    while (finished < job->task_count) {
         struct rkre_rocket_task task = task_at(job, tasks, finished);
         rkre_kick kick = {
             .address = task.regcmd,
             .amount = (uint32_t)rkre_ceil_div(task.regcmd_count, driver->soc->amount_scale) - 1,
-            .task_count = 1,
+            .task_count = RKRE_MIN(job->task_count - finished, most),
             .pingpong = true,
             .submit = id,
             .first_task = finished,
         };
-        rkre_vjob_kick(driver, &file->space, &kick, &(uint32_t){RKRE_INT_DPU}, 1, result);
+        rkre_vjob_kick(driver, &file->space, &kick, polls ? NULL : &int_mask, 1, result);
+        finished +=
+            RKRE_MIN(result->task_counter, kick.task_count - (result->end != RKRE_KICK_DONE));
         if (result->end != RKRE_KICK_DONE) {
             rkre_vjob_report(driver, id, 0, finished, result);
             break;
@@ -134,8 +170,20 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
     rkre_vobserve_done(driver, &(rkre_done){.submit = id, .task_counter = finished});
 }
 
-static int submit_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, budget *left)
+static uint32_t known_flags(uint32_t version)
 {
+    return RKRE_ROCKET_BATCHED |
+           (version >= RKRE_ROCKET_HAS_NO_DPU_DONE ? RKRE_ROCKET_NO_DPU_DONE : 0) |
+           (version >= RKRE_ROCKET_HAS_PPU_DONE ? RKRE_ROCKET_PPU_DONE : 0);
+}
+
+static int submit_job(rkre_vioctl *ioctl, const struct rkre_rocket_patched_job *given, budget *left)
+{
+    const struct rkre_rocket_job *job = &given->job;
+    if (given->reserved || given->flags & ~known_flags(ioctl->driver->options.version))
+        return rkre_vrefuse(
+            ioctl, "SUBMIT: job flags 0x%x, or the word after them, which this version lacks",
+            given->flags);
     left->tasks -= job->task_count;
     left->handles -= (int64_t)job->in_bo_count + job->out_bo_count;
     if (left->tasks < 0 || left->handles < 0)
@@ -148,8 +196,8 @@ static int submit_job(rkre_vioctl *ioctl, const struct rkre_rocket_job *job, bud
     if (result != 0)
         return RKRE_MIN(result, 0);
     if (ioctl->driver->options.observe)
-        observe(ioctl->file, id, job, tasks);
-    run_job(ioctl->file, id, job, tasks);
+        observe(ioctl->file, id, job, given->flags, tasks);
+    run_job(ioctl->file, id, job, given->flags, tasks);
     return 0;
 }
 
@@ -169,8 +217,10 @@ static int submit(rkre_vioctl *ioctl)
         return -EFAULT;
     budget left = {RKRE_WIRE_MAX_TASKS, RKRE_WIRE_MAX_HANDLES};
     for (uint32_t i = 0; i < request->job_count; i++) {
-        struct rkre_rocket_job job;
-        memcpy(&job, jobs + (uint64_t)i * request->job_struct_size, sizeof job);
+        struct rkre_rocket_patched_job job = {0};
+        bool patched = ioctl->driver->options.version && request->job_struct_size >= sizeof job;
+        memcpy(&job, jobs + (uint64_t)i * request->job_struct_size,
+               patched ? sizeof job : sizeof job.job);
         int result = submit_job(ioctl, &job, &left);
         if (result < 0)
             return result;
@@ -191,6 +241,10 @@ int rkre_vrocket_ioctl(rkre_vioctl *ioctl, uint32_t number)
         return sync_bo(ioctl, prep->handle, prep->reserved, RKRE_SYNC_FROM_DEVICE);
     case RKRE_ROCKET_FINI_BO:
         return sync_bo(ioctl, fini->handle, fini->reserved, RKRE_SYNC_TO_DEVICE);
+    case RKRE_ROCKET_PREP_BO_RANGES:
+        return sync_ranges(ioctl, ioctl->argument.prep_ranges.reserved, RKRE_SYNC_FROM_DEVICE);
+    case RKRE_ROCKET_FINI_BO_RANGES:
+        return sync_ranges(ioctl, ioctl->argument.fini_ranges.reserved, RKRE_SYNC_TO_DEVICE);
     default:
         return -EINVAL;
     }

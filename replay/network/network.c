@@ -82,6 +82,15 @@ static int check_device(const rkre_network *network, rkre_error *err)
                          most);
     if (network->cores > 1 && device->driver == RKRE_DRIVER_ROCKET)
         return rkre_fail(err, "rocket has no job of several cores, and they must run in step");
+    for (size_t i = 0; !device->pools && i < model->graph->layer_count; i++) {
+        rkre_slot own = model->layers[i].tasks[0][0];
+        for (uint32_t task = own.start; task < own.start + own.count; task++)
+            if (model->tasks[task].enable_mask & rkre_block_enable(RKRE_BLOCK_PPU))
+                return rkre_fail(err,
+                                 "its layer %zu, %.32s, runs the PPU, which mainline rocket cannot "
+                                 "wait for; that takes rknpu, or a rocket patched to version 1.3",
+                                 i, model->graph->layers[i].op);
+    }
     return 0;
 }
 

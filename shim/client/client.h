@@ -43,6 +43,7 @@ int rkre_client_openat(int folder, const char *name, int flags, mode_t mode);
 
 /* rocket.c: sends a SUBMIT with all that it points to. */
 int rkre_client_send_jobs(rkre_client_call *call);
+int rkre_client_send_ranges(rkre_client_call *call);
 
 /* As libc reports a result that may be minus errno. */
 int rkre_client_result(int result);

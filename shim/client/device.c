@@ -45,6 +45,8 @@ static int device_ioctl(const rkre_wire_node *node, rkre_client_call *call)
         return get_version(call);
     if (rkre_wire_has_jobs(node->node, request))
         return rkre_client_send_jobs(call);
+    if (rkre_wire_has_ranges(node->node, request))
+        return rkre_client_send_ranges(call);
     /* A descriptor that is not open cannot be sent. The driver then finds it missing. */
     call->fd_in = rkre_wire_fd_in(node->node, request, call->payload);
     if (call->fd_in >= 0 && RKRE_NEXT(fcntl)(call->fd_in, F_GETFD) < 0)

@@ -1,5 +1,5 @@
-/* rocket's SUBMIT points to jobs, and they to tasks and handles. All of it travels as one payload.
- */
+/* rocket's SUBMIT points to jobs, and they to tasks and handles; a ranged sync points to ranges.
+ * All of it travels as one payload. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -39,20 +39,21 @@ static void append_job(payload *out, struct rkre_rocket_job *job)
 
 static void lay_out(payload *out, struct rkre_rocket_submit submit)
 {
-    struct rkre_rocket_job job;
+    struct rkre_rocket_patched_job job;
+    uint32_t size = submit.job_struct_size < sizeof job ? sizeof job.job : sizeof job;
     const uint8_t *jobs = (const uint8_t *)(uintptr_t)submit.jobs;
     out->size = sizeof submit;
     if (submit.job_count > RKRE_WIRE_MAX_JOBS)
         submit.jobs = 0;
-    submit.jobs = append(out, submit.jobs, submit.job_count, submit.job_struct_size, sizeof job);
+    submit.jobs = append(out, submit.jobs, submit.job_count, submit.job_struct_size, size);
     for (size_t i = 0; submit.jobs && i < submit.job_count; i++) {
-        memcpy(&job, jobs + i * submit.job_struct_size, sizeof job);
-        append_job(out, &job);
+        memcpy(&job, jobs + i * submit.job_struct_size, size);
+        append_job(out, &job.job);
         if (out->bytes && out->size <= out->room)
-            memcpy(out->bytes + submit.jobs + i * sizeof job, &job, sizeof job);
+            memcpy(out->bytes + submit.jobs + i * size, &job, size);
     }
     if (submit.jobs)
-        submit.job_struct_size = sizeof job;
+        submit.job_struct_size = size;
     if (out->bytes)
         memcpy(out->bytes, &submit, sizeof submit);
 }
@@ -71,6 +72,28 @@ int rkre_client_send_jobs(rkre_client_call *call)
     lay_out(&out, submit);
     call->request.request = RKRE_IOW('d', RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_SUBMIT, submit);
     call->request.payload_size = out.room;
+    call->payload = out.bytes;
+    int result = rkre_client_send(call);
+    free(out.bytes);
+    return result;
+}
+
+/* The two requests start alike. */
+int rkre_client_send_ranges(rkre_client_call *call)
+{
+    struct rkre_rocket_prep_ranges request = {0};
+    const uint32_t range = sizeof(struct rkre_rocket_range);
+    size_t given = (size_t)call->request.payload_size;
+    if (given > sizeof request || given < sizeof(struct rkre_rocket_fini_ranges))
+        return -EINVAL;
+    memcpy(&request, call->payload, given);
+    uint32_t count = request.count > RKRE_ROCKET_MAX_RANGES ? 0 : request.count;
+    payload out = {.size = sizeof request, .room = sizeof request + (uint64_t)count * range};
+    if (!(out.bytes = malloc((size_t)out.room)))
+        return -ENOMEM;
+    request.ranges = append(&out, request.ranges, count, range, range);
+    memcpy(out.bytes, &request, sizeof request);
+    call->request.payload_size = out.size;
     call->payload = out.bytes;
     int result = rkre_client_send(call);
     free(out.bytes);

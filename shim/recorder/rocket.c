@@ -8,12 +8,6 @@ enum {
     JOB_TIMEOUT_MS = 500
 };
 
-/* With the flags that out-of-tree patches add. */
-struct longer_job {
-    struct rkre_rocket_job job;
-    uint32_t flags;
-};
-
 bool rocket_fetch(struct buffer *buffer)
 {
     struct rkre_rocket_prep_bo prep = {.handle = buffer->key_in_file};
@@ -63,7 +57,8 @@ static void write_list(struct text *line, const char *name, const struct file *f
     text_put(line, "]");
 }
 
-static void write_job(struct job *job, const struct longer_job *longer, const struct call *call)
+static void write_job(struct job *job, const struct rkre_rocket_patched_job *longer,
+                      const struct call *call)
 {
     const struct rkre_rocket_job *given = &longer->job;
     uint32_t stride = given->task_struct_size;
@@ -113,7 +108,7 @@ static void before_submit(struct request *request)
                               : array_at(submit.jobs, submit.job_count, stride);
     struct job **link = &request->jobs;
     for (size_t i = 0; jobs && i < submit.job_count; i++) {
-        struct longer_job given = {0};
+        struct rkre_rocket_patched_job given = {0};
         memcpy(&given, jobs + i * stride, RKRE_MIN(stride, sizeof given));
         *link = jobs_start(request->file, request->file->domain);
         if (!*link)
@@ -151,21 +146,35 @@ static void after_create(struct request *request)
     buffers_set_key(buffer, KEY_OFFSET, made.offset);
 }
 
-static void after_sync(struct request *request, uint32_t direction)
+static void note_sync(struct buffer *buffer, uint32_t direction, struct rkre_rocket_range range,
+                      struct call *call)
 {
-    uint32_t handle;
-    request_input(request, &handle, sizeof handle);
-    struct buffer *buffer = table_get(&request->file->handles, handle);
-    if (!buffer || !buffer->live)
-        return;
-    buffer->pins++;
     if (direction == RKRE_SYNC_FROM_DEVICE) {
         buffer->use.prepared = true;
-        jobs_read_back(buffer, 0, buffer->size, true);
+        jobs_read_back(buffer, range.offset, range.size, true);
         buffer->use.prepared = false;
     }
     if (buffer->live)
-        contents_sync(buffer, direction, 0, buffer->size, &request->call);
+        contents_sync(buffer, direction, range.offset, range.size, call);
+}
+
+/* All four requests start with the handle. */
+static void after_sync(struct request *request, uint32_t direction, bool ranged)
+{
+    struct rkre_rocket_fini_ranges given;
+    request_input(request, &given, sizeof given);
+    struct buffer *buffer = table_get(&request->file->handles, given.handle);
+    if (!buffer || !buffer->live)
+        return;
+    struct rkre_rocket_range range = {0, buffer->size};
+    const uint8_t *ranges =
+        ranged && given.count ? array_at(given.ranges, given.count, sizeof range) : NULL;
+    buffer->pins++;
+    for (size_t i = 0; buffer->live && i < (ranges ? given.count : 1); i++) {
+        if (ranges)
+            memcpy(&range, ranges + i * sizeof range, sizeof range);
+        note_sync(buffer, direction, range, i ? NULL : &request->call);
+    }
     buffers_unpin(buffer);
 }
 
@@ -184,8 +193,8 @@ void rocket_after(struct request *request, uint32_t number)
         return;
     else if (number == RKRE_ROCKET_CREATE_BO)
         after_create(request);
-    else if (number == RKRE_ROCKET_PREP_BO)
-        after_sync(request, RKRE_SYNC_FROM_DEVICE);
-    else if (number == RKRE_ROCKET_FINI_BO)
-        after_sync(request, RKRE_SYNC_TO_DEVICE);
+    else if (number == RKRE_ROCKET_PREP_BO || number == RKRE_ROCKET_PREP_BO_RANGES)
+        after_sync(request, RKRE_SYNC_FROM_DEVICE, number == RKRE_ROCKET_PREP_BO_RANGES);
+    else if (number == RKRE_ROCKET_FINI_BO || number == RKRE_ROCKET_FINI_BO_RANGES)
+        after_sync(request, RKRE_SYNC_TO_DEVICE, number == RKRE_ROCKET_FINI_BO_RANGES);
 }
