@@ -99,6 +99,8 @@ static int compare(const cli_args *args, const cli_input inputs[2], diff_run *ru
         (options.parts & RKRE_DIFF_WORDS) == RKRE_DIFF_WORDS && !totals.skipped[RKRE_DIFF_FIELDS];
     if (!run->json && print_report(run, inputs, &totals, err) < 0)
         return -1;
+    cli_note_guesses(readers[0]);
+    cli_note_guesses(readers[1]);
     rkre_diff_notes(readers, &totals, &run->allow, &run->text);
     char *rest = run->text.bytes;
     for (const char *line; (line = strsep(&rest, "\n")) && *line;)

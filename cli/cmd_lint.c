@@ -105,11 +105,15 @@ static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
                                .json = cli_flag(args, "json"),
                                .all = cli_flag(args, "all")};
     rkre_linter *linter = rkre_linter_create(*dict, &header, take_finding, run, err);
-    int result = linter && rkre_linter_read(linter, reader, err) >= 0
+    if (!linter)
+        return rkre_fail_in(err, "%s", findings->file);
+    int result = rkre_linter_read(linter, reader, err) >= 0
                      ? cli_findings_finish(findings, rkre_linter_tasks(linter), header.unknown, err)
                      : -1;
     if (findings->errors || (findings->warnings && cli_flag(args, "strict")))
         run->status = CLI_FINDINGS;
+    if (result == 0)
+        cli_note_guesses(reader);
     cli_remark(rkre_reader_cut(reader));
     cli_findings_free(findings);
     rkre_linter_free(linter);

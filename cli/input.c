@@ -1,4 +1,6 @@
 /* Opens a command's FILE and dictionary. */
+#include <jansson.h>
+
 #include "cli/cli.h"
 #include "formats/open.h"
 
@@ -53,6 +55,20 @@ int cli_program_open(const cli_args *args, const char *path, bool placed, cli_in
                      rkre_error *err)
 {
     return open_input(args, path, 1, placed, input, err);
+}
+
+void cli_note_guesses(const rkre_reader *reader)
+{
+    const rkre_header *header = rkre_reader_header(reader);
+    if (!header->extra || !(header->unknown & RKRE_UNKNOWN_RECORDS))
+        return;
+    json_t *extra = json_loads(header->extra, 0, NULL), *note;
+    size_t i;
+    json_array_foreach (json_object_get(extra, "notes"), i, note) {
+        if (json_is_string(note))
+            cli_note("%s: %s", rkre_reader_name(reader), json_string_value(note));
+    }
+    json_decref(extra);
 }
 
 void cli_input_close(cli_input *input)

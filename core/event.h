@@ -26,6 +26,7 @@ enum {
     RKRE_UNKNOWN_SYNCS = 1 << 5,
     RKRE_UNKNOWN_HISTORY = 1 << 6, /* an excerpt: other tasks may have run before and between */
     RKRE_UNKNOWN_DRIVER = 1 << 7,
+    RKRE_UNKNOWN_SOC = 1 << 8, /* the words fit no known chip; the header has the nearest */
 };
 
 typedef struct rkre_label {

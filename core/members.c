@@ -104,7 +104,7 @@ const rkre_event_format rkre_event_formats[RKRE_EVENT_OTHER + 1] = {
 };
 
 const char *const rkre_unknown_names[RKRE_UNKNOWN_PARTS] = {
-    "buffers", "addresses", "trailers", "records", "submits", "syncs", "history", "driver",
+    "buffers", "addresses", "trailers", "records", "submits", "syncs", "history", "driver", "soc",
 };
 
 const char *const rkre_driver_names[3] = {"rknpu", "rocket", NULL};

@@ -24,7 +24,7 @@ typedef struct rkre_event_format {
 } rkre_event_format;
 
 enum {
-    RKRE_UNKNOWN_PARTS = 8,
+    RKRE_UNKNOWN_PARTS = 9,
     RKRE_AT_ZEROS = -1,
     RKRE_AT_LOST = -2,
     RKRE_DATA_ID_LENGTH = 16,

@@ -200,6 +200,7 @@ const rkre_header *rkre_reader_header(const rkre_reader *reader)
 void rkre_reader_set_soc(rkre_reader *reader, const rkre_soc *soc)
 {
     reader->header.soc = soc;
+    reader->header.unknown &= ~(uint32_t)RKRE_UNKNOWN_SOC;
 }
 
 void rkre_reader_set_graph(rkre_reader *reader, rkre_graph *graph)

@@ -8,6 +8,9 @@ enum {
     CLEAR_MARGIN = 3,
     /* A task that sets up this many registers of a block is a full one, not a delta. */
     FULL_BLOCK = 24,
+    /* So many odd registers, if they are also this share of those written, mean another chip. */
+    FOREIGN_REGISTERS = 12,
+    FOREIGN_SHARE = 8,
 };
 
 typedef struct fit {
@@ -112,6 +115,11 @@ void rkre_detect_soc(const rkre_usage *usage, const rkre_dict *assumed, rkre_det
             detection->soc = other;
         }
     }
+    unsigned written = 0;
+    for (unsigned block = 0; block < RKRE_BLOCK_COUNT; block++)
+        written += written_in(usage, (rkre_block)block);
+    if (least >= FOREIGN_REGISTERS && least * FOREIGN_SHARE >= written)
+        detection->misfits = least;
     if (detection->soc != soc)
         explain(own, soc, detection);
 }

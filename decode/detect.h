@@ -15,6 +15,8 @@ void rkre_usage_add(rkre_usage *usage, const rkre_task *task);
 
 typedef struct rkre_detection {
     const rkre_soc *soc;
+    unsigned misfits; /* registers that even that SoC does not explain, if so many that the words
+                         are for another; otherwise 0 */
     char reason[256]; /* why not the assumed SoC, as a clause; "" when it is that one */
 } rkre_detection;
 

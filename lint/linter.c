@@ -14,6 +14,11 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         rkre_error_set(err, "the built-in lint/rules.json cannot be read");
         return NULL;
     }
+    if (header->unknown & RKRE_UNKNOWN_SOC) {
+        rkre_error_set(err, "the words fit no known SoC, so they are not judged; --soc judges "
+                            "them as that SoC would run them");
+        return NULL;
+    }
     rkre_linter *l = calloc(1, sizeof *l);
     if (l) {
         l->rules = rules;

@@ -95,7 +95,8 @@ static void choose_by_width(paste *text, reading how)
     text->count = 0;
     for (size_t i = 0; i < text->tokens.count; i++) {
         in_run = tokens[i].first ? 0 : in_run + 1;
-        if ((in_run > 0 || !how.numbered) && !is_gloss(&tokens[i], in_run, how) &&
+        if ((in_run > 0 || !how.numbered) && (how.writes || !tokens[i].place) &&
+            !is_gloss(&tokens[i], in_run, how) &&
             has_width(&tokens[i], how))
             text->chosen[text->count++] = (uint32_t)i;
     }
@@ -140,18 +141,20 @@ static int64_t try_reading(paste *text, reading how)
     choose_by_width(text, how);
     drop_commentary(text, how);
     size_t parts = 8 / how.width;
-    int64_t sound = 0, likely = 0, other = 0, in_blocks = 0;
+    int64_t sound = 0, likely = 0, other = 0, in_blocks = 0, valued = 0;
     for (size_t i = 0; i + parts <= text->count; i += parts) {
         uint64_t word = word_at(text, i, how);
         sound += rkre_word_is_sound(word);
         likely += rkre_word_is_likely(word);
+        valued += rkre_word_is_likely(word) && rkre_word_value(word);
         other += word != 0 && !rkre_word_is_likely(word);
         in_blocks += rkre_word_offset(word) >> 12 != RKRE_BLOCK_PC;
     }
     text->settled = text->count == text->tokens.count && sound > 0 && sound == likely && !other;
     /* Words without their targets count for less, and only if there is little else. A whole buffer
      * has much that is not regcmd, so other words only break ties. */
-    int64_t score = RKRE_MAX(4 * sound, likely >= 8 && likely > 4 * other ? likely - other : 0);
+    bool untargeted = likely >= 8 && likely > 4 * other && valued;
+    int64_t score = RKRE_MAX(4 * sound, untargeted ? likely - other : 0);
     /* Many lists of numbers have some that look like registers, so here all must. */
     if (how.writes)
         score = other == 0 && in_blocks >= 8 ? 2 * sound : 0;
@@ -215,6 +218,72 @@ static int check_grouping(const paste *text, reading how, rkre_error *err)
     return 0;
 }
 
+static bool is_register(const rkre_hex_token *token)
+{
+    return token->value <= UINT16_MAX && token->value >> 12 != RKRE_BLOCK_PC &&
+           rkre_word_is_likely(token->value);
+}
+
+/* Whether the numbers of a line are a register with several values, or words of one register. */
+static bool has_columns(const rkre_hex_token *row, size_t count, reading how, bool found)
+{
+    if (found && !how.writes)
+        return how.width == 8 && count >= 2 && rkre_word_is_sound(row[count - 1].value) &&
+               rkre_word_is_sound(row[count - 2].value) &&
+               (uint16_t)row[count - 1].value == (uint16_t)row[count - 2].value;
+    size_t at = 0, values = 0;
+    while (at < count && !is_register(&row[at]))
+        at++;
+    while (++at < count && !(is_register(&row[at]) && row[at].digits == 4 && at + 1 < count))
+        values += row[at].digits == 8 || (row[at].prefixed && !found);
+    return values >= 2;
+}
+
+/* Two programs side by side would be read as one, of which each write undoes the one before. */
+static int check_columns(const paste *text, reading how, bool found, rkre_error *err)
+{
+    const rkre_hex_token *tokens = text->tokens.items;
+    size_t rows = 0, wide = 0, changes = 0;
+    const rkre_hex_token *first = NULL;
+    for (size_t start = 0, end = 0; start < text->tokens.count; start = end, rows++) {
+        while (end < text->tokens.count && tokens[end].line == tokens[start].line)
+            end++;
+        if (!has_columns(tokens + start, end - start, how, found))
+            continue;
+        first = wide++ ? first : &tokens[end - 1];
+        changes += (uint16_t)tokens[end - 1].value != (uint16_t)first->value;
+    }
+    /* A LUT is many writes to one register. */
+    if (wide < 2 || 2 * wide < rows || (found && !how.writes && 2 * changes < wide))
+        return 0;
+    return rkre_fail(err,
+                     "line %u: there are two columns of values, or more; give one column at a "
+                     "time, beside its registers",
+                     first->line);
+}
+
+/* Says how the numbers were read, and how many that could have been part of a word were not. */
+static void note_reading(rkre_importer *importer, const paste *text, reading how)
+{
+    size_t alike = 0;
+    for (size_t i = 0; i < text->tokens.count; i++)
+        alike += text->tokens.items[i].digits == 2 * how.width && text->tokens.items[i].value;
+    for (size_t i = 0; i < text->count; i++)
+        alike -= chosen(text, i)->digits == 2 * how.width && chosen(text, i)->value;
+    if (how.writes)
+        rkre_importer_note(importer, "the numbers are read as registers and their values");
+    else if (how.width < 8 || how.swapped)
+        rkre_importer_note(importer, "the numbers are read as %s of %u bits, %s first",
+                           how.swapped ? "bytes in groups" : "parts of words", 8 * how.width,
+                           how.high_first ? "highest" : "lowest");
+    if (alike && how.width >= 4)
+        rkre_importer_note(importer,
+                           "words are taken from lines %u to %u; %zu other number%s of that "
+                           "width %s left out",
+                           chosen(text, 0)->line, chosen(text, text->count - 1)->line, alike,
+                           rkre_plural(alike), alike == 1 ? "is" : "are");
+}
+
 static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
 {
     text->tallies = calloc(text->tokens.settings.count + 1, sizeof *text->tallies);
@@ -222,8 +291,10 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
     if (!text->tallies || !text->chosen)
         return rkre_fail_memory(err);
     reading how = {.width = 8};
-    if (best_reading(text, &how) == 0)
-        return 0;
+    bool found = best_reading(text, &how) > 0;
+    int status = check_columns(text, how, found, err);
+    if (status < 0 || !found)
+        return status;
     try_reading(text, how);
     /* After a lost half, low and high seem to change places. The first word tells the true order.
      */
@@ -231,10 +302,9 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
         how.high_first = !rkre_word_is_sound(word_at(text, 0, (reading){.width = 4}));
     if (check_grouping(text, how, err) < 0)
         return -1;
-    if (how.writes) {
+    if (how.writes)
         importer->header->unknown |= RKRE_UNKNOWN_TRAILERS;
-        rkre_importer_note(importer, "the numbers are read as registers and their values");
-    }
+    note_reading(importer, text, how);
     for (size_t i = 0; i < text->count; i += 8 / how.width)
         if (rkre_importer_add_word(importer, word_at(text, i, how), err) < 0)
             return -1;

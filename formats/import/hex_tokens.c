@@ -17,6 +17,7 @@ static const char HEX_DIGITS[] = "0123456789abcdefABCDEF";
 /* The state within one line. */
 typedef struct scan {
     rkre_hex_tokens *tokens;
+    const char *start;
     uint32_t line;
     uint64_t letters; /* a hash of those since the last run; 0 for none */
     uint32_t setting;
@@ -172,9 +173,20 @@ static size_t label_length(const char *text)
     return length > 0 && text[length] == ':' ? length + 1 : 0;
 }
 
+static bool follows_address_key(const scan *state, const char *text)
+{
+    static const char *const keys[] = {"addr=", "address=", "ptr=", "pointer=", "iova="};
+    for (size_t i = 0; i < RKRE_COUNT(keys); i++) {
+        size_t length = strlen(keys[i]);
+        if (length <= (size_t)(text - state->start) && !strncasecmp(text - length, keys[i], length))
+            return true;
+    }
+    return false;
+}
+
 static int read_token(scan *state, const char *text, size_t length, rkre_error *err)
 {
-    rkre_hex_token token = {0};
+    rkre_hex_token token = {.place = follows_address_key(state, text)};
     if (length > LONGEST_DECIMAL && length % 2 == 0 && strspn(text, HEX_DIGITS) == length)
         return add_bytes(state, text, length, err);
     if (!parse_token(text, length, &token)) {
@@ -213,7 +225,7 @@ static void cut_gloss(char *line)
 
 static int read_line(rkre_importer *importer, void *tokens, char *line, rkre_error *err)
 {
-    scan state = {.tokens = tokens, .line = (uint32_t)importer->lines.number};
+    scan state = {.tokens = tokens, .start = line, .line = (uint32_t)importer->lines.number};
     cut_gloss(line);
     blank_comments(tokens, line, state.line);
     for (const char *at = rkre_line_message(line); *at;) {

@@ -14,6 +14,7 @@ typedef struct rkre_hex_token {
     bool prefixed; /* with 0x */
     bool first;    /* of its run */
     bool damaged;  /* meant as a number, but none */
+    bool place;    /* its key calls it an address, as in "regcmd_addr=0x40" */
 } rkre_hex_token;
 
 typedef struct rkre_hex_tokens {

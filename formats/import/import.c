@@ -29,18 +29,45 @@ static int refuse_listing(rkre_importer *importer, rkre_error *err)
                      "is a listing for reading; only that of `rkre dump --asm` can be read back");
 }
 
+static bool is_web_page(const char *line)
+{
+    return !strncasecmp(line, "<!doctype html", strlen("<!doctype html")) ||
+           !strncasecmp(line, "<html", strlen("<html"));
+}
+
+static int refuse_web_page(rkre_importer *importer, rkre_error *err)
+{
+    (void)importer;
+    return rkre_fail(err, "is a web page; give the capture that it shows, or its words as text");
+}
+
+static bool is_patch(const char *line)
+{
+    return !strncmp(line, "@@ -", strlen("@@ -"));
+}
+
+static int refuse_patch(rkre_importer *importer, rkre_error *err)
+{
+    (void)importer;
+    return rkre_fail(err, "is a diff, which mixes the words of two files; give each by itself");
+}
+
 /* A file that mixes formats, such as hex rows with a listing of the same words, is read as the
  * first of them here. */
 static const struct text_format {
     bool (*recognizes)(const char *line);
     int (*import)(rkre_importer *importer, rkre_error *err);
 } text_formats[] = {
+    {is_web_page, refuse_web_page},
+    {is_patch, refuse_patch},
     {is_capture_line, refuse_capture},
     {rkre_ork_recognizes, rkre_ork_import},
     {rkre_gemhex_recognizes, rkre_gemhex_import},
     {rkre_lsb_recognizes, rkre_lsb_import},
     {rkre_emit_recognizes, rkre_emit_import},
     {rkre_tgt_recognizes, rkre_tgt_import},
+    {rkre_routing_recognizes, rkre_routing_import},
+    {rkre_gdb_recognizes, rkre_gdb_import},
     {rkre_pysniff_recognizes, rkre_pysniff_import},
     {rkre_folder_index_recognizes, rkre_folder_import_around},
     {is_named_listing, refuse_listing},

@@ -133,7 +133,13 @@ static const rkre_soc *detect_soc(rkre_importer *importer, rkre_error *err)
     for (size_t i = 0; i < importer->task_count; i++)
         rkre_usage_add(&usage, &importer->tasks[i]);
     rkre_detect_soc(&usage, assumed, &detection);
-    if (detection.reason[0])
+    if (detection.misfits) {
+        importer->header->unknown |= RKRE_UNKNOWN_SOC;
+        rkre_importer_note(importer,
+                           "the words fit no known SoC; the names are those of the %s, which "
+                           "leaves %u registers unexplained",
+                           detection.soc->title, detection.misfits);
+    } else if (detection.reason[0])
         rkre_importer_note(importer, "the SoC is told from the words: %s", detection.reason);
     return detection.soc;
 }
@@ -192,6 +198,13 @@ uint64_t rkre_key(const char *line, const char *key)
 {
     uint64_t value = 0;
     return rkre_line_number(line, key, &value) ? value : 0;
+}
+
+bool rkre_hex_after(const char *line, const char *key, uint64_t limit, uint64_t *value)
+{
+    const char *at = strcasestr(line, key);
+    const char *end = at ? rkre_digits(at + strlen(key), 16, value) : NULL;
+    return end && *value <= limit && !isalnum((unsigned char)*end);
 }
 
 uint64_t rkre_little_endian(const uint8_t *bytes, unsigned size)

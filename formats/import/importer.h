@@ -80,6 +80,8 @@ rkre_call *rkre_importer_add_call(rkre_importer *importer, rkre_error *err);
 int rkre_hex_row(const char *text, uint32_t *words, int most);
 /* The number after "key=", or 0. */
 uint64_t rkre_key(const char *line, const char *key);
+/* The same for logs that print hex with or without 0x. False if it is absent or over `limit`. */
+bool rkre_hex_after(const char *line, const char *key, uint64_t limit, uint64_t *value);
 uint64_t rkre_little_endian(const uint8_t *bytes, unsigned size);
 
 /* formats/import/tasks.c */
@@ -142,6 +144,10 @@ bool rkre_emit_recognizes(const char *line);
 int rkre_emit_import(rkre_importer *importer, rkre_error *err);
 bool rkre_tgt_recognizes(const char *line);
 int rkre_tgt_import(rkre_importer *importer, rkre_error *err);
+bool rkre_routing_recognizes(const char *line);
+int rkre_routing_import(rkre_importer *importer, rkre_error *err);
+bool rkre_gdb_recognizes(const char *line);
+int rkre_gdb_import(rkre_importer *importer, rkre_error *err);
 bool rkre_strace_recognizes(const char *line);
 int rkre_strace_import(rkre_importer *importer, rkre_error *err);
 bool rkre_pysniff_recognizes(const char *line);

@@ -1,10 +1,8 @@
 /* Logs with "tgt=0201 reg=1004 val=0000000e" for each word, from a patched kernel driver or from
  * tools that read a model. Header lines start each task; the trailer is usually left out. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/digits.h"
 #include "formats/import/importer.h"
 
 typedef struct tgt_log {
@@ -12,14 +10,6 @@ typedef struct tgt_log {
     uint64_t base, stated;
     bool has_record, all_have_records;
 } tgt_log;
-
-/* These logs print hex with or without 0x. */
-static bool hex_after(const char *line, const char *key, uint64_t limit, uint64_t *value)
-{
-    const char *at = strcasestr(line, key);
-    const char *end = at ? rkre_digits(at + strlen(key), 16, value) : NULL;
-    return end && *value <= limit && !isalnum((unsigned char)*end);
-}
 
 bool rkre_tgt_recognizes(const char *line)
 {
@@ -64,9 +54,9 @@ static bool is_first_entry(const char *line, const char *target)
 static int read_word(rkre_importer *importer, tgt_log *log, const char *line, rkre_error *err)
 {
     uint64_t target = 0, offset = 0, value = 0;
-    if (!hex_after(line, "tgt=", UINT16_MAX, &target) ||
-        !hex_after(line, "reg=", UINT16_MAX, &offset) ||
-        !hex_after(line, "val=", UINT32_MAX, &value))
+    if (!rkre_hex_after(line, "tgt=", UINT16_MAX, &target) ||
+        !rkre_hex_after(line, "reg=", UINT16_MAX, &offset) ||
+        !rkre_hex_after(line, "val=", UINT32_MAX, &value))
         return rkre_fail(err, "expected tgt=, reg= and val= with 4, 4 and 8 hex digits");
     /* Where the header lines were filtered out, the count still starts again with each task. */
     if (is_first_entry(line, strcasestr(line, "tgt=")) && finish_task(importer, log, err) < 0)
