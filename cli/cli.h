@@ -98,9 +98,9 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
 /* The same, but a .rknn gives one program: that of --cores, or for one core. See `placed`. */
 int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
                      rkre_error *err);
-/* Also tells the user if the capture was found to stop short. */
 /* For a file of bare words, says what its reader had to guess. */
 void cli_note_guesses(const rkre_reader *reader);
+/* Also tells the user if the capture was found to stop short. */
 void cli_input_close(cli_input *input);
 
 /* Writes `text` to standard output and empties it. A closed pipe is an error with no message. */

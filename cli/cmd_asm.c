@@ -1,10 +1,9 @@
-#include <string.h>
+#include <inttypes.h>
 
 #include "cli/cli.h"
 #include "core/file.h"
 #include "core/writer.h"
 #include "formats/assembler.h"
-#include "formats/import/import.h"
 
 enum {
     AS_CAPTURE,
@@ -19,65 +18,54 @@ static const cli_option options[] = {
     {0},
 };
 
-static void add_words(rkre_text *text, const rkre_task *task, int format)
+typedef struct output {
+    int format;
+    rkre_writer *writer; /* for a capture */
+    rkre_outfile words;
+} output;
+
+static int write_event(void *context, const rkre_event *event, rkre_error *err)
 {
-    if (format == AS_BINARY) {
-        rkre_text_add(text, task->words, task->word_count * sizeof *task->words);
-        return;
+    output *out = context;
+    if (out->writer)
+        return rkre_writer_add(out->writer, event, err);
+    for (size_t i = 0; event->kind == RKRE_EVENT_SUBMIT && i < event->submit.task_count; i++) {
+        const rkre_task *task = &event->submit.tasks[i];
+        if (out->format == AS_BINARY)
+            fwrite(task->words, sizeof *task->words, task->word_count, out->words.stream);
+        for (uint32_t j = 0; out->format == AS_HEX && j < task->word_count; j++)
+            fprintf(out->words.stream, "%016" PRIx64 "\n", task->words[j]);
     }
-    for (uint32_t i = 0; i < task->word_count; i++) {
-        rkre_text_hex(text, task->words[i], 16);
-        rkre_text_puts(text, "\n");
-    }
+    return 0;
 }
 
-static int write_output(const rkre_capture *capture, int format, const char *path, rkre_error *err)
+/* `base` may be NULL. */
+static int write_output(const rkre_capture *listed, rkre_reader *base, int format, const char *path,
+                        rkre_error *err)
 {
-    if (format == AS_CAPTURE)
-        return rkre_capture_save(capture, path, err);
-    rkre_text text = {0};
-    for (size_t i = 0; i < capture->event_count; i++) {
-        const rkre_event *event = &capture->events[i];
-        for (size_t j = 0; event->kind == RKRE_EVENT_SUBMIT && j < event->submit.task_count; j++)
-            add_words(&text, &event->submit.tasks[j], format);
-    }
-    int status =
-        text.failed ? rkre_fail_memory(err) : rkre_file_write(path, text.bytes, text.length, err);
-    rkre_text_free(&text);
-    return status;
-}
-
-static int write_edited(const cli_args *args, const rkre_capture *edits, int format,
-                        const char *path, rkre_error *err)
-{
-    cli_input input;
-    rkre_capture base = {0};
-    if (cli_input_open(args, cli_value(args, "base"), &input, err) < 0)
+    output out = {.format = format};
+    const rkre_header *header = base ? rkre_reader_header(base) : &listed->header;
+    if (format == AS_CAPTURE ? !(out.writer = rkre_writer_open(path, header, err))
+                             : rkre_outfile_open(&out.words, path, err) < 0)
         return -1;
-    int status = rkre_reader_load(input.reader, &base, err);
-    if (status == 0 && rkre_apply_edits(&base, edits, err) < 0)
-        status = rkre_fail_in(err, "%s", rkre_reader_name(input.reader));
+    int status = base ? rkre_apply_edits(base, listed, write_event, &out, err) : 0;
+    for (size_t i = 0; !base && status == 0 && i < listed->event_count; i++)
+        status = write_event(&out, &listed->events[i], err);
     if (status == 0)
-        status = write_output(&base, format, path, err);
-    rkre_capture_free(&base);
-    cli_input_close(&input);
-    return status;
+        return out.writer ? rkre_writer_commit(out.writer, err)
+                          : rkre_outfile_commit(&out.words, err);
+    rkre_writer_abort(out.writer);
+    rkre_outfile_abort(&out.words);
+    return -1;
 }
 
 static int assemble(const cli_args *args, rkre_capture *capture, rkre_error *err)
 {
     const char *path = args->operands[0];
     rkre_open_options how;
-    rkre_text text = {0};
-    int status = cli_open_options(args, &how, err);
-    if (status == 0)
-        status = rkre_file_read(path, RKRE_IMPORT_MAX_BYTES, &text, err);
-    if (status == 0 && rkre_assemble(rkre_text_string(&text), text.length, &how, capture, err) < 0)
-        status = rkre_fail_in(err, "%s", path);
-    if (status == 0 && capture->event_count <= 1)
-        status = rkre_fail(err, "%s: the listing is empty", path);
-    rkre_text_free(&text);
-    return status;
+    if (cli_open_options(args, &how, err) < 0 || rkre_assemble_file(path, &how, capture, err) < 0)
+        return -1;
+    return capture->event_count > 1 ? 0 : rkre_fail(err, "%s: the listing is empty", path);
 }
 
 static int run(const cli_args *args, rkre_error *err)
@@ -89,9 +77,12 @@ static int run(const cli_args *args, rkre_error *err)
         return rkre_fail(err, "--format bin needs -o FILE, or -o - for standard output");
     rkre_capture capture = {0};
     int status = format < 0 ? -1 : assemble(args, &capture, err);
+    cli_input base = {0};
+    if (status == 0 && cli_flag(args, "base"))
+        status = cli_input_open(args, cli_value(args, "base"), &base, err);
     if (status == 0)
-        status = cli_flag(args, "base") ? write_edited(args, &capture, format, path, err)
-                                        : write_output(&capture, format, path, err);
+        status = write_output(&capture, base.reader, format, path, err);
+    cli_input_close(&base);
     rkre_capture_free(&capture);
     return status;
 }

@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/util.h"
 
 int rkre_mapping_open(rkre_mapping *mapping, int fd, rkre_error *err)
 {
@@ -16,6 +19,13 @@ int rkre_mapping_open(rkre_mapping *mapping, int fd, rkre_error *err)
         return rkre_fail_errno(err, "cannot read");
     *mapping = (rkre_mapping){bytes, (size_t)about.st_size};
     return 0;
+}
+
+void rkre_mapping_release(const rkre_mapping *mapping, size_t end)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    (void)madvise((void *)mapping->bytes, RKRE_MIN(end, mapping->size) / page * page,
+                  MADV_DONTNEED);
 }
 
 void rkre_mapping_free(rkre_mapping *mapping)

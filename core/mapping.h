@@ -14,6 +14,8 @@ typedef struct rkre_mapping {
 
 /* `fd` stays the caller's, and may be closed at once. Messages do not name the file. */
 int rkre_mapping_open(rkre_mapping *mapping, int fd, rkre_error *err);
+/* Gives back the memory of the bytes before `end`. They can still be read. */
+void rkre_mapping_release(const rkre_mapping *mapping, size_t end);
 void rkre_mapping_free(rkre_mapping *mapping);
 
 #endif

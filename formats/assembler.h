@@ -2,7 +2,7 @@
 #ifndef RKRE_FORMATS_ASSEMBLER_H
 #define RKRE_FORMATS_ASSEMBLER_H
 
-#include "core/capture.h"
+#include "core/reader.h"
 #include "dict/dict.h"
 #include "formats/open.h"
 
@@ -15,10 +15,15 @@ bool rkre_is_listing(const void *text, size_t size);
 /* Fills the empty `capture`. Messages start with the line's number. */
 int rkre_assemble(const void *text, size_t size, const rkre_open_options *options,
                   rkre_capture *capture, rkre_error *err);
+/* The same for a file, of which little is in memory at a time. Messages name it. */
+int rkre_assemble_file(const char *path, const rkre_open_options *options, rkre_capture *capture,
+                       rkre_error *err);
 
-/* Puts each task of `edits` in the place of the one with its submit and index in `base`, and
- * takes over the submits' arguments. Contents, outputs and syncs stay. */
-int rkre_apply_edits(rkre_capture *base, const rkre_capture *edits, rkre_error *err);
+/* Gives `take` the events of `base`, with each task of `edits` in the place of the one with its
+ * submit and index, and with the edits' arguments of those submits. */
+int rkre_apply_edits(rkre_reader *base, const rkre_capture *edits,
+                     int (*take)(void *context, const rkre_event *event, rkre_error *err),
+                     void *context, rkre_error *err);
 
 /* The reverse of rkre_field_value_name, in any case. */
 bool rkre_enum_by_name(const rkre_field *field, const char *name, uint32_t *bits);

@@ -238,7 +238,8 @@ static bool add_task(builder *b, const rkre_step *step, rkre_outline_submit *sub
     uint32_t number = code ? rkre_tracker_buffer(&b->tracker, code->id) : RKRE_NONE;
     if (!submit->task_count++)
         submit->code = number;
-    return rkre_tracker_access(&b->tracker, number, RKRE_USE_CODE, 0, 0, "regcmd") &&
+    int64_t place = code ? (int64_t)(step->task->address - code->address) : 0;
+    return rkre_tracker_access(&b->tracker, number, RKRE_USE_CODE, place, place, "regcmd") &&
            collect_state(b, step) && keep_state(b, step, task);
 }
 

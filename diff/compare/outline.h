@@ -74,6 +74,7 @@ typedef struct rkre_outline_buffer {
     uint32_t last_use;
     uint64_t version;
     bool holds_code;
+    uint64_t code_start; /* of the lowest regcmd in it */
     rkre_syncs to_device;
 } rkre_outline_buffer;
 

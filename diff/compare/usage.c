@@ -90,8 +90,10 @@ bool rkre_tracker_access(rkre_tracker *tracker, uint32_t number, uint32_t how, i
      */
     if (!buffer->purpose || (!code && buffer->holds_code && buffer->last_use == RKRE_NONE))
         buffer->purpose = purpose;
-    buffer->holds_code |= code;
     uint64_t from = RKRE_MIN((uint64_t)RKRE_MAX(start, 0), buffer->buffer.size);
+    if (code)
+        buffer->code_start = buffer->holds_code ? RKRE_MIN(buffer->code_start, from) : from;
+    buffer->holds_code |= code;
     uint64_t to = RKRE_MIN((uint64_t)RKRE_MAX(end, 0), buffer->buffer.size);
     rkre_buffer_use *access =
         RKRE_PUSH(tracker->accesses, tracker->access_count, tracker->access_room);
@@ -118,7 +120,10 @@ static void merge_accesses(rkre_tracker *tracker)
     rkre_buffer_use *all = tracker->accesses, *last = all;
     qsort(all, tracker->access_count, sizeof *all, by_buffer_and_start);
     for (const rkre_buffer_use *next = all + 1; next < all + tracker->access_count; next++) {
-        if (next->buffer == last->buffer && next->how == last->how && next->start <= last->end)
+        /* A read of unknown extent that follows another stays, to be extended. */
+        bool open = next->start == next->end && next->start == last->end && last->start < last->end;
+        if (next->buffer == last->buffer && next->how == last->how && next->start <= last->end &&
+            !open)
             last->end = RKRE_MAX(last->end, next->end);
         else
             *++last = *next;
@@ -174,19 +179,34 @@ static bool take_snapshot(rkre_tracker *tracker, const rkre_buffer_use *spans, s
     return rkre_map_put(&tracker->snapshots, key, *number);
 }
 
+/* Constants whose extent the registers do not tell are taken to reach to the next thing that the
+ * job reads, or else to the regcmds or the buffer's end. */
+static void extend_reads(const rkre_outline_buffer *buffer, rkre_buffer_use *reads, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t end = i + 1 < count ? reads[i + 1].start : buffer->buffer.size;
+        if (buffer->holds_code)
+            end = RKRE_MIN(end, buffer->code_start);
+        if (reads[i].start == reads[i].end)
+            reads[i].end = RKRE_MAX(reads[i].start, end);
+    }
+}
+
 /* Regcmds hold addresses, so a buffer with any is never compared whole. */
-static bool snapshot_inputs(rkre_tracker *tracker, rkre_use *use, const rkre_buffer_use *reads,
+static bool snapshot_inputs(rkre_tracker *tracker, rkre_use *use, rkre_buffer_use *reads,
                             size_t count)
 {
     const rkre_outline_buffer *buffer = &tracker->outline->buffers[use->buffer];
     rkre_buffer_use whole = {use->buffer, RKRE_USE_READ, 0, buffer->buffer.size};
     if (use->how == RKRE_USE_READ && !buffer->holds_code && whole.end <= WHOLE_BUFFER_BYTES)
         return take_snapshot(tracker, &whole, 1, &use->before);
+    if (!(use->how & RKRE_USE_WRITE))
+        extend_reads(buffer, reads, count);
     return take_snapshot(tracker, reads, count, &use->before);
 }
 
 /* `accesses` are all of one buffer, and its reads come first. */
-static bool add_use(rkre_tracker *tracker, const rkre_buffer_use *accesses, size_t count)
+static bool add_use(rkre_tracker *tracker, rkre_buffer_use *accesses, size_t count)
 {
     rkre_outline *outline = tracker->outline;
     rkre_outline_buffer *buffer = &outline->buffers[accesses->buffer];

@@ -5,12 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "core/file.h"
 #include "core/graph.h"
 #include "core/members.h"
 
 enum {
     TASK_ALIGNMENT = 64, /* of a task that has to move */
+    RELEASED_AT_ONCE = 8 << 20,
     SEARCHED_LINES = 64, /* for the .rkre line, which comments may precede */
 };
 
@@ -325,6 +328,8 @@ static int read_line(rkre_importer *importer, void *state, char *line, rkre_erro
         {".label", read_label},   {".graph", read_graph},
     };
     rkre_assembler *assembler = state;
+    if (assembler->file && importer->lines.at - assembler->released > RELEASED_AT_ONCE)
+        rkre_mapping_release(assembler->file, assembler->released = importer->lines.at);
     line[strcspn(line, "#")] = '\0';
     const char *first = rkre_asm_token(&line);
     if (!first)
@@ -352,10 +357,10 @@ bool rkre_is_listing(const void *text, size_t size)
     return found;
 }
 
-int rkre_assemble(const void *text, size_t size, const rkre_open_options *options,
-                  rkre_capture *capture, rkre_error *err)
+static int assemble(const void *text, size_t size, const rkre_mapping *file,
+                    const rkre_open_options *options, rkre_capture *capture, rkre_error *err)
 {
-    rkre_assembler assembler = {0};
+    rkre_assembler assembler = {.file = file};
     rkre_importer *importer = &assembler.importer;
     if (rkre_importer_begin(importer, options, capture, err) < 0)
         return -1;
@@ -373,4 +378,25 @@ int rkre_assemble(const void *text, size_t size, const rkre_open_options *option
         importer->header->unknown |= RKRE_UNKNOWN_BUFFERS;
     free(assembler.plans);
     return rkre_importer_end(importer, status, err);
+}
+
+int rkre_assemble(const void *text, size_t size, const rkre_open_options *options,
+                  rkre_capture *capture, rkre_error *err)
+{
+    return assemble(text, size, NULL, options, capture, err);
+}
+
+int rkre_assemble_file(const char *path, const rkre_open_options *options, rkre_capture *capture,
+                       rkre_error *err)
+{
+    rkre_mapping file;
+    int fd = rkre_file_open_seekable(path, err);
+    if (fd < 0)
+        return -1;
+    int status = rkre_mapping_open(&file, fd, err);
+    close(fd);
+    if (status == 0)
+        status = assemble(file.bytes, file.size, &file, options, capture, err);
+    rkre_mapping_free(&file);
+    return status < 0 ? rkre_fail_in(err, "%s", path) : 0;
 }

@@ -2,6 +2,7 @@
 #ifndef RKRE_FORMATS_ASSEMBLER_ASSEMBLER_H
 #define RKRE_FORMATS_ASSEMBLER_ASSEMBLER_H
 
+#include "core/mapping.h"
 #include "formats/assembler.h"
 #include "formats/import/importer.h"
 
@@ -14,6 +15,8 @@ typedef struct rkre_task_plan {
 
 typedef struct rkre_assembler {
     rkre_importer importer;
+    const rkre_mapping *file; /* or NULL */
+    size_t released;
     bool by_aliases; /* the listing has version 1 */
     bool in_submit, in_task;
     bool has_trailer, has_amount; /* the task has a .trailer line, or states its amount */

@@ -6,6 +6,7 @@
 #include "core/lines.h"
 #include "core/map.h"
 #include "core/memory.h"
+#include "core/output.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/dict.h"
