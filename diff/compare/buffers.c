@@ -204,8 +204,32 @@ static mismatch compare_snapshots(const rkre_differ *d, const rkre_known_bytes *
     return found;
 }
 
-static void compare_contents(rkre_differ *d, const uint32_t buffers[2], rkre_diff_part part,
-                             uint32_t a, uint32_t b)
+/* One buffer often holds many operands: names the address that leads closest below `offset`. */
+static void name_operand(rkre_differ *d, const rkre_outline_submit *submit, uint32_t buffer,
+                         uint64_t offset)
+{
+    const rkre_outline *outline = &d->sides[0];
+    const rkre_outline_address *best = NULL;
+    uint32_t task = 0;
+    for (size_t i = submit->first_task; i < submit->first_task + submit->task_count; i++) {
+        rkre_state state = rkre_outline_state(outline, &outline->tasks[i]);
+        for (const rkre_outline_address *each = state.pointers;
+             each < state.pointers + state.pointer_count; each++) {
+            if (each->buffer != buffer || each->place > offset ||
+                each->place <= (best ? best->place : 0))
+                continue;
+            best = each;
+            task = outline->tasks[i].index;
+        }
+    }
+    if (best)
+        rkre_text_printf(&d->detail, ", from %s+0x%" PRIx64 " of task %u",
+                         rkre_dict_at(outline->dict, (uint16_t)best->offset)->address->name,
+                         offset - best->place, task);
+}
+
+static void compare_contents(rkre_differ *d, const rkre_outline_submit *submit,
+                             const uint32_t buffers[2], rkre_diff_part part, uint32_t a, uint32_t b)
 {
     static const char not_kept[] = "one file does not record them";
     if (a == RKRE_NONE || b == RKRE_NONE) {
@@ -227,6 +251,8 @@ static void compare_contents(rkre_differ *d, const uint32_t buffers[2], rkre_dif
             rkre_text_printf(&d->values[side], "%s%02x", i ? " " : "", found.bytes[side][i]);
     rkre_text_printf(&d->detail, "at +0x%" PRIx64 "; %" PRIu64 " of %" PRIu64 " bytes differ",
                      found.first, found.differing, found.compared);
+    if (part == RKRE_DIFF_INPUTS)
+        name_operand(d, submit, buffers[0], found.first);
     rkre_differ_report(d, part, NULL, -1);
 }
 
@@ -269,8 +295,8 @@ void rkre_differ_memory(rkre_differ *d, const rkre_outline_submit *const submits
         compare_syncs(d, buffers, "to_device", &a->to_device, &b->to_device);
         compare_syncs(d, buffers, "from_device", &a->from_device, &b->from_device);
         if (a->how & b->how & RKRE_USE_READ)
-            compare_contents(d, buffers, RKRE_DIFF_INPUTS, a->before, b->before);
+            compare_contents(d, submits[0], buffers, RKRE_DIFF_INPUTS, a->before, b->before);
         if (a->how & b->how & RKRE_USE_WRITE)
-            compare_contents(d, buffers, RKRE_DIFF_OUTPUTS, a->after, b->after);
+            compare_contents(d, submits[0], buffers, RKRE_DIFF_OUTPUTS, a->after, b->after);
     }
 }

@@ -117,7 +117,7 @@ static int fill_call(rkre_call *call, const struct call_format *format,
         return 0;
     if (!(call->out = malloc(call->in_size)))
         return rkre_fail_memory(err);
-    call->out_size = call->in_size;
+    call->out_size = *logged->after ? call->in_size : 0;
     fill_members(memcpy(call->out, call->in, call->in_size), format, logged->after);
     return 0;
 }

@@ -11,7 +11,8 @@ typedef struct rkre_logged_buffers {
 
 typedef struct rkre_logged_call {
     const char *name;           /* of the argument's struct, as in "rknpu_mem_create" */
-    const char *before, *after; /* its members; `after` is NULL if the log has them only once */
+    /* Its members. `after` is NULL where `before` has what came back too, and "" if unknown. */
+    const char *before, *after;
     int32_t result;
 } rkre_logged_call;
 

@@ -12,12 +12,11 @@ enum {
 static const struct gdb_call {
     const char *start, *returned, *name;
 } calls[] = {
-    {"ACTION flags=", "ACTION_RET ", "rknpu_action"},
+    {"ACTION flags=", NULL, "rknpu_action"},
     {"MEM_CREATE #", "MEM_CREATE_RET ", "rknpu_mem_create"},
     {"MEM_MAP #", "MEM_MAP_RET ", "rknpu_mem_map"},
-    {"MEM_SYNC flags=", "MEM_SYNC_RET ", "rknpu_mem_sync"},
-    {"MEM_DESTROY ", "MEM_DESTROY_RET ", "rknpu_mem_destroy"},
-    {"=== DRM_IOCTL_RKNPU_SUBMIT ", "SUBMIT_RET ", "rknpu_submit"},
+    {"MEM_SYNC flags=", NULL, "rknpu_mem_sync"},
+    {"=== DRM_IOCTL_RKNPU_SUBMIT ", NULL, "rknpu_submit"},
 };
 
 typedef struct gdb_log {
@@ -29,14 +28,9 @@ typedef struct gdb_log {
     int32_t result;
 } gdb_log;
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 bool rkre_gdb_recognizes(const char *line)
 {
-    return strstr(line, "IOCTL_RET #") || strstr(line, "regcmd_qword[") ||
+    return strstr(line, "IOCTL_RET #") || strstr(line, "regcmd_qword[") || strstr(line, "task_like") ||
            strstr(line, "MEM_CREATE_RET #") || strstr(line, "=== DRM_IOCTL_RKNPU_SUBMIT #");
 }
 
@@ -46,8 +40,7 @@ static int finish_call(rkre_importer *importer, gdb_log *log, rkre_error *err)
         return 0;
     if (log->before.failed || log->after.failed)
         return rkre_fail_memory(err);
-    rkre_logged_call call = {log->open->name, log->before.bytes,
-                             log->after.length ? log->after.bytes : NULL, log->result};
+    rkre_logged_call call = {log->open->name, log->before.bytes, rkre_text_string(&log->after), log->result};
     int status = rkre_importer_add_logged(importer, &log->buffers, &call, err);
     log->unanswered += !log->answered;
     rkre_text_reset(&log->before);
@@ -66,30 +59,34 @@ static int read_word(rkre_importer *importer, const char *line, rkre_error *err)
     return rkre_importer_add_word(importer, word, err);
 }
 
-static int read_line(rkre_importer *importer, void *state, char *whole, rkre_error *err)
+/* The program's own output may stand before a line. */
+static int read_line(rkre_importer *importer, void *state, char *line, rkre_error *err)
 {
     gdb_log *log = state;
-    const char *line = rkre_line_message(whole);
+    const char *at;
     if (strstr(line, "regcmd_qword["))
         return read_word(importer, line, err);
-    if (starts_with(line, "QWORD_WINDOW "))
+    if (strstr(line, "QWORD_WINDOW "))
         return rkre_importer_cut_unsorted(importer, err);
+    if ((at = strstr(line, "IOCTL_RET #"))) {
+        if (log->open && !log->answered)
+            log->result = (int32_t)rkre_key(at, "ret");
+        log->answered = log->open != NULL;
+        log->lines_to_come = 0;
+        return 0;
+    }
     for (const struct gdb_call *call = calls; call < calls + RKRE_COUNT(calls); call++) {
-        if (!starts_with(line, call->start))
+        if (!(at = strstr(line, call->start)))
             continue;
         if (finish_call(importer, log, err) < 0)
             return -1;
         log->open = call;
-        log->lines_to_come = line[0] == '=' ? SUBMIT_LINES : 0;
-        rkre_text_puts(&log->before, line);
+        log->lines_to_come = at[0] == '=' ? SUBMIT_LINES : 0;
+        rkre_text_puts(&log->before, at);
         return 0;
     }
-    if (log->open && !log->answered && starts_with(line, "IOCTL_RET ")) {
-        log->answered = true;
-        log->lines_to_come = 0;
-        log->result = (int32_t)rkre_key(line, "ret");
-    } else if (log->open && starts_with(line, log->open->returned)) {
-        rkre_text_puts(&log->after, line);
+    if (log->open && log->open->returned && (at = strstr(line, log->open->returned))) {
+        rkre_text_puts(&log->after, at);
     } else if (log->lines_to_come) {
         log->lines_to_come--;
         rkre_text_printf(&log->before, " %s", line);
@@ -113,7 +110,7 @@ int rkre_gdb_import(rkre_importer *importer, rkre_error *err)
         rkre_importer_note(importer,
                            "the log has calls but no words; `rkre dump --ioctls` lists them");
     if (status == 0 && !importer->task_count && !importer->capture->event_count)
-        status = rkre_fail(err, "is a log of gdb with no whole call, and no regcmd words");
+        status = rkre_fail(err, "is a log of gdb with no calls, and no regcmd words in regcmd_qword lines");
     rkre_logged_buffers_free(&log.buffers);
     rkre_text_free(&log.before);
     rkre_text_free(&log.after);

@@ -19,6 +19,14 @@ static void add_words(const rkre_capture *capture, rkre_text *text)
     }
 }
 
+static int take_event(void *context, const rkre_event *event, rkre_error *err)
+{
+    (void)context;
+    (void)event;
+    (void)err;
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const rkre_open_options options = {.dict = dict_of(rkre_soc_default())};
@@ -36,8 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         fprintf(stderr, "%s\n%s", err.text, rkre_text_string(&listed));
         abort();
     }
+    rkre_apply_edits(reader, &second, take_event, NULL, &err);
     rkre_reader_free(reader);
-    rkre_apply_edits(&first, &second, &err);
     rkre_text_free(&before);
     rkre_text_free(&after);
     rkre_capture_free(&first);
