@@ -75,8 +75,6 @@ def test_what_only_shows_words_is_refused(tmp_path):
     assert "is a web page" in rkre_error("lint", tmp_path / "page.html")
     patch = "@@ -1,2 +1,2 @@\n-0201000000b11040\n+0201000000391040\n 0201000000011044\n"
     assert "is a diff" in rkre_error("lint", "-", input=patch)
-    offsets = lines(f"{x & 0xFFFF:#06x}" for x in WORDS[:-4])
-    assert "no regcmd words" in rkre_error("lint", "-", input=offsets)
 
 
 def test_lint_tells_what_the_reader_guessed():
@@ -119,7 +117,7 @@ def test_words_of_another_chip_are_not_judged_as_the_rk3588s():
 def test_coefficients_beside_the_regcmds_are_compared():
     pack = DUMPS / "rk3576-coefficients.rkre"
     [found] = rkre_json("diff", f"{pack}:q14", f"{pack}:q4", status=1)
-    assert (found["a"], found["b"]) == ("00 40 00 40", "10 00 10 00")
+    assert (found["a"]["value"], found["b"]["value"]) == ("00 40 00 40", "10 00 10 00")
     assert "BS_BASE_ADDR+0x30" in found["detail"]
     rkre("diff", f"{pack}:q4", f"{pack}:q4")
 

@@ -224,42 +224,48 @@ static bool is_register(const rkre_hex_token *token)
            rkre_word_is_likely(token->value);
 }
 
-/* Whether the numbers of a line are a register with several values, or words of one register. */
-static bool has_columns(const rkre_hex_token *row, size_t count, reading how, bool found)
+/* Whether the numbers of a line are a register and several values, of 8 digits if `padded`. */
+static bool is_table_row(const rkre_hex_token *row, size_t count, bool padded)
 {
-    if (found && !how.writes)
-        return how.width == 8 && count >= 2 && rkre_word_is_sound(row[count - 1].value) &&
-               rkre_word_is_sound(row[count - 2].value) &&
-               (uint16_t)row[count - 1].value == (uint16_t)row[count - 2].value;
     size_t at = 0, values = 0;
     while (at < count && !is_register(&row[at]))
         at++;
     while (++at < count && !(is_register(&row[at]) && row[at].digits == 4 && at + 1 < count))
-        values += row[at].digits == 8 || (row[at].prefixed && !found);
+        values += row[at].digits == 8 || (row[at].prefixed && !padded);
     return values >= 2;
 }
 
+static bool is_same_write(const rkre_hex_token *a, const rkre_hex_token *b)
+{
+    return rkre_word_is_sound(a->value) && rkre_word_is_sound(b->value) &&
+           rkre_word_offset(a->value) == rkre_word_offset(b->value);
+}
+
 /* Two programs side by side would be read as one, of which each write undoes the one before. */
-static int check_columns(const paste *text, reading how, bool found, rkre_error *err)
+static int check_columns(const paste *text, reading how, rkre_error *err)
 {
     const rkre_hex_token *tokens = text->tokens.items;
-    size_t rows = 0, wide = 0, changes = 0;
-    const rkre_hex_token *first = NULL;
+    size_t rows = 0, wide = 0, in_words = 0, parts = 8 / how.width;
+    uint32_t line = 0;
+    for (size_t i = 0; !how.writes && i + parts <= text->count; i += parts)
+        in_words += rkre_word_is_sound(word_at(text, i, how)) ? parts : 0;
     for (size_t start = 0, end = 0; start < text->tokens.count; start = end, rows++) {
         while (end < text->tokens.count && tokens[end].line == tokens[start].line)
             end++;
-        if (!has_columns(tokens + start, end - start, how, found))
-            continue;
-        first = wide++ ? first : &tokens[end - 1];
-        changes += (uint16_t)tokens[end - 1].value != (uint16_t)first->value;
+        /* A LUT is many writes to one register, but then the row before has that register too. */
+        bool twice = end - start >= 2 && is_same_write(&tokens[end - 2], &tokens[end - 1]) &&
+                     !(start && is_same_write(&tokens[start - 1], &tokens[end - 1]));
+        bool table = 8 * in_words < text->tokens.count &&
+                     is_table_row(tokens + start, end - start, how.writes);
+        if ((twice || table) && !wide++)
+            line = tokens[start].line;
     }
-    /* A LUT is many writes to one register. */
-    if (wide < 2 || 2 * wide < rows || (found && !how.writes && 2 * changes < wide))
+    if (wide < 2 || 2 * wide < rows)
         return 0;
     return rkre_fail(err,
                      "line %u: there are two columns of values, or more; give one column at a "
                      "time, beside its registers",
-                     first->line);
+                     line);
 }
 
 /* Says how the numbers were read, and how many that could have been part of a word were not. */
@@ -292,10 +298,10 @@ static int import_paste(rkre_importer *importer, paste *text, rkre_error *err)
         return rkre_fail_memory(err);
     reading how = {.width = 8};
     bool found = best_reading(text, &how) > 0;
-    int status = check_columns(text, how, found, err);
+    try_reading(text, how);
+    int status = check_columns(text, how, err);
     if (status < 0 || !found)
         return status;
-    try_reading(text, how);
     /* After a lost half, low and high seem to change places. The first word tells the true order.
      */
     if (how.width == 4 && !how.writes && !how.swapped && text->count % 2 != 0)
