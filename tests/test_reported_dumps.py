@@ -65,9 +65,13 @@ def test_two_columns_of_values_are_not_one_program(text):
 
 def test_two_registers_or_two_lut_entries_in_a_row_are_one_program():
     pairs = [f"{x & 0xFFFF:#06x} {x >> 16 & 0xFFFFFFFF:#010x}" for x in WORDS[:-4]]
-    assert read(lines(f"{a}  {b}" for a, b in zip(pairs[::2], pairs[1::2]))) == [WORDS[:-4]]
+    assert read(lines(f"{a}  {b}" for a, b in zip(pairs[::2], pairs[1::2], strict=True))) == [
+        WORDS[:-4]
+    ]
     table = [word(0x4104, entry) for entry in range(64)]
-    assert read(lines(f"{a:016x} {b:016x}" for a, b in zip(table[::2], table[1::2]))) == [table]
+    assert read(
+        lines(f"{a:016x} {b:016x}" for a, b in zip(table[::2], table[1::2], strict=True))
+    ) == [table]
 
 
 def test_what_only_shows_words_is_refused(tmp_path):

@@ -235,11 +235,11 @@ void rkre_describe_dpu(const view *v, uint32_t group)
         /* A stage may have one address for per-channel operands and another for shared ones. */
         if (bits(v, f->bs_use))
             describe_stage(v, RKRE_OPERAND_BS, f->bs_use, f->bs_address);
-        else
+        else if (f->bs_shared_use)
             describe_stage(v, RKRE_OPERAND_BS, f->bs_shared_use, f->bs_shared_address);
         if (bits(v, f->bn_use))
             describe_stage(v, RKRE_OPERAND_BN, f->bn_use, f->bn_address);
-        else
+        else if (f->bn_shared_use)
             describe_stage(v, RKRE_OPERAND_BN, f->bn_shared_use, f->bn_shared_address);
         describe_ew(v);
     }

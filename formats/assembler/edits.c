@@ -58,7 +58,8 @@ int rkre_apply_edits(rkre_reader *base, const rkre_capture *edits,
     int status = applied ? index_submits(edits, &places, err) : rkre_fail_memory(err);
     if (status == 0)
         status = rkre_reader_rewind(base, err);
-    for (const rkre_event *event; status == 0 && (status = rkre_reader_next(base, &event, err)) > 0;) {
+    for (const rkre_event *event;
+         status == 0 && (status = rkre_reader_next(base, &event, err)) > 0;) {
         const uint64_t *place =
             event->kind == RKRE_EVENT_SUBMIT ? rkre_map_get(&places, event->submit.id) : NULL;
         rkre_event edited = *event;

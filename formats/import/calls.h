@@ -10,7 +10,7 @@ typedef struct rkre_logged_buffers {
 } rkre_logged_buffers;
 
 typedef struct rkre_logged_call {
-    const char *name;           /* of the argument's struct, as in "rknpu_mem_create" */
+    const char *name; /* of the argument's struct, as in "rknpu_mem_create" */
     /* Its members. `after` is NULL where `before` has what came back too, and "" if unknown. */
     const char *before, *after;
     int32_t result;

@@ -30,8 +30,9 @@ typedef struct gdb_log {
 
 bool rkre_gdb_recognizes(const char *line)
 {
-    return strstr(line, "IOCTL_RET #") || strstr(line, "regcmd_qword[") || strstr(line, "task_like") ||
-           strstr(line, "MEM_CREATE_RET #") || strstr(line, "=== DRM_IOCTL_RKNPU_SUBMIT #");
+    return strstr(line, "IOCTL_RET #") || strstr(line, "regcmd_qword[") ||
+           strstr(line, "task_like") || strstr(line, "MEM_CREATE_RET #") ||
+           strstr(line, "=== DRM_IOCTL_RKNPU_SUBMIT #");
 }
 
 static int finish_call(rkre_importer *importer, gdb_log *log, rkre_error *err)
@@ -40,7 +41,8 @@ static int finish_call(rkre_importer *importer, gdb_log *log, rkre_error *err)
         return 0;
     if (log->before.failed || log->after.failed)
         return rkre_fail_memory(err);
-    rkre_logged_call call = {log->open->name, log->before.bytes, rkre_text_string(&log->after), log->result};
+    rkre_logged_call call = {log->open->name, log->before.bytes, rkre_text_string(&log->after),
+                             log->result};
     int status = rkre_importer_add_logged(importer, &log->buffers, &call, err);
     log->unanswered += !log->answered;
     rkre_text_reset(&log->before);
@@ -110,7 +112,8 @@ int rkre_gdb_import(rkre_importer *importer, rkre_error *err)
         rkre_importer_note(importer,
                            "the log has calls but no words; `rkre dump --ioctls` lists them");
     if (status == 0 && !importer->task_count && !importer->capture->event_count)
-        status = rkre_fail(err, "is a log of gdb with no calls, and no regcmd words in regcmd_qword lines");
+        status = rkre_fail(
+            err, "is a log of gdb with no calls, and no regcmd words in regcmd_qword lines");
     rkre_logged_buffers_free(&log.buffers);
     rkre_text_free(&log.before);
     rkre_text_free(&log.after);

@@ -96,8 +96,7 @@ static void choose_by_width(paste *text, reading how)
     for (size_t i = 0; i < text->tokens.count; i++) {
         in_run = tokens[i].first ? 0 : in_run + 1;
         if ((in_run > 0 || !how.numbered) && (how.writes || !tokens[i].place) &&
-            !is_gloss(&tokens[i], in_run, how) &&
-            has_width(&tokens[i], how))
+            !is_gloss(&tokens[i], in_run, how) && has_width(&tokens[i], how))
             text->chosen[text->count++] = (uint32_t)i;
     }
 }
