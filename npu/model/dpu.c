@@ -40,14 +40,14 @@ static int check_narrowing(rkre_dpu *dpu)
 {
     rkre_exec *job = dpu->job;
     const rkre_settings *set = &job->set;
-    bool narrow = set->dpu_from_memory && set->dpu_in_precision == RKRE_FP16 && !set->main_widens;
+    bool narrow = set->dpu_from_memory && rkre_is_half(set->dpu_in_precision) && !set->main_widens;
     bool divides = !set->ew_multiplies && set->ew_algorithm == RKRE_ALU_DIVIDE;
     bool computes = !rkre_channel_stage_is_idle(&dpu->bs) ||
                     !rkre_channel_stage_is_idle(&dpu->bn) || (dpu->ew.operates && !divides) ||
                     dpu->ew.tail.relu || dpu->looks_up;
-    if (narrow && (computes || set->out_precision != RKRE_FP16))
+    if (narrow && (computes || set->out_precision != set->dpu_in_precision))
         return rkre_refuse(job, &set->main_widens, "modelled only for a copy or a division");
-    if (set->to_fp16 != (set->out_precision == RKRE_FP16 && !narrow)) {
+    if (set->to_fp16 != (rkre_is_half(set->out_precision) && !narrow)) {
         rkre_warn(job, &set->to_fp16, "the output is not of the type in OUT_PRECISION");
         dpu->spoiled = true;
     }
@@ -147,7 +147,7 @@ int rkre_dpu_open(rkre_exec *job, rkre_dtype type, size_t group, rkre_dpu *dpu)
 bool rkre_dpu_is_idle(const rkre_dpu *dpu)
 {
     const rkre_settings *set = &dpu->job->set;
-    return set->out_precision == set->dpu_in_precision && rkre_channel_stage_is_idle(&dpu->bs) &&
+    return set->out_precision == dpu->rdma.main_type && rkre_channel_stage_is_idle(&dpu->bs) &&
            rkre_channel_stage_is_idle(&dpu->bn) && !dpu->ew.operates && !dpu->ew.tail.relu &&
            !dpu->looks_up && !dpu->converts && !(dpu->real && set->out_minus_exp);
 }

@@ -15,6 +15,11 @@ static inline bool rkre_is_real(rkre_dtype type)
     return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32 || type == RKRE_TF32;
 }
 
+static inline bool rkre_is_half(int64_t type)
+{
+    return type == RKRE_FP16 || type == RKRE_BF16;
+}
+
 /* NaN gives `low`. */
 static inline double rkre_clamp(double value, double low, double high)
 {

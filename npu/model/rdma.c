@@ -41,8 +41,13 @@ static int check_main_input(rkre_exec *job)
         return rkre_hang(job, &set->combine, "a DPU-only task loses its main input");
     if (set->main_disable)
         return rkre_refuse(job, &set->main_disable, "a DPU-only task has no other input");
-    if (rkre_exec_expect(job, &set->main_precision, set->dpu_in_precision) < 0 ||
-        rkre_exec_expect(job, &set->read_precision, set->dpu_precision) < 0)
+    /* What the reader widens reaches the DPU as fp32, whose own type is then that of its operands.
+     */
+    bool widened = set->main_widens && rkre_is_half(set->main_precision) &&
+                   rkre_is_half(set->dpu_in_precision);
+    if ((!widened && rkre_exec_expect(job, &set->main_precision, set->dpu_in_precision) < 0) ||
+        rkre_exec_expect(job, &set->read_precision,
+                         widened ? set->main_precision : set->dpu_precision) < 0)
         return -1;
     return rkre_rdma_combines_main(set) ? check_combined_main(job)
                                         : rkre_exec_expect(job, &set->combine, 0);

@@ -156,6 +156,33 @@ static int choose_mode(rkre_exec *job, rkre_wdma *wdma)
     return open_cube(job, wdma);
 }
 
+static int64_t place_of(const rkre_wdma *wdma, size_t group, size_t pixel, size_t atom)
+{
+    int64_t x = (int64_t)(pixel % wdma->width), y = (int64_t)(pixel / wdma->width);
+    return (int64_t)group * wdma->group_step + (y + 1) / 2 * wdma->row_step[0] +
+           y / 2 * wdma->row_step[1] + x * wdma->pixel_step + (int64_t)atom * wdma->atom_step;
+}
+
+/* The vendor's compiler leaves room for surfaces that hold no real channel, but not always enough.
+ */
+static int drop_surplus(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    size_t real = rkre_ceil_div((uint64_t)set->out_channels_real, wdma->lanes);
+    size_t all = wdma->surfaces, last = (size_t)(set->out_width * set->out_height) - 1;
+    uint64_t room = 0;
+    if (wdma->mode != RKRE_WRITE_CUBE || real >= all ||
+        !job->bus->map(job->bus->context, wdma->port.base, true, &room))
+        return 0;
+    for (size_t top = all - 1; wdma->surfaces > real; top = --wdma->surfaces - 1)
+        if (place_of(wdma, top / wdma->group_atoms, last, top % wdma->group_atoms) < (int64_t)room)
+            break;
+    if (wdma->surfaces == all)
+        return 0;
+    return rkre_assume(job, ASSUME_SURPLUS_STAYS_INSIDE, &set->out_channels,
+                       "the last %zu surfaces would leave the buffer", all - wdma->surfaces);
+}
+
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
@@ -182,14 +209,8 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
     wdma->row_step[1] = row + set->notch_1 * unit;
     if (set->notch_0 != set->notch_1)
         rkre_warn(job, &set->notch_1, "the halves of the notch differ, so rows leave their tile");
-    return count_atoms(job, wdma) < 0 ? -1 : check_overlap(job, wdma);
-}
-
-static int64_t place_of(const rkre_wdma *wdma, size_t group, size_t pixel, size_t atom)
-{
-    int64_t x = (int64_t)(pixel % wdma->width), y = (int64_t)(pixel / wdma->width);
-    return (int64_t)group * wdma->group_step + (y + 1) / 2 * wdma->row_step[0] +
-           y / 2 * wdma->row_step[1] + x * wdma->pixel_step + (int64_t)atom * wdma->atom_step;
+    return count_atoms(job, wdma) < 0 || drop_surplus(job, wdma) < 0 ? -1
+                                                                     : check_overlap(job, wdma);
 }
 
 /* One atom of a group, for each pixel of the line. */
