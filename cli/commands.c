@@ -19,7 +19,7 @@ static const struct {
     cli_option option;
 } COMMON_OPTIONS[] = {
     {CLI_SOC,
-     {"soc", 0, "SOC", "rk3588, rk3576 or rk3568 (default: what the file says, or rk3588)"}},
+     {"soc", 0, "SOC", "rk3588 (if the file does not say), rk3576, rk3568, rv1106, rk3562"}},
     {CLI_DICT, {"dict", 0, "DIR", "use this dictionary instead of the built-in one"}},
     {CLI_NETWORK, {"model", 0, "FILE", "the .rknn model that was run, to name its layers"}},
     {CLI_NETWORK, {"cores", 0, "N", "of a .rknn: the program for N cores, as it is submitted"}},

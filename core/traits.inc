@@ -15,6 +15,8 @@ TRAIT(FOLDED_PIXELS, "folded-pixels")
 TRAIT(DENSE_WEIGHTS, "dense-weights")
 /* DATA_BANK bounds the features, and weights stream through the other banks. */
 TRAIT(STREAMED_WEIGHTS, "streamed-weights")
+/* A group of kernels yields one atom per pixel, not two. */
+TRAIT(HALF_GROUPS, "half-groups")
 /* A convolution also programs and starts the block at 0x2000. */
 TRAIT(MAC_BLOCK, "mac-block")
 
@@ -37,6 +39,8 @@ TRAIT(TRAFFIC_COUNTERS, "traffic-counters")
 /* What is known of it. */
 /* The dictionary has every field, so other bits are reserved. */
 TRAIT(COMPLETE_MAP, "complete-map")
+/* The names serve listings and diffs, but are too unsure for lint to judge a task's settings. */
+TRAIT(NAMES_ONLY, "names-only")
 /* The vendor writes an amount of 0 in a chain's last trailer. */
 TRAIT(LAST_AMOUNT, "last-amount")
 /* GEMMs can be planned: fp16 to fp32, and int8 to int32. */

@@ -2,12 +2,14 @@
 #ifndef RKRE_CORE_WORD_H
 #define RKRE_CORE_WORD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
     RKRE_TARGET_PC = 0x0101,
     RKRE_TARGET_MARKER = 0x0041, /* third word of a trailer */
     RKRE_TARGET_START = 0x0081,  /* last word of a trailer; its value is the enable bitmap */
+    RKRE_TARGET_DDMA = 0x0401,   /* for 0x8xxx, on the RV1103/6 and the RK3562 */
 };
 
 /* The trailer: link, amount of the next task, marker, start. */
@@ -72,6 +74,13 @@ static inline uint16_t rkre_offset_target(uint16_t offset)
 {
     unsigned block = offset >> 12;
     return block < RKRE_BLOCK_COUNT ? (uint16_t)(0x100U << block | 1) : 0;
+}
+
+/* Whether that target addresses the register. */
+static inline bool rkre_target_fits(uint16_t target, uint16_t offset)
+{
+    return target == rkre_offset_target(offset) ||
+           (target == RKRE_TARGET_DDMA && offset >> 12 == RKRE_BLOCK_COUNT);
 }
 
 /* The bit of `block` in the enable bitmap. */

@@ -105,9 +105,12 @@ void rkre_lint_doubt(rkre_linter *l, rule_id rule, const rkre_field *field, cons
 
 static void check_task(rkre_linter *l)
 {
-    l->op = l->step->op;
+    /* Rules on words and links read no field. */
+    l->op = rkre_soc_has(l->soc, RKRE_TRAIT_NAMES_ONLY) ? (rkre_operation){0} : l->step->op;
     rkre_lint_words(l);
     rkre_lint_chain(l);
+    if (rkre_soc_has(l->soc, RKRE_TRAIT_NAMES_ONLY))
+        return;
     if (!rkre_lint_enable(l) || !rkre_lint_inherited(l)) {
         l->resident[l->step->core].valid = false;
         return;

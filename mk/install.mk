@@ -41,7 +41,7 @@ install: all $(addprefix $(BUILD)/generated/,rkre.1 rkre.bash rkre.pc)
 	install -D -m 644 -t "$(ROOT)/lib/pkgconfig" $(BUILD)/generated/rkre.pc
 	install -D -m 644 -t "$(ROOT)/share/man/man1" $(BUILD)/generated/rkre.1
 	install -D -m 644 $(BUILD)/generated/rkre.bash "$(ROOT)/share/bash-completion/completions/rkre"
-	$(call install_tree,$(ROOT)/share/rkre,$(wildcard dict/rk*/*.json))
+	$(call install_tree,$(ROOT)/share/rkre,$(wildcard dict/*/*.json))
 	$(call install_tree,$(ROOT)/share/doc/rkre,README.md LICENSE examples/*.c $$(find docs -type f))
 	echo "Installed rkre $(VERSION) in $(ROOT)"
 

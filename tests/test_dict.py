@@ -10,6 +10,7 @@ import pytest
 from support import PUBLIC, ROOT, needs_shared, rkre, rkre_error, rkre_json, write_lines
 
 SOCS = sorted(path.parent.name for path in ROOT.glob("dict/*/registers.json"))
+RUNNING = ["rk3588", "rk3576", "rk3568"]
 MESA_XML = PUBLIC / "gregordinary+rockchip-npu-notes" / "registers.xml"
 RULES_NG = "{http://nouveau.freedesktop.org/}"
 
@@ -139,7 +140,8 @@ def test_the_reference_in_docs_is_current(soc):
 def test_the_reference_is_whole(soc):
     text = rkre("doc", "--soc", soc).stdout
     headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
-    chapters = ["The word", "The trailer", "Chaining", "Submission", "Layouts", "Example program"]
+    chapters = ["The word", "The trailer", "Chaining", "Submission", "Layouts"]
+    chapters += ["Example program"] if soc in RUNNING else []
     registers = [register["name"] for register in dictionary(soc)["registers"]]
     assert {*chapters, "Hazards", "Disputes", "Still unknown", *registers} <= set(headings)
     anchors = [heading.lower().replace(" ", "-") for heading in headings]
@@ -148,7 +150,7 @@ def test_the_reference_is_whole(soc):
     assert "{{" not in text
 
 
-@pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.parametrize("soc", RUNNING)
 def test_the_example_is_a_sound_gemm(soc, tmp_path):
     text = rkre("doc", "--soc", soc).stdout
     words = re.findall(r"^\| \d+ \| `(\w{4}) (\w{8}) (\w{4})`", text, re.MULTILINE)

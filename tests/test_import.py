@@ -241,7 +241,7 @@ def test_models(words, save):
     assert header_of(save(formats.rknn_model([words], b"rk3566")))["soc"] == "rk3568"
     assert "no NPU work" in rkre("dump", save(formats.rknn_model([]))).stdout
     assert "version 4" in rkre_error("dump", save(formats.rknn_model([], version=4)))
-    assert "rv1106" in rkre_error("dump", save(formats.rknn_model([words], b"rv1106")))
+    assert "rv1126b" in rkre_error("dump", save(formats.rknn_model([words], b"rv1126b")))
     assert "cut short" in rkre_error("dump", save(formats.rknn_model([words])[:-100]))
 
 

@@ -51,9 +51,7 @@ def test_every_dump_opens_for_its_chip(row):
 @pytest.mark.parametrize("row", manifest("rknn"))
 def test_every_model_opens_with_all_its_tasks(row):
     path = PUBLIC / row["file"]
-    if row["chip"] == "RK3562":
-        assert "version 2" in rkre_error("dump", path)
-    elif "no NPU work" in row["what"]:
+    if "no NPU work" in row["what"]:
         assert "no NPU work" in rkre("dump", path).stdout
     elif stated := re.search(r"(\d+) tasks", row["what"]):
         tasks = words_of(path)

@@ -271,9 +271,13 @@ def test_a_job_that_keeps_it_has_no_finding_at_all(case, tmp_path):
     assert findings(CASES[case][2](), tmp_path) == []
 
 
+# Rules of other chips, whose cases stand with those chips' tests.
+ELSEWHERE = {"unjudged-soc"}
+
+
 def test_every_rule_has_a_case():
     rules = rkre_json("lint", "--rules")
-    assert {rule["rule"] for rule in rules} == {case.split(":")[0] for case in CASES}
+    assert {rule["rule"] for rule in rules} == {case.split(":")[0] for case in CASES} | ELSEWHERE
 
 
 def test_no_error_rests_on_a_document_alone():

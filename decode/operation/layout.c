@@ -4,6 +4,7 @@
 uint32_t rkre_kernel_group(const rkre_soc *soc, rkre_dtype type, bool depthwise)
 {
     uint32_t group = soc->atom_bytes * 16 / RKRE_MIN(rkre_dtype_bits(type), 16);
+    group /= rkre_soc_has(soc, RKRE_TRAIT_HALF_GROUPS) ? 2 : 1;
     return depthwise ? 2 * group : group;
 }
 

@@ -82,7 +82,7 @@ static bool count_word(rkre_seen *seen, uint64_t word)
     uint16_t offset = rkre_word_offset(word);
     uint32_t value = rkre_word_value(word);
     const rkre_register *reg = rkre_dict_at(seen->dict, offset);
-    if (!reg || rkre_word_target(word) != rkre_offset_target(offset))
+    if (!reg || !rkre_target_fits(rkre_word_target(word), offset))
         return true;
     for (const rkre_field *field = reg->fields; field < reg->fields + reg->field_count; field++)
         if (field != reg->address &&

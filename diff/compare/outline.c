@@ -68,7 +68,7 @@ static uint32_t note_writes(builder *b, const rkre_task *task)
         uint64_t word = task->words[i];
         if (!word)
             continue;
-        wrong_targets += rkre_word_target(word) != rkre_offset_target(rkre_word_offset(word));
+        wrong_targets += !rkre_target_fits(rkre_word_target(word), rkre_word_offset(word));
         note_write(b, rkre_word_offset(word), rkre_word_value(word));
     }
     qsort(b->own_offsets, b->own_count, sizeof *b->own_offsets, rising);

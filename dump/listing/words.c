@@ -126,7 +126,7 @@ static void add_remarks(rkre_lister *lister, const rkre_task *task, uint32_t ind
     rkre_text *out = &lister->out;
     uint64_t word = task->words[index];
     uint16_t offset = rkre_word_offset(word);
-    if (rkre_word_target(word) != rkre_offset_target(offset)) {
+    if (!rkre_target_fits(rkre_word_target(word), offset)) {
         add_hex(out, "  [target 0x", rkre_word_target(word), 4);
         rkre_text_puts(out, " is not this block's]");
     }

@@ -11,8 +11,6 @@ enum {
     /* Records may share a regcmd, but not so many that a small file fills the memory. */
     WORDS_PER_INPUT_BYTE = 8,
     FREE_WORDS = 1 << 20,
-    /* The RK3562 has a block at 0x8xxx behind this target. */
-    RK3562_TARGET = 0x0401,
     LONGEST_BODY = 1 << 17, /* that the PC's 16-bit amount can fetch */
 };
 
@@ -29,7 +27,7 @@ bool rkre_word_is_sound(uint64_t word)
         return true;
     if (target == 0 || offset % 4 != 0 || (offset & 0xfff) >= RKRE_REGFILE_SPAN)
         return false;
-    return target == rkre_offset_target(offset) || (target == RK3562_TARGET && offset >> 12 == 8);
+    return rkre_target_fits(target, offset);
 }
 
 int rkre_importer_add_word(rkre_importer *importer, uint64_t word, rkre_error *err)

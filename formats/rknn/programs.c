@@ -180,7 +180,8 @@ static int add_old_task(rknn_parser *p, uint64_t tensor, rkre_task task)
         uint64_t write;
         memcpy(&write, writes->bytes + 8 * i, sizeof write);
         uint16_t offset = (uint16_t)(write >> 16);
-        words[i] = rkre_word(rkre_offset_target(offset), offset, (uint32_t)(write >> 32));
+        uint16_t target = rkre_offset_target(offset);
+        words[i] = rkre_word(target ? target : RKRE_TARGET_DDMA, offset, (uint32_t)(write >> 32));
     }
     words[amount + 1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0);
     words[amount + 2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);

@@ -79,8 +79,13 @@ static bool check_soc(rkre_linter *l)
         return true;
     for (size_t i = 0; i < RKRE_MIN(l->submit->task_count, SOC_SAMPLE); i++)
         rkre_usage_add(&usage, &l->submit->tasks[i]);
+    bool is_first = !l->tasks_sampled;
     l->tasks_sampled += RKRE_MAX(l->submit->task_count, 1);
     rkre_detect_soc(&usage, l->dict, &found);
+    if (found.soc == l->soc && is_first && rkre_soc_has(l->soc, RKRE_TRAIT_NAMES_ONLY))
+        rkre_lint_report(l, RULE_UNJUDGED_SOC, NULL,
+                         "this program is for the %s, so only its words and links are checked",
+                         l->soc->title);
     if (found.soc == l->soc)
         return true;
     rkre_lint_report(l, RULE_WRONG_SOC, NULL, "this program is for the %s, not the %s: %s",

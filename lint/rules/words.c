@@ -14,7 +14,7 @@ static bool target_fits(const rkre_linter *l, uint64_t word)
     /* Some tools that dump bare words drop the target's lowest bit. */
     if (!lint_knows(l, RKRE_UNKNOWN_RECORDS))
         target |= 1;
-    return target == rkre_offset_target(rkre_word_offset(word));
+    return rkre_target_fits(target, rkre_word_offset(word));
 }
 
 static bool sets_address(const rkre_linter *l, uint64_t word)
