@@ -135,6 +135,20 @@ void rkre_lint_pooling(rkre_linter *l);
 void rkre_lint_find_programs(rkre_linter *l);
 void rkre_lint_memory(rkre_linter *l);
 
+/* Whether the capture shows that all which a wrapped size leaves out is zeros, as is the padding
+ * that takes its place. */
+bool rkre_lint_loses_only_zeros(const rkre_linter *l, const rkre_field *wrapped, uint64_t meant);
+
+typedef enum lint_padding {
+    PADDING_UNKNOWN,
+    PADDING_ABSENT,
+    PADDING_PRESENT,
+} lint_padding;
+
+/* Whether `kept` elements from `first` on hold something, and are followed by `gap` zeros. */
+lint_padding rkre_lint_padding(const rkre_linter *l, const rkre_operand *operand, int64_t first,
+                               int64_t kept, int64_t gap);
+
 struct lint_caches *rkre_lint_caches_create(void);
 void rkre_lint_caches_free(struct lint_caches *caches);
 void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event);

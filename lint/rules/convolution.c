@@ -108,24 +108,39 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
             room / stored);
 }
 
-/* The vendor's convolutions have short groups, with weights packed to match, so only the case
- * that hangs is an error. */
+/* A short group works if its weights are packed to match, as the vendor's and Mesa's are. Its
+ * kernels or channels start at element `first`, and each takes `unit` elements. */
+static void check_packing(rkre_linter *l, const rkre_field *field, const char *name, uint32_t count,
+                          uint32_t group, int64_t first, int64_t unit)
+{
+    uint32_t last = count % group;
+    lint_padding padding = rkre_lint_padding(l, &l->op.operands[RKRE_OPERAND_WEIGHTS], first,
+                                             last * unit, (group - last) * unit);
+    if (padding != PADDING_ABSENT)
+        rkre_lint_doubt(l, RULE_PARTIAL_GROUP, field, "%s = %u is not a multiple of %u%s", name,
+                        count, group,
+                        padding == PADDING_PRESENT ? ", but the weights seem padded to one" : "");
+}
+
 static void check_groups(rkre_linter *l, const rkre_operand *weights)
 {
     const rkre_fields *f = l->f;
     if (!weights->used || l->op.kind == RKRE_OP_DEPTHWISE)
         return;
+    uint32_t n = weights->kernels, k = weights->channels, run = weights->channel_group;
+    bool gemm = l->op.kind == RKRE_OP_GEMM;
     if (l->op.n % weights->group && weights->dtype == RKRE_INT8 &&
         lint_type(l, f->out_precision) == RKRE_INT8)
         rkre_lint_report(l, RULE_PARTIAL_GROUP, f->out_channels,
                          "%u channels of int8 output are not a multiple of %u", l->op.n,
                          weights->group);
-    else if (l->op.kind == RKRE_OP_GEMM && weights->kernels % weights->group)
-        rkre_lint_doubt(l, RULE_PARTIAL_GROUP, f->kernels, "N = %u is not a multiple of %u",
-                        weights->kernels, weights->group);
-    if (l->op.kind == RKRE_OP_GEMM && weights->channels % weights->channel_group)
-        rkre_lint_doubt(l, RULE_PARTIAL_GROUP, f->in_channels, "K = %u is not a multiple of %u",
-                        weights->channels, weights->channel_group);
+    /* With one run of channels, padded kernels would lie past all that is read. */
+    else if (gemm && n % weights->group && k > run)
+        check_packing(l, f->kernels, "N", n, weights->group, (int64_t)(n - n % weights->group) * k,
+                      run);
+    if (gemm && k % run)
+        check_packing(l, f->in_channels, "K", k, run,
+                      (int64_t)(k - k % run) * RKRE_MIN(n, weights->group), 1);
 }
 
 static void check_surface_stride(rkre_linter *l, const rkre_operand *input)
@@ -150,14 +165,10 @@ static void check_pad_value(rkre_linter *l, const rkre_operand *input)
     bool padded = lint_bits(l, f->pad_top) || lint_bits(l, f->pad_left) ||
                   (lint_value(l, f->core_width) - 1) * lint_value(l, f->stride_x) + weights->width >
                       input->width;
-    if (l->op.kind != RKRE_OP_DEPTHWISE || input->dtype != RKRE_INT8 || !padded ||
-        value == repeated)
-        return;
     /* Mesa's working programs repeat it in the low half alone. */
-    if ((value ^ repeated) & 0xffff)
+    if (l->op.kind == RKRE_OP_DEPTHWISE && input->dtype == RKRE_INT8 && padded &&
+        (value ^ repeated) & 0xffff)
         rkre_lint_report(l, RULE_PAD_VALUE, f->pad_value, "is 0x%08x, not 0x%08x", value, repeated);
-    else
-        rkre_lint_doubt(l, RULE_PAD_VALUE, f->pad_value, "is 0x%08x, not 0x%08x", value, repeated);
 }
 
 void rkre_lint_convolution(rkre_linter *l)

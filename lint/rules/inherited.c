@@ -1,4 +1,7 @@
 /* Rules on what a task takes over from earlier ones: registers, and the contents of CBUF. */
+#include <stdio.h>
+
+#include "core/output.h"
 #include "lint/check.h"
 
 static bool add_needed(rkre_linter *l, const rkre_field *const *fields, size_t count, bool geometry)
@@ -149,11 +152,13 @@ bool rkre_lint_inherited(rkre_linter *l)
         return false;
     }
     unset left = find_unset(l, false, regs->job_start);
+    char more[48] = " comes";
+    if (left.count > 1)
+        snprintf(more, sizeof more, " and %u more register%s come", left.count - 1,
+                 rkre_plural(left.count - 1));
     if (left.count)
-        rkre_lint_report(l, RULE_LEFTOVER_REGISTER, NULL,
-                         "%s (0x%x) and %u more registers come from %s", left.first->name,
-                         rkre_regfile_read(regs, left.first->offset), left.count - 1,
-                         origin(l, left.first));
+        rkre_lint_report(l, RULE_LEFTOVER_REGISTER, NULL, "%s (0x%x)%s from %s", left.first->name,
+                         rkre_regfile_read(regs, left.first->offset), more, origin(l, left.first));
     return true;
 }
 

@@ -19,10 +19,12 @@ static bool expect(rkre_linter *l, const rkre_field *field, long long meant, con
                          meant);
         return true;
     }
-    rkre_lint_report(l, RULE_FIELD_OVERFLOW, field,
-                     "%lld (from %s) overflows its %u bits, and is taken as %lld", meant, source,
-                     field->width, held);
-    return false;
+    bool harmless = rkre_lint_loses_only_zeros(l, field, meant);
+    (harmless ? rkre_lint_doubt : rkre_lint_report)(
+        l, RULE_FIELD_OVERFLOW, field,
+        "%lld (from %s) overflows its %u bits, and is taken as %lld%s", meant, source, field->width,
+        held, harmless ? "; the rows that it loses are zeros" : "");
+    return harmless;
 }
 
 /* Two copies of one size. The wider field is the likelier to be right. */

@@ -183,7 +183,7 @@ void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint
 void rkre_vjob_reset(rkre_vdriver *driver);
 
 /* observe.c. These do nothing without an observer. */
-void rkre_vobserve_buffer(rkre_vdriver *driver, const rkre_vobject *object, rkre_event_kind kind);
+void rkre_vobserve_buffer(rkre_vdriver *driver, rkre_vobject *object, rkre_event_kind kind);
 void rkre_vobserve_sync(rkre_vdriver *driver, const rkre_vobject *object, uint32_t direction,
                         uint64_t offset, uint64_t size);
 /* Reads each task's words from `space`. Frees the tasks. */

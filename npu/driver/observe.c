@@ -18,7 +18,16 @@ static void tell(rkre_vdriver *driver, const rkre_event *event)
         driver->options.observe(driver->options.context, event);
 }
 
-void rkre_vobserve_buffer(rkre_vdriver *driver, const rkre_vobject *object, rkre_event_kind kind)
+/* The bytes are the buffer's own, so the observer sees them change with no further event. */
+static void tell_contents(rkre_vdriver *driver, rkre_vobject *object)
+{
+    rkre_extent whole = {.size = object->size, .bytes = rkre_vcache_cpu_view(object)};
+    rkre_data data = {object->serial, .by_device = true, .extents = &whole, .extent_count = 1};
+    if (whole.bytes)
+        tell(driver, &(rkre_event){.kind = RKRE_EVENT_DATA, .data = data});
+}
+
+void rkre_vobserve_buffer(rkre_vdriver *driver, rkre_vobject *object, rkre_event_kind kind)
 {
     rkre_buffer buffer = {
         .id = object->serial,
@@ -29,6 +38,8 @@ void rkre_vobserve_buffer(rkre_vdriver *driver, const rkre_vobject *object, rkre
         .size = object->size,
     };
     tell(driver, &(rkre_event){.kind = kind, .buffer = buffer});
+    if (kind == RKRE_EVENT_BUFFER && driver->options.observe)
+        tell_contents(driver, object);
 }
 
 /* A sync of a dma-buf is one of every buffer that was imported from it. */
