@@ -58,6 +58,7 @@ void rkre_port_free(rkre_port *port);
 int rkre_port_ioctl(const rkre_port *port, uint32_t request, void *argument);
 /* NULL with errno set on failure. */
 void *rkre_port_map(const rkre_port *port, uint64_t offset, size_t size);
+void rkre_port_unmap(const rkre_backend_bo *bo);
 /* "PATH: `what` failed: cause" for an ioctl's negative result. Always -1. */
 int rkre_port_fail(const rkre_device *device, const char *what, int result, rkre_error *err);
 /* Replaces a guess at how a job ended with the model's own account, if the port has one. */

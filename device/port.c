@@ -37,9 +37,15 @@ int rkre_port_ioctl(const rkre_port *port, uint32_t request, void *argument)
 void *rkre_port_map(const rkre_port *port, uint64_t offset, size_t size)
 {
     if (port->file)
-        return rkre_vfile_mmap(port->file, offset, size);
+        return rkre_vfile_bytes(port->file, offset, size);
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, port->fd, (off_t)offset);
     return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+void rkre_port_unmap(const rkre_backend_bo *bo)
+{
+    if (bo->bo.bytes && !bo->device->virtual_driver)
+        munmap(bo->bo.bytes, bo->bo.size);
 }
 
 int rkre_port_fail(const rkre_device *device, const char *what, int result, rkre_error *err)

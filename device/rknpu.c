@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/util.h"
@@ -94,8 +93,7 @@ static int create_for_tasks(rkre_backend_bo *bo, rkre_error *err)
 
 static void destroy(rkre_backend_bo *bo)
 {
-    if (bo->bo.bytes)
-        munmap(bo->bo.bytes, bo->bo.size);
+    rkre_port_unmap(bo);
     if (!bo->handle)
         return;
     struct rkre_rknpu_mem_destroy request = {.handle = bo->handle, .obj_addr = bo->object};

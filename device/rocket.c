@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/util.h"
 #include "core/word.h"
@@ -55,8 +54,7 @@ static int create(rkre_backend_bo *bo, rkre_error *err)
 
 static void destroy(rkre_backend_bo *bo)
 {
-    if (bo->bo.bytes)
-        munmap(bo->bo.bytes, bo->bo.size);
+    rkre_port_unmap(bo);
     struct rkre_drm_gem_close request = {.handle = bo->handle};
     if (bo->handle)
         rkre_port_ioctl(port_of(bo), RKRE_IOW('d', RKRE_DRM_GEM_CLOSE, request), &request);

@@ -69,8 +69,9 @@ rkre_vfile *rkre_vdriver_open_node(rkre_vdriver *driver, rkre_node node, rkre_er
 void rkre_vfile_free(rkre_vfile *file);
 /* As the kernel would, with pointers of this process. Returns the result, or minus errno. */
 int rkre_vfile_ioctl(rkre_vfile *file, uint32_t request, void *argument);
-/* A shared mapping to release with munmap, or NULL with errno set. */
-void *rkre_vfile_mmap(rkre_vfile *file, uint64_t offset, size_t size);
+/* What mmap would give, but in the driver's own mapping, so that the pages count once. It lasts as
+ * long as the buffer. NULL with errno set on failure. */
+void *rkre_vfile_bytes(rkre_vfile *file, uint64_t offset, size_t size);
 /* How the last job submitted through `file` ended, which no kernel tells. */
 void rkre_vfile_last_job(rkre_vfile *file, rkre_kick_result *result);
 

@@ -1,6 +1,7 @@
 """No command destroys an input, leaves half a file, or takes a failed write for success."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -154,6 +155,31 @@ def test_a_large_capture_needs_no_address_space(here):
     rkre("pack", large, "--level", 1, "-o", "large.rkre")
     for path in (large, "large.rkre"):
         rkre("lint", path, preexec_fn=limit)
+
+
+def peak_bytes(*arguments):
+    """A small process starts it, since a child inherits its parent's peak."""
+    script = "import os, sys; print(os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[1:])"
+    command = [sys.executable, "-S", "-c", script, RKRE, *map(str, arguments)]
+    said = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1]
+    assert said.startswith("(0, ")
+    return int(re.search(r"ru_maxrss=(\d+)", said)[1]) << 10
+
+
+def test_replay_holds_each_buffer_once(here):
+    rkre("synth", "--dtype", "int8", "-m", 1, "-k", 4096, "-n", 8192, "--seed", 1, "-o", "w.jsonl")
+    weights = os.path.getsize("w.jsonl.data")
+    assert peak_bytes("replay", "w.jsonl") - peak_bytes("replay", "g.jsonl") < 2.5 * weights
+
+
+def test_asm_holds_the_words_and_not_the_text(here):
+    rkre("synth", "--dtype", "int4", "-m", 2000, "-k", 256, "-n", 64, "-o", "job.jsonl")
+    long = repeat_submit("job.jsonl", here / "long.jsonl", 5)
+    for name in ("long", "g"):
+        assert shell('"$0" dump --asm $1.jsonl > $1.s', name).returncode == 0
+    least = peak_bytes("asm", "g.s", "-o", "out")
+    grown = peak_bytes("asm", "long.s", "--base", long, "--format", "hex", "-o", "out") - least
+    assert grown < os.path.getsize("long.s") / 2
 
 
 def test_an_installed_tree_may_have_any_name(here, guest):

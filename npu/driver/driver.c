@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "core/digits.h"
 #include "core/util.h"
@@ -261,18 +260,18 @@ static int find_mappable(rkre_vfile *file, uint64_t offset, uint64_t size, rkre_
     return rkre_vhandle_of(file, *object) ? 0 : -EACCES;
 }
 
-void *rkre_vfile_mmap(rkre_vfile *file, uint64_t offset, size_t size)
+void *rkre_vfile_bytes(rkre_vfile *file, uint64_t offset, size_t size)
 {
     rkre_vobject *object;
-    void *bytes = MAP_FAILED;
+    void *bytes = NULL;
     pthread_mutex_lock(&file->driver->lock);
     int result = find_mappable(file, offset, size, &object);
     if (result == 0)
-        bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, object->pages->fd, 0);
+        bytes = rkre_vcache_cpu_view(object);
     else
         errno = -result;
     pthread_mutex_unlock(&file->driver->lock);
-    return bytes == MAP_FAILED ? NULL : bytes;
+    return bytes;
 }
 
 int rkre_vfile_share(rkre_vfile *file, uint64_t offset, uint64_t size)

@@ -85,11 +85,10 @@ static void make_call(program *self, uint8_t target, uint32_t request, const uin
 static void write_buffer(program *self, uint8_t target, const uint8_t *bytes, size_t size)
 {
     uint64_t offset = (UINT64_C(1) << 32) + (uint64_t)(target / 2 % KEPT) * RKRE_PAGE;
-    uint8_t *pages = rkre_vfile_mmap(self->files[target % 2], offset, RKRE_PAGE);
+    uint8_t *pages = rkre_vfile_bytes(self->files[target % 2], offset, RKRE_PAGE);
     if (!pages)
         return;
     memcpy(pages + target / 16 * 256, bytes, size);
-    munmap(pages, RKRE_PAGE);
 }
 
 static void step(program *self, uint8_t kind, uint8_t target, const uint8_t *bytes, size_t size)
