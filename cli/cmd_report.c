@@ -45,7 +45,8 @@ static int report_sweep(const cli_args *args, const rkre_report *report, rkre_er
     cli_learning learning;
     int status = cli_learn(args, &learning, err);
     if (status == 0)
-        status = rkre_report_sweep(report, learning.dict, learning.learner, args->operands[0], err);
+        status = rkre_report_sweep(report, learning.dict, learning.learner, args->operands[0],
+                                   rkre_text_string(&learning.cuts), err);
     cli_learning_clear(&learning);
     return status;
 }

@@ -45,7 +45,10 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
         return -1;
     if (rkre_learner_add(run->learner, reader, err) < 0)
         return -1;
-    cli_remark(rkre_reader_cut(reader));
+    const char *cut = rkre_reader_cut(reader);
+    if (cut)
+        rkre_text_printf(&run->cuts, "%s%s", run->cuts.length ? "; " : "", cut);
+    cli_remark(cut);
     return 0;
 }
 
@@ -72,6 +75,7 @@ int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err)
 
 void cli_learning_clear(cli_learning *run)
 {
+    rkre_text_free(&run->cuts);
     rkre_learner_free(run->learner);
     rkre_dict_free(run->dict);
     rkre_dict_free(run->like);

@@ -11,6 +11,7 @@ typedef struct cli_learning {
     const char *ignored[RKRE_MAX_LABELS + 1];
     rkre_dict *dict, *like;
     rkre_learner *learner;
+    rkre_text cuts; /* where captures stop short */
 } cli_learning;
 
 /* Reads every capture and solves, honouring --soc, --dict, --like and --ignore-label. Clear `run`

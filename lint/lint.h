@@ -81,6 +81,9 @@ void rkre_linter_free(rkre_linter *linter);
 int rkre_linter_event(rkre_linter *linter, const rkre_memory *memory, const rkre_event *event,
                       rkre_error *err);
 
+/* After the last event of a capture that is whole. */
+void rkre_linter_end(rkre_linter *linter);
+
 /* Feeds it a whole capture, from its start. Returns the number of errors found, or -1. */
 long rkre_linter_read(rkre_linter *linter, rkre_reader *reader, rkre_error *err);
 /* How many tasks it has checked. */

@@ -155,6 +155,11 @@ int rkre_linter_event(rkre_linter *l, const rkre_memory *memory, const rkre_even
     return l->out_of_memory ? rkre_fail_memory(err) : 0;
 }
 
+void rkre_linter_end(rkre_linter *l)
+{
+    rkre_lint_caches_end(l);
+}
+
 long rkre_linter_read(rkre_linter *l, rkre_reader *reader, rkre_error *err)
 {
     const rkre_event *event;

@@ -18,7 +18,8 @@ typedef struct teller {
     rkre_report_rows rows;
     rkre_reader *reader;
     rkre_cursor *cursor;
-    rkre_linter *linter;
+    rkre_linter *linter; /* NULL once it cannot go on, for the reason in `unlinted` */
+    rkre_error unlinted;
     rkre_text text;
     size_t errors, warnings;
     rkre_map word_numbers; /* of the words that the page has been told */
@@ -114,7 +115,8 @@ static void tell_submit(teller *t, const rkre_event *event)
 static void tell_done(teller *t, const rkre_event *event)
 {
     rkre_row(&t->rows, "done", "submit", event->done.submit, "t", event->time_ns, "error",
-             event->done.error ? strerror(event->done.error) : "");
+             event->done.error ? strerror(event->done.error) : "", "task_counter",
+             event->done.task_counter);
 }
 
 static void tell_buffer(teller *t, const rkre_event *event)
@@ -141,6 +143,20 @@ static void tell_finding(void *context, const rkre_finding *finding)
              finding->fix);
 }
 
+static void tell_notes(teller *t)
+{
+    rkre_row_notes(&t->rows, "", t->reader);
+    if (t->linter)
+        rkre_lint_unchecked(rkre_reader_header(t->reader)->unknown, "lint: ", &t->text);
+    else
+        rkre_text_printf(&t->text, "lint: %s", t->unlinted.text);
+    rkre_row_note(&t->rows, "", t->text.bytes);
+    rkre_text_reset(&t->text);
+    if (t->rows.report->form == RKRE_REPORT_PAGE && t->errors + t->warnings > MOST_FINDINGS)
+        rkre_text_printf(&t->text, "only the first %d findings are listed", MOST_FINDINGS);
+    rkre_row_note(&t->rows, "", t->text.bytes);
+}
+
 static int tell_events(teller *t, rkre_error *err)
 {
     const rkre_event *event;
@@ -153,13 +169,20 @@ static int tell_events(teller *t, rkre_error *err)
             tell_submit(t, event);
         else if (event->kind == RKRE_EVENT_DONE)
             tell_done(t, event);
-        if (rkre_linter_event(t->linter, rkre_reader_memory(t->reader), event, err) < 0 ||
-            rkre_report_rows_check(&t->rows, rkre_reader_name(t->reader), err) < 0)
+        if (t->linter &&
+            rkre_linter_event(t->linter, rkre_reader_memory(t->reader), event, &t->unlinted) < 0) {
+            rkre_linter_free(t->linter);
+            t->linter = NULL;
+        }
+        if (rkre_report_rows_check(&t->rows, rkre_reader_name(t->reader), err) < 0)
             return -1;
     }
     if (more < 0)
         return -1;
     const char *cut = rkre_reader_cut(t->reader);
+    if (t->linter && !cut)
+        rkre_linter_end(t->linter);
+    tell_notes(t);
     rkre_row(&t->rows, "end", "errors", t->errors, "warnings", t->warnings, "cut", cut ? cut : "");
     return 0;
 }
@@ -174,8 +197,8 @@ int rkre_report_capture(const rkre_report *report, const rkre_dict *dict, rkre_r
     };
     rkre_report_rows_start(&t.rows, rkre_reader_name(reader));
     t.cursor = rkre_cursor_create(dict, err);
-    t.linter = rkre_linter_create(dict, rkre_reader_header(reader), tell_finding, &t, err);
-    int status = t.cursor && t.linter ? tell_events(&t, err) : -1;
+    t.linter = rkre_linter_create(dict, rkre_reader_header(reader), tell_finding, &t, &t.unlinted);
+    int status = t.cursor ? tell_events(&t, err) : -1;
     rkre_linter_free(t.linter);
     rkre_cursor_free(t.cursor);
     rkre_map_free(&t.word_numbers);

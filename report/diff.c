@@ -81,6 +81,10 @@ static int tell(teller *t, const rkre_dict *const dicts[2], rkre_reader *const r
     rkre_diff_totals totals;
     if (rkre_diff(readers, dicts, &options, &totals, err) < 0)
         return -1;
+    for (int side = 0; side < 2; side++) {
+        rkre_row_notes(&t->rows, side ? "B" : "A", readers[side]);
+        rkre_row_note(&t->rows, side ? "B" : "A", rkre_reader_cut(readers[side]));
+    }
     tell_counts(t);
     tell_totals(&t->rows, &totals);
     return 0;

@@ -27,8 +27,8 @@ int rkre_report_capture(const rkre_report *report, const rkre_dict *dict, rkre_r
 /* The reference in the page is that of the first dictionary. */
 int rkre_report_diff(const rkre_report *report, const rkre_dict *const dicts[2],
                      rkre_reader *const readers[2], rkre_error *err);
-/* `learner` has solved, with `dict`. */
+/* `learner` has solved, with `dict`. `note` is for the top of the page, and may be "". */
 int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rkre_learner *learner,
-                      const char *title, rkre_error *err);
+                      const char *title, const char *note, rkre_error *err);
 
 #endif

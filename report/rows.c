@@ -1,6 +1,7 @@
 #include "report/rows.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <string.h>
 
 #include "dict/doc/html.h"
@@ -40,15 +41,11 @@ void rkre_row_built(rkre_report_rows *rows, const char *key, rkre_text *text)
     rkre_text_reset(text);
 }
 
-/* In JSON a '<' can only be in a string, where its escape keeps it from ending the element. */
 static void flush(rkre_report_rows *rows, bool into_script)
 {
-    const char *rest = rkre_text_string(&rows->line), *bracket;
-    for (; into_script && (bracket = strchr(rest, '<')); rest = bracket + 1) {
-        fwrite(rest, 1, (size_t)(bracket - rest), rows->report->stream);
-        fputs("\\u003c", rows->report->stream);
-    }
-    fputs(rest, rows->report->stream);
+    if (into_script)
+        rkre_html_guard_json(&rows->line, 0);
+    fputs(rkre_text_string(&rows->line), rows->report->stream);
     rows->failed |= rows->line.failed;
     rkre_text_reset(&rows->line);
 }
@@ -78,36 +75,22 @@ void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader)
     rkre_text_free(&labels);
 }
 
-static void put_field(const rkre_field *field, rkre_text *json)
+void rkre_row_note(rkre_report_rows *rows, const char *about, const char *text)
 {
-    rkre_begin_object(json, NULL);
-    rkre_put(json, "name", field->name, "low", field->low, "width", field->width, "kind",
-             rkre_field_kind_name(field->kind), "scale", field->scale);
-    rkre_begin_object(json, "values");
-    for (size_t i = 0; i < field->value_count; i++) {
-        char key[16];
-        snprintf(key, sizeof key, "%" PRIu32, field->values[i].value);
-        rkre_put(json, key, field->values[i].name);
-    }
-    rkre_end_object(json);
-    rkre_put(json, "meaning", field->meaning);
-    rkre_end_object(json);
+    if (text && *text)
+        rkre_row(rows, "note", "about", about, "text", text);
 }
 
-static void put_registers(rkre_report_rows *rows)
+void rkre_row_notes(rkre_report_rows *rows, const char *about, const rkre_reader *reader)
 {
-    size_t count;
-    const rkre_register *registers = rkre_dict_registers(rows->dict, &count);
-    for (const rkre_register *reg = registers; reg < registers + count; reg++) {
-        rkre_row_start(rows, "register");
-        rkre_row_put(rows, "offset", reg->offset, "name", reg->name, "meaning", reg->meaning,
-                     "port", (int)reg->port);
-        rkre_begin_array(&rows->line, "fields");
-        for (size_t i = 0; i < reg->field_count; i++)
-            put_field(&reg->fields[i], &rows->line);
-        rkre_end_array(&rows->line);
-        rkre_row_end(rows);
+    const rkre_header *header = rkre_reader_header(reader);
+    json_t *extra = header->extra ? json_loads(header->extra, 0, NULL) : NULL, *note;
+    size_t i;
+    json_array_foreach (json_object_get(extra, "notes"), i, note) {
+        rkre_row_note(rows, about, json_string_value(note));
     }
+    json_decref(extra);
+    rkre_row_note(rows, about, rkre_reader_data_trouble(reader));
 }
 
 void rkre_report_rows_start(rkre_report_rows *rows, const char *title)
@@ -116,13 +99,12 @@ void rkre_report_rows_start(rkre_report_rows *rows, const char *title)
         rkre_text_printf(&rows->line, "%s\n", rows->columns);
     if (is_page(rows)) {
         rkre_html_start(&rows->line, title);
+        rkre_html_dictionary(&rows->line, rows->dict);
         rkre_html_asset(&rows->line, "report/page/report.css");
         rkre_html_asset(&rows->line, "report/page/frame.html");
         rkre_text_puts(&rows->line, "<script id=\"rows\" type=\"application/jsonl\">\n");
     }
     flush(rows, false);
-    if (is_page(rows))
-        put_registers(rows);
 }
 
 int rkre_report_rows_check(const rkre_report_rows *rows, const char *name, rkre_error *err)

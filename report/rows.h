@@ -37,5 +37,10 @@ void rkre_row_end(rkre_report_rows *rows);
 
 /* A whole row that says what a capture is. */
 void rkre_row_capture(rkre_report_rows *rows, const rkre_reader *reader);
+/* A row for what the command line would remark; none for an empty or NULL `text`. `about` is "A" or
+ * "B" in a diff, and otherwise "". */
+void rkre_row_note(rkre_report_rows *rows, const char *about, const char *text);
+/* Those for what the reader inferred, or could not find. */
+void rkre_row_notes(rkre_report_rows *rows, const char *about, const rkre_reader *reader);
 
 #endif

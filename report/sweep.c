@@ -115,7 +115,7 @@ static void tell(teller *t, const char *title)
 }
 
 int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rkre_learner *learner,
-                      const char *title, rkre_error *err)
+                      const char *title, const char *note, rkre_error *err)
 {
     teller t = {
         .rows = {report, dict, .script = "report/page/sweep.js", .table = "sample"},
@@ -135,6 +135,7 @@ int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rk
 
     rkre_report_rows_start(&t.rows, title);
     tell(&t, title);
+    rkre_row_note(&t.rows, "", note);
     rkre_text_free(&names);
     rkre_text_free(&t.text);
     free(t.columns);

@@ -5,93 +5,10 @@ import io
 import shutil
 
 import pytest
-from browser import chromium
+from browser import change_word, report, synth
 from support import read_lines, rkre, rkre_error, rkre_json, write_lines
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--"
-BROKEN_LINKS = """
-return [...document.links].map((link) => link.getAttribute("href"))
-    .filter((href) => !href.startsWith("#") || !document.getElementById(href.slice(1)))
-"""
-NEXT_FRAME = "requestAnimationFrame(() => setTimeout(arguments[0]))"
-
-
-class Page:
-    """A page in the browser, by CSS selectors."""
-
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, path, anchor=""):
-        self.driver.get("about:blank")
-        self.driver.get(path.as_uri() + anchor)
-        self.settle()
-
-    def settle(self):
-        self.driver.execute_async_script(NEXT_FRAME)
-
-    def all(self, selector):
-        return self.driver.find_elements("css selector", selector)
-
-    def texts(self, selector):
-        """Of the elements that are displayed, in the order in which they appear."""
-        script = """return [...document.querySelectorAll(arguments[0])]
-            .filter((e) => e.checkVisibility())
-            .sort((a, b) => a.getBoundingClientRect().top - b.getBoundingClientRect().top)
-            .map((e) => e.innerText.replace(/\\s+/g, " ").trim())"""
-        return self.driver.execute_script(script, selector)
-
-    def click(self, selector, text=""):
-        next(e for e in self.all(selector) if e.is_displayed() and text in e.text).click()
-        self.settle()
-
-    def type(self, selector, text):
-        box = self.all(selector)[0]
-        box.clear()
-        box.send_keys(text)
-        self.settle()
-
-    def is_in_view(self, selector):
-        script = """const box = document.querySelector(arguments[0]).getBoundingClientRect();
-            return box.height > 0 && box.top > -2 && box.top < innerHeight"""
-        return self.driver.execute_script(script, selector)
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as session:
-        yield session
-
-
-@pytest.fixture
-def page(driver):
-    """Every page must end with no console message, no request, and no link that leads nowhere."""
-    yield Page(driver)
-    assert driver.get_log("browser") == []
-    assert driver.execute_script("return performance.getEntriesByType('resource').length") == 0
-    assert driver.execute_script(BROKEN_LINKS) == []
-
-
-def synth(path, m, k, n, *options):
-    rkre("synth", "--dtype", "fp16", "-m", m, "-k", k, "-n", n, *options, "-o", path)
-    return path
-
-
-def report(tmp_path, *operands):
-    rkre("report", *operands, "-o", tmp_path / "report.html")
-    return tmp_path / "report.html"
-
-
-def change_word(path, offset, change):
-    """Rewrites that register in the capture's last task."""
-    lines = read_lines(path)
-    task = [line for line in lines if line.get("event") == "task"][-1]
-    words = [int(word, 16) for word in task["words"].split()]
-    for i, word in enumerate(words):
-        if word & 0xFFFF == offset:
-            words[i] = word & ~(0xFFFFFFFF << 16) | change(word >> 16 & 0xFFFFFFFF) << 16
-    task["words"] = " ".join(f"{word:016x}" for word in words)
-    return write_lines(path, lines)
 
 
 def hostile_capture(tmp_path):
@@ -128,7 +45,7 @@ def test_the_reference_searches_and_decodes(page, tmp_path):
     assert page.texts("#found") == ["1 section"]
     page.click("#cna_cbuf_con0 a", "cbuf-overflow")
     page.settle()
-    assert page.is_in_view("#hazards")
+    assert page.is_in_view("#hazard-cbuf-overflow")
 
     page.type("#search", "nothing has this text")
     assert page.texts("section") == []

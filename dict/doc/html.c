@@ -1,8 +1,10 @@
 #include "dict/doc/html.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/assets.h"
+#include "core/output.h"
 #include "dict/doc/doc.h"
 
 void rkre_html_escape(rkre_text *text, const char *bytes, size_t length)
@@ -52,6 +54,58 @@ void rkre_html_start(rkre_text *text, const char *title)
     rkre_text_free(&safe);
 }
 
+void rkre_html_guard_json(rkre_text *text, size_t start)
+{
+    if (!strchr(rkre_text_string(text) + start, '<'))
+        return;
+    rkre_text guarded = {.failed = text->failed};
+    for (size_t i = 0; i < text->length; i++) {
+        if (i >= start && text->bytes[i] == '<')
+            rkre_text_puts(&guarded, "\\u003c");
+        else
+            rkre_text_add(&guarded, &text->bytes[i], 1);
+    }
+    rkre_text_free(text);
+    *text = guarded;
+}
+
+static void put_field(const rkre_field *field, rkre_text *json)
+{
+    rkre_begin_object(json, NULL);
+    rkre_put(json, "name", field->name, "low", field->low, "width", field->width, "kind",
+             rkre_field_kind_name(field->kind), "scale", field->scale);
+    rkre_begin_object(json, "values");
+    for (size_t i = 0; i < field->value_count; i++) {
+        char key[16];
+        snprintf(key, sizeof key, "%" PRIu32, field->values[i].value);
+        rkre_put(json, key, field->values[i].name);
+    }
+    rkre_end_object(json);
+    rkre_put(json, "meaning", field->meaning);
+    rkre_end_object(json);
+}
+
+void rkre_html_dictionary(rkre_text *text, const rkre_dict *dict)
+{
+    size_t count;
+    const rkre_register *registers = rkre_dict_registers(dict, &count);
+    rkre_text_puts(text, "<script id=\"registers\" type=\"application/jsonl\">\n");
+    size_t start = text->length;
+    for (const rkre_register *reg = registers; reg < registers + count; reg++) {
+        rkre_begin_object(text, NULL);
+        rkre_put(text, "offset", reg->offset, "name", reg->name, "meaning", reg->meaning, "port",
+                 (int)reg->port, "known", reg->known_mask);
+        rkre_begin_array(text, "fields");
+        for (size_t i = 0; i < reg->field_count; i++)
+            put_field(&reg->fields[i], text);
+        rkre_end_array(text);
+        rkre_end_line(text);
+    }
+    if (!text->failed)
+        rkre_html_guard_json(text, start);
+    rkre_text_puts(text, "</script>\n");
+}
+
 void rkre_html_end(rkre_text *text)
 {
     rkre_text_puts(text, "</body>\n</html>\n");
@@ -78,6 +132,7 @@ void rkre_doc_html(const rkre_doc *doc, rkre_text *text)
     char title[64];
     snprintf(title, sizeof title, "%s NPU reference", rkre_dict_soc(doc->dict)->title);
     rkre_html_start(text, title);
+    rkre_html_dictionary(text, doc->dict);
     rkre_doc_html_part(doc, text);
     rkre_html_end(text);
 }

@@ -27,3 +27,23 @@ function bitsOf(value, low, width) {
 function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+// The objects in a script element of JSON Lines.
+function embedded(id) {
+  return document.getElementById(id).textContent.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+}
+
+// A field of a register's value, as `rkre reg` spells it.
+function spellField(field, value) {
+  const bits = bitsOf(value, field.low, field.width);
+  const stored = field.kind === "signed" && bits >= 2 ** (field.width - 1) ? bits - 2 ** field.width : bits;
+  const quantity = (stored + (field.kind === "minus-one")) * field.scale;
+  if (field.kind === "address") return hex(quantity);
+  if (bits in field.values) return `${stored} (${field.values[bits]})`;
+  if (quantity !== stored) return `${stored} (${quantity})`;
+  return field.kind === "bits" && stored > 9 ? hex(stored) : String(stored);
+}
+
+function unknownBits(register, value) {
+  return (value & ~register.known) >>> 0;
+}

@@ -11,6 +11,7 @@ const submits = [];
 const buffers = rowsOf("buffer");
 const words = ["0".repeat(16)];
 let chosen = null;
+let linkedField = "";
 
 // Undoes what report/capture.c does to keep the page small.
 function unpackWords() {
@@ -29,6 +30,7 @@ function unpackWords() {
 function linkRows() {
   const bufferOf = new Map();
   const submitOf = new Map();
+  const lastOnCore = [];
   for (const row of allRows) {
     const job = submits.at(-1);
     if (row.row === "buffer") {
@@ -44,7 +46,8 @@ function linkRows() {
       submitOf.get(row.submit).done = row;
     } else if (row.row === "task") {
       const lane = (job.lanes[row.core] ??= []);
-      Object.assign(row, { job, before: lane.at(-1), findings: [] });
+      Object.assign(row, { job, before: lastOnCore[row.core], findings: [] });
+      lastOnCore[row.core] = row;
       lane.push(row);
       job.byIndex.set(`${row.core} ${row.task}`, row);
     } else if (row.row === "finding" && submitOf.has(row.submit)) {
@@ -162,7 +165,7 @@ function makeTimeline() {
     const task = taskAt(event);
     if (task) hint.textContent = `submit ${task.submit}, task ${task.task}: ${task.summary}`;
   });
-  canvas.addEventListener("click", (event) => dragged < 4 && chooseTask(taskAt(event)));
+  canvas.addEventListener("click", (event) => dragged < 4 && visitTask(taskAt(event)));
   axis.addEventListener("change", () => {
     layOut();
     canvas.redraw();
@@ -218,11 +221,7 @@ function splitWord(number) {
 
 function fieldText(field, value, place) {
   const bits = bitsOf(value, field.low, field.width);
-  if (field.kind === "address") return place(bits * field.scale);
-  if (bits in field.values) return field.values[bits];
-  if (field.kind === "minus-one") return `${bits} (${bits + 1})`;
-  if (field.kind === "signed" && bits >= 2 ** (field.width - 1)) return String(bits - 2 ** field.width);
-  return field.kind === "bits" && bits > 9 ? hex(bits) : String(bits);
+  return field.kind === "address" ? place(bits * field.scale) : field.values[bits] ?? spellField(field, value);
 }
 
 function controlWordText({ text, target, value }) {
@@ -230,36 +229,92 @@ function controlWordText({ text, target, value }) {
   return { "0041": "marker", "0081": "start " + hex(value) }[target];
 }
 
+// What the core's registers held before the task, for those in `wanted`. A delta task writes few.
+function valuesBefore(task, wanted) {
+  const MOST_STEPS = 500;
+  const values = new Map();
+  for (let other = task.before, steps = 0; other && steps < MOST_STEPS && values.size < wanted.size; other = other.before, steps++) {
+    for (const word of Array.from(other.words, splitWord).reverse()) {
+      if (wanted.has(word.offset) && !values.has(word.offset) && !controlWordText(word)) values.set(word.offset, word.value);
+    }
+  }
+  return values;
+}
+
+function settingOf(register, field, word, old, context) {
+  const name = `${register.name}.${field.name}`;
+  const bits = bitsOf(word.value, field.low, field.width);
+  const changed = old !== undefined && bits !== bitsOf(old, field.low, field.width);
+  const marks = { changed, flagged: context.flagged.has(name) && !word.overwriter, linked: name === linkedField && !word.overwriter };
+  const classes = Object.keys(marks).filter((mark) => marks[mark]);
+  if (!bits && !classes.length && !withZeros.checked && ["flag", "bits", "count", "signed"].includes(field.kind)) return null;
+  const text = fieldText(field, word.value, word.offset < 0x1000 ? context.link : context.operand);
+  const setting = make(["span.setting", ...classes].join("."), make("span.faint", field.name + "="), text);
+  setting.dataset.field = name;
+  return withProperties(setting, { title: field.meaning, onclick: () => visitTask(chosen, name) });
+}
+
+function wordRemarks(word, register) {
+  const stray = register?.fields.length ? unknownBits(register, word.value) : 0;
+  const target = word.offset < 0x1000 ? 0x101 : (0x100 << (word.offset >> 12)) + 1;
+  return [
+    !register && "unknown register",
+    stray && "unknown bits " + hex(stray),
+    register && !word.inherited && parseInt(word.target, 16) !== target && `target 0x${word.target} is not this block's`,
+    word.overwriter && "overwritten by word " + word.overwriter,
+    word.overwrites && !word.overwriter && "in effect",
+    word.inherited,
+  ].filter(Boolean);
+}
+
 // Null for a word that the options leave out.
-function wordRow(word, old, place) {
+function wordRow(word, context) {
   const control = controlWordText(word);
   const register = control ? null : registers.get(word.offset);
-  const differs = old !== undefined && old !== word.value;
-  const matters = word.value !== 0 || control || register?.fields.some((f) => ["address", "minus-one"].includes(f.kind));
-  if (!differs && (onlyChanged.checked || !(matters || withZeros.checked))) return null;
-  const settings = (register?.fields ?? []).map((field) => {
-    const bits = bitsOf(word.value, field.low, field.width);
-    const changed = differs && bits !== bitsOf(old, field.low, field.width);
-    if (!bits && !changed && !withZeros.checked && ["flag", "bits", "count", "signed"].includes(field.kind)) return null;
-    const text = fieldText(field, word.value, word.offset < 0x1000 ? place.link : place.operand);
-    return make(changed ? "span.setting.changed" : "span.setting", make("span.faint", field.name + "="), text);
-  });
+  const old = control || word.overwriter ? undefined : context.before.get(word.offset);
+  const isChange = !control && !word.overwriter && old !== word.value;
+  const remarks = control ? [] : wordRemarks(word, register);
+  const matters = word.value !== 0 || control || remarks.length || register.fields.some((f) => ["address", "minus-one"].includes(f.kind));
+  const wanted = onlyChanged.checked ? isChange : matters || withZeros.checked || (isChange && old !== undefined);
+  if (!wanted && !context.marked.has(register)) return null;
+  const settings = (register?.fields ?? []).map((field) => settingOf(register, field, word, old, context));
   const name = register ? referenceLink(register.name) : control ?? hex(word.offset, 4);
-  return make("tr", make("td", name), withProperties(make("td.faint", word.text.slice(4, 12)), { title: word.text }), make("td", ...settings));
+  return make(word.overwriter ? "tr.overwritten" : "tr",
+    make("td", name),
+    word.inherited ? make("td.faint", hex(word.value, 8).slice(2)) : withProperties(make("td.faint", word.text.slice(4, 12)), { title: word.text }),
+    make("td", ...settings, ...remarks.map((remark) => make("span.setting.remark.warn", remark))));
+}
+
+// Every write counts for the PC, a port, and the register that sets a port up.
+function markOverwritten(list) {
+  const last = new Map();
+  for (let i = list.length - 1; i >= 0; i--) {
+    const { offset } = list[i];
+    if (offset < 0x1000 || registers.get(offset)?.port || registers.get(offset + 4)?.port) continue;
+    if (!last.has(offset)) last.set(offset, i);
+    else [list[i].overwriter, list[last.get(offset)].overwrites] = [last.get(offset), true];
+  }
 }
 
 function wordRows(task, live) {
   const MOST = 3000;
-  const place = { link: (at) => placeText(live, at), operand: (at) => placeText(live, at + Number(task.job.base)) };
-  const before = new Map(Array.from(task.before?.words ?? [], splitWord).map((word) => [word.target + word.offset, word.value]));
   const list = Array.from(task.words, splitWord);
+  const flagged = new Set(task.findings.map((finding) => finding.field));
+  const marked = new Set([...flagged, linkedField].map((name) => lookUp(name).register).filter(Boolean));
+  const written = new Set(list.filter((word) => !controlWordText(word)).map((word) => word.offset));
+  const before = valuesBefore(task, new Set([...written, ...[...marked].map((register) => register.offset)]));
+  const context = { before, flagged, marked, link: (at) => placeText(live, at), operand: (at) => placeText(live, at + Number(task.job.base)) };
+  markOverwritten(list);
+  // A field that lint or a link names is shown even if the task does not write it.
+  for (const { offset } of marked) {
+    const inherited = before.has(offset) ? "from an earlier task" : "never written";
+    if (!written.has(offset)) list.push({ text: "1", offset, value: before.get(offset) ?? 0, inherited });
+  }
   const rows = [];
   for (let i = 0, run; i < list.length && rows.length < MOST; i += run) {
     const register = registers.get(list[i].offset);
     for (run = 1; register?.port && list[i + run]?.offset === list[i].offset; ) run++;
-    const row = run > 1
-      ? make("tr", make("td", referenceLink(register.name)), make("td"), make("td.faint", `${run} entries`))
-      : wordRow(list[i], before.get(list[i].target + list[i].offset), place);
+    const row = run > 1 ? make("tr", make("td", referenceLink(register.name)), make("td"), make("td.faint", `${run} entries`)) : wordRow(list[i], context);
     if (row) rows.push(row);
   }
   if (rows.length === MOST) rows.push(make("tr", make("td.warn", "The rest is left out.")));
@@ -270,31 +325,68 @@ const findingTone = ({ severity }) => (severity === "error" ? "bad" : "warn");
 
 function findingNote(finding) {
   const field = finding.field ? make("span", referenceLink(finding.field), ": ") : null;
-  return make("p.note", make("b." + findingTone(finding), `${finding.rule} `), field, finding.message, make("div.faint", finding.fix));
+  const rule = withProperties(make("a." + findingTone(finding), finding.rule), { href: "#hazard-" + finding.rule });
+  return make("p.note", make("b." + findingTone(finding), rule), " ", field, finding.message, make("div.faint", finding.fix));
+}
+
+function outcomeNote({ done, t }) {
+  const took = done?.t > t && t ? timeText(done.t - t) : "";
+  if (done?.error) return make("p.note.bad", `The submit failed${took && " after " + took}: ${done.error}. It had finished ${counted(done.task_counter, "task")}.`);
+  return took ? make("p.note.faint", `The submit took ${took}.`) : "";
 }
 
 function showTask() {
   if (!chosen) return detail.replaceChildren(make("p.note.faint", "The capture holds no tasks."));
   const live = liveBuffers(chosen.job);
-  const failure = chosen.job.done?.error;
   const extents = chosen.extents.map(([role, address, bytes]) =>
     make("span.chip.mono", `${role} ${placeText(live, address)}`, bytes ? make("span.faint", " " + sizeText(bytes)) : null));
   detailTitle.textContent = `Task ${chosen.task}: ${chosen.summary}`;
   detail.replaceChildren(
     make("p.note", ...extents),
-    ...(failure ? [make("p.note.bad", `The submit failed: ${failure}.`)] : []),
+    outcomeNote(chosen.job),
     ...[...chosen.job.findings, ...chosen.findings].slice(0, 50).map(findingNote),
     make("table.words", ...wordRows(chosen, live)),
   );
 }
 
-function chooseTask(task) {
+function chooseTask(task, field = "") {
   if (!task) return;
-  chosen = task;
+  [chosen, linkedField] = [task, field];
   views.Tasks.list.mark(task);
   showTask();
   timeline.canvas.redraw();
   memoryMap.canvas.redraw();
+}
+
+// Chooses it for the reader, whose address then leads back to it.
+function visitTask(task, field = "") {
+  if (!task) return;
+  chooseTask(task, field);
+  setPlace({ submit: task.submit, ...(task.core && { core: task.core }), task: task.task, ...(field && { field }) });
+}
+
+function goToTask(place) {
+  const keys = ["submit", "core", "task"].filter((key) => key in place);
+  if (!keys.length && !place.field) return;
+  const field = (place.field ?? "").toUpperCase();
+  const named = [...registers.values()].flatMap((register) => register.fields.map(({ name }) => `${register.name}.${name}`));
+  const task = keys.length ? tasks.find((each) => keys.every((key) => each[key] === Number(place[key]))) : chosen;
+  if (!task) return detail.prepend(make("p.note.warn", "The link names a task that this capture does not have."));
+  if (!views.Tasks.list.items.includes(task)) showView("Tasks", "");
+  chooseTask(task, named.find((name) => name === field || name.endsWith("." + field)));
+  detail.querySelector(".linked")?.scrollIntoView({ block: "center" });
+}
+
+// Where the first job that failed stopped.
+function stalledTask() {
+  const job = submits.find(({ done }) => done?.error);
+  const lane = job?.lanes.find(Boolean);
+  return lane?.[Math.min(job.done.task_counter, lane.length - 1)];
+}
+
+function longestTasks() {
+  const bySummary = new Map(tasks.map((task) => [task.summary, task]));
+  return [...bySummary.values()].sort((a, b) => b.summary.length - a.summary.length).slice(0, 20);
 }
 
 function chooseBuffer(buffer) {
@@ -306,12 +398,12 @@ const views = {
     items: tasks,
     text: (t) => `submit:${t.submit} core:${t.core} task:${t.task} ${t.summary} ${t.input} ${t.weights} ${t.output}`,
     list: new LongList([
-      ["Submit", "52px", (t) => t.submit],
+      ["Submit", "46px", (t) => t.submit],
       ["Core", "32px", (t) => t.core],
       ["Task", "44px", (t) => (t.findings.length ? make("b." + findingTone(t.findings[0]), t.task) : t.task)],
       ["What it does", "5fr", (t) => t.summary],
-      ["Output", "2fr", (t) => t.output],
-    ], chooseTask),
+      ["Output", "124px", (t) => t.output],
+    ], (task) => visitTask(task), longestTasks()),
   },
   Buffers: {
     items: buffers,
@@ -332,7 +424,7 @@ const views = {
       ["Task", "44px", (f) => (f.task < 0 ? "" : f.task)],
       ["Rule", "1fr", (f) => make("span." + findingTone(f), f.rule)],
       ["Message", "2fr", (f) => f.message],
-    ], (finding) => chooseTask(finding.subject)),
+    ], (finding) => visitTask(finding.subject), findings.slice(0, 20)),
   },
 };
 
@@ -355,7 +447,7 @@ for (const [name, view] of Object.entries(views)) {
 const filterBox = searchBox("Filter, as in: fp16 core:1", () => showView(currentView, filterBox.value));
 const shownCount = withProperties(make("span.key.faint"), { id: "shown" });
 const [withZeros, onlyChanged] = [0, 1].map(() => withProperties(make("input"), { type: "checkbox", onchange: showTask }));
-const detailTitle = make("h2");
+const detailTitle = make("h2.whole");
 const detail = withProperties(make("div.scroll"), { id: "detail" });
 const timeline = makeTimeline();
 const memoryMap = makeMemoryMap();
@@ -366,6 +458,7 @@ main.append(
     total(submits.length, "submit"), total(tasks.length, "task"), total(buffers.length, "buffer"),
     total(submits.filter((job) => job.done?.error).length, "failed submit", "bad"),
     total(end.errors, "lint error", "bad"), total(end.warnings, "warning", "warn"), make("span.warn", end.cut)),
+  ...remarks(),
   timeline.panel,
   memoryMap.panel,
   make("div.split",
@@ -379,4 +472,5 @@ main.append(
 );
 showView("Tasks", "");
 showTask();
-chooseTask(findings.find((finding) => finding.subject && finding.severity === "error")?.subject ?? tasks[0]);
+chooseTask(findings.find((finding) => finding.subject && finding.severity === "error")?.subject ?? stalledTask() ?? tasks[0]);
+followPlaces(goToTask);

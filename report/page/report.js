@@ -2,16 +2,36 @@
 // What the three kinds of report share: their rows, the frame, long lists and canvases.
 
 const main = document.getElementById("report");
-const allRows = document.getElementById("rows").textContent.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+const allRows = embedded("rows");
 const rowsOf = (kind) => allRows.filter((row) => row.row === kind);
-const registers = new Map(rowsOf("register").map((register) => [register.offset, register]));
-const registersByName = new Map(rowsOf("register").map((register) => [register.name, register]));
+const registers = new Map(embedded("registers").map((register) => [register.offset, register]));
+const registersByName = new Map([...registers.values()].map((register) => [register.name, register]));
 
+// An address such as "#submit=0&task=5" is a place in the report; one with no "=" is in the reference.
 function route() {
-  document.body.classList.toggle("reading", !["", "#report"].includes(location.hash));
+  document.body.classList.toggle("reading", !["", "#report"].includes(location.hash) && !location.hash.includes("="));
 }
 addEventListener("hashchange", route);
 route();
+
+const placeLink = (place) => "#" + new URLSearchParams(place);
+
+// Puts what the reader chose into the address, so that it can be copied.
+function setPlace(place) {
+  history.replaceState(null, "", placeLink(place));
+}
+
+// Calls go(place) for the address that the page was opened with, and for each later one.
+function followPlaces(go) {
+  const follow = () => location.hash.includes("=") && go(Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+  addEventListener("hashchange", follow);
+  follow();
+}
+
+// What the command line would remark.
+function remarks() {
+  return rowsOf("note").map(({ about, text }) => make("div.remark.key.warn", about ? about + ": " : "", text));
+}
 
 function setHeader(title, facts) {
   withProperties(document.getElementById("title"), { textContent: title, title });
@@ -32,9 +52,9 @@ function sizeText(bytes) {
 
 // A link from "REGISTER" or "REGISTER.FIELD" to the reference; other names stay text.
 function referenceLink(name, text = name) {
-  const { register } = lookUp(name);
+  const { register, field } = lookUp(name);
   if (!register) return text;
-  return withProperties(make("a", text), { href: "#" + register.name.toLowerCase(), title: register.meaning });
+  return withProperties(make("a", text), { href: "#" + (field ? name : register.name).toLowerCase(), title: (field ?? register).meaning });
 }
 
 function legendKey(text, colourName) {
@@ -71,30 +91,49 @@ function meaningNote(name) {
   return make("p.note", field ? field.meaning + " " : "", make("span.faint", referenceLink(register.name), `: ${register.meaning}`));
 }
 
-// The items whose text has every word of the query.
+// The items whose text has every word of the query. A word such as "task:5" must stand whole.
 function matching(items, query, textOf) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean).map((word) => (/^\w+:\d+$/.test(word) ? ` ${word} ` : word));
   if (!words.length) return items;
   return items.filter((item) => {
-    item.searchText ??= textOf(item).toLowerCase();
+    item.searchText ??= ` ${textOf(item).toLowerCase()} `;
     return words.every((word) => item.searchText.includes(word));
   });
 }
 
 // A table that holds only the lines in view, so that its length costs nothing.
-// A column is [heading, CSS width, function from item to content].
+// A column is [heading, CSS width, function from item to content]. Given the items that are `longest`,
+// cells wrap, and every line is as high as those need.
 class LongList {
-  static LINE = 24;
-
-  constructor(columns, onChoose) {
-    Object.assign(this, { columns, onChoose, items: [], chosen: null });
+  constructor(columns, onChoose, longest = []) {
+    Object.assign(this, { columns, onChoose, longest, items: [], chosen: null, pitch: 24 });
     this.lines = make("div");
     this.space = make("div", this.lines);
     this.scroller = withProperties(make("div.scroll", this.space), { tabIndex: 0 });
     this.element = make("div.list", make("div.heading", this.line(columns.map(([name]) => name))), this.scroller);
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", (event) => this.step(event));
-    new ResizeObserver(() => this.draw()).observe(this.scroller);
+    this.element.classList.toggle("wrapping", longest.length > 0);
+    new ResizeObserver(() => this.fit()).observe(this.scroller);
+  }
+
+  lineOf(item) {
+    return this.line(this.columns.map(([, , content]) => content(item)));
+  }
+
+  fit() {
+    const before = this.pitch;
+    if (this.scroller.clientWidth) {
+      this.lines.replaceChildren(...this.longest.map((item) => withProperties(this.lineOf(item), { className: "line free" })));
+      this.pitch = Math.max(24, ...[...this.lines.children].map((line) => line.offsetHeight));
+    }
+    const top = (this.scroller.scrollTop * this.pitch) / before;
+    this.scroller.style.setProperty("--pitch", this.pitch + "px");
+    this.space.style.height = this.items.length * this.pitch + "px";
+    this.draw();
+    if (this.pitch === before) return;
+    this.scroller.scrollTop = top;
+    this.mark(this.chosen);
   }
 
   line(cells) {
@@ -105,29 +144,29 @@ class LongList {
 
   show(items) {
     this.items = items;
-    this.space.style.height = items.length * LongList.LINE + "px";
+    this.space.style.height = items.length * this.pitch + "px";
     this.scroller.scrollTop = 0;
     this.draw();
   }
 
   draw() {
-    const first = Math.floor(this.scroller.scrollTop / LongList.LINE);
-    const count = Math.ceil(this.scroller.clientHeight / LongList.LINE) + 1;
+    const first = Math.floor(this.scroller.scrollTop / this.pitch);
+    const count = Math.ceil(this.scroller.clientHeight / this.pitch) + 1;
     const lines = this.items.slice(first, first + count).map((item) => {
-      const line = this.line(this.columns.map(([, , content]) => content(item)));
+      const line = this.lineOf(item);
       line.classList.toggle("chosen", item === this.chosen);
       line.addEventListener("click", () => this.choose(item));
       return line;
     });
-    this.lines.style.transform = `translateY(${first * LongList.LINE}px)`;
+    this.lines.style.transform = `translateY(${first * this.pitch}px)`;
     this.lines.replaceChildren(...(this.items.length ? lines : [make("p.note.faint", "Nothing to list.")]));
   }
 
   // Highlights the item and brings it into view.
   mark(item) {
     this.chosen = item;
-    const top = this.items.indexOf(item) * LongList.LINE;
-    const lowest = top + LongList.LINE - Math.max(this.scroller.clientHeight, LongList.LINE);
+    const top = this.items.indexOf(item) * this.pitch;
+    const lowest = top + this.pitch - Math.max(this.scroller.clientHeight, this.pitch);
     if (top >= 0) this.scroller.scrollTop = Math.min(top, Math.max(lowest, this.scroller.scrollTop));
     this.draw();
   }
@@ -164,6 +203,10 @@ function makeCanvas(height, paint) {
   new ResizeObserver(canvas.redraw).observe(canvas);
   return canvas;
 }
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const canvas of document.querySelectorAll("canvas")) canvas.redraw?.();
+});
 
 // About `count` round whole numbers from low to high.
 function ticks(low, high, count) {

@@ -107,6 +107,7 @@ function showField() {
 }
 
 function chooseField(field) {
+  list.mark(field);
   const fewest = namesIn(field.variables).filter((name) => cases.has(name));
   colourBy.value = fewest.sort((a, b) => cases.get(a).length - cases.get(b).length)[0] ?? "";
   showField();
@@ -115,7 +116,7 @@ function chooseField(field) {
 function showList() {
   const shown = matching(withConstants.checked ? fields : fields.filter(varies), filterBox.value, (f) => `${f.name} ${f.formula}`);
   list.show(shown);
-  if (shown.length && !shown.includes(list.chosen)) list.choose(shown[0]);
+  if (shown.length && !shown.includes(list.chosen)) chooseField(shown[0]);
 }
 
 const checkbox = (onchange) => withProperties(make("input"), { type: "checkbox", onchange });
@@ -130,7 +131,10 @@ const list = new LongList([
   ["Field", "1fr", (field) => withProperties(make("span", field.name.split(".").pop()), { title: field.name })],
   ["Register", "1fr", (field) => make("span.faint", field.name.split(".")[0])],
   ["Formula", "1.3fr", (field) => make(field.formula ? "span" : "span.warn", formulaText(field))],
-], chooseField);
+], (field) => {
+  chooseField(field);
+  setPlace({ field: field.name });
+});
 
 const varying = fields.filter(varies);
 setHeader(baseName(sweep.name), [sweep.soc, sweep.source]);
@@ -139,6 +143,7 @@ main.append(
     total(sweep.captures, "capture"), total(sweep.tasks, "task"), total(varying.length, "varying field"),
     total(varying.filter((field) => !field.formula).length, "unexplained field", "warn"),
     make("span.warn", samples.length < sweep.tasks ? `The plots show ${counted(samples.length, "task")}.` : "")),
+  ...remarks(),
   make("div.split.sweep",
     make("div.panel", make("div.bar", filterBox, make("label", withConstants, "constants")), list.element),
     make("div.panel",
@@ -146,3 +151,10 @@ main.append(
       detail)),
 );
 showList();
+followPlaces((place) => {
+  const field = fields.find(({ name }) => name === place.field);
+  if (!field) return;
+  withConstants.checked ||= !varies(field);
+  showList();
+  chooseField(field);
+});
