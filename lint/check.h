@@ -37,6 +37,7 @@ struct rkre_linter {
     void *context;
     rkre_cursor *cursor;
     long errors;
+    bool compiled; /* the tasks are those of a .rknn model */
     bool out_of_memory, soc_is_wrong;
     size_t tasks_sampled;
 
@@ -153,8 +154,8 @@ struct lint_caches *rkre_lint_caches_create(void);
 void rkre_lint_caches_free(struct lint_caches *caches);
 void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event);
 void rkre_lint_caches_end(rkre_linter *l);
-/* The task reads or writes these bytes of `buffer`. */
+/* The task reads or writes these bytes of `buffer`. Weights and the like are `constant`. */
 void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *buffer, rkre_span span,
-                             const char *what, bool written);
+                             const char *what, bool written, bool constant);
 
 #endif

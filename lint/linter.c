@@ -26,6 +26,7 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         l->soc = rkre_dict_soc(dict);
         l->driver = header->driver;
         l->unknown = header->unknown;
+        l->compiled = header->graph != NULL;
         l->sink = sink;
         l->context = context;
         l->cursor = rkre_cursor_create(dict, err);

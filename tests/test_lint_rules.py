@@ -214,8 +214,7 @@ CASES = {
         lambda: gemm().raw({0x4040: 0x42}).set(BS_MUL_SHIFT_VALUE=4, BS_MUL_SHIFT_VALUE_NEG=4),
     ),
     "lut-table": w(lambda: lut_load([5] * 100 + list(range(6, 419))), lut_load),
-    "pooling-setup": e(lambda: pooling(window=1), lambda: pooling(method="max", window=1)),
-    "pooling-setup:size": e(lambda: pooling().raw({0x7030: 0}), pooling),
+    "pooling-setup": e(lambda: pooling().raw({0x7030: 0}), lambda: pooling(window=1)),
     "misaligned-address": w(
         lambda: gemm().set(DECOMPRESS_ADDR0=WEIGHTS + 8),
         lambda: gemm().set(DECOMPRESS_ADDR0=WEIGHTS + 16),

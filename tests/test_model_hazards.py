@@ -90,7 +90,7 @@ def test_wrong_answers(npu, dtype, changes, cause):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"DECONV_X_STRIDE": 1},
+        {"DECONV_X_STRIDE": 2},
         {"NN_MODE": 1},
         {"FC_SKIP_EN": 1},
         {"CNA__CONV_MODE": 1},

@@ -69,6 +69,11 @@ static void describe_weights(const view *v, bool depthwise)
 
     weights->end = bits(v, f->weight_bytes);
     int64_t taps = (int64_t)weights->width * weights->height;
+    /* The vendor fills a last group of three atoms up with a fourth. */
+    uint32_t filled = weights->channels + v->soc->atom_bytes * 8 / rkre_dtype_bits(type);
+    if (f->kernel_bytes && filled % (depthwise ? weights->group : weights->channel_group) == 0 &&
+        quantity(v, f->kernel_bytes) == bytes_of(type, taps * filled))
+        weights->channels = filled;
     int64_t dense = bytes_of(type, taps * weights->channels * weights->kernels);
     /* Kernels for images, and the RK3576's for int8 depthwise, are packed in ways not known. */
     if (bits(v, f->argb_in) ||

@@ -4,7 +4,9 @@
 enum {
     LEAST_LANES = 4,
     OUTPUT_TO_MEMORY = 2,
-    COMBINE_MAIN = 1, /* the main reader feeds the EW stage */
+    COMBINE = 1, /* the two readers fetch one tensor */
+    TRANSPOSED_ATOMS = 8,
+    REGROUP_BYTES = 2, /* RGP_TYPE */
     EW_PER_CHANNEL = 0,
     EW_PER_PIXEL = 1,
 };
@@ -54,15 +56,6 @@ static void describe_read_cube(const view *v, rkre_operand *cube, const rkre_fie
     rkre_operand_map_cube(cube, pixel_bytes(v, cube->dtype));
 }
 
-static void describe_main_input(const view *v)
-{
-    const rkre_fields *f = v->f;
-    rkre_operand *input =
-        use(v, RKRE_OPERAND_INPUT, f->main_address, precision(v, f->main_precision));
-    if (input && !bits(v, f->unpooling))
-        describe_read_cube(v, input, f->main_line_gap, f->main_surface_gap);
-}
-
 static rkre_dtype ew_type(const view *v)
 {
     rkre_dtype type = precision(v, v->f->dpu_precision);
@@ -79,12 +72,18 @@ static rkre_dtype ew_type(const view *v)
     }
 }
 
-/* Beside a convolution both readers fetch one tensor, taking alternate surfaces: the main reader
- * starts at the first and the EW reader at the second. */
-static void describe_combined(const view *v)
+static bool combines(const view *v)
+{
+    return rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS) && bits(v, v->f->combine) & COMBINE &&
+           !bits(v, v->f->ew_disable);
+}
+
+/* Both readers fetch one tensor, taking alternate surfaces: the main reader starts at the first and
+ * the EW reader at the second. It is EW's operand beside a convolution, and else the input. */
+static void describe_combined(const view *v, rkre_operand_role role, rkre_dtype type)
 {
     const rkre_fields *f = v->f;
-    rkre_operand *cube = use(v, RKRE_OPERAND_EW, f->main_address, ew_type(v));
+    rkre_operand *cube = use(v, role, f->main_address, type);
     if (!cube)
         return;
     describe_read_cube(v, cube, f->main_line_gap, f->main_surface_gap);
@@ -108,6 +107,28 @@ static void describe_combined(const view *v)
     cube->mapped = false;
 }
 
+static void describe_main_input(const view *v)
+{
+    const rkre_fields *f = v->f;
+    rkre_dtype type = precision(v, f->main_precision);
+    if (combines(v)) {
+        describe_combined(v, RKRE_OPERAND_INPUT, type);
+        return;
+    }
+    rkre_operand *input = use(v, RKRE_OPERAND_INPUT, f->main_address, type);
+    if (!input)
+        return;
+    describe_read_cube(v, input, f->main_line_gap, f->main_surface_gap);
+    /* Unpooling reads every type as int16. */
+    rkre_dtype meant = precision(v, f->dpu_precision);
+    if (bits(v, f->unpooling) && input->mapped && type == RKRE_INT16) {
+        input->channels = input->channels * 16 / rkre_dtype_bits(meant);
+        input->dtype = meant;
+        input->group = 0;
+        rkre_operand_map_cube(input, pixel_bytes(v, meant));
+    }
+}
+
 /* A reader that is left on reads nothing while its stage takes nothing. */
 static bool ew_is_idle(const view *v)
 {
@@ -123,9 +144,9 @@ static void describe_ew(const view *v)
     const rkre_fields *f = v->f;
     if (!f->ew_disable || bits(v, f->ew_disable))
         return;
-    if (rkre_soc_has(v->soc, RKRE_TRAIT_PLAIN_OPERANDS) && runs(v, RKRE_BLOCK_CNA) &&
-        bits(v, f->combine) & COMBINE_MAIN) {
-        describe_combined(v);
+    if (combines(v)) {
+        if (runs(v, RKRE_BLOCK_CNA))
+            describe_combined(v, RKRE_OPERAND_EW, ew_type(v));
         return;
     }
     rkre_operand *operand =
@@ -144,52 +165,99 @@ static void describe_ew(const view *v)
     }
 }
 
-/* A transposing writer makes a surface of each channel, with an atom for every 8 pixels. Only the
- * extent of that is given. */
+/* A transposing writer deals the atoms out to eight surfaces at a time, in a cube of its own. Only
+ * the extent of that is given. */
 static void describe_transposed(const view *v, rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    rkre_operand written = {.dtype = output->dtype};
-    uint32_t atom = v->soc->atom_bytes, lanes = atom / 2;
-    if (!f->write_width || rkre_dtype_bits(output->dtype) != 16 || runs(v, RKRE_BLOCK_CNA))
+    rkre_operand written = {.dtype = RKRE_INT8};
+    uint32_t atom = v->soc->atom_bytes;
+    if (!f->write_width || runs(v, RKRE_BLOCK_CNA))
         return;
     set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
-    written.channels *= lanes;
-    written.group = lanes * lanes;
-    written.line_stride = (int64_t)written.width * atom + stride(v, f->notch_0, v->soc->atom_bytes);
+    uint64_t atoms = (uint64_t)output->width * output->height *
+                     rkre_ceil_div((uint64_t)bytes_of(output->dtype, output->channels), atom);
+    uint64_t per_group = (uint64_t)written.width * written.height * TRANSPOSED_ATOMS;
+    written.group = TRANSPOSED_ATOMS * atom;
+    written.channels =
+        (uint32_t)RKRE_MIN(rkre_ceil_div(atoms, RKRE_MAX(per_group, 1)), 1 << 20) * written.group;
+    written.line_stride = (int64_t)written.width * atom + stride(v, f->notch_0, atom);
     written.surface_stride = stride(v, f->output_stride, atom);
     written.group_stride = stride(v, f->group_stride, atom);
     rkre_operand_map_cube(&written, atom);
     output->end = written.end;
 }
 
+/* A piece of each pixel, with no gaps: its greatest element, or the start of its atom. */
+static void describe_packed(const view *v, rkre_operand *output)
+{
+    uint32_t regroup = bits(v, v->f->regroup);
+    int64_t pixels = (int64_t)output->width * output->height;
+    if (bits(v, v->f->minmax))
+        output->end = bytes_of(output->dtype, pixels);
+    else if (regroup >= REGROUP_BYTES &&
+             bytes_of(output->dtype, output->channels) <= v->soc->atom_bytes)
+        output->end = pixels << (regroup - REGROUP_BYTES);
+}
+
+/* Each row is written to every row of its window, a surface stride apart. */
+static void describe_unpooled(const view *v, rkre_operand *output)
+{
+    uint32_t rows = size(v, v->f->size_e_0);
+    int64_t apart = output->surface_stride;
+    output->group = output->atom_elements;
+    rkre_operand_map_cube(output, pixel_bytes(v, output->dtype));
+    output->end += (rows - 1) * apart;
+    output->mapped &= output->line_stride == rows * apart;
+    if (!output->mapped)
+        return;
+    output->height *= rows;
+    output->line_stride = apart;
+}
+
 static bool writes_plain_cube(const view *v, const rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    if (!f->output_stride || !f->group_stride || bits(v, f->transpose) || bits(v, f->regroup) ||
-        bits(v, f->multi_surface_out) || bits(v, f->minmax))
-        return false;
     /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
-    return !bits(v, f->dpu_nonalign) || (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS) &&
-                                         output->width == 1 && output->height == 1);
+    return !bits(v, f->regroup) && !bits(v, f->minmax) &&
+           (!bits(v, f->dpu_nonalign) || (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS) &&
+                                          output->width == 1 && output->height == 1));
 }
 
-/* Told of a single pixel, the RK3588's writer takes each pixel for the next group. ork-driver's
- * int4 programs rely on it. Only the extent of that is given. */
-static void describe_pixel_groups(const view *v, rkre_operand *output)
+/* The RK3588's writer counts the pixels of all groups off in a cube of its own. The vendor's
+ * bilinear resize relies on it, as do ork-driver's int4 programs, whose writer has a single pixel.
+ * Only the extent of that is given. */
+static void describe_recut(const view *v, rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    int64_t pixels = (int64_t)output->width * output->height;
-    if (!rkre_soc_has(v->soc, RKRE_TRAIT_PIXEL_GROUPS) || !runs(v, RKRE_BLOCK_CNA) ||
-        !f->write_width || pixels < 2 || size(v, f->write_width) != 1 ||
-        size(v, f->write_height) != 1)
+    if (!rkre_soc_has(v->soc, RKRE_TRAIT_PIXEL_GROUPS) || !f->write_width)
         return;
-    int64_t steps = (int64_t)rkre_ceil_div(output->channels, output->group) * pixels - 1;
-    output->end = RKRE_MIN(steps, 1 << 24) * output->group_stride +
-                  (output->group / output->atom_elements - 1) * output->surface_stride +
-                  (output->height - 1) * stride(v, f->notch_0, v->soc->atom_bytes) +
-                  v->soc->atom_bytes;
+    rkre_operand written = *output;
+    set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
+    uint64_t pixels = (uint64_t)output->width * output->height;
+    uint64_t own = (uint64_t)written.width * written.height;
+    uint64_t turns = rkre_ceil_div(output->channels, output->group) * pixels;
+    bool single = own == 1 && runs(v, RKRE_BLOCK_CNA);
+    if (own == pixels || (!single && rkre_ceil_div(written.channels, output->group) * own != turns))
+        return;
+    written.channels = (uint32_t)RKRE_MIN(turns / own, 1 << 24) * output->group;
+    written.line_stride += ((int64_t)written.width - output->width) * v->soc->atom_bytes;
+    rkre_operand_map_cube(&written, v->soc->atom_bytes);
+    output->end = written.end;
     output->mapped = false;
+}
+
+/* The writer may cut the same pixels into other rows. Alone, the DPU passes on what its reader
+ * sends, whatever its own sizes say. */
+static bool writer_has_the_rows(const view *v)
+{
+    const rkre_fields *f = v->f;
+    if (!f->write_width || !f->write_height)
+        return false;
+    uint32_t width = size(v, f->write_width), height = size(v, f->write_height);
+    return (uint64_t)width * height == (uint64_t)size(v, f->out_width) * size(v, f->out_height) ||
+           (!runs(v, RKRE_BLOCK_CNA) && f->read_width && width == size(v, f->read_width) &&
+            height == size(v, f->read_height));
 }
 
 static void describe_output(const view *v, uint32_t group)
@@ -202,12 +270,18 @@ static void describe_output(const view *v, uint32_t group)
     if (!output)
         return;
     set_sizes(v, output, f->out_width, f->out_height, f->out_channels);
-    if (!writes_plain_cube(v, output))
+    if (!f->output_stride || !f->group_stride || bits(v, f->multi_surface_out))
         return;
-    if (bits(v, f->transpose_original)) {
+    if (!writes_plain_cube(v, output)) {
+        describe_packed(v, output);
+        return;
+    }
+    if (bits(v, f->transpose) || bits(v, f->transpose_original)) {
         describe_transposed(v, output);
         return;
     }
+    if (writer_has_the_rows(v))
+        set_sizes(v, output, f->write_width, f->write_height, f->out_channels);
 
     uint32_t atom = v->soc->atom_bytes, pixel = pixel_bytes(v, output->dtype);
     uint32_t lanes = pixel * 8 / rkre_dtype_bits(output->dtype);
@@ -223,7 +297,9 @@ static void describe_output(const view *v, uint32_t group)
         output->group_stride = signed_stride(v, f->group_stride, atom) +
                                (output->height - 1) * output->line_stride + row;
     rkre_operand_map_cube(output, pixel);
-    describe_pixel_groups(v, output);
+    describe_recut(v, output);
+    if (runs(v, RKRE_BLOCK_DPU_RDMA) && f->unpooling && bits(v, f->unpooling))
+        describe_unpooled(v, output);
 }
 
 void rkre_describe_dpu(const view *v, uint32_t group)

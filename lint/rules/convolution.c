@@ -85,7 +85,8 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
                              rkre_dtype_bits(lint_type(l, f->cna_precision)) / 8;
     unsigned long long entries = lint_bits(l, f->data_entries),
                        least = rkre_ceil_div(row, ENTRY_BYTES);
-    if (entries < least)
+    /* A broadcast never steps to a second row, and the vendor gives its row no entries. */
+    if (entries < least && (input->height > 1 || lint_bits(l, f->stride_y)))
         rkre_lint_report(l, RULE_DATA_ENTRIES, f->data_entries,
                          "is %llu, but a row of %llu bytes takes %llu", entries, row, least);
 
@@ -116,7 +117,8 @@ static void check_packing(rkre_linter *l, const rkre_field *field, const char *n
     uint32_t last = count % group;
     lint_padding padding = rkre_lint_padding(l, &l->op.operands[RKRE_OPERAND_WEIGHTS], first,
                                              last * unit, (group - last) * unit);
-    if (padding != PADDING_ABSENT)
+    /* A compiled model's weights are as its compiler packed them. */
+    if (padding != PADDING_ABSENT && !l->compiled)
         rkre_lint_doubt(l, RULE_PARTIAL_GROUP, field, "%s = %u is not a multiple of %u%s", name,
                         count, group,
                         padding == PADDING_PRESENT ? ", but the weights seem padded to one" : "");
@@ -151,7 +153,7 @@ static void check_surface_stride(rkre_linter *l, const rkre_operand *input)
     long long held = lint_value(l, l->f->surface_stride),
               dense = input->width * (input->height - 4LL);
     /* A larger stride is right for a tile of a taller cube. */
-    if (held < dense || (held == 0 && dense < 0 && !l->step->position))
+    if (held < dense || (held == 0 && dense < 0 && input->width == 1 && !l->step->position))
         rkre_lint_report(l, RULE_SURFACE_STRIDE, l->f->surface_stride,
                          "is %lld, but dense surfaces of %u rows need %lld", held, input->height,
                          dense);

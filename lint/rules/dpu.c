@@ -4,6 +4,7 @@
 enum {
     SAFE_WIDTH = 7680, /* vendor programs reach 7225 */
     COMBINE_MAIN = 1,
+    COMBINE_INPUT = 3,
     /* What a BS or BN reader fetches. */
     FETCH_ALU = 1,
     FETCH_ZERO_POINT = 2,
@@ -12,7 +13,6 @@ enum {
     OUTPUT_TO_PPU = 1,
     OUTPUT_TO_MEMORY = 2,
     FLAT_RUN = 8, /* equal LUT entries */
-    POOL_AVERAGE = 0,
 };
 
 static bool is_integer(rkre_dtype type)
@@ -26,6 +26,8 @@ static uint32_t atoms_per_group(const rkre_linter *l, const rkre_operand *output
     const rkre_fields *f = l->f;
     if (lint_runs(l, RKRE_BLOCK_CNA))
         return output->group / output->atom_elements;
+    if (f->unpool_height && lint_bits(l, f->unpooling))
+        return (uint32_t)lint_value(l, f->unpool_height);
     /* Nobody has described a DPU-only task that widens, or that has wider groups all through. */
     uint32_t held = lint_bits(l, f->size_e_0);
     bool widens =
@@ -59,6 +61,14 @@ static void check_output_shape(rkre_linter *l)
                          lint_bits(l, f->notch_1), lint_bits(l, f->notch_0));
 }
 
+/* The two readers fetch alternate surfaces of the input, for an output of half the size. */
+static bool combines_input(const rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    return !lint_runs(l, RKRE_BLOCK_CNA) && lint_bits(l, f->combine) == COMBINE_INPUT &&
+           f->dpu_combines && lint_bits(l, f->dpu_combines) && !lint_bits(l, f->ew_disable);
+}
+
 static void check_alone(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
@@ -69,12 +79,15 @@ static void check_alone(rkre_linter *l)
                             "is 0, so the DPU waits for a convolution that does not run");
     if (lint_bits(l, f->main_disable))
         rkre_lint_doubt(l, RULE_READER_UNFED, f->main_disable, "is set, so nothing feeds the DPU");
-    if (lint_bits(l, f->combine) & COMBINE_MAIN)
+    if (lint_bits(l, f->combine) & COMBINE_MAIN && !combines_input(l))
         rkre_lint_report(l, RULE_COMBINE_ALONE, f->combine, "is %u with no convolution",
                          lint_bits(l, f->combine));
     if (lint_value(l, f->out_width) > SAFE_WIDTH)
         rkre_lint_report(l, RULE_DPU_WIDTH, f->out_width, "is %lld", lint_value(l, f->out_width));
-    if (!lint_bits(l, f->out_channels_real) && lint_bits(l, f->out_channels))
+    /* One channel in a single surface is a tensor of one channel. */
+    long long bits =
+        lint_value(l, f->out_channels) * rkre_dtype_bits(lint_type(l, f->out_precision));
+    if (!lint_bits(l, f->out_channels_real) && bits > 8LL * l->soc->atom_bytes)
         rkre_lint_report(l, RULE_ORIGINAL_CHANNELS, f->out_channels_real,
                          "names 1 of the %lld channels", lint_value(l, f->out_channels));
 }
@@ -143,7 +156,9 @@ static void check_bn_source(rkre_linter *l, const rkre_field *bypass, const rkre
         return;
     check_fed(l, source, l->f->bn_use,
               lint_runs(l, RKRE_BLOCK_DPU_RDMA) && lint_bits(l, l->f->bn_use) & part);
-    rkre_lint_report(l, RULE_BN_FROM_MEMORY, source, "is set");
+    /* The vendor takes multipliers from memory anywhere, and addends in DPU-only tasks. */
+    if (part == FETCH_ALU && lint_runs(l, RKRE_BLOCK_CNA))
+        rkre_lint_report(l, RULE_BN_FROM_MEMORY, source, "is set behind a convolution");
 }
 
 static void check_ew(rkre_linter *l)
@@ -152,7 +167,7 @@ static void check_ew(rkre_linter *l)
     bool active = !lint_bits(l, f->ew_bypass) && !lint_bits(l, f->ew_op_bypass);
     if (!active || !lint_bits(l, f->ew_source)) {
         if (lint_runs(l, RKRE_BLOCK_DPU_RDMA) && f->ew_disable && !lint_bits(l, f->ew_disable) &&
-            !l->op.operands[RKRE_OPERAND_EW].used)
+            !l->op.operands[RKRE_OPERAND_EW].used && !combines_input(l))
             rkre_lint_doubt(l, RULE_READER_UNFED, f->ew_disable,
                             "is 0, but the EW stage takes no operand from memory");
         return;
@@ -167,6 +182,27 @@ static void check_ew(rkre_linter *l)
         rkre_lint_report(l, RULE_EW_CONVERTER, f->ew_convert_bypass, "is 0 in an fp16 multiply");
     else if (!lint_bits(l, f->ew_multiplies) && lint_bits(l, f->ew_algorithm) == EW_ADD && bypassed)
         rkre_lint_report(l, RULE_EW_CONVERTER, f->ew_convert_bypass, "is set in an fp16 add");
+}
+
+/* The last value that a task's own words give a field, or `otherwise`. */
+static int64_t written_in(const rkre_task *task, const rkre_field *field, int64_t otherwise)
+{
+    for (uint32_t i = 0; field && i < task->word_count; i++)
+        if (rkre_word_offset(task->words[i]) == field->offset)
+            otherwise = rkre_field_get(field, rkre_word_value(task->words[i]));
+    return otherwise;
+}
+
+/* The spikes come from MINUS_EXP, which is taken from the exponent of an fp16 result even if that
+ * is 0. The vendor's next task either passes through fp32 or adds 1. */
+static bool next_task_is_safe(const rkre_linter *l)
+{
+    const rkre_fields *f = l->f;
+    const rkre_task *next = l->step->task + 1;
+    return l->step->position + 1 < l->step->range->count &&
+           (written_in(next, f->out_precision, RKRE_FP16) != RKRE_FP16 ||
+            !written_in(next, f->out_minus_exp, 1) ||
+            (int32_t)written_in(next, f->out_offset, 0) > 0);
 }
 
 static void check_lut_entries(rkre_linter *l)
@@ -242,14 +278,13 @@ void rkre_lint_dpu(rkre_linter *l)
     check_bn_source(l, f->bn_mul_bypass, f->bn_mul_source, FETCH_MUL);
     check_ew(l);
     check_converter(l);
-    if (l->op.kind == RKRE_OP_LUT_LOAD)
+    if (l->op.kind == RKRE_OP_LUT_LOAD && !next_task_is_safe(l))
         check_lut_entries(l);
 }
 
 void rkre_lint_pooling(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
-    const rkre_field *const window[] = {f->pool_kernel_width, f->pool_kernel_height};
     bool reads = lint_runs(l, RKRE_BLOCK_PPU_RDMA);
     if (!f->pool_address && !f->pool_method)
         return;
@@ -258,10 +293,4 @@ void rkre_lint_pooling(rkre_linter *l)
     if (f->pool_from_memory && reads != (lint_bits(l, f->pool_from_memory) != 0))
         rkre_lint_report(l, RULE_ENABLE_MISMATCH, f->pool_from_memory, "is %u, but PPU_RDMA is %s",
                          !reads, reads ? "started" : "not started");
-    if (lint_type(l, f->pool_precision) != RKRE_FP16 ||
-        lint_bits(l, f->pool_method) != POOL_AVERAGE)
-        return;
-    for (size_t i = 0; i < RKRE_COUNT(window); i++)
-        if (lint_value(l, window[i]) == 1)
-            rkre_lint_report(l, RULE_POOLING_SETUP, window[i], "is 1 in an fp16 average");
 }

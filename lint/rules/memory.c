@@ -43,6 +43,17 @@ static bool is_shared(const rkre_linter *l)
     return false;
 }
 
+/* The end of the output's last surface that holds a real channel. */
+static int64_t real_output_end(const rkre_linter *l)
+{
+    const rkre_operand *output = &l->op.operands[RKRE_OPERAND_OUTPUT];
+    if (!output->mapped || !l->op.real_n || l->op.real_n >= output->channels)
+        return output->end;
+    uint32_t channel = (l->op.real_n - 1) | (output->atom_elements - 1);
+    return (rkre_operand_element(output, 0, output->height - 1, output->width - 1, channel) + 1) *
+           rkre_dtype_bits(output->dtype) / 8;
+}
+
 /* Checks `first` to `end` against the buffer that holds `address`. */
 static void check_access(rkre_linter *l, const rkre_field *field, const char *what,
                          uint64_t address, int64_t first, int64_t end, bool written)
@@ -59,16 +70,20 @@ static void check_access(rkre_linter *l, const rkre_field *field, const char *wh
     }
     long long offset = (long long)(address - buffer->address);
     long long size = (long long)rkre_align(buffer->size, RKRE_PAGE);
+    /* Whether a board writes surfaces that only fill a group up has not been measured. */
+    bool only_surplus = written && offset + first >= 0 && offset + real_output_end(l) <= size;
     if (offset + first < 0 || offset + end > size)
-        rkre_lint_report(l, RULE_BUFFER_OVERRUN, field,
-                         "the %s is %s from byte %lld to %lld of buffer %u%s%s%s, which has %lld",
-                         what, written ? "written" : "read", offset + first, offset + end,
-                         buffer->id, buffer->role[0] ? " (" : "", buffer->role,
-                         buffer->role[0] ? ")" : "", size);
+        (only_surplus ? rkre_lint_doubt : rkre_lint_report)(
+            l, RULE_BUFFER_OVERRUN, field,
+            "the %s is %s from byte %lld to %lld of buffer %u%s%s%s, which has %lld", what,
+            written ? "written" : "read", offset + first, offset + end, buffer->id,
+            buffer->role[0] ? " (" : "", buffer->role, buffer->role[0] ? ")" : "", size);
     else if (written && buffer->id == l->submit->task_buffer)
         rkre_lint_doubt(l, RULE_PROGRAM_OVERWRITTEN, field, "the output lies in the task buffer");
     rkre_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
-    rkre_lint_caches_access(l, buffer, span, what, written);
+    bool constant = field && (field == l->f->weight_address || field == l->f->bs_address ||
+                              field == l->f->bn_address);
+    rkre_lint_caches_access(l, buffer, span, what, written, constant);
 }
 
 static void check_alignment(rkre_linter *l, rkre_operand_role role)

@@ -44,6 +44,8 @@ static bool check_axis(rkre_linter *l, const rkre_field *input, const rkre_field
     if (!input || !lint_is_set(l, output) || !stride)
         return true;
     long long step = lint_value(l, stride), before = lint_value(l, pad);
+    if (!step)
+        return true;
     long long last = (lint_value(l, output) - 1) * step - before; /* where the last window starts */
     for (long long spare = 0; spare < RKRE_MIN(step, 8); spare++)
         if (!before && wrapped(l, input, last + window + spare))
@@ -112,9 +114,18 @@ static bool check_weights(rkre_linter *l)
 static bool check_zeros(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
+    /* A stride of 0 repeats a single row or column, as the vendor's broadcasts do. */
+    bool repeats_x = lint_value(l, f->in_width) == 1 && lint_value(l, f->core_width) > 1;
+    bool repeats_y = lint_value(l, f->in_height) == 1 && lint_value(l, f->core_height) > 1;
     const rkre_field *const counts[] = {
-        f->in_width,      f->in_height, f->in_channels, f->kernel_width,
-        f->kernel_height, f->kernels,   f->stride_x,    f->stride_y,
+        f->in_width,
+        f->in_height,
+        f->in_channels,
+        f->kernel_width,
+        f->kernel_height,
+        f->kernels,
+        repeats_x ? NULL : f->stride_x,
+        repeats_y ? NULL : f->stride_y,
     };
     for (size_t i = 0; i < RKRE_COUNT(counts); i++) {
         if (counts[i] && !lint_value(l, counts[i])) {
@@ -145,23 +156,51 @@ static bool check_convolution(rkre_linter *l)
     return fits && check_zeros(l);
 }
 
+/* The reader and the writer may each cut the DPU's pixels into other rows. */
+static bool same_pixels(rkre_linter *l, const rkre_field *width, const rkre_field *height)
+{
+    if (width && height && !lint_runs(l, RKRE_BLOCK_CNA) &&
+        lint_value(l, width) * lint_value(l, height) == l->op.m)
+        return true;
+    bool fits = same(l, width, l->f->out_width);
+    return same(l, height, l->f->out_height) && fits;
+}
+
+/* The writer takes each row for a group, as in the vendor's bilinear resize. */
+static bool is_recut(const rkre_linter *l, const rkre_operand *output)
+{
+    const rkre_fields *f = l->f;
+    if (output->mapped || !f->write_width || !f->write_channels)
+        return false;
+    return lint_value(l, f->write_width) * lint_value(l, f->write_height) *
+               lint_value(l, f->write_channels) ==
+           (long long)l->op.m * l->op.n;
+}
+
 static bool check_dpu(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
+    const rkre_operand *output = &l->op.operands[RKRE_OPERAND_OUTPUT];
     bool fits = true;
+    /* Alone, the DPU's own rows count for nothing if its reader and its writer agree. */
+    bool passes_through = !lint_runs(l, RKRE_BLOCK_CNA) && f->write_width && f->read_width &&
+                          lint_value(l, f->write_width) == lint_value(l, f->read_width) &&
+                          lint_value(l, f->write_height) == lint_value(l, f->read_height);
     /* A transposing DPU writes another shape than it computes. */
-    if (l->op.operands[RKRE_OPERAND_OUTPUT].end && !lint_bits(l, f->transpose_original)) {
-        fits &= same(l, f->write_width, f->out_width);
-        fits &= same(l, f->write_height, f->out_height);
-        fits &= same(l, f->write_channels, f->out_channels);
+    if (output->end && !is_recut(l, output) && !lint_bits(l, f->transpose_original) &&
+        !lint_bits(l, f->transpose)) {
+        uint64_t whole = rkre_align(l->op.n, RKRE_MAX(output->atom_elements, 1));
+        fits &= passes_through || same_pixels(l, f->write_width, f->write_height);
+        if (f->write_channels && lint_value(l, f->write_channels) != (long long)whole)
+            fits &= same(l, f->write_channels, f->out_channels);
     }
     if (!f->main_address)
         return fits;
     bool reads = l->op.operands[RKRE_OPERAND_EW].used || !lint_runs(l, RKRE_BLOCK_CNA);
-    if (reads && !lint_bits(l, f->unpooling)) {
-        fits &= same(l, f->read_width, f->out_width);
-        fits &= same(l, f->read_height, f->out_height);
-    }
+    if (reads && lint_bits(l, f->unpooling))
+        return fits;
+    if (reads && !passes_through)
+        fits &= same_pixels(l, f->read_width, f->read_height);
     if (reads || l->op.operands[RKRE_OPERAND_BS].mapped)
         fits &= same(l, f->read_channels, f->out_channels);
     return fits;

@@ -62,13 +62,16 @@ static void check_stray_bits(rkre_linter *l, const rkre_register *reg, uint32_t 
             continue;
         unsigned long long meant = ((value & field->mask) | above) >> field->low;
         unsigned extra = field->kind == RKRE_FIELD_MINUS_ONE;
-        /* Programs that work overflow DATA_ENTRIES (the vendor) and FEATURE_GRAINS (allbilly). */
+        stray &= ~above;
+        /* For an image the vendor writes 16 bits, in a unit that is not known. */
+        if (field == l->f->data_entries && above >> top <= 3 && lint_bits(l, l->f->argb_in))
+            continue;
+        /* Programs that work overflow FEATURE_GRAINS (allbilly). */
         bool measured = rkre_rule_concerns(&l->rules[RULE_FIELD_OVERFLOW], reg->name) &&
                         !rkre_lint_loses_only_zeros(l, field, meant + extra);
         (measured ? rkre_lint_report : rkre_lint_doubt)(
             l, RULE_FIELD_OVERFLOW, field, "%llu does not fit its %u bits, which hold at most %llu",
             meant + extra, field->width, (1ULL << field->width) - 1 + extra);
-        stray &= ~above;
     }
     if (stray)
         rkre_lint_report(l, RULE_UNKNOWN_BITS, NULL,

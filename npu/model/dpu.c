@@ -54,6 +54,22 @@ static int check_narrowing(rkre_dpu *dpu)
     return 0;
 }
 
+/* The vendor scales in BS and adds the zero point in BN, which leaves the converter to round. */
+static int check_quantization(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    if (set->out_precision != RKRE_INT8)
+        return rkre_refuse(job, &set->out_precision, "of the integers, reals give only int8 here");
+    if (set->dpu_from_memory && rkre_is_half(set->main_precision) &&
+        rkre_exec_expect(job, &set->main_widens, 1) < 0)
+        return -1;
+    if (rkre_exec_expect(job, &set->out_scale, 1) < 0 ||
+        rkre_exec_expect(job, &set->out_offset, 0) < 0 ||
+        rkre_exec_expect(job, &set->out_shift, 0) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->out_minus_exp, 0);
+}
+
 static int check_converter(rkre_dpu *dpu)
 {
     rkre_exec *job = dpu->job;
@@ -63,7 +79,7 @@ static int check_converter(rkre_dpu *dpu)
     if (dpu->looks_up)
         return rkre_is_real((rkre_dtype)set->out_precision) ? check_narrowing(dpu) : 0;
     if (!rkre_is_real((rkre_dtype)set->out_precision))
-        return rkre_refuse(job, &set->out_precision, "integer output of reals is not modelled");
+        return check_quantization(job);
     if ((set->out_scale != 0 || set->out_precision != RKRE_FP32) &&
         rkre_exec_expect(job, &set->out_scale, 1) < 0)
         return -1;
@@ -99,8 +115,9 @@ static int open_stages(rkre_exec *job, rkre_dpu *dpu)
 static void open_converter(rkre_dpu *dpu)
 {
     const rkre_settings *set = &dpu->job->set;
-    dpu->converts =
-        (!dpu->real || dpu->looks_up) && (set->out_scale != 1 || set->out_shift || set->out_offset);
+    dpu->converts = dpu->real && !dpu->looks_up
+                        ? !rkre_is_real((rkre_dtype)set->out_precision)
+                        : set->out_scale != 1 || set->out_shift || set->out_offset;
     dpu->converter = rkre_converter_of(set->out_scale, set->out_shift, set->out_offset,
                                        dpu->looks_up && set->out_offset_first, set->out_round_away);
 }

@@ -59,6 +59,15 @@ static int check_reach(rkre_exec *job)
     return 0;
 }
 
+/* Like fp16 with a sixth bit of exponent, so that 0x7c00 is 65536, for a window of 1. */
+static double fp17(int64_t bits)
+{
+    int exponent = (int)(bits >> 10 & 63);
+    double magnitude =
+        ldexp((double)(bits & 1023) + (exponent ? 1024 : 0), RKRE_MAX(exponent, 1) - 25);
+    return bits >> 16 & 1 ? -magnitude : magnitude;
+}
+
 static ppu open_ppu(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
@@ -79,8 +88,7 @@ static ppu open_ppu(rkre_exec *job)
     };
     if (type == RKRE_FP16) {
         self.padding = rkre_operand16(set->pool_pad_value, true);
-        self.reciprocal = rkre_operand16(set->reciprocal_width, true) *
-                          rkre_operand16(set->reciprocal_height, true) * 0x1p-32;
+        self.reciprocal = fp17(set->reciprocal_width) * fp17(set->reciprocal_height) * 0x1p-32;
     }
     /* The vendor leaves the value 0 for a maximum, even of int8 values whose zero is -128. */
     if (set->pool_method != AVERAGE)

@@ -34,6 +34,12 @@ static int settle_reader(rkre_exec *job, bool alone)
     const rkre_settings *set = &job->set;
     const int64_t *dpu[] = {&set->out_width, &set->out_height, &set->out_channels};
     const int64_t *reader[] = {&set->read_width, &set->read_height, &set->read_channels};
+    /* The vendor pads an image for its bilinear resize with the DPU's sizes left as they were. */
+    if (alone && !set->unpooling && rkre_exec_written(job, reader[0]) &&
+        set->write_width == *reader[0] && set->write_height == *reader[1]) {
+        job->set.out_width = *reader[0];
+        job->set.out_height = *reader[1];
+    }
     /* A reader that unpools, or cuts the same pixels into other rows, has sizes of its own. */
     bool same_pixels = rkre_exec_written(job, dpu[0]) && rkre_exec_written(job, reader[0]) &&
                        *dpu[0] * *dpu[1] == *reader[0] * *reader[1];

@@ -8,6 +8,7 @@ static const char *const inert_names[] = {
     /* These set only the speed or the power. */
     "CNA_DMA_CON0",
     "CNA_CLK_GATE",
+    "CNA_CONV_CON2.SHARED_OPERAND",
     "DPU_FEATURE_MODE_CFG.BURST_LEN",
     "DPU_RDMA_RDMA_FEATURE_MODE_CFG.BURST_LEN",
     "DPU_RDMA_RDMA_ERDMA_CFG.OV4K_BYPASS",

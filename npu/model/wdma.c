@@ -79,36 +79,47 @@ static int open_packing(rkre_exec *job, rkre_wdma *wdma)
         if (wdma->surfaces > 1)
             return rkre_refuse(job, &set->regroup, "modelled only for one surface");
         wdma->piece = (size_t)1 << (set->regroup - REGROUP_BYTES);
+        if (set->regroup != REGROUP_BYTES && rkre_assume(job, ASSUME_REGROUP_SIZES, &set->regroup,
+                                                         "pieces of %zu bytes", wdma->piece) < 0)
+            return -1;
     }
     size_t bytes = (size_t)(set->out_width * set->out_height) * wdma->piece;
     return rkre_exec_expect(job, &set->surface_length, (int64_t)rkre_ceil_div(bytes, wdma->atom));
 }
 
+/* Whether the writer's cube, though of another shape, has as many groups of atoms as the DPU's. */
+static bool is_recut(const rkre_settings *set, const rkre_wdma *wdma)
+{
+    uint64_t group = wdma->group_atoms * wdma->lanes;
+    if (set->write_width <= 0 || set->write_height <= 0)
+        return false;
+    /* ork-driver's int4 programs tell it of a single pixel, and leave its channels as they are. */
+    if (!set->dpu_from_memory && set->write_width * set->write_height == 1)
+        return true;
+    return rkre_ceil_div((uint64_t)set->write_channels, group) *
+               (uint64_t)(set->write_width * set->write_height) ==
+           rkre_ceil_div((uint64_t)set->out_channels, group) * wdma->pixels;
+}
+
 static int check_sizes(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
-    int64_t pixels = set->out_width * set->out_height;
-    /* The writer may cut the same pixels into other rows. */
-    bool same_pixels = set->write_width > 0 && set->write_width * set->write_height == pixels;
-    if (same_pixels)
+    if (wdma->mode == RKRE_WRITE_CUBE && is_recut(set, wdma)) {
         wdma->width = (size_t)set->write_width;
+        wdma->height = (size_t)set->write_height;
+        if (wdma->width * wdma->height != wdma->pixels ||
+            rkre_ceil_div((uint64_t)set->write_channels, wdma->lanes) == wdma->surfaces)
+            return 0;
+    }
     /* allbilly's DPU-only tasks of one surface leave the writer's sizes out, and work. */
     if (set->dpu_from_memory && wdma->surfaces == 1)
         return 0;
-    if (rkre_ceil_div((uint64_t)set->write_channels, wdma->lanes) != wdma->surfaces &&
-        rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_channels, set->out_channels) < 0)
+    if (rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_channels, set->out_channels) <
+            0 ||
+        rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_width, set->out_width) < 0)
         return -1;
-    if (same_pixels)
-        return 0;
-    /* Told of a single pixel, the writer takes each pixel for the next group (ork-driver). */
-    if (!set->dpu_from_memory && set->write_width == 1 && set->write_height == 1) {
-        wdma->pixel_step = wdma->group_step;
-        wdma->group_step *= pixels;
-        wdma->width = SIZE_MAX;
-        return 0;
-    }
-    if (rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_width, set->out_width) < 0)
-        return -1;
+    wdma->width = (size_t)set->out_width;
+    wdma->height = (size_t)set->out_height;
     return rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->write_height, set->out_height);
 }
 
@@ -118,9 +129,9 @@ static int check_overlap(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     size_t apart = (size_t)wdma->atom_step / wdma->atom;
-    wdma->run = set->notch_0 ? wdma->width : (size_t)(set->out_width * set->out_height);
-    if (wdma->mode != RKRE_WRITE_CUBE || wdma->width == SIZE_MAX || wdma->atoms_written < 2 ||
-        wdma->surfaces < 2 || apart >= wdma->run)
+    wdma->run = set->notch_0 ? wdma->width : wdma->pixels;
+    if (wdma->mode != RKRE_WRITE_CUBE || wdma->width * wdma->height != wdma->pixels ||
+        wdma->atoms_written < 2 || wdma->surfaces < 2 || apart >= wdma->run)
         return 0;
     wdma->overlap = wdma->run - apart;
     return rkre_assume(job, ASSUME_OVERLAPPING_OUTPUT, &set->output_stride,
@@ -156,11 +167,14 @@ static int choose_mode(rkre_exec *job, rkre_wdma *wdma)
     return open_cube(job, wdma);
 }
 
-static int64_t place_of(const rkre_wdma *wdma, size_t group, size_t pixel, size_t atom)
+/* `turn` counts the groups of atoms that came before. */
+static int64_t place_of(const rkre_wdma *wdma, size_t turn, size_t atom)
 {
-    int64_t x = (int64_t)(pixel % wdma->width), y = (int64_t)(pixel / wdma->width);
-    return (int64_t)group * wdma->group_step + (y + 1) / 2 * wdma->row_step[0] +
-           y / 2 * wdma->row_step[1] + x * wdma->pixel_step + (int64_t)atom * wdma->atom_step;
+    size_t row = turn / wdma->width;
+    int64_t y = (int64_t)(row % wdma->height);
+    return (int64_t)(row / wdma->height) * wdma->group_step + (y + 1) / 2 * wdma->row_step[0] +
+           y / 2 * wdma->row_step[1] + (int64_t)(turn % wdma->width * wdma->atom) +
+           (int64_t)atom * wdma->atom_step;
 }
 
 /* The vendor's compiler leaves room for surfaces that hold no real channel, but not always enough.
@@ -169,13 +183,14 @@ static int drop_surplus(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     size_t real = rkre_ceil_div((uint64_t)set->out_channels_real, wdma->lanes);
-    size_t all = wdma->surfaces, last = (size_t)(set->out_width * set->out_height) - 1;
+    size_t all = wdma->surfaces;
     uint64_t room = 0;
     if (wdma->mode != RKRE_WRITE_CUBE || real >= all ||
         !job->bus->map(job->bus->context, wdma->port.base, true, &room))
         return 0;
     for (size_t top = all - 1; wdma->surfaces > real; top = --wdma->surfaces - 1)
-        if (place_of(wdma, top / wdma->group_atoms, last, top % wdma->group_atoms) < (int64_t)room)
+        if (place_of(wdma, (top / wdma->group_atoms + 1) * wdma->pixels - 1,
+                     top % wdma->group_atoms) < (int64_t)room)
             break;
     if (wdma->surfaces == all)
         return 0;
@@ -197,14 +212,15 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
         .surfaces = rkre_ceil_div((uint64_t)set->out_channels, lanes),
         .group_atoms = RKRE_MAX(group / lanes, 1),
         .width = (size_t)set->out_width,
-        .pixel_step = (int64_t)rkre_atom_size(job, type),
+        .height = (size_t)set->out_height,
+        .pixels = (size_t)(set->out_width * set->out_height),
         .atom_step = set->output_stride * unit,
         .group_step = set->group_stride * unit,
     };
     if (choose_mode(job, wdma) < 0)
         return -1;
     /* Unequal halves of the notch take turns. */
-    int64_t row = wdma->width == SIZE_MAX ? 0 : (int64_t)(wdma->width * wdma->atom);
+    int64_t row = (int64_t)(wdma->width * wdma->atom);
     wdma->row_step[0] = row + set->notch_0 * unit;
     wdma->row_step[1] = row + set->notch_1 * unit;
     if (set->notch_0 != set->notch_1)
@@ -220,27 +236,27 @@ static void write_surface(rkre_wdma *wdma, const rkre_line *line, size_t group, 
     size_t pitch = line->width * wdma->element, covered = atom ? wdma->overlap : 0;
     bool gapless = wdma->row_step[0] == wdma->row_step[1] &&
                    wdma->row_step[0] == (int64_t)(wdma->width * wdma->atom);
+    size_t run = gapless ? wdma->width * wdma->height : wdma->width;
     for (size_t done = 0, part; done < line->count; done += part) {
-        size_t pixel = line->first_pixel + done;
+        size_t pixel = line->first_pixel + done, turn = group * wdma->pixels + pixel;
         part = line->count - done;
         if (covered && pixel % wdma->run < covered) {
             part = RKRE_MIN(part, covered - pixel % wdma->run);
             continue;
         }
-        part = gapless ? part : RKRE_MIN(part, wdma->width - pixel % wdma->width);
-        rkre_dma_atoms(&wdma->port, place_of(wdma, group, pixel, atom), wdma->pixel_step,
+        part = RKRE_MIN(part, run - turn % run);
+        rkre_dma_atoms(&wdma->port, place_of(wdma, turn, atom), (int64_t)wdma->atom,
                        atoms + done * pitch, pitch, wdma->atom, part, true);
     }
 }
 
 static void scatter(rkre_wdma *wdma, uint8_t *atoms, size_t count)
 {
-    size_t pixels = wdma->width * wdma->height;
     for (size_t part; count; count -= part, wdma->done += part, atoms += part * wdma->atom) {
         size_t atom = wdma->done % wdma->group_atoms, turn = wdma->done / wdma->group_atoms;
         part = RKRE_MIN(count, wdma->group_atoms - atom);
-        rkre_dma_atoms(&wdma->port, place_of(wdma, turn / pixels, turn % pixels, atom),
-                       wdma->atom_step, atoms, wdma->atom, wdma->atom, part, true);
+        rkre_dma_atoms(&wdma->port, place_of(wdma, turn, atom), wdma->atom_step, atoms, wdma->atom,
+                       wdma->atom, part, true);
     }
 }
 

@@ -19,13 +19,13 @@ typedef enum rkre_write_mode {
 typedef struct rkre_wdma {
     rkre_dma port;
     rkre_write_mode mode;
-    size_t element, atom; /* bytes */
-    size_t lanes;         /* channels per atom */
-    size_t surfaces;
-    size_t group_atoms;   /* that one group yields per pixel */
-    size_t atoms_written; /* of those */
-    size_t width, height; /* the last two wheels but one */
-    int64_t pixel_step, row_step[2], atom_step, group_step;
+    size_t element, atom;    /* bytes */
+    size_t lanes;            /* channels per atom */
+    size_t surfaces, pixels; /* of the DPU's cube */
+    size_t group_atoms;      /* that one group yields per pixel */
+    size_t atoms_written;    /* of those */
+    size_t width, height;    /* of the writer's own */
+    int64_t row_step[2], atom_step, group_step;
     size_t run, overlap; /* pixels with no gap, and how many of them a lower surface covers */
     size_t piece;        /* bytes that are packed of an atom, or transposed as one */
     size_t done;         /* atoms, or packed bytes, so far */
