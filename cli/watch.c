@@ -12,7 +12,7 @@
 #include "replay/baseline.h"
 
 enum {
-    /* Kinds of warning that are printed. Errors and faults always are. */
+    /* Kinds of warning that are printed. Errors always are. */
     MAX_WARNINGS_SHOWN = 100,
 };
 
@@ -79,8 +79,8 @@ static void take(cli_watch *watch, fold item, const char *line)
 
 static void take_fault(void *context, const rkre_fault *fault)
 {
-    rkre_issue issue = {rkre_fault_names[fault->kind], fault->field ? fault->field : "", true,
-                        fault->reason};
+    rkre_issue issue = {rkre_fault_names[fault->kind], fault->field ? fault->field : "",
+                        fault->kind != RKRE_FAULT_TIMEOUT, fault->reason};
     take(context, (fold){"fault", issue, fault->submit, fault->core, .task = fault->task},
          fault->line);
 }

@@ -9,6 +9,7 @@
 
 typedef enum rkre_fault_kind {
     RKRE_FAULT_REFUSED,
+    RKRE_FAULT_TIMEOUT, /* the driver misses the end of a job whose data is right: a warning */
     RKRE_FAULT_HANG,
     RKRE_FAULT_WRONG_DATA,
     RKRE_FAULT_UNSUPPORTED,

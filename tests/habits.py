@@ -127,15 +127,16 @@ def without(task, *offsets):
     return task
 
 
-def ramp(npu, out="fp16"):
-    """Looks up x + 1000 for whole numbers x from 0 to 511."""
+def ramp(npu, out="fp16", step=0):
+    """Looks up x / 2**step + 1000 for whole numbers x from 0 to 511."""
     x = rng.integers(0, 512, (8, 1, 6))
-    task = complete(elementwise(npu, x, "fp16", out)).raw({0x4070: 0x302, 0x4108: 0x68, 0x410C: 0})
+    task = complete(elementwise(npu, x, "fp16", out)).raw({0x4070: 0x302, 0x4108: 0x68})
+    task.set(LUT_LE_INDEX_SELECT=step, LUT_LO_INDEX_SELECT=step)
     task.set(LUT_LE_START=-512, LUT_LE_END=0, LUT_LO_START=0, LUT_LO_END=512, DPU__CVT_TYPE=1)
     for table, start in enumerate((488, 1000)):
         entries = (write(0x4104, start + i) for i in range(513))
         task.extra += [write(0x4100, 2 + table << 16), *entries]
-    return task, x + 1000
+    return task, x / 2**step + 1000
 
 
 def none(npu):
@@ -169,6 +170,13 @@ def unwritten_width(npu):
     assert_array_equal(npu.run(without(task, 0x4030)), x + y)
 
 
+def unwritten_reader(npu):
+    task, x, y = addition(npu)
+    npu.put(OPERAND, np.full(y.size, 4, np.float16))
+    task.set(EW_ALU_ALGO=3, EW_OP_CVT_BYPASS=1, FP32TOFP16_EN=0)
+    assert_array_equal(npu.run(without(task, 0x5044)), x / 4)
+
+
 def idle_reader(npu):
     x = small(8, 3, 5)
     assert_array_equal(npu.run(complete(elementwise(npu, x, "fp16")).set(ERDMA_DISABLE=0)), x)
@@ -189,6 +197,12 @@ def equal_in_a_maximum(npu):
 def narrowing_beside_fp32(npu):
     task, expected = ramp(npu, "fp32")
     assert_array_equal(npu.run(task.set(FP32TOFP16_EN=1)), expected)
+
+
+def between_lut_entries(npu):
+    task, expected = ramp(npu, "fp32", step=5)
+    assert_array_equal(npu.run(task), expected)
+    assert_array_equal(npu.run(task.set(OUT_CVT_OFFSET=1)), np.floor(expected) + 1)
 
 
 def wide_lut_range(npu):

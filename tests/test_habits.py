@@ -19,10 +19,12 @@ HABITS = [
     ("rknpu", "unwritten_converter", "unwritten-converter", "leftover-register"),
     ("rknpu", "unwritten_stages", "unwritten-stage", "leftover-register"),
     ("rknpu", "unwritten_width", "unwritten-size", "leftover-register"),
+    ("rknpu", "unwritten_reader", "unwritten-reader", "leftover-register reader-unfed"),
     ("rknpu", "idle_reader", "idle-reader", "reader-unfed"),
     ("rknpu", "operand_per_channel", "reader-mode-counts", ""),
     ("rknpu", "equal_in_a_maximum", "equal-without-binary", ""),
     ("rknpu", "narrowing_beside_fp32", "fp32-stays-fp32", ""),
+    ("rknpu", "between_lut_entries", "", ""),
     ("rknpu", "wide_lut_range", "wide-lut-range", ""),
     ("rknpu", "lut_under_pingpong", "lut-under-pingpong", "lut-pingpong"),
     ("rknpu", "no_writer_channels", "sizes-disagree", "size-mismatch"),
@@ -35,6 +37,7 @@ HABITS = [
     ("rocket", "half_a_pad_value", "", ""),
     ("rocket", "live_links", "", ""),
     ("rknpu", "pool_with_extra_words", "stray-word early-enable", "unknown-bits"),
+    ("rocket", "pool", "", "rocket-pooling timeout"),
 ]
 
 

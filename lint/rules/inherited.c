@@ -118,11 +118,11 @@ static const char *origin(const rkre_linter *l, const rkre_register *reg)
                                                           : "whatever ran before the capture";
 }
 
-/* Beside a convolution, DPU_RDMA needs only to be told that it has nothing to read. */
+/* Beside a convolution, DPU_RDMA needs only to be told that it has nothing to read. Alone, it
+ * reads well enough for allbilly's division without being told how. */
 static bool lacks_only_reader(const rkre_linter *l, unset stale)
 {
-    return stale.count == 1 && l->f->main_disable && stale.first == l->f->main_disable->reg &&
-           lint_runs(l, RKRE_BLOCK_CNA);
+    return stale.count == 1 && l->f->main_disable && stale.first == l->f->main_disable->reg;
 }
 
 bool rkre_lint_inherited(rkre_linter *l)
@@ -135,13 +135,13 @@ bool rkre_lint_inherited(rkre_linter *l)
 
     unset stale = find_unset(l, true, regs->job_start);
     if (lacks_only_reader(l, stale)) {
-        if (!lint_bits(l, l->f->main_disable)) {
+        if (lint_runs(l, RKRE_BLOCK_CNA) && !lint_bits(l, l->f->main_disable)) {
             rkre_lint_report(l, RULE_READER_UNFED, l->f->main_disable,
                              "DPU_RDMA is started and never set up");
             return false;
         }
-        rkre_lint_report(l, RULE_LEFTOVER_REGISTER, NULL, "%s comes from an earlier job",
-                         stale.first->name);
+        rkre_lint_report(l, RULE_LEFTOVER_REGISTER, NULL, "%s comes from %s", stale.first->name,
+                         origin(l, stale.first));
     } else if (stale.count) {
         rkre_lint_report(
             l, RULE_STALE_GEOMETRY, NULL, "%s%s and %u more essential registers come from %s",

@@ -8,7 +8,7 @@ enum {
     FIRST_OF_EACH_PAIR = 0x555,
 };
 
-const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused", "hang", "wrong-data",
+const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused", "timeout", "hang", "wrong-data",
                                                         "unsupported"};
 
 typedef struct domain_bus {

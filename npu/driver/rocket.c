@@ -2,6 +2,7 @@
  * SUBMIT, so there is never anything to wait for. As in the
  * kernel, a job that is dropped or hangs is not an error of any call; only the log tells. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/map.h"
@@ -137,6 +138,20 @@ static void observe(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
     rkre_vobserve_submit(file->driver, &file->space, &submit);
 }
 
+/* The kernel resets the NPU and reports success. A job that ended with that task has lost nothing
+ * but time, which is how pooling programs run on mainline. */
+static void report_timeout(const rkre_vdriver *driver, uint32_t id, uint32_t task)
+{
+    static const char reason[] = "the PPU finished, but the driver waits for the DPU";
+    char line[256];
+    snprintf(line, sizeof line,
+             "submit %u would time out (model) at task %u, with its data right: %s", id, task,
+             reason);
+    if (driver->options.log)
+        driver->options.log(driver->options.context,
+                            &(rkre_fault){RKRE_FAULT_TIMEOUT, id, 0, task, NULL, reason, line});
+}
+
 /* Each task is started alone, unless the job is batched. A kick must end on the DPU, or on the PPU
  * if the job says so. */
 static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job *job,
@@ -161,6 +176,11 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
         rkre_vjob_kick(driver, &file->space, &kick, polls ? NULL : &int_mask, 1, result);
         finished +=
             RKRE_MIN(result->task_counter, kick.task_count - (result->end != RKRE_KICK_DONE));
+        if (result->end == RKRE_KICK_HANG && result->task_counter == kick.task_count &&
+            finished + 1 == job->task_count && result->raw_status & RKRE_INT_PPU) {
+            report_timeout(driver, id, finished);
+            break;
+        }
         if (result->end != RKRE_KICK_DONE) {
             rkre_vjob_report(driver, id, 0, finished, result);
             break;

@@ -32,11 +32,22 @@ static double slope(int64_t scale, int64_t shift)
     return rkre_operand16(scale, false) * rkre_shift_factor(shift);
 }
 
+/* A real result keeps its fraction unless the output converter works on it. Both come from board
+ * tests: allbilly's activations need the fraction, and rocket-userspace's LeakyReLU, which has an
+ * offset, needs it rounded down. */
+static bool keeps_fraction(const rkre_settings *set)
+{
+    return rkre_is_real((rkre_dtype)set->dpu_precision) &&
+           rkre_is_real((rkre_dtype)set->out_precision) && set->out_scale == 1 && !set->out_shift &&
+           !set->out_offset;
+}
+
 #define TABLE(name, number)                                                                        \
     (rkre_lut_table)                                                                               \
     {                                                                                              \
         .entry = job->core->lut.entry[number], .start = set->name##_start, .end = set->name##_end, \
         .step = (unsigned)RKRE_MIN(set->name##_step, LONGEST_STEP),                                \
+        .keeps_fraction = keeps_fraction(set),                                                     \
         .slope_below = slope(set->name##_below_scale, set->name##_below_shift),                    \
         .slope_above = slope(set->name##_above_scale, set->name##_above_shift),                    \
     }
@@ -76,9 +87,10 @@ static double look_up(const rkre_lut_table *table, int64_t input)
     int64_t position = RKRE_MIN(inside - table->start, (int64_t)LAST << table->step);
     int64_t index = RKRE_MIN(position >> table->step, LAST - 1);
     int64_t rise = table->entry[index + 1] - table->entry[index];
-    /* Rounding down is what lets rocket-userspace's LeakyReLU test pass, as it does on a board. */
-    double value =
-        (double)(table->entry[index] + (rise * (position - (index << table->step)) >> table->step));
+    int64_t part = rise * (position - (index << table->step));
+    double value = table->entry[index] + (table->keeps_fraction
+                                              ? (double)part / (double)(INT64_C(1) << table->step)
+                                              : (double)(part >> table->step));
     if (input == inside)
         return value;
     double slope = input < inside ? table->slope_below : table->slope_above;

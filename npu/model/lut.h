@@ -9,6 +9,7 @@ typedef struct rkre_lut_table {
     int64_t start, end;
     unsigned step; /* log2 of the inputs between two entries */
     double slope_below, slope_above;
+    bool keeps_fraction; /* of an interpolated result */
 } rkre_lut_table;
 
 typedef struct rkre_lut {
@@ -19,7 +20,7 @@ typedef struct rkre_lut {
 /* Follows every register write. True when it stored an entry. */
 bool rkre_lut_access(rkre_exec *job, const rkre_register *reg);
 int rkre_lut_open(rkre_exec *job, rkre_lut *lut);
-/* The inputs are whole and fit 32 bits, as do the results. */
+/* The inputs are whole and fit 32 bits. */
 void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values);
 
 #endif

@@ -62,6 +62,15 @@ static int fill_in(rkre_exec *job, rkre_assumption_id id, const int64_t *setting
     return rkre_exec_written(job, setting) ? 0 : rkre_assume_equal(job, id, setting, value);
 }
 
+static int fill_in_reader(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    if (fill_in(job, ASSUME_UNWRITTEN_READER, &set->main_from_memory, 1) < 0 ||
+        fill_in(job, ASSUME_UNWRITTEN_READER, &set->main_precision, set->dpu_in_precision) < 0)
+        return -1;
+    return fill_in(job, ASSUME_UNWRITTEN_READER, &set->read_precision, set->dpu_precision);
+}
+
 static int settle_dpu(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
@@ -85,5 +94,7 @@ int rkre_settings_settle(rkre_exec *job)
         return 0;
     if (settle_dpu(job) < 0 || (convolves && settle_convolution(job) < 0))
         return -1;
-    return rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA) ? settle_reader(job, !convolves) : 0;
+    if (!rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA))
+        return 0;
+    return !convolves && fill_in_reader(job) < 0 ? -1 : settle_reader(job, !convolves);
 }
