@@ -98,6 +98,8 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
 /* The same, but a .rknn gives one program: that of --cores, or for one core. See `placed`. */
 int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
                      rkre_error *err);
+/* After the software NPU has refused a task, lists every mode of the file that it lacks. */
+void cli_note_gaps(rkre_reader *reader, const rkre_dict *dict);
 /* For a file of bare words, says what its reader had to guess. */
 void cli_note_guesses(const rkre_reader *reader);
 /* Also tells the user if the capture was found to stop short. */

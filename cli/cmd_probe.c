@@ -194,6 +194,17 @@ static void keep_graph(const cli_args *args)
         cli_note("the capture has no names of layers: %s", why.text);
 }
 
+/* The capture ends at the job that failed, and the model's file has the rest. */
+static void note_gaps(const cli_args *args)
+{
+    cli_input input;
+    rkre_error why;
+    if (cli_program_open(args, cli_value(args, "model"), false, &input, &why) < 0)
+        return;
+    cli_note_gaps(input.reader, input.dict);
+    cli_input_close(&input);
+}
+
 static int probe(const cli_args *args, const cli_probing *setup, rkre_prober *probing,
                  rkre_error *err)
 {
@@ -220,6 +231,8 @@ static int probe(const cli_args *args, const cli_probing *setup, rkre_prober *pr
         keep_graph(args);
     if (status == 0)
         status = report(args, rkre_text_string(&subject), &result, setup->oracle, err);
+    if (status >= 0 && result.unsupported && cli_flag(args, "model"))
+        note_gaps(args);
     rkre_text_free(&subject);
     return status;
 }

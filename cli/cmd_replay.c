@@ -35,6 +35,9 @@ static int replay(const cli_args *args, rkre_replay_setup *run, rkre_error *err)
         rkre_verdicts_text(&run->verdicts, rkre_reader_header(run->reader), device, &text);
     if (cli_print_last(&text, err) < 0)
         return -1;
+    if (run->verdicts.count &&
+        run->verdicts.items[run->verdicts.count - 1].kind == RKRE_VERDICT_UNSUPPORTED)
+        cli_note_gaps(run->reader, device->dict);
     return rkre_verdicts_pass(&run->verdicts) ? CLI_OK : CLI_FINDINGS;
 }
 

@@ -1,8 +1,10 @@
 /* Opens a command's FILE and dictionary. */
 #include <jansson.h>
+#include <string.h>
 
 #include "cli/cli.h"
 #include "formats/open.h"
+#include "replay/gaps.h"
 
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err)
 {
@@ -69,6 +71,18 @@ void cli_note_guesses(const rkre_reader *reader)
             cli_note("%s: %s", rkre_reader_name(reader), json_string_value(note));
     }
     json_decref(extra);
+}
+
+void cli_note_gaps(rkre_reader *reader, const rkre_dict *dict)
+{
+    rkre_text text = {0};
+    rkre_error why;
+    if (rkre_gaps_text(reader, dict, &text, &why) < 0)
+        cli_note("the software NPU may lack more: %s", why.text);
+    for (const char *line = rkre_text_string(&text), *end; (end = strchr(line, '\n'));
+         line = end + 1)
+        cli_note("the software NPU lacks %.*s", (int)(end - line), line);
+    rkre_text_free(&text);
 }
 
 void cli_input_close(cli_input *input)

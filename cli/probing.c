@@ -7,6 +7,7 @@
 #include "cli/virtual.h"
 #include "core/util.h"
 #include "device/device.h"
+#include "formats/rknn.h"
 
 enum {
     DEFAULT_TIMEOUT_S = 600,
@@ -81,6 +82,17 @@ static int use_board(const cli_args *args, const char *path, cli_probing *probin
     return 0;
 }
 
+/* A model that rkre cannot read is left to the runtime. */
+static void take_soc_of_model(const cli_args *args, rkre_vdriver_options *device)
+{
+    rkre_error why;
+    const char *path = cli_flag(args, "soc") ? NULL : cli_value(args, "model");
+    rkre_rknn *model = path ? rkre_rknn_open(path, &why) : NULL;
+    if (model && model->soc)
+        device->soc = model->soc;
+    rkre_rknn_free(model);
+}
+
 int cli_probing_read(const cli_args *args, bool computes, bool words_only, cli_probing *probing,
                      rkre_error *err)
 {
@@ -109,8 +121,10 @@ int cli_probing_read(const cli_args *args, bool computes, bool words_only, cli_p
     const char *path = cli_value(args, "device");
     if (path && strcmp(path, "virtual") != 0)
         return use_board(args, path, probing, err);
+    take_soc_of_model(args, &options->device);
     if (!computes && !cli_flag(args, "dict"))
         return 0;
-    options->dict = probing->dict = cli_dict(args, err);
+    options->dict = probing->dict =
+        rkre_dict_load(options->device.soc, cli_value(args, "dict"), err);
     return probing->dict ? 0 : -1;
 }

@@ -3,6 +3,7 @@
 #define RKRE_NPU_MODEL_H
 
 #include "dict/dict.h"
+#include "dict/regfile.h"
 #include "npu/assumptions.h"
 
 /* The memory of one IOMMU domain. */
@@ -64,5 +65,9 @@ void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *ki
  * the index of that one, or else of the last. */
 size_t rkre_model_kick_together(rkre_model *model, const rkre_bus *bus, const rkre_kick *kicks,
                                 size_t count, rkre_kick_result *results);
+
+/* How a task with these registers would end, as far as they alone tell. It uses the first core. */
+void rkre_model_check(rkre_model *model, const rkre_regfile *regs, uint32_t enable,
+                      rkre_kick_result *result);
 
 #endif

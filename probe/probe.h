@@ -35,6 +35,7 @@ typedef enum rkre_probe_end {
 typedef struct rkre_probe_result {
     rkre_probe_end end;
     char detail[512];        /* why, unless recorded */
+    bool unsupported;        /* the software NPU refused a task */
     uint64_t checked, wrong; /* elements of C that were compared with the CPU's */
 } rkre_probe_result;
 

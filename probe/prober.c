@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,6 +48,7 @@ static void take_complaint(void *context, const rkre_fault *fault)
     pthread_mutex_lock(&prober->lock);
     if (!*prober->complaint)
         snprintf(prober->complaint, sizeof prober->complaint, "%s", fault->line);
+    prober->unsupported |= fault->kind == RKRE_FAULT_UNSUPPORTED;
     pthread_mutex_unlock(&prober->lock);
 }
 
@@ -118,6 +120,7 @@ void rkre_prober_begin(rkre_prober *prober)
     prober->started_ns = rkre_now_ns();
     pthread_mutex_lock(&prober->lock);
     *prober->complaint = '\0';
+    prober->unsupported = false;
     pthread_mutex_unlock(&prober->lock);
     /* If it cannot be emptied, a later explanation merely quotes too much. */
     int unused __attribute__((unused)) = ftruncate(prober->output, 0);
@@ -170,6 +173,25 @@ static void add_last_words(const rkre_prober *prober, rkre_probe_result *result)
     add_words(result, last);
 }
 
+/* The runtime fails or aborts at a layer for the CPU that it cannot run. No job is at fault then.
+ */
+static void blame_missing_operator(rkre_probe_result *result)
+{
+    static const char *const openings[] = {"Unsupport CPU op: ", "Op type:"};
+    char name[64];
+    bool missing =
+        strstr(result->detail, openings[0]) || strstr(result->detail, "fallback cpu failed");
+    for (size_t i = 0; missing && i < RKRE_COUNT(openings); i++) {
+        const char *found = strstr(result->detail, openings[i]);
+        if (!found || sscanf(found + strlen(openings[i]), "%63[^ ,:]", name) != 1)
+            continue;
+        result->end = RKRE_PROBE_REFUSED;
+        snprintf(result->detail, sizeof result->detail,
+                 "it cannot run the CPU operator %s as the model uses it; no NPU job failed", name);
+        return;
+    }
+}
+
 void rkre_prober_conclude(rkre_prober *prober, rkre_probe_result *result, rkre_probe_end end,
                           const char *format, ...)
 {
@@ -183,7 +205,9 @@ void rkre_prober_conclude(rkre_prober *prober, rkre_probe_result *result, rkre_p
         add_words(result, prober->complaint);
     else
         add_last_words(prober, result);
+    result->unsupported = prober->unsupported;
     pthread_mutex_unlock(&prober->lock);
+    blame_missing_operator(result);
 }
 
 void rkre_prober_conclude_death(rkre_prober *prober, rkre_probe_result *result, int status,

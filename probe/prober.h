@@ -20,6 +20,7 @@ struct rkre_prober {
     uint64_t started_ns; /* of this request */
     uint64_t placed_ns;  /* when this probe and the device were last given a processor */
     pthread_mutex_t lock;
+    bool unsupported;
     char complaint[384]; /* the virtual driver's first in this request */
 };
 

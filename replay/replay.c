@@ -89,8 +89,9 @@ static int on_submit(rkre_replayer *replayer, const char *name, const rkre_submi
                      rkre_error *err)
 {
     const uint64_t *error = rkre_map_get(&replayer->survey.errors, submit->id);
-    /* The captured driver refused it, so it never ran. */
-    if (error && *error != ETIMEDOUT && *error != EINTR)
+    /* The captured driver refused it, so it never ran. The virtual one gives EOPNOTSUPP part way.
+     */
+    if (error && *error != ETIMEDOUT && *error != EINTR && *error != EOPNOTSUPP)
         return GO_ON;
     rkre_replay_job *job = calloc(1, sizeof *job);
     if (!job)

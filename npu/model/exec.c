@@ -119,6 +119,8 @@ int rkre_assume_equal(rkre_exec *job, rkre_assumption_id id, const int64_t *sett
 
 int rkre_exec_charge(rkre_exec *job, uint64_t items, uint64_t cost)
 {
+    if (job->only_checks)
+        return -1;
     if (cost && items > job->work_left / cost)
         return rkre_refuse(job, NULL, "the job is past the limit of %" PRIu64 " multiply-adds",
                            job->model->options.max_work);

@@ -99,6 +99,7 @@ typedef struct rkre_exec {
     const rkre_kick *kick;
     rkre_kick_result *result;
     uint64_t work_left;
+    bool only_checks; /* the task stops, with no verdict, where its work would start */
     rkre_link link;
     uint32_t enable;                       /* of the running task */
     rkre_settings set;                     /* likewise */
@@ -210,6 +211,7 @@ static inline void rkre_dma_write(rkre_dma *port, int64_t offset, void *bytes, s
 /* The blocks that start a task. Each is 0, or -1 once the job has ended. */
 int rkre_pc_start(rkre_exec *job);
 int rkre_pc_step(rkre_exec *job); /* one task */
+int rkre_pc_start_blocks(rkre_exec *job);
 int rkre_core_run(rkre_exec *job);
 int rkre_dpu_run_alone(rkre_exec *job);
 int rkre_ppu_run(rkre_exec *job);

@@ -126,3 +126,30 @@ void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *ki
 {
     rkre_model_kick_together(model, bus, kick, 1, result);
 }
+
+static uint8_t *map_nothing(void *context, uint64_t address, bool write, uint64_t *available)
+{
+    (void)context, (void)address, (void)write;
+    *available = 0;
+    return NULL;
+}
+
+void rkre_model_check(rkre_model *model, const rkre_regfile *regs, uint32_t enable,
+                      rkre_kick_result *result)
+{
+    *result = (rkre_kick_result){.end = RKRE_KICK_DONE};
+    rkre_exec job = {
+        .model = model,
+        .core = &model->cores[0],
+        .bus = &(rkre_bus){map_nothing, NULL},
+        .kick = &(rkre_kick){0},
+        .result = result,
+        .enable = enable,
+        .only_checks = true,
+    };
+    if (check_chip(&job) < 0 || wake_core(&job) < 0)
+        return;
+    job.core->regs = *regs;
+    if (rkre_settings_read(&job) == 0)
+        (void)rkre_pc_start_blocks(&job);
+}

@@ -140,7 +140,7 @@ static int check_programmed(rkre_exec *job, const int64_t *size)
                      "never written in this register group; a task inherits from two tasks back");
 }
 
-static int start_blocks(rkre_exec *job)
+int rkre_pc_start_blocks(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
     uint32_t convolution =
@@ -183,7 +183,7 @@ static int run_task(rkre_exec *job, const fetch *words, uint32_t last_enable)
                   "DPU_RDMA_RDMA_S_POINTER repeats the task before it");
     else if (rkre_settings_read(job) < 0)
         return -1;
-    if (start_blocks(job) < 0)
+    if (rkre_pc_start_blocks(job) < 0)
         return -1;
 
     job->result->raw_status =

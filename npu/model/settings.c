@@ -83,7 +83,10 @@ static int meet_unknown(rkre_exec *job, const rkre_field *field)
         if (strcmp(field->name, harmless[i].name) == 0)
             return rkre_assume(job, harmless[i].assumption, NULL, "%s = %u: taken as 0",
                                field->full_name, bits);
-    return rkre_refuse(job, NULL, "%s = %u: not modelled", field->full_name, bits);
+    rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, NULL, "%s = %u: not modelled", field->full_name,
+                  bits);
+    job->result->field = field->full_name;
+    return -1;
 }
 
 static int check_unknown(rkre_exec *job)
