@@ -112,6 +112,8 @@ int cli_print_last(rkre_text *text, rkre_error *err);
 int cli_flush(rkre_error *err);
 /* One line on standard error, after "rkre: ", with control codes made harmless. */
 void cli_note(const char *format, ...) RKRE_PRINTF(1, 2);
+/* A note for each line. */
+void cli_note_lines(const rkre_text *lines);
 /* A note that waits for the command's end, so that an error is still one line. NULL is none. */
 void cli_remark(const char *remark);
 /* Prints the remarks, or `error` with the last of them in brackets. */

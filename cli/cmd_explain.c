@@ -164,7 +164,7 @@ const cli_command cmd_explain = {
         "capture alone, it explains the submits that failed in it.",
     .example = "dmesg | rkre explain\n"
                "rkre explain run.log --capture job.jsonl",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK,
     .options = {options},
     .max_operands = 2,
     .run = run,

@@ -1,9 +1,11 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "cli/findings.h"
 #include "core/members.h"
+#include "decode/layers.h"
 #include "formats/open.h"
 #include "npu/assumptions.h"
 #include "replay/baseline.h"
@@ -14,6 +16,7 @@ typedef struct lint_run {
     rkre_dict *dicts[RKRE_MAX_SOCS];
     rkre_baseline baseline;
     cli_findings findings;
+    bool *layers;
 } lint_run;
 
 static void list_rule(const rkre_rule *rule, rkre_text *text)
@@ -86,7 +89,8 @@ static int list_assumptions(const cli_args *args, rkre_error *err)
 static void take_finding(void *context, const rkre_finding *finding)
 {
     lint_run *run = context;
-    if (!rkre_baseline_accepts_finding(&run->baseline, finding))
+    if (rkre_layer_is_chosen(run->layers, finding->layer) &&
+        !rkre_baseline_accepts_finding(&run->baseline, finding))
         cli_findings_add(&run->findings, finding);
 }
 
@@ -99,6 +103,9 @@ static int lint_capture(void *context, rkre_reader *reader, rkre_error *err)
     if (!*dict && !(*dict = rkre_dict_load(header.soc, cli_value(args, "dict"), err)))
         return -1;
     if (rkre_lint_choose_driver(args->options, &header, err) < 0)
+        return -1;
+    free(run->layers);
+    if (rkre_layers_choose(args->options, reader, &run->layers, err) < 0)
         return -1;
     cli_findings *findings = &run->findings;
     *findings = (cli_findings){.file = rkre_reader_name(reader),
@@ -137,6 +144,7 @@ static int run(const cli_args *args, rkre_error *err)
         result = rkre_open_each(args->operands[i], &open, lint_capture, &state, err);
     for (size_t i = 0; i < RKRE_MAX_SOCS; i++)
         rkre_dict_free(state.dicts[i]);
+    free(state.layers);
     rkre_baseline_free(&state.baseline);
     return result < 0 ? -1 : state.status;
 }
@@ -164,7 +172,7 @@ const cli_command cmd_lint = {
         "A FILE may be a pack or a folder of captures.",
     .example = "rkre lint job.jsonl\n"
                "rkre lint --driver rocket --ignore leftover-register job.jsonl",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES | CLI_NETWORK | CLI_LAYER,
     .options = {options},
     .max_operands = CLI_MANY,
     .run = run,

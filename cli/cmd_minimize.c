@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "core/util.h"
 #include "core/writer.h"
+#include "decode/layers.h"
 #include "fuzz/minimize.h"
 #include "lint/lint.h"
 
@@ -21,18 +22,23 @@ static void add_json(const rkre_minimized *result, rkre_text *text)
              "exhausted", result->exhausted, "tasks_before", result->tasks_before, "words",
              result->words_after);
     rkre_begin_array(text, "tasks");
-    for (size_t i = 0; i < result->kept_count; i++)
-        rkre_put_item(text,
-                      RKRE_OBJECT("submit", result->kept[i].submit, "task", result->kept[i].task));
+    for (size_t i = 0; i < result->kept_count; i++) {
+        rkre_begin_object(text, NULL);
+        rkre_put(text, "submit", result->kept[i].submit, "task", result->kept[i].task);
+        rkre_layer_put(result->kept[i].layer, text);
+        rkre_end_object(text);
+    }
     rkre_end_array(text);
     rkre_begin_array(text, "fields");
     for (size_t i = 0; i < result->culprit_count; i++) {
         const rkre_culprit *c = &result->culprits[i];
-        rkre_put_item(text, RKRE_OBJECT("submit", c->submit, "task", c->task, "register",
-                                        rkre_hex(c->offset, 4), "field",
-                                        c->field ? c->field->full_name : NULL, "part",
-                                        RKRE_IF(!c->field, c->part), "good", rkre_hex(c->good, 1),
-                                        "bad", rkre_hex(c->bad, 1)));
+        rkre_begin_object(text, NULL);
+        rkre_put(text, "submit", c->submit, "task", c->task, "register", rkre_hex(c->offset, 4),
+                 "field", c->field ? c->field->full_name : NULL, "part",
+                 RKRE_IF(!c->field, c->part), "good", rkre_hex(c->good, 1), "bad",
+                 rkre_hex(c->bad, 1));
+        rkre_layer_put(c->layer, text);
+        rkre_end_object(text);
     }
     rkre_end_array(text);
     rkre_end_line(text);
@@ -40,7 +46,9 @@ static void add_json(const rkre_minimized *result, rkre_text *text)
 
 static void add_culprit(const rkre_culprit *culprit, bool has_good, rkre_text *text)
 {
-    rkre_text_printf(text, "field:   submit %u task %u: ", culprit->submit, culprit->task);
+    rkre_text_printf(text, "field:   submit %u task %u", culprit->submit, culprit->task);
+    rkre_layer_aside(culprit->layer, text);
+    rkre_text_puts(text, ": ");
     if (culprit->field)
         rkre_text_safe(text, culprit->field->full_name);
     else
@@ -59,9 +67,11 @@ static void add_text(const rkre_minimized *result, bool has_good, rkre_text *tex
                      rkre_failure_name(result->failure), result->reason[0] ? ": " : "");
     rkre_text_safe(text, result->reason);
     rkre_text_printf(text, "\ntasks:   %zu of %zu:", result->kept_count, result->tasks_before);
-    for (size_t i = 0; i < RKRE_MIN(result->kept_count, MOST_LISTED); i++)
+    for (size_t i = 0; i < RKRE_MIN(result->kept_count, MOST_LISTED); i++) {
         rkre_text_printf(text, "%s submit %u task %u", i ? "," : "", result->kept[i].submit,
                          result->kept[i].task);
+        rkre_layer_aside(result->kept[i].layer, text);
+    }
     rkre_text_puts(text, result->kept_count > MOST_LISTED ? ", ...\n" : "\n");
     for (size_t i = 0; i < result->culprit_count; i++)
         add_culprit(&result->culprits[i], has_good && result->fields_explain, text);
@@ -169,7 +179,7 @@ const cli_command cmd_minimize = {
         "drops words. With GOOD, it finds the smallest set of differences that matter.",
     .example = "rkre minimize hangs.jsonl -o small.jsonl\n"
                "rkre minimize vendor.jsonl mine.jsonl --device auto",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK,
     .options = {options},
     .min_operands = 1,
     .max_operands = 2,

@@ -72,7 +72,6 @@ static const cli_option options[] = {
     {"nhwc", 0, NULL, "input images are NHWC, not NCHW"},
     {"seed", 0, "N", "of a model's random inputs; 1 by default"},
     {"tensors", 0, "DIR", "write a model's inputN.npy and outputN.npy here"},
-    {"cores", 0, "N", "run a model's program for N cores (default: 1)"},
     {0},
 };
 
@@ -91,7 +90,7 @@ const cli_command cmd_replay = {
     .example = "rkre replay job.jsonl\n"
                "rkre replay job.jsonl --device auto --task 0-3 --set CNA_CBUF_CON0.DATA_BANK=2\n"
                "rkre replay yolov5n.rknn --input bus.npy --tensors out",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_NETWORK | CLI_LAYER,
     .options = {options},
     .min_operands = 1,
     .max_operands = 1,

@@ -18,7 +18,7 @@ static const cli_option options[] = {
 static int report_capture(const cli_args *args, const rkre_report *report, rkre_error *err)
 {
     cli_input input;
-    if (cli_input_open(args, args->operands[0], &input, err) < 0)
+    if (cli_program_open(args, args->operands[0], false, &input, err) < 0)
         return -1;
     int status = rkre_report_capture(report, input.dict, input.reader, err);
     cli_input_close(&input);
@@ -28,9 +28,9 @@ static int report_capture(const cli_args *args, const rkre_report *report, rkre_
 static int report_diff(const cli_args *args, const rkre_report *report, rkre_error *err)
 {
     cli_input a, b;
-    if (cli_input_open(args, args->operands[0], &a, err) < 0)
+    if (cli_program_open(args, args->operands[0], false, &a, err) < 0)
         return -1;
-    int status = cli_input_open(args, args->operands[1], &b, err);
+    int status = cli_program_open(args, args->operands[1], false, &b, err);
     if (status == 0) {
         status = rkre_report_diff(report, (const rkre_dict *[]){a.dict, b.dict},
                                   (rkre_reader *[]){a.reader, b.reader}, err);
@@ -115,11 +115,14 @@ const cli_command cmd_report = {
         "Writes a page that needs no other file, with every register linked to the reference.\n"
         "One FILE gives its timeline, memory map, tasks and lint findings. Two give their diff. A\n"
         "folder, a pack of several or more FILEs give a sweep: each field plotted against its\n"
-        "variables, with the formula that `rkre learn` finds.",
+        "variables, with the formula that `rkre learn` finds. A network's page also has its "
+        "layers,\n"
+        "its graph and their traffic; of a .rknn it shows the program for one core, or for "
+        "--cores.",
     .example = "rkre report run.jsonl -o run.html\n"
                "rkre report vendor.jsonl mine.jsonl -o diff.html\n"
                "rkre report sweep/ -o sweep.html",
-    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
+    .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES | CLI_NETWORK,
     .options = {options},
     .min_operands = 1,
     .max_operands = CLI_MANY,

@@ -1,5 +1,4 @@
 /* Opens a command's FILE and dictionary. */
-#include <jansson.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -64,13 +63,14 @@ void cli_note_guesses(const rkre_reader *reader)
     const rkre_header *header = rkre_reader_header(reader);
     if (!header->extra || !(header->unknown & RKRE_UNKNOWN_RECORDS))
         return;
-    json_t *extra = json_loads(header->extra, 0, NULL), *note;
-    size_t i;
-    json_array_foreach (json_object_get(extra, "notes"), i, note) {
-        if (json_is_string(note))
-            cli_note("%s: %s", rkre_reader_name(reader), json_string_value(note));
-    }
-    json_decref(extra);
+    rkre_text before = {0}, notes = {0};
+    rkre_text_puts(&before, "\n");
+    rkre_text_safe(&before, rkre_reader_name(reader));
+    rkre_text_puts(&before, ": ");
+    rkre_import_notes(header, rkre_text_string(&before), &notes);
+    cli_note_lines(&notes);
+    rkre_text_free(&before);
+    rkre_text_free(&notes);
 }
 
 void cli_note_gaps(rkre_reader *reader, const rkre_dict *dict)

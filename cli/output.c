@@ -56,6 +56,16 @@ void cli_note(const char *format, ...)
 static rkre_text remarks; /* each ends with its NUL */
 static size_t last_remark;
 
+void cli_note_lines(const rkre_text *lines)
+{
+    for (const char *line = rkre_text_string(lines); *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        if (length)
+            cli_note("%.*s", length, line);
+        line += length;
+    }
+}
+
 void cli_remark(const char *remark)
 {
     if (!remark)

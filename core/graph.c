@@ -1,5 +1,6 @@
 #include "core/graph.h"
 
+#include <ctype.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -174,6 +175,16 @@ void rkre_graph_put(const rkre_graph *graph, rkre_text *text)
     free(json);
 }
 
+rkre_graph *rkre_graph_placed(const rkre_graph *graph, const uint64_t *addresses, rkre_error *err)
+{
+    json_t *json = json_deep_copy(graph->json);
+    for (size_t i = 0; i < graph->tensor_count; i++)
+        if (addresses[i] && graph->tensors[i].kind != RKRE_TENSOR_OTHER)
+            json_object_set_new(json_array_get(json_object_get(json, "tensors"), i), "address",
+                                json_integer((json_int_t)addresses[i]));
+    return rkre_graph_create(json, err);
+}
+
 rkre_graph *rkre_graph_without_names(const rkre_graph *graph, rkre_error *err)
 {
     json_t *json = json_deep_copy(graph->json);
@@ -242,6 +253,31 @@ uint64_t rkre_shape_count(const rkre_shape *shape)
         if (__builtin_mul_overflow(count, shape->sizes[i], &count) || count > MOST_ELEMENTS)
             count = MOST_ELEMENTS;
     return count;
+}
+
+void rkre_layer_aside(const rkre_layer *layer, rkre_text *text)
+{
+    if (!layer)
+        return;
+    rkre_text_puts(text, " (");
+    rkre_layer_text(layer, text);
+    rkre_text_puts(text, ")");
+}
+
+void rkre_layer_file_stem(const rkre_layer *layer, rkre_text *text)
+{
+    enum {
+        MOST_BYTES = 120
+    };
+    const char *name = *layer->name ? rkre_layer_short_name(layer) : layer->op;
+    bool gap = true;
+    rkre_text_printf(text, "%03u", layer->index);
+    for (size_t i = 0; name[i] && i < MOST_BYTES; i++) {
+        bool safe = isascii(name[i]) && (isalnum(name[i]) || strchr(".-", name[i]));
+        if (safe)
+            rkre_text_printf(text, "%s%c", gap ? "_" : "", name[i]);
+        gap = !safe;
+    }
 }
 
 void rkre_shape_text(const rkre_shape *shape, rkre_text *text)

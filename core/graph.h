@@ -90,6 +90,8 @@ rkre_graph *rkre_graph_share(rkre_graph *graph);
 void rkre_graph_free(rkre_graph *graph);
 /* Appends it as the member "graph" of an open JSON object. */
 void rkre_graph_put(const rkre_graph *graph, rkre_text *text);
+/* A copy in which the tensors lie at `addresses`; at 0, nowhere. */
+rkre_graph *rkre_graph_placed(const rkre_graph *graph, const uint64_t *addresses, rkre_error *err);
 /* A copy in which no layer or tensor has a name. */
 rkre_graph *rkre_graph_without_names(const rkre_graph *graph, rkre_error *err);
 
@@ -103,6 +105,10 @@ double rkre_layer_number(const rkre_layer *layer, const char *name, double other
 const char *rkre_layer_string(const rkre_layer *layer, const char *name, const char *otherwise);
 /* Appends "layer 3 ConvRelu /model.1/conv/Conv", fit for a terminal. */
 void rkre_layer_text(const rkre_layer *layer, rkre_text *text);
+/* Appends " (layer 3 ConvRelu /model.1/conv/Conv)", unless `layer` is NULL. */
+void rkre_layer_aside(const rkre_layer *layer, rkre_text *text);
+/* Appends "003_model.1_conv_Conv", which is safe as a file's name. */
+void rkre_layer_file_stem(const rkre_layer *layer, rkre_text *text);
 /* The name without the "Conv:" that the compiler puts before it. */
 const char *rkre_layer_short_name(const rkre_layer *layer);
 

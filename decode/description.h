@@ -12,5 +12,7 @@ void rkre_step_gist(const rkre_step *step, rkre_text *text);
 /* Appends "out = sat8(lut((conv * 16668 - 33336) >> 8))". False, with nothing added, for a task
  * that computes nothing in the DPU, or whose chip's stages are not all known. */
 bool rkre_step_pipeline(const rkre_step *step, rkre_text *text);
+/* Whether its values go through the lookup tables. */
+bool rkre_step_uses_lut(const rkre_step *step);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
+#include "decode/layers.h"
 #include "diff/compare/differ.h"
 
 const char *rkre_diff_part_name(rkre_diff_part part)
@@ -16,6 +17,14 @@ const char *rkre_diff_part_name(rkre_diff_part part)
 bool rkre_differ_wants(const rkre_differ *d, rkre_diff_part part)
 {
     return !d->options->parts || d->options->parts >> part & 1;
+}
+
+bool rkre_differ_is_chosen(const rkre_differ *d)
+{
+    const bool *const *layers = d->options->layers;
+    return (!layers[0] && !layers[1]) ||
+           (layers[0] && rkre_layer_is_chosen(layers[0], d->places[0].layer)) ||
+           (layers[1] && rkre_layer_is_chosen(layers[1], d->places[1].layer));
 }
 
 void rkre_differ_skip(rkre_differ *d, rkre_diff_part part, const char *why)
@@ -46,7 +55,7 @@ void rkre_differ_report(rkre_differ *d, rkre_diff_part part, const rkre_field *f
     for (size_t i = 0; i < RKRE_COUNT(texts); i++)
         if (texts[i]->failed)
             rkre_differ_out_of_memory(d);
-    if (d->status == 0 && rkre_differ_wants(d, part)) {
+    if (d->status == 0 && rkre_differ_wants(d, part) && rkre_differ_is_chosen(d)) {
         d->totals->differences++;
         d->status = d->options->report(d->options->context, &difference, d->err);
     }
@@ -101,7 +110,7 @@ static bool match_dictionaries(rkre_differ *d)
     for (size_t i = 0; i < count; i++)
         d->counterparts[i] = rkre_dict_field(d->sides[1].dict, fields[i].full_name, NULL);
     rkre_differ_skip(d, RKRE_DIFF_FIELDS, "some exist on one SoC only");
-    d->places[0] = d->places[1] = (rkre_diff_place){-1, -1, -1, 0};
+    d->places[0] = d->places[1] = (rkre_diff_place){-1, -1, -1, 0, NULL};
     rkre_text_puts(&d->name, "soc");
     rkre_text_puts(&d->values[0], a->name);
     rkre_text_puts(&d->values[1], b->name);
@@ -118,6 +127,7 @@ static int read_side(rkre_differ *d, int side, rkre_reader *reader, const rkre_d
         return -1;
     d->totals->submits[side] = outline->submit_count;
     d->totals->tasks[side] = outline->task_count;
+    d->totals->traffic[side] = outline->traffic;
     d->unknown |= outline->unknown;
     if (!(d->partners[side] = calloc(outline->buffer_count + 1, sizeof *d->partners[side])))
         return rkre_fail_memory(d->err);

@@ -3,9 +3,7 @@
 #ifndef RKRE_DIFF_COMPARE_H
 #define RKRE_DIFF_COMPARE_H
 
-#include "core/reader.h"
-#include "core/text.h"
-#include "dict/dict.h"
+#include "decode/traffic.h"
 
 typedef enum rkre_diff_part {
     RKRE_DIFF_TASKS,     /* tasks with no counterpart */
@@ -26,8 +24,9 @@ const char *rkre_diff_part_name(rkre_diff_part part);
 /* Where a difference lies in one capture. Each is -1 where it does not apply. */
 typedef struct rkre_diff_place {
     int64_t submit, core;
-    int64_t task;   /* its index in the task buffer, as `dump` shows it */
-    uint64_t count; /* of tasks from there on */
+    int64_t task;            /* its index in the task buffer, as `dump` shows it */
+    uint64_t count;          /* of tasks from there on */
+    const rkre_layer *layer; /* of the first of them, or NULL */
 } rkre_diff_place;
 
 /* Index 0 is of capture A and 1 of B. Strings are safe to print, and last for the call. */
@@ -43,6 +42,9 @@ typedef struct rkre_difference {
 
 typedef struct rkre_diff_options {
     uint32_t parts; /* a bit for each rkre_diff_part to compare; 0 for all */
+    /* By side, the layers whose tasks are compared; NULL for all. Differences of submits and
+     * buffers belong to no layer, and are then left out. */
+    const bool *layers[2];
     /* Returns 0, or -1 to fail. */
     int (*report)(void *context, const rkre_difference *difference, rkre_error *err);
     void *context;
@@ -52,6 +54,7 @@ typedef struct rkre_diff_totals {
     uint64_t submits[2], tasks[2];
     uint64_t pairs, differing_pairs; /* of tasks */
     uint64_t differences;
+    rkre_traffic traffic[2];
     /* For each part that was asked for and could not be compared in full, why; else NULL. */
     const char *skipped[RKRE_DIFF_PART_COUNT];
 } rkre_diff_totals;

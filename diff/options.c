@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/util.h"
+#include "decode/layers.h"
 
 static uint32_t parts_named(const char *name, size_t length)
 {
@@ -45,6 +46,13 @@ int rkre_diff_choose_parts(const rkre_option *options, uint32_t *parts, rkre_err
         return -1;
     *parts = (only ? only : (1U << RKRE_DIFF_PART_COUNT) - 1) & ~ignored;
     return *parts ? 0 : rkre_fail(err, "--ignore: no part is left to compare");
+}
+
+int rkre_diff_choose_layers(const rkre_option *options, rkre_reader *const readers[2],
+                            bool *layers[2], rkre_error *err)
+{
+    bool in_b = rkre_layers_choose(options, readers[1], &layers[1], NULL) == 0;
+    return rkre_layers_choose(options, readers[0], &layers[0], err) == 0 || in_b ? 0 : -1;
 }
 
 int rkre_allow_read(const rkre_option *options, const rkre_dict *dict, rkre_allow_list *list,

@@ -12,6 +12,9 @@ enum {
 
 /* --only and --ignore. */
 int rkre_diff_choose_parts(const rkre_option *options, uint32_t *parts, rkre_error *err);
+/* --layer, of each side that has layers. The caller frees both, on failure too. */
+int rkre_diff_choose_layers(const rkre_option *options, rkre_reader *const readers[2],
+                            bool *layers[2], rkre_error *err);
 /* --allow and --allow-file. */
 int rkre_allow_read(const rkre_option *options, const rkre_dict *dict, rkre_allow_list *list,
                     rkre_error *err);

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "core/util.h"
+#include "decode/description.h"
 
 /* One task's share of the tensor. */
 typedef struct tile {
@@ -20,6 +21,8 @@ typedef struct tile {
 typedef struct extraction {
     rkre_reader *reader;
     rkre_operand_role role;
+    bool of_lut, has_lut;
+    rkre_tables tables;
     int64_t task;
     uint32_t submit, domain;
     tile *tiles;
@@ -52,6 +55,10 @@ static int gather_tiles(extraction *x, rkre_cursor *cursor, rkre_error *err)
         const rkre_operation *op = &step->op;
         const rkre_operand *output = &op->operands[RKRE_OPERAND_OUTPUT];
         if (x->task < 0 || (step->task->index == x->task && !x->tile_count)) {
+            if (x->of_lut && (op->loads_lut || rkre_step_uses_lut(step))) {
+                x->has_lut = true;
+                x->tables = *step->tables;
+            }
             if ((ok = RKRE_PUSH(x->tiles, x->tile_count, x->tile_capacity)))
                 x->tiles[x->tile_count - 1] =
                     (tile){step->task->index,
@@ -75,6 +82,14 @@ static int gather_tiles(extraction *x, rkre_cursor *cursor, rkre_error *err)
     return ok ? 0 : rkre_fail_memory(err);
 }
 
+static bool has_task(const rkre_submit *submit, int64_t task)
+{
+    for (size_t i = 0; i < submit->task_count; i++)
+        if (submit->tasks[i].index == task)
+            return true;
+    return task < 0;
+}
+
 static int find_submit(extraction *x, int64_t id, rkre_cursor *cursor, rkre_error *err)
 {
     const rkre_event *event;
@@ -83,7 +98,7 @@ static int find_submit(extraction *x, int64_t id, rkre_cursor *cursor, rkre_erro
         if (event->kind != RKRE_EVENT_SUBMIT)
             continue;
         rkre_cursor_start(cursor, &event->submit, NULL);
-        if (id < 0 || event->submit.id == id) {
+        if (id < 0 ? has_task(&event->submit, x->task) : event->submit.id == id) {
             x->submit = event->submit.id;
             x->domain = event->submit.domain;
             return gather_tiles(x, cursor, err);
@@ -91,6 +106,8 @@ static int find_submit(extraction *x, int64_t id, rkre_cursor *cursor, rkre_erro
         while (rkre_cursor_next(cursor))
             continue;
     }
+    if (got == 0 && id < 0 && x->task >= 0)
+        return rkre_fail(err, "%s: it runs no task %" PRId64, rkre_reader_name(x->reader), x->task);
     if (got == 0 && id < 0)
         return rkre_fail(err, "%s: it has no submit", rkre_reader_name(x->reader));
     return got < 0
@@ -226,13 +243,27 @@ static int copy_tile(const extraction *x, const tile *t, rkre_tensor *tensor, ui
     return 0;
 }
 
+int rkre_extract_lut(const rkre_tables *tables, rkre_tensor *tensor, rkre_error *err)
+{
+    if (!tables->loaded[0] && !tables->loaded[1])
+        return rkre_fail(err, "no task in the file loads the tables");
+    *tensor = (rkre_tensor){
+        RKRE_INT16, 2, {RKRE_TABLE_COUNT, RKRE_TABLE_ENTRIES}, malloc(sizeof tables->entries)};
+    if (!tensor->items)
+        return rkre_fail_memory(err);
+    memcpy(tensor->items, tables->entries, sizeof tables->entries);
+    return 1;
+}
+
 static int read_tensor(extraction *x, rkre_tensor *tensor, rkre_error *err)
 {
     if (!x->tile_count)
         return x->task < 0 ? rkre_fail(err, "it runs no task")
                            : rkre_fail(err, "it runs no task %" PRId64, x->task);
+    if (x->has_lut)
+        return rkre_extract_lut(&x->tables, tensor, err);
     bool used = false;
-    for (size_t i = 0; i < x->tile_count; i++)
+    for (size_t i = 0; !x->of_lut && i < x->tile_count; i++)
         used |= x->tiles[i].operand.used;
     if (!used) {
         rkre_error_set(err, "no such operand is in use");
@@ -254,11 +285,12 @@ static int read_tensor(extraction *x, rkre_tensor *tensor, rkre_error *err)
     return 1;
 }
 
-int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int64_t task,
-                 rkre_operand_role role, rkre_tensor *tensor, rkre_error *err)
+int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int64_t task, int role,
+                 rkre_tensor *tensor, rkre_error *err)
 {
     *tensor = (rkre_tensor){0};
-    extraction x = {.reader = reader, .role = role, .task = task};
+    extraction x = {.reader = reader, .of_lut = role == RKRE_EXTRACT_LUT, .task = task};
+    x.role = x.of_lut ? RKRE_OPERAND_INPUT : (rkre_operand_role)role;
     rkre_cursor *cursor = rkre_cursor_create(dict, err);
     int result = -1;
     if (cursor && rkre_reader_rewind(reader, err) == 0 &&
@@ -266,7 +298,7 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
         result = read_tensor(&x, tensor, err);
         if (result <= 0)
             rkre_error_prefix(err, "%s: submit %u: %s", rkre_reader_name(reader), x.submit,
-                              rkre_operand_name(role));
+                              rkre_extract_name(role));
     }
     if (result <= 0) {
         free(tensor->items);
@@ -277,14 +309,20 @@ int rkre_extract(rkre_reader *reader, const rkre_dict *dict, int64_t submit, int
     return result;
 }
 
-static const char *const GEMM_NAMES[RKRE_OPERAND_COUNT] = {
+static const char *const GEMM_NAMES[RKRE_EXTRACT_ROLES] = {
     [RKRE_OPERAND_INPUT] = "a", [RKRE_OPERAND_WEIGHTS] = "b", [RKRE_OPERAND_OUTPUT] = "c"};
+
+const char *rkre_extract_name(int role)
+{
+    return role == RKRE_EXTRACT_LUT ? "lut" : rkre_operand_name(role);
+}
 
 int rkre_operand_named(const char *name, rkre_error *err)
 {
-    for (int role = 0; role < RKRE_OPERAND_COUNT; role++)
-        if (strcasecmp(name, rkre_operand_name(role)) == 0 ||
+    for (int role = 0; role < RKRE_EXTRACT_ROLES; role++)
+        if (strcasecmp(name, rkre_extract_name(role)) == 0 ||
             (GEMM_NAMES[role] && strcasecmp(name, GEMM_NAMES[role]) == 0))
             return role;
-    return rkre_fail(err, "'%.40s' is not input (a), weights (b), output (c), bs, bn or ew", name);
+    return rkre_fail(err, "'%.40s' is not input (a), weights (b), output (c), bs, bn, ew or lut",
+                     name);
 }

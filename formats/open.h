@@ -3,6 +3,7 @@
 #define RKRE_FORMATS_OPEN_H
 
 #include "core/reader.h"
+#include "core/text.h"
 #include "dict/dict.h"
 
 typedef struct rkre_open_options {
@@ -24,6 +25,9 @@ rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_
 int rkre_open_each(const char *path, const rkre_open_options *options,
                    int (*visit)(void *context, rkre_reader *reader, rkre_error *err), void *context,
                    rkre_error *err);
+
+/* Appends each remark on what an importer had to infer or leave out, after `before`. */
+void rkre_import_notes(const rkre_header *header, const char *before, rkre_text *text);
 
 /* What a reader of "-" is called. */
 #define RKRE_STANDARD_INPUT "standard input"

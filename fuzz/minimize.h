@@ -2,6 +2,7 @@
 #ifndef RKRE_FUZZ_MINIMIZE_H
 #define RKRE_FUZZ_MINIMIZE_H
 
+#include "core/graph.h"
 #include "core/reader.h"
 #include "core/text.h"
 #include "device/device.h"
@@ -35,10 +36,12 @@ typedef struct rkre_culprit {
     const char *part;        /* then "unnamed bits", "target", "word" or "trailer word" */
     uint64_t good, bad;      /* shifted down for a field */
     uint32_t reference;      /* the task that the good value is from */
+    const rkre_layer *layer; /* or NULL */
 } rkre_culprit;
 
 typedef struct rkre_kept {
     uint32_t submit, task;
+    const rkre_layer *layer; /* or NULL */
 } rkre_kept;
 
 /* Starts zeroed. */

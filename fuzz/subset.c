@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/graph.h"
 #include "core/util.h"
 #include "core/word.h"
 
@@ -17,7 +18,12 @@ static bool add_units(rkre_superset *source, size_t event)
             if (!unit)
                 return false;
             rkre_task *task = &submit->tasks[range->tasks + i - submit->tasks];
-            *unit = (rkre_unit){event, submit->id, range->core, task, i + 1 == range->count};
+            *unit = (rkre_unit){event,
+                                submit->id,
+                                range->core,
+                                task,
+                                i + 1 == range->count,
+                                rkre_graph_layer(source->capture.header.graph, submit, task)};
         }
     }
     return true;

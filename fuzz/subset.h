@@ -9,8 +9,9 @@
 typedef struct rkre_unit {
     size_t event; /* its submit's place in the capture */
     uint32_t submit, core;
-    rkre_task *task; /* in the capture; its words may be edited between builds */
-    bool last;       /* of its core's range */
+    rkre_task *task;                /* in the capture; its words may be edited between builds */
+    bool last;                      /* of its core's range */
+    const struct rkre_layer *layer; /* or NULL */
 } rkre_unit;
 
 typedef struct rkre_superset {

@@ -1,4 +1,8 @@
 /* Lint, diff and replay. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "decode/layers.h"
 #include "diff/compare/digest.h"
 #include "diff/options.h"
 #include "lib/handles.h"
@@ -10,12 +14,14 @@ typedef struct lint_call {
     rkre_baseline baseline;
     const char *file;
     bool strict;
+    bool *layers;
 } lint_call;
 
 static void take_finding(void *context, const rkre_finding *finding)
 {
     lint_call *call = context;
-    if (rkre_baseline_accepts_finding(&call->baseline, finding))
+    if (!rkre_layer_is_chosen(call->layers, finding->layer) ||
+        rkre_baseline_accepts_finding(&call->baseline, finding))
         return;
     call->results.failed |= call->strict || finding->severity == RKRE_ERROR;
     rkre_finding_json(finding, call->file, &call->results.json);
@@ -26,7 +32,8 @@ static int lint(lint_call *call, rkre_reader *reader, const rkre_dict *dict,
 {
     rkre_header header = *rkre_reader_header(reader);
     if (rkre_lint_choose_driver(options, &header, err) < 0 ||
-        rkre_baseline_read(options, &call->baseline, err) < 0)
+        rkre_baseline_read(options, &call->baseline, err) < 0 ||
+        rkre_layers_choose(options, reader, &call->layers, err) < 0)
         return -1;
     call->file = rkre_reader_name(reader);
     call->strict = rkre_option_given(options, "strict");
@@ -41,8 +48,10 @@ static int lint(lint_call *call, rkre_reader *reader, const rkre_dict *dict,
 rkre_records *rkre_input_lint(rkre_input *input, const rkre_option *options, rkre_error *err)
 {
     lint_call call = {0};
-    rkre_reader *reader = rkre_input_read(input, options, "driver= ignore= baseline= strict", err);
+    rkre_reader *reader =
+        rkre_input_read(input, options, "driver= ignore= baseline= strict layer=", err);
     int status = reader ? lint(&call, reader, input->dict, options, err) : -1;
+    free(call.layers);
     rkre_baseline_free(&call.baseline);
     rkre_results_close(&call.results, reader);
     return rkre_results_finish(&call.results, status, err);
@@ -51,6 +60,7 @@ rkre_records *rkre_input_lint(rkre_input *input, const rkre_option *options, rkr
 typedef struct diff_call {
     rkre_results results;
     rkre_allow_list allow;
+    bool *layers[2];
 } diff_call;
 
 static int take_difference(void *context, const rkre_difference *difference, rkre_error *err)
@@ -67,6 +77,9 @@ static int diff(diff_call *call, rkre_reader *const readers[2], const rkre_dict 
 {
     rkre_diff_options how = {.report = take_difference, .context = call};
     rkre_diff_totals totals;
+    if (rkre_diff_choose_layers(options, readers, call->layers, err) < 0)
+        return -1;
+    memcpy(how.layers, call->layers, sizeof how.layers);
     if (rkre_diff_choose_parts(options, &how.parts, err) < 0 ||
         rkre_allow_read(options, dicts[0], &call->allow, err) < 0 ||
         rkre_diff(readers, dicts, &how, &totals, err) < 0)
@@ -81,47 +94,31 @@ rkre_records *rkre_input_diff(rkre_input *a, rkre_input *b, const rkre_option *o
     diff_call call = {0};
     const rkre_dict *const dicts[] = {a->dict, b->dict};
     rkre_reader *readers[2] = {
-        rkre_input_read(a, options, "only= ignore= allow= allow-file=", err)};
+        rkre_input_read(a, options, "only= ignore= allow= allow-file= layer=", err)};
     readers[1] = readers[0] ? rkre_reader_another(b->original, err) : NULL;
     int status = readers[1] ? diff(&call, readers, dicts, options, err) : -1;
+    free(call.layers[0]);
+    free(call.layers[1]);
     rkre_allow_free(&call.allow);
     rkre_results_close(&call.results, readers[0]);
     rkre_results_close(&call.results, readers[1]);
     return rkre_results_finish(&call.results, status, err);
 }
 
-static void keep_first_error(void *line, const rkre_finding *finding)
-{
-    if (finding->severity == RKRE_ERROR && !((rkre_text *)line)->length)
-        rkre_finding_line(finding, line);
-}
-
-static int lint_for_hardware(const rkre_replay_setup *run, rkre_error *err)
-{
-    rkre_text first = {0};
-    long errors =
-        rkre_replay_lint(run->device, run->reader, &run->options, keep_first_error, &first, err);
-    if (errors > 0)
-        rkre_error_set(err, "%s: %s; nothing was run, and --force runs it anyway",
-                       rkre_reader_name(run->reader), rkre_text_string(&first));
-    rkre_text_free(&first);
-    return errors ? -1 : 0;
-}
-
 rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options, rkre_error *err)
 {
-    rkre_reader *reader =
-        rkre_input_read(input, options,
-                        "device= driver= driver-version= submit= task= skip-submit= skip-task= "
-                        "set= timeout= strict-model force cores= input= nhwc seed= tensors=",
-                        err);
+    rkre_reader *reader = rkre_input_read(
+        input, options,
+        "device= driver= driver-version= submit= task= skip-submit= skip-task= layer= "
+        "set= timeout= strict-model force cores= input= nhwc seed= tensors=",
+        err);
     if (!reader)
         return NULL;
     rkre_results results = {0};
     rkre_replay_setup run;
     int status = rkre_replay_set_up(&run, reader, input->dict, options, err);
     if (status == 0 && run.needs_lint)
-        status = lint_for_hardware(&run, err);
+        status = rkre_replay_refuse_errors(&run, err);
     if (status == 0 && (status = rkre_replay_run(&run, err)) == 0) {
         rkre_verdicts_json(&run.verdicts, rkre_device_about(run.device), &results.json);
         results.failed = !rkre_verdicts_pass(&run.verdicts);

@@ -2,6 +2,7 @@
 #ifndef RKRE_LINT_LINT_H
 #define RKRE_LINT_LINT_H
 
+#include "core/graph.h"
 #include "core/options.h"
 #include "core/reader.h"
 #include "core/text.h"
@@ -56,6 +57,7 @@ typedef struct rkre_finding {
     const char *field; /* "" when none */
     const char *message, *effect, *fix, *source;
     rkre_outcome outcome;
+    const rkre_layer *layer; /* of the task, or NULL */
 } rkre_finding;
 
 /* Appends "submit 0 task 3: error: MESSAGE [rule]", with no line ending. */

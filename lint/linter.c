@@ -33,6 +33,7 @@ rkre_linter *rkre_linter_create(const rkre_dict *dict, const rkre_header *header
         l->caches = rkre_lint_caches_create();
     }
     if (l && l->cursor && l->caches) {
+        rkre_cursor_set_graph(l->cursor, header->graph);
         l->f = rkre_dict_bindings(dict);
         l->lacks_field = &l->op.lacks_field;
         if (rkre_lint_list_needed(l))
@@ -81,6 +82,7 @@ static void report(rkre_linter *l, rule_id id, rkre_severity worst, const rkre_f
         .fix = rule->fix,
         .source = rule->source,
         .outcome = rule->outcome,
+        .layer = l->step ? l->step->layer : NULL,
     };
     l->errors += finding.severity == RKRE_ERROR;
     if (l->sink)

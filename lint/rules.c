@@ -7,6 +7,7 @@
 #include "core/members.h"
 #include "core/output.h"
 #include "core/util.h"
+#include "decode/layers.h"
 #include "lint/check.h"
 
 static const char *const SEVERITIES[] = {"warning", "error", NULL};
@@ -103,6 +104,7 @@ void rkre_finding_line(const rkre_finding *finding, rkre_text *text)
     rkre_text_printf(text, "submit %u", finding->submit);
     if (finding->task >= 0)
         rkre_text_printf(text, " task %lld", (long long)finding->task);
+    rkre_layer_aside(finding->layer, text);
     rkre_text_printf(text, ": %s: ", rkre_severity_name(finding->severity));
     if (finding->field[0]) {
         rkre_text_safe(text, finding->field);
@@ -120,6 +122,7 @@ void rkre_finding_json(const rkre_finding *f, const char *file, rkre_text *text)
     rkre_put(text, "core", RKRE_OR_NULL(f->task >= 0, f->core), "task",
              RKRE_OR_NULL(f->task >= 0, f->task), "field", RKRE_OR_NULL(f->field[0], f->field),
              "message", f->message);
+    rkre_layer_put(f->layer, text);
     rkre_put(text, "effect", f->effect, "fix", f->fix, "source", f->source);
     rkre_end_line(text);
 }

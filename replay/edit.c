@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/util.h"
+#include "decode/layers.h"
 
 static bool is_amount(uint64_t word)
 {
@@ -157,7 +158,10 @@ static int add_range(const rkre_header *header, const rkre_range *range,
     size_t count = 0;
     bool grown = false;
     for (size_t i = 0; i < range->count; i++) {
-        if (options->select && !options->select(options->context, to->id, range->tasks[i].index))
+        if ((options->select &&
+             !options->select(options->context, to->id, range->tasks[i].index)) ||
+            !rkre_layer_is_chosen(options->layers,
+                                  rkre_graph_layer(header->graph, to, &range->tasks[i])))
             continue;
         if (copy_task(header, &range->tasks[i], options->patch_count, &tasks[count++], err) < 0)
             return -1;

@@ -238,6 +238,7 @@ int rkre_infer(rkre_device *device, const rkre_rknn *model, unsigned cores,
     if (status < 0 && model->shape_count > 1)
         rkre_error_prefix(err, "the inputs fit none of its %zu shapes; in the first",
                           model->shape_count);
+    verdicts->graph = rkre_graph_share((other ? other : model)->graph);
     rkre_network *network =
         status == 0 ? rkre_network_load(device, other ? other : model, cores, options, err) : NULL;
     status = network ? run_once(&run, network, files, verdicts, err) : -1;

@@ -17,7 +17,7 @@ static int find_footprint(rkre_cursor *cursor, const rkre_memory *memory, const 
     for (const rkre_step *step; (step = rkre_cursor_next(cursor));) {
         for (const rkre_access *a = step->accesses; a < step->accesses + step->access_count; a++) {
             rkre_written entry = {step->task->index, step->core, step->op.kind == RKRE_OP_GEMM,
-                                  *a->operand};
+                                  *a->operand, step->layer};
             if (!footprint->stray.operand.field && !a->buffer)
                 footprint->stray = entry;
             if (!rkre_spans_add(a->written ? &footprint->writes : &footprint->reads, a->span) ||

@@ -163,6 +163,7 @@ static void draw_map(scan *s, size_t position)
     mismatch->position = position;
     mismatch->task = written->task;
     mismatch->core = written->core;
+    mismatch->layer = written->layer;
     mismatch->dtype = s->operand->dtype;
     mismatch->rows = s->operand->height * s->operand->width;
     mismatch->columns = s->operand->channels;

@@ -24,6 +24,7 @@ typedef struct rkre_mismatch {
     bool in_task;
     size_t position; /* in `written` */
     uint32_t task, core;
+    const rkre_layer *layer;
     rkre_dtype dtype;
     uint32_t row, column; /* pixel and channel, within the task */
     uint32_t recorded_bits, replayed_bits;

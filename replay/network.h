@@ -20,8 +20,8 @@ typedef struct rkre_network rkre_network;
 /* Fails, with their names, if the model leaves layers to the CPU that do more than copy. */
 int rkre_network_check(const rkre_rknn *model, rkre_error *err);
 
-/* Places and relocates the program for `cores`. Of `options`, only the patches and the timeout
- * count. The device and the model must outlive the result. */
+/* Places and relocates the program for `cores`. Of `options`, only the patches, the timeout and the
+ * watch count. The device and the model must outlive the result. */
 rkre_network *rkre_network_load(rkre_device *device, const rkre_rknn *model, unsigned cores,
                                 const rkre_replay_options *options, rkre_error *err);
 void rkre_network_free(rkre_network *network);

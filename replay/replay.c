@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
-#include "replay/job.h"
+#include "replay/stepper.h"
 #include "replay/survey.h"
 
 enum {
@@ -16,6 +16,7 @@ enum {
 struct rkre_replayer {
     rkre_replay_context context;
     rkre_survey survey;
+    rkre_stepper *stepper;    /* only for a watch */
     rkre_replay_job *waiting; /* for their recorded outputs */
     /* What the captured device wrote since the last outputs event. */
     struct change {
@@ -52,6 +53,8 @@ static void forget_run(rkre_replayer *replayer)
     }
     rkre_placement_reset(&context->placement);
     rkre_survey_free(&replayer->survey);
+    rkre_stepper_free(replayer->stepper);
+    replayer->stepper = NULL;
     rkre_cursor_free(context->cursor);
     rkre_cursor_free(context->unpatched_cursor);
     context->cursor = context->unpatched_cursor = NULL;
@@ -93,12 +96,16 @@ static int on_submit(rkre_replayer *replayer, const char *name, const rkre_submi
      */
     if (error && *error != ETIMEDOUT && *error != EINTR && *error != EOPNOTSUPP)
         return GO_ON;
+    if (replayer->stepper && rkre_stepper_is_done(replayer->stepper, submit))
+        return STOP;
     rkre_replay_job *job = calloc(1, sizeof *job);
     if (!job)
         return rkre_fail_memory(err);
     job->replayed.recorded_error = error ? (int32_t)*error : 0;
     job->replayed.has_outputs = rkre_map_get(&replayer->survey.with_outputs, submit->id) != NULL;
-    int ran = rkre_replay_job_run(&replayer->context, submit, job, err);
+    int ran = replayer->stepper
+                  ? rkre_stepper_run(replayer->stepper, &replayer->context, submit, job, err)
+                  : rkre_replay_job_run(&replayer->context, submit, job, err);
     if (ran <= 0) {
         free_job(job);
         return ran < 0 ? rkre_fail_in(err, "%s: submit %u", name, submit->id) : GO_ON;
@@ -202,6 +209,9 @@ static int start_run(rkre_replayer *replayer, rkre_reader *reader,
                          rkre_reader_name(reader), device->soc->title);
     if (rkre_survey_read(reader, device->dict, &replayer->survey, err) < 0 ||
         !(context->cursor = rkre_cursor_create(device->dict, err)))
+        return -1;
+    rkre_cursor_set_graph(context->cursor, context->header->graph);
+    if (options->watch && !(replayer->stepper = rkre_stepper_create(reader, err)))
         return -1;
     if (options->prefill && options->patch_count &&
         !(context->unpatched_cursor = rkre_cursor_create(device->dict, err)))

@@ -25,7 +25,19 @@ typedef struct rkre_written {
     uint32_t task, core;
     bool gemm;
     rkre_operand operand;
+    const rkre_layer *layer; /* or NULL */
 } rkre_written;
+
+/* An output of a layer, as it is stored; see core/stored.h. Lasts for the call of a visitor. */
+typedef struct rkre_layer_tensor {
+    const rkre_layer *layer;
+    size_t position; /* among the layer's outputs */
+    const rkre_graph_tensor *tensor;
+    const uint8_t *bytes;
+    uint64_t size;
+} rkre_layer_tensor;
+
+typedef int rkre_tensor_visitor(void *context, const rkre_layer_tensor *found, rkre_error *err);
 
 /* What one submit did. Lasts for the call of `observe`. */
 typedef struct rkre_replayed {
@@ -55,6 +67,7 @@ typedef struct rkre_replay_options {
     /* Which tasks run; NULL for all. The chain is linked anew around those left out, and the
      * recorded outputs of a submit that is left out whole stand in for it. */
     bool (*select)(void *context, uint32_t submit, uint32_t task);
+    const bool *layers; /* and of those, the tasks of these layers; NULL for all */
     const rkre_patch *patches;
     size_t patch_count;
     uint32_t timeout_ms;  /* 0 for the capture's */
@@ -69,6 +82,9 @@ typedef struct rkre_replay_options {
     int (*observe)(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
                    rkre_error *err);
     void *context;
+    /* With this, only a network's first inference runs, and a layer at a time. */
+    rkre_tensor_visitor *watch;
+    void *watch_context;
 } rkre_replay_options;
 
 /* A replayer keeps its device buffers from one run to the next, so repeated runs are cheap. */

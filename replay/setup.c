@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/members.h"
+#include "decode/layers.h"
 #include "formats/open.h"
 #include "replay/patch.h"
 
@@ -36,8 +37,10 @@ static int read_options(rkre_replay_setup *run, const rkre_option *options, cons
         read_set(run, options, "submit", &run->submits, err) < 0 ||
         read_set(run, options, "task", &run->tasks, err) < 0 ||
         read_set(run, options, "skip-submit", &run->skipped_submits, err) < 0 ||
-        read_set(run, options, "skip-task", &run->skipped_tasks, err) < 0)
+        read_set(run, options, "skip-task", &run->skipped_tasks, err) < 0 ||
+        rkre_layers_choose(options, run->reader, &run->layers, err) < 0)
         return -1;
+    run->options.layers = run->layers;
     run->options.timeout_ms = (uint32_t)timeout;
     run->options.context = run;
     if (!(run->options.patches = run->patches =
@@ -89,7 +92,7 @@ static int refuse_any(const rkre_option *options, const char *const *names, cons
 static int open_model(rkre_replay_setup *run, const rkre_option *options, const rkre_dict *dict,
                       rkre_error *err)
 {
-    static const char *const of_models[] = {"input", "nhwc", "tensors", "seed", "cores", NULL};
+    static const char *const of_models[] = {"input", "nhwc", "seed", "cores", NULL};
     static const char *const of_captures[] = {"submit", "task", "skip-submit", "skip-task", NULL};
     const char *path = rkre_reader_name(run->reader);
     const rkre_header *header = rkre_reader_header(run->reader);
@@ -97,6 +100,7 @@ static int open_model(rkre_replay_setup *run, const rkre_option *options, const 
     rkre_rknn *model = NULL;
     if (!strcmp(header->source, "rknn") && stat(path, &about) == 0 && S_ISREG(about.st_mode))
         model = rkre_rknn_open(path, NULL);
+    run->files.folder = rkre_option_value(options, "tensors");
     if (!model)
         return refuse_any(options, of_models, "is for a .rknn model in a plain file", err);
     run->model = model;
@@ -128,20 +132,43 @@ int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_d
     return open_device(run, options, rkre_dict_folder(dict), err);
 }
 
+static void keep_first_error(void *line, const rkre_finding *finding)
+{
+    if (finding->severity == RKRE_ERROR && !((rkre_text *)line)->length)
+        rkre_finding_line(finding, line);
+}
+
+int rkre_replay_refuse_errors(const rkre_replay_setup *run, rkre_error *err)
+{
+    rkre_text first = {0};
+    long errors =
+        rkre_replay_lint(run->device, run->reader, &run->options, keep_first_error, &first, err);
+    if (errors > 0)
+        rkre_error_set(err, "%s: %s; nothing was run, and --force runs it anyway",
+                       rkre_reader_name(run->reader), rkre_text_string(&first));
+    rkre_text_free(&first);
+    return errors ? -1 : 0;
+}
+
 int rkre_replay_run(rkre_replay_setup *run, rkre_error *err)
 {
+    if (run->model && run->options.layers)
+        return rkre_fail(err, "--layer is for a capture; a model runs whole");
     if (run->model)
         return rkre_infer(run->device, run->model, run->cores, &run->options, &run->files,
                           &run->verdicts, err) < 0
                    ? rkre_fail_in(err, "%s", rkre_reader_name(run->reader))
                    : 0;
+    if (run->files.folder && !run->options.watch)
+        return rkre_fail(
+            err, "--tensors is for a .rknn model; `rkre layers --tensors` takes a capture too");
     if (rkre_replay_judge(run->device, run->reader, &run->options, &run->verdicts, err) < 0)
         return -1;
     if (run->verdicts.count)
         return 0;
     return rkre_fail(err, "%s: %s", rkre_reader_name(run->reader),
-                     run->options.select ? "none of its tasks is chosen"
-                                         : "it has no job to replay");
+                     run->options.select || run->options.layers ? "none of its tasks is chosen"
+                                                                : "it has no job to replay");
 }
 
 void rkre_replay_setup_free(rkre_replay_setup *run)
@@ -152,6 +179,7 @@ void rkre_replay_setup_free(rkre_replay_setup *run)
         rkre_reader_free(run->reader);
     rkre_rknn_free(run->model);
     free(run->patches);
+    free(run->layers);
     free(run->submits.ranges);
     free(run->tasks.ranges);
     free(run->skipped_submits.ranges);

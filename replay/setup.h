@@ -14,6 +14,7 @@ typedef struct rkre_replay_setup {
     rkre_replay_options options;
     rkre_verdicts verdicts;
     rkre_patch *patches;
+    bool *layers;
     rkre_number_set submits, tasks, skipped_submits, skipped_tasks;
     /* Of a .rknn model, else NULL. `reader` is then its program for `cores`, and the setup's own.
      */
@@ -25,6 +26,8 @@ typedef struct rkre_replay_setup {
 /* Opens the device. Free `run` afterwards, on failure too. */
 int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,
                        const rkre_option *options, rkre_error *err);
+/* Lints it for the device, and fails with the first error. */
+int rkre_replay_refuse_errors(const rkre_replay_setup *run, rkre_error *err);
 /* Fills the verdicts. For a capture, having none is an error. */
 int rkre_replay_run(rkre_replay_setup *run, rkre_error *err);
 void rkre_replay_setup_free(rkre_replay_setup *run);

@@ -11,6 +11,7 @@ enum {
 
 typedef struct judge {
     const rkre_replay_options *options; /* the caller's */
+    const rkre_header *header;
     rkre_verdicts *verdicts;
     bool found_mismatch;
     size_t to_fill; /* how many of the first submits are worth a second run */
@@ -43,6 +44,7 @@ int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *resul
     verdict->kind = result->end == RKRE_JOB_HUNG      ? RKRE_VERDICT_HUNG
                     : result->end == RKRE_JOB_REFUSED ? RKRE_VERDICT_REFUSED
                                                       : RKRE_VERDICT_UNSUPPORTED;
+    verdict->layer = layer;
     rkre_text text = {0};
     if (layer)
         rkre_layer_text(layer, &text);
@@ -52,15 +54,20 @@ int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *resul
     return verdict->reason ? 0 : rkre_fail_memory(err);
 }
 
-static int record_failure(rkre_verdict *verdict, const rkre_replayed *replayed, rkre_error *err)
+static int record_failure(const rkre_header *header, rkre_verdict *verdict,
+                          const rkre_replayed *replayed, rkre_error *err)
 {
     const rkre_job_result *result = &replayed->result;
-    /* With several cores, the counter does not say whose it is. */
-    uint32_t mask = replayed->submit->core_mask;
-    if (result->end != RKRE_JOB_REFUSED && !(mask & (mask - 1)) &&
-        result->task_counter < replayed->submit->task_count)
-        verdict->task = replayed->submit->tasks[result->task_counter].index;
-    return rkre_verdict_set_failure(verdict, result, NULL, err) < 0 ? -1 : 1;
+    /* With several cores, the counter does not say whose it is; but they are in one layer. */
+    const rkre_submit *submit = replayed->submit;
+    const rkre_task *task =
+        result->end != RKRE_JOB_REFUSED && result->task_counter < submit->task_count
+            ? &submit->tasks[result->task_counter]
+            : NULL;
+    if (task && !(submit->core_mask & (submit->core_mask - 1)))
+        verdict->task = task->index;
+    const rkre_layer *layer = task ? rkre_graph_layer(header->graph, submit, task) : NULL;
+    return rkre_verdict_set_failure(verdict, result, layer, err) < 0 ? -1 : 1;
 }
 
 static int observe_results(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
@@ -76,7 +83,7 @@ static int observe_results(void *context, rkre_replayer *replayer, const rkre_re
     verdict->hung_in_capture = replayed->recorded_error != 0;
     verdict->inputs_missing = replayed->inputs_missing;
     if (replayed->result.end != RKRE_JOB_DONE)
-        return record_failure(verdict, replayed, err);
+        return record_failure(j->header, verdict, replayed, err);
 
     rkre_byte_tally comparison = {0};
     if (replayed->has_outputs)
@@ -104,6 +111,7 @@ static void find_silent_task(rkre_verdict *verdict, rkre_replayer *replayer,
             unwritten == (uint64_t)operand->height * operand->width * operand->channels) {
             verdict->kind = RKRE_VERDICT_UNWRITTEN;
             verdict->task = replayed->written[i].task;
+            verdict->layer = replayed->written[i].layer;
             return;
         }
     }
@@ -143,7 +151,7 @@ int rkre_replay_judge(rkre_device *device, rkre_reader *reader, const rkre_repla
     rkre_replayer *replayer = rkre_replayer_create(device, err);
     if (!replayer)
         return -1;
-    judge j = {options, verdicts, .found_mismatch = false};
+    judge j = {options, rkre_reader_header(reader), verdicts, .found_mismatch = false};
     rkre_replay_options pass = *options;
     pass.select = options->select ? select_as_caller : NULL;
     pass.context = &j;
@@ -152,7 +160,7 @@ int rkre_replay_judge(rkre_device *device, rkre_reader *reader, const rkre_repla
     int result = rkre_replayer_run(replayer, reader, &pass, err);
     /* A board that has just hung is not asked for more. */
     bool all_finished = verdicts->count && !verdicts->items[verdicts->count - 1].reason;
-    if (result == 0 && j.to_fill && all_finished) {
+    if (result == 0 && j.to_fill && all_finished && !options->watch) {
         pass.prefill = true;
         pass.fill = FILL;
         pass.observe = observe_fill;
@@ -167,5 +175,6 @@ void rkre_verdicts_free(rkre_verdicts *verdicts)
     for (size_t i = 0; i < verdicts->count; i++)
         free(verdicts->items[i].reason);
     free(verdicts->items);
+    rkre_graph_free(verdicts->graph);
     *verdicts = (rkre_verdicts){0};
 }

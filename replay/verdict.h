@@ -22,13 +22,15 @@ typedef struct rkre_verdict {
     uint64_t compared, differing; /* bytes */
     int64_t task;                 /* that hung or wrote nothing; -1 when not known */
     bool hung_in_capture, inputs_missing;
-    char *reason; /* the device's, or NULL */
+    char *reason;            /* the device's, or NULL */
+    const rkre_layer *layer; /* where it stopped or wrote nothing, or NULL */
 } rkre_verdict;
 
 typedef struct rkre_verdicts {
     rkre_verdict *items; /* in the order in which the jobs ended */
     size_t count, capacity;
     rkre_mismatch mismatch; /* of the first that is different */
+    rkre_graph *graph;      /* of a model, kept for the layers' sake */
 } rkre_verdicts;
 
 /* "same", "different" and so on. */

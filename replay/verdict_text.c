@@ -4,6 +4,7 @@
 
 #include "core/output.h"
 #include "core/util.h"
+#include "decode/layers.h"
 #include "npu/assumed.h"
 #include "replay/verdict.h"
 
@@ -46,11 +47,12 @@ static void describe_mismatch(const rkre_mismatch *mismatch, rkre_text *text)
                          mismatch->buffer, mismatch->offset);
         return;
     }
+    rkre_text_printf(text, "  first in task %u on core %u", mismatch->task, mismatch->core);
+    rkre_layer_aside(mismatch->layer, text);
     rkre_text_printf(text,
-                     "  first in task %u on core %u, row %u, column %u (buf%u+0x%" PRIx64 "): "
+                     ", row %u, column %u (buf%u+0x%" PRIx64 "): "
                      "recorded %.9g (0x%x), replayed %.9g (0x%x)\n",
-                     mismatch->task, mismatch->core, mismatch->row, mismatch->column,
-                     mismatch->buffer, mismatch->offset,
+                     mismatch->row, mismatch->column, mismatch->buffer, mismatch->offset,
                      value_of(mismatch, mismatch->recorded_bits), mismatch->recorded_bits,
                      value_of(mismatch, mismatch->replayed_bits), mismatch->replayed_bits);
     rkre_text_printf(text, "  %" PRIu64 " of that task's %" PRIu64 " %s elements differ",
@@ -75,6 +77,7 @@ static void describe_failure(const rkre_verdict *verdict, rkre_text *text)
             verdict->inputs_missing ? "; it reads memory that the capture may not hold" : "");
     } else if (verdict->kind == RKRE_VERDICT_UNWRITTEN) {
         rkre_text_printf(text, ": the output of task %" PRId64 " was never written", verdict->task);
+        rkre_layer_aside(verdict->layer, text);
     } else {
         if (verdict->task >= 0)
             rkre_text_printf(text, " at task %" PRId64, verdict->task);
@@ -141,6 +144,7 @@ static void put_mismatch(const rkre_mismatch *m, rkre_text *text)
     if (m->in_task) {
         rkre_put(text, "task", m->task, "core", m->core, "row", m->row, "column", m->column,
                  "dtype", rkre_dtype_name(m->dtype));
+        rkre_layer_put(m->layer, text);
         rkre_put(text, "recorded", value_of(m, m->recorded_bits), "recorded_bits",
                  rkre_hex(m->recorded_bits, 1), "replayed", value_of(m, m->replayed_bits),
                  "replayed_bits", rkre_hex(m->replayed_bits, 1));
@@ -166,6 +170,7 @@ void rkre_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *d
         rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
                  RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
                  RKRE_IF(v->reason, v->reason));
+        rkre_layer_put(v->layer, text);
         rkre_assumed_put(device->assumed, text);
         if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {
             put_mismatch(&verdicts->mismatch, text);

@@ -7,8 +7,11 @@
 #include "core/util.h"
 #include "decode/address.h"
 #include "decode/description.h"
+#include "decode/layers.h"
 #include "lint/lint.h"
 #include "report/rows.h"
+
+#define TASK_COLUMNS "submit,core,task,summary,word_count,input,weights,output"
 
 enum {
     MOST_FINDINGS = 20000 /* that a page lists; the rest are only counted */
@@ -95,7 +98,15 @@ static void tell_task(teller *t, const rkre_step *step)
                               &t->text);
         rkre_row_built(rows, rkre_operand_name(listed[i]), &t->text);
     }
+    const rkre_layer *layer = step->layer;
+    if (rkre_reader_header(t->reader)->graph)
+        rkre_row_put(rows, "layer", RKRE_IF(layer, layer->index));
+    if (rkre_reader_header(t->reader)->graph && rows->report->form == RKRE_REPORT_CSV)
+        rkre_row_put(rows, "op", RKRE_IF(layer, layer->op), "layer_name",
+                     RKRE_IF(layer, layer->name));
     if (rows->report->form == RKRE_REPORT_PAGE) {
+        if (rkre_step_pipeline(step, &t->text))
+            rkre_row_built(rows, "pipeline", &t->text);
         rkre_row_put(rows, "kind", op->kind);
         put_extents(step, &rows->line);
         put_changes(t, step->task, &rows->line);
@@ -157,11 +168,34 @@ static void tell_notes(teller *t)
     rkre_row_note(&t->rows, "", t->text.bytes);
 }
 
+static int tell_layers(teller *t, rkre_error *err)
+{
+    if (!rkre_reader_header(t->reader)->graph || t->rows.report->form == RKRE_REPORT_CSV)
+        return 0;
+    rkre_layer_table table;
+    int status = rkre_layer_table_read(&table, t->reader, t->rows.dict, err);
+    for (size_t i = 0; status == 0 && i < table.graph->layer_count; i++) {
+        rkre_row_start(&t->rows, "layer");
+        rkre_layer_table_put(&table, i, &t->rows.line);
+        rkre_row_end(&t->rows);
+    }
+    if (table.inferences > 1)
+        rkre_text_printf(&t->text, "the layers' figures are the sums of %" PRIu64 " inferences",
+                         table.inferences);
+    rkre_row_note(&t->rows, "", t->text.bytes);
+    rkre_text_reset(&t->text);
+    rkre_layer_table_free(&table);
+    return status < 0 ? -1 : rkre_reader_rewind(t->reader, err);
+}
+
 static int tell_events(teller *t, rkre_error *err)
 {
     const rkre_event *event;
     int more;
     rkre_row_capture(&t->rows, t->reader);
+    rkre_cursor_set_graph(t->cursor, rkre_reader_header(t->reader)->graph);
+    if (tell_layers(t, err) < 0)
+        return -1;
     while ((more = rkre_reader_next(t->reader, &event, err)) > 0) {
         if (event->kind == RKRE_EVENT_BUFFER || event->kind == RKRE_EVENT_FREE)
             tell_buffer(t, event);
@@ -190,9 +224,11 @@ static int tell_events(teller *t, rkre_error *err)
 int rkre_report_capture(const rkre_report *report, const rkre_dict *dict, rkre_reader *reader,
                         rkre_error *err)
 {
+    const rkre_graph *graph = rkre_reader_header(reader)->graph;
     teller t = {
-        .rows = {report, dict, .script = "report/page/capture.js", .table = "task",
-                 .columns = "submit,core,task,summary,word_count,input,weights,output"},
+        .rows = {report, dict, .scripts = {"report/page/network.js", "report/page/capture.js"},
+                 .table = "task",
+                 .columns = graph ? TASK_COLUMNS ",layer,op,layer_name" : TASK_COLUMNS},
         .reader = reader,
     };
     rkre_report_rows_start(&t.rows, rkre_reader_name(reader));

@@ -1,6 +1,7 @@
 /* The rows of a diff: each difference, and totals. */
 #include <jansson.h>
 
+#include "decode/layers.h"
 #include "diff/compare.h"
 #include "report/rows.h"
 
@@ -44,6 +45,8 @@ static int tell_difference(void *context, const rkre_difference *difference, rkr
                      keys[side][3], difference->values[side]);
     }
     rkre_row_put(&t->rows, "detail", difference->detail);
+    if (t->rows.report->form != RKRE_REPORT_CSV)
+        rkre_layer_put(difference->places[!difference->places[0].layer].layer, &t->rows.line);
     rkre_row_end(&t->rows);
     return 0;
 }
@@ -82,6 +85,10 @@ static int tell(teller *t, const rkre_dict *const dicts[2], rkre_reader *const r
     if (rkre_diff(readers, dicts, &options, &totals, err) < 0)
         return -1;
     for (int side = 0; side < 2; side++) {
+        rkre_text traffic = {0};
+        rkre_traffic_text(&totals.traffic[side], &traffic);
+        rkre_row(&t->rows, "traffic", "about", side ? "B" : "A", "text", &traffic);
+        rkre_text_free(&traffic);
         rkre_row_notes(&t->rows, side ? "B" : "A", readers[side]);
         rkre_row_note(&t->rows, side ? "B" : "A", rkre_reader_cut(readers[side]));
     }
@@ -94,7 +101,7 @@ int rkre_report_diff(const rkre_report *report, const rkre_dict *const dicts[2],
                      rkre_reader *const readers[2], rkre_error *err)
 {
     teller t = {
-        .rows = {report, dicts[0], .script = "report/page/diff.js", .table = "difference",
+        .rows = {report, dicts[0], .scripts = {"report/page/diff.js"}, .table = "difference",
                  .columns = "part,name,a_submit,a_core,a_task,a,b_submit,b_core,b_task,b,detail"},
     };
     char title[512];

@@ -1,10 +1,11 @@
 #include "report/rows.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 
+#include "core/util.h"
 #include "dict/doc/html.h"
+#include "formats/open.h"
 #include "report/reference.h"
 
 static bool is_csv(const rkre_report_rows *rows)
@@ -83,13 +84,11 @@ void rkre_row_note(rkre_report_rows *rows, const char *about, const char *text)
 
 void rkre_row_notes(rkre_report_rows *rows, const char *about, const rkre_reader *reader)
 {
-    const rkre_header *header = rkre_reader_header(reader);
-    json_t *extra = header->extra ? json_loads(header->extra, 0, NULL) : NULL, *note;
-    size_t i;
-    json_array_foreach (json_object_get(extra, "notes"), i, note) {
-        rkre_row_note(rows, about, json_string_value(note));
-    }
-    json_decref(extra);
+    rkre_text notes = {0};
+    rkre_import_notes(rkre_reader_header(reader), "\n", &notes);
+    for (char *rest = notes.bytes; rest;)
+        rkre_row_note(rows, about, strsep(&rest, "\n"));
+    rkre_text_free(&notes);
     rkre_row_note(rows, about, rkre_reader_data_trouble(reader));
 }
 
@@ -125,7 +124,8 @@ static int end_page(rkre_report_rows *rows, rkre_error *err)
         return -1;
     rkre_text_puts(&rows->line, "</script>\n");
     rkre_html_asset(&rows->line, "report/page/report.js");
-    rkre_html_asset(&rows->line, rows->script);
+    for (size_t i = 0; i < RKRE_COUNT(rows->scripts) && rows->scripts[i]; i++)
+        rkre_html_asset(&rows->line, rows->scripts[i]);
     rkre_doc_html_part(rkre_reference_doc(reference), &rows->line);
     rkre_html_end(&rows->line);
     flush(rows, false);

@@ -9,9 +9,9 @@
 typedef struct rkre_report_rows {
     const rkre_report *report;
     const rkre_dict *dict;
-    const char *script;  /* the asset that draws the page */
-    const char *table;   /* the kind of row that CSV holds */
-    const char *columns; /* the heading line of that CSV */
+    const char *scripts[2]; /* the assets that draw the page */
+    const char *table;      /* the kind of row that CSV holds */
+    const char *columns;    /* the heading line of that CSV */
     rkre_text line;
     size_t cells, count;
     bool skipping, failed;

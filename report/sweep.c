@@ -118,7 +118,7 @@ int rkre_report_sweep(const rkre_report *report, const rkre_dict *dict, const rk
                       const char *title, const char *note, rkre_error *err)
 {
     teller t = {
-        .rows = {report, dict, .script = "report/page/sweep.js", .table = "sample"},
+        .rows = {report, dict, .scripts = {"report/page/sweep.js"}, .table = "sample"},
         .frame = rkre_learner_frame(learner),
     };
     t.fields = rkre_learner_fields(learner, &t.field_count);

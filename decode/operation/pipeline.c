@@ -105,3 +105,14 @@ bool rkre_step_pipeline(const rkre_step *step, rkre_text *text)
     rkre_text_puts(text, ")");
     return true;
 }
+
+bool rkre_step_uses_lut(const rkre_step *step)
+{
+    rkre_stages stages = {0};
+    if (step->enable & rkre_block_enable(RKRE_BLOCK_DPU) && step->op.kind != RKRE_OP_LUT_LOAD)
+        rkre_stages_read(step, &stages);
+    for (size_t i = 0; i < stages.terms.count; i++)
+        if (stages.terms.items[i].kind == RKRE_DPU_OP_LUT)
+            return true;
+    return false;
+}

@@ -25,6 +25,8 @@ typedef struct rkre_differ {
 } rkre_differ;
 
 bool rkre_differ_wants(const rkre_differ *d, rkre_diff_part part);
+/* Whether `places` lie in a layer that is compared. */
+bool rkre_differ_is_chosen(const rkre_differ *d);
 /* Notes why a part is not compared in full. */
 void rkre_differ_skip(rkre_differ *d, rkre_diff_part part, const char *why);
 /* Reports and empties the texts. `offset` is a register's, or -1. */

@@ -7,6 +7,7 @@
 
 #include "core/output.h"
 #include "core/util.h"
+#include "decode/layers.h"
 
 enum {
     VARIANTS = 3, /* pairs of values that are shown for one name */
@@ -37,10 +38,12 @@ typedef struct rkre_digest_group {
 static void put_place(rkre_text *text, const char *side, const rkre_diff_place *at,
                       const char *value)
 {
-    rkre_put(text, side,
-             RKRE_OBJECT("value", value, "submit", RKRE_IF(at->submit >= 0, at->submit), "core",
-                         RKRE_IF(at->core >= 0, at->core), "task", RKRE_IF(at->task >= 0, at->task),
-                         "tasks", RKRE_IF(at->count > 1, at->count)));
+    rkre_begin_object(text, side);
+    rkre_put(text, "value", value, "submit", RKRE_IF(at->submit >= 0, at->submit), "core",
+             RKRE_IF(at->core >= 0, at->core), "task", RKRE_IF(at->task >= 0, at->task), "tasks",
+             RKRE_IF(at->count > 1, at->count));
+    rkre_layer_put(at->layer, text);
+    rkre_end_object(text);
 }
 
 void rkre_difference_json(const rkre_difference *difference, const rkre_allowance *allowed,
@@ -63,6 +66,7 @@ static void one_place(const rkre_diff_place *place, rkre_text *text)
     rkre_text_printf(text, "submit %" PRId64, place->submit);
     if (place->task >= 0)
         rkre_text_printf(text, " task %" PRId64, place->task);
+    rkre_layer_aside(place->layer, text);
 }
 
 /* A's place, and B's where that is another. */

@@ -59,10 +59,10 @@ static void split(matcher *m, stretch whole, uint64_t (*key)(const rkre_outline 
 static rkre_diff_place place_of(const rkre_outline *outline, size_t first, size_t count)
 {
     if (!count)
-        return (rkre_diff_place){-1, -1, -1, 0};
+        return (rkre_diff_place){-1, -1, -1, 0, NULL};
     const rkre_outline_task *task = &outline->tasks[first];
     return (rkre_diff_place){outline->submits[task->submit].arguments.id, task->core, task->index,
-                             count};
+                             count, task->layer};
 }
 
 static void pair_tasks(matcher *m, stretch tasks, bool retiled)
@@ -81,7 +81,7 @@ static void pair_tasks(matcher *m, stretch tasks, bool retiled)
         }
         uint64_t before = d->totals->differences;
         rkre_differ_tasks(d, pair, retiled);
-        d->totals->pairs++;
+        d->totals->pairs += rkre_differ_is_chosen(d);
         d->totals->differing_pairs += d->totals->differences > before;
     }
 }
@@ -174,7 +174,7 @@ static void pair_submits(rkre_differ *d, size_t a, size_t b)
 {
     const rkre_outline_submit *const pair[2] = {&d->sides[0].submits[a], &d->sides[1].submits[b]};
     for (int side = 0; side < 2; side++)
-        d->places[side] = (rkre_diff_place){pair[side]->arguments.id, -1, -1, 0};
+        d->places[side] = (rkre_diff_place){pair[side]->arguments.id, -1, -1, 0, NULL};
     rkre_differ_submits(d, pair);
 }
 
@@ -183,7 +183,7 @@ static void report_submits(rkre_differ *d, stretch submits)
     rkre_text_puts(&d->name, "submits");
     for (int side = 0; side < 2; side++) {
         size_t count = submits.count[side];
-        d->places[side] = (rkre_diff_place){-1, -1, -1, 0};
+        d->places[side] = (rkre_diff_place){-1, -1, -1, 0, NULL};
         if (count)
             d->places[side].submit = d->sides[side].submits[submits.first[side]].arguments.id;
         rkre_text_printf(&d->values[side], "%zu submit%s", count, count == 1 ? "" : "s");

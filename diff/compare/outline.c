@@ -230,6 +230,8 @@ static bool add_task(builder *b, const rkre_step *step, rkre_outline_submit *sub
     task->submit = (uint32_t)outline->submit_count - 1;
     task->index = step->task->index;
     task->core = step->core;
+    task->layer = step->layer;
+    rkre_traffic_add(&outline->traffic, step);
     read_record(step, task->record);
     task->record[RKRE_RECORD_WRONG_TARGETS] = note_writes(b, step->task);
 
@@ -286,6 +288,7 @@ static int read_events(builder *b, rkre_reader *reader, rkre_error *err)
     const rkre_dict *dict = b->outline->dict;
     if (!(b->cursor = rkre_cursor_create(dict, err)) || rkre_reader_rewind(reader, err) < 0)
         return -1;
+    rkre_cursor_set_graph(b->cursor, rkre_reader_header(reader)->graph);
     const rkre_event *event;
     int got;
     while ((got = rkre_reader_next(reader, &event, err)) > 0)

@@ -3,9 +3,7 @@
 #ifndef RKRE_DIFF_COMPARE_OUTLINE_H
 #define RKRE_DIFF_COMPARE_OUTLINE_H
 
-#include "core/reader.h"
-#include "core/text.h"
-#include "dict/dict.h"
+#include "decode/traffic.h"
 #include "diff/compare/pool.h"
 
 #define RKRE_NONE UINT32_MAX
@@ -52,6 +50,7 @@ typedef struct rkre_outline_address {
 typedef struct rkre_outline_task {
     uint32_t submit; /* in the outline */
     uint32_t index, core;
+    const rkre_layer *layer; /* or NULL */
     /* In the pool: rising register offsets, their values, rkre_pointers, and a string. The value
      * of a port is a digest of all that the task wrote to it. */
     uint32_t offsets, values, pointers, summary;
@@ -115,6 +114,7 @@ typedef struct rkre_outline {
     rkre_driver driver;
     bool recorded; /* from a running program, so its buffers' flags are real */
     bool too_scattered;
+    rkre_traffic traffic;
     rkre_pool pool;
     rkre_outline_task *tasks;
     rkre_outline_submit *submits;

@@ -1,11 +1,11 @@
 /* The named listing's lines for the header, buffers, submits and tasks. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 
 #include "core/members.h"
 #include "core/util.h"
 #include "dump/listing/lister.h"
+#include "formats/open.h"
 
 static void add_fact(rkre_text *out, const char *before, const char *value)
 {
@@ -13,18 +13,6 @@ static void add_fact(rkre_text *out, const char *before, const char *value)
         return;
     rkre_text_puts(out, before);
     rkre_text_safe(out, value);
-}
-
-/* What an importer had to infer or leave out. */
-static void add_notes(rkre_text *out, const rkre_header *header)
-{
-    json_t *extra = header->extra ? json_loads(header->extra, 0, NULL) : NULL;
-    json_t *notes = json_object_get(extra, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++) {
-        const char *note = json_string_value(json_array_get(notes, i));
-        add_fact(out, "\nnote: ", note ? note : "");
-    }
-    json_decref(extra);
 }
 
 void rkre_list_header(rkre_lister *lister, const char *name)
@@ -51,7 +39,7 @@ void rkre_list_header(rkre_lister *lister, const char *name)
             before = ", ";
         }
     }
-    add_notes(out, header);
+    rkre_import_notes(header, "\nnote: ", out);
     rkre_text_puts(out, "\n");
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -213,4 +214,16 @@ uint64_t rkre_little_endian(const uint8_t *bytes, unsigned size)
     while (size-- > 0)
         value = value << 8 | bytes[size];
     return value;
+}
+
+void rkre_import_notes(const rkre_header *header, const char *before, rkre_text *text)
+{
+    json_t *extra = header->extra ? json_loads(header->extra, 0, NULL) : NULL;
+    json_t *notes = json_object_get(extra, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const char *note = json_string_value(json_array_get(notes, i));
+        rkre_text_puts(text, note && *note ? before : "");
+        rkre_text_safe(text, note ? note : "");
+    }
+    json_decref(extra);
 }

@@ -93,6 +93,9 @@ static int place(rkre_importer *importer, const rkre_rknn *model, uint64_t *addr
         if (add_buffer(importer, input ? "input" : "output", NULL, tensor->bytes, &next, err) < 0)
             return -1;
     }
+    rkre_graph_free(importer->header->graph);
+    if (!(importer->header->graph = rkre_graph_placed(model->graph, addresses, err)))
+        return -1;
     linked->address = next;
     rkre_rknn_relocate(model, addresses, linked->address, linked->words);
     importer->header->unknown &= ~(RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_ADDRESSES);

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/guard.h"
 #include "core/map.h"
 #include "core/util.h"
 #include "core/word.h"
+#include "dict/regfile.h"
 #include "formats/open.h"
 #include "formats/rknn.h"
 
@@ -46,7 +48,8 @@ static bool reads_an_input(const rkre_graph *graph, const rkre_layer *layer)
     return false;
 }
 
-/* The runtime changes addresses, and how the CNA fetches and converts an input. */
+/* The runtime changes addresses, how the CNA fetches and converts an input, and in an old
+ * container the core that a block's pointer names. */
 static bool is_same_task(const rkre_rknn *model, const rkre_task *own, const rkre_task *task)
 {
     if (own->op_idx != task->op_idx || own->amount != rkre_task_body(task))
@@ -59,8 +62,9 @@ static bool is_same_task(const rkre_rknn *model, const rkre_task *own, const rkr
         while (r < end && r->word < first + i)
             r++;
         uint16_t offset = rkre_word_offset(own->words[i]);
-        bool may_differ =
-            (r < end && r->word == first + i) || (converts && offset >> 12 == RKRE_BLOCK_CNA);
+        bool may_differ = (r < end && r->word == first + i) ||
+                          (converts && offset >> 12 == RKRE_BLOCK_CNA) ||
+                          rkre_regfile_is_pointer(offset);
         if (may_differ ? offset != rkre_word_offset(task->words[i])
                        : own->words[i] != task->words[i])
             return false;
@@ -220,8 +224,10 @@ static int rewrite_header(const char *path, const rkre_graph *graph, rkre_error 
 
 int rkre_rknn_keep_graph(const char *capture, const char *model, rkre_error *err)
 {
+    rkre_guard_allow_update(capture);
     rkre_reader *reader = rkre_open(capture, &(rkre_open_options){.model = model}, err);
     const rkre_graph *graph = reader ? rkre_reader_header(reader)->graph : NULL;
+    rkre_guard_allow_update(capture);
     int status = graph ? rewrite_header(capture, graph, err) : reader ? 0 : -1;
     rkre_reader_free(reader);
     return status;

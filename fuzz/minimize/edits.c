@@ -304,6 +304,7 @@ int rkre_shrink_add_culprit(shrinker *s, const shrink_edit *edit)
                               edit->part,
                               (edit->good & edit->mask) >> low,
                               (edit->bad & edit->mask) >> low,
-                              edit->reference};
+                              edit->reference,
+                              unit->layer};
     return 0;
 }

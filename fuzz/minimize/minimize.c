@@ -121,7 +121,8 @@ static int list_kept(shrinker *s)
             continue;
         if (!RKRE_PUSH(result->kept, result->kept_count, capacity))
             return rkre_fail_memory(s->err);
-        result->kept[result->kept_count - 1] = (rkre_kept){unit->submit, unit->task->index};
+        result->kept[result->kept_count - 1] =
+            (rkre_kept){unit->submit, unit->task->index, unit->layer};
         result->words_before += unit->task->word_count;
     }
     return 0;

@@ -13,6 +13,8 @@ struct rkre_network {
     rkre_bo *features;   /* the working memory, then each input and output */
     uint64_t *addresses; /* by tensor */
     rkre_job_task *tasks;
+    rkre_tensor_visitor *watch;
+    void *watch_context;
 };
 
 /* inputs.c. Sets up the tasks that fetch an image for the form in which rkre stores it. */

@@ -175,6 +175,8 @@ rkre_network *rkre_network_load(rkre_device *device, const rkre_rknn *model, uns
             options->timeout_ms,
             .addresses = calloc(model->graph->tensor_count + 1, sizeof *network->addresses),
             .tasks = calloc(model->task_count + 1, sizeof *network->tasks),
+            .watch = options->watch,
+            .watch_context = options->watch_context,
         };
     if (!network || !network->addresses || !network->tasks)
         (void)rkre_fail_memory(err);
@@ -295,6 +297,18 @@ static int run_on_cpu(rkre_network *network, const rkre_layer *layer, rkre_error
     return -1;
 }
 
+static int show_outputs(rkre_network *network, const rkre_layer *layer, rkre_error *err)
+{
+    for (size_t i = 0; i < layer->outputs.count; i++) {
+        uint32_t tensor = layer->outputs.items[i];
+        rkre_layer_tensor found = {layer, i, &network->model->graph->tensors[tensor], .size = 0};
+        found.bytes = feature_bytes(network, tensor, &found.size);
+        if (network->watch(network->watch_context, &found, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int rkre_network_run(rkre_network *network, rkre_verdicts *verdicts, rkre_error *err)
 {
     const rkre_rknn *model = network->model;
@@ -302,15 +316,18 @@ int rkre_network_run(rkre_network *network, rkre_verdicts *verdicts, rkre_error 
     uint32_t submit = 0;
     int going = 1;
     for (rkre_rknn_job job = {0};
-         going > 0 && rkre_rknn_next_job(model, network->cores, false, &job);) {
+         going > 0 && rkre_rknn_next_job(model, network->cores, network->watch != NULL, &job);) {
         const rkre_layer *layer = &model->graph->layers[job.first_layer];
-        if (!job.cores && !is_for_cpu(model, layer))
-            continue;
-        if (hand_over(network, &on_device, job.cores != 0, err) < 0)
+        bool copies = !job.cores && is_for_cpu(model, layer);
+        if ((job.cores || copies) && hand_over(network, &on_device, !copies, err) < 0)
             return -1;
         if (job.cores)
             going = run_job(network, &job, submit++, verdicts, err);
-        else if (run_on_cpu(network, layer, err) < 0)
+        else if (copies && run_on_cpu(network, layer, err) < 0)
+            return -1;
+        if (going > 0 && network->watch &&
+            (hand_over(network, &on_device, false, err) < 0 ||
+             show_outputs(network, layer, err) < 0))
             return -1;
     }
     return going < 0 ? -1 : hand_over(network, &on_device, false, err);

@@ -11,6 +11,7 @@ const submits = [];
 const buffers = rowsOf("buffer");
 const words = ["0".repeat(16)];
 let chosen = null;
+let chosenLayer = null;
 let linkedField = "";
 
 // Undoes what report/capture.c does to keep the page small.
@@ -46,8 +47,9 @@ function linkRows() {
       submitOf.get(row.submit).done = row;
     } else if (row.row === "task") {
       const lane = (job.lanes[row.core] ??= []);
-      Object.assign(row, { job, before: lastOnCore[row.core], findings: [] });
+      Object.assign(row, { job, before: lastOnCore[row.core], layer: layers[row.layer], findings: [] });
       lastOnCore[row.core] = row;
+      row.layer?.tasks.push(row);
       lane.push(row);
       job.byIndex.set(`${row.core} ${row.task}`, row);
     } else if (row.row === "finding" && submitOf.has(row.submit)) {
@@ -336,12 +338,17 @@ function outcomeNote({ done, t }) {
 }
 
 function showTask() {
+  const layer = chosenLayer ? layerNote(chosenLayer, visitLayer) : "";
+  detailTitle.textContent = chosenLayer ? layerTitle(chosenLayer) : "";
+  if (!chosen && layer) return detail.replaceChildren(layer);
   if (!chosen) return detail.replaceChildren(make("p.note.faint", "The capture holds no tasks."));
   const live = liveBuffers(chosen.job);
   const extents = chosen.extents.map(([role, address, bytes]) =>
     make("span.chip.mono", `${role} ${placeText(live, address)}`, bytes ? make("span.faint", " " + sizeText(bytes)) : null));
   detailTitle.textContent = `Task ${chosen.task}: ${chosen.summary}`;
   detail.replaceChildren(
+    layer,
+    chosen.pipeline ? make("p.note.mono.pipeline", chosen.pipeline) : "",
     make("p.note", ...extents),
     outcomeNote(chosen.job),
     ...[...chosen.job.findings, ...chosen.findings].slice(0, 50).map(findingNote),
@@ -349,13 +356,29 @@ function showTask() {
   );
 }
 
-function chooseTask(task, field = "") {
-  if (!task) return;
-  [chosen, linkedField] = [task, field];
+function choose(layer, task, field = "") {
+  [chosenLayer, chosen, linkedField] = [layer, task, field];
   views.Tasks.list.mark(task);
+  views.Layers?.list.mark(layer);
   showTask();
   timeline.canvas.redraw();
   memoryMap.canvas.redraw();
+  network.redraw();
+}
+
+function chooseTask(task, field) {
+  if (task) choose(task.layer, task, field);
+}
+
+function visitLayer(layer) {
+  choose(layer, layer.tasks[0]);
+  setPlace({ layer: layer.index });
+}
+
+function goToLayer({ layer: wanted }) {
+  const layer = layers.find((each) => [String(each.index), each.name, layerName(each)].includes(wanted));
+  if (layer) choose(layer, layer.tasks[0]);
+  else detail.prepend(make("p.note.warn", "The link names a layer that this capture does not have."));
 }
 
 // Chooses it for the reader, whose address then leads back to it.
@@ -396,15 +419,17 @@ function chooseBuffer(buffer) {
 const views = {
   Tasks: {
     items: tasks,
-    text: (t) => `submit:${t.submit} core:${t.core} task:${t.task} ${t.summary} ${t.input} ${t.weights} ${t.output}`,
+    text: (t) => `submit:${t.submit} core:${t.core} task:${t.task} ${t.summary} ${t.input} ${t.weights} ${t.output} ${layerText(t.layer)}`,
+    arrange: groupByLayer,
     list: new LongList([
-      ["Submit", "46px", (t) => t.submit],
+      ["Submit", "52px", (t) => t.submit],
       ["Core", "32px", (t) => t.core],
       ["Task", "44px", (t) => (t.findings.length ? make("b." + findingTone(t.findings[0]), t.task) : t.task)],
       ["What it does", "5fr", (t) => t.summary],
       ["Output", "124px", (t) => t.output],
-    ], (task) => visitTask(task), longestTasks()),
+    ], (item) => (item.heading ? visitLayer(item.layer) : visitTask(item)), longestTasks()),
   },
+  ...(layers.length ? { Layers: makeLayersView(visitLayer) } : {}),
   Buffers: {
     items: buffers,
     text: (b) => `${b.name} ${b.address}`,
@@ -438,11 +463,16 @@ function showView(name, query) {
   }
   const shown = matching(views[name].items, query, views[name].text);
   shownCount.textContent = counted(shown.length, "row");
-  views[name].list.show(shown);
+  views[name].list.show(views[name].arrange?.(shown) ?? shown);
+}
+
+function openView(name) {
+  showView(name, "");
+  views[name].list.mark(views[name].list.chosen);
 }
 
 for (const [name, view] of Object.entries(views)) {
-  view.button = withProperties(make("button", name), { onclick: () => showView(name, "") });
+  view.button = withProperties(make("button", name), { onclick: () => openView(name) });
 }
 const filterBox = searchBox("Filter, as in: fp16 core:1", () => showView(currentView, filterBox.value));
 const shownCount = withProperties(make("span.key.faint"), { id: "shown" });
@@ -451,14 +481,18 @@ const detailTitle = make("h2.whole");
 const detail = withProperties(make("div.scroll"), { id: "detail" });
 const timeline = makeTimeline();
 const memoryMap = makeMemoryMap();
+const mainKind = (layer) => (layer.tasks.findLast(({ kind }) => KINDS[kind] !== "LUT load" && KINDS[kind] !== "pooling") ?? layer.tasks.at(-1)).kind;
+const network = makeNetwork((layer) => kindColour(mainKind(layer)), () => chosenLayer, visitLayer);
 
 setHeader(baseName(capture.name), captureFacts(capture));
 main.append(
   make("div.totals",
+    ...(layers.length ? [total(layers.length, "layer")] : []),
     total(submits.length, "submit"), total(tasks.length, "task"), total(buffers.length, "buffer"),
     total(submits.filter((job) => job.done?.error).length, "failed submit", "bad"),
     total(end.errors, "lint error", "bad"), total(end.warnings, "warning", "warn"), make("span.warn", end.cut)),
   ...remarks(),
+  network.panel,
   timeline.panel,
   memoryMap.panel,
   make("div.split",
@@ -473,4 +507,4 @@ main.append(
 showView("Tasks", "");
 showTask();
 chooseTask(findings.find((finding) => finding.subject && finding.severity === "error")?.subject ?? stalledTask() ?? tasks[0]);
-followPlaces(goToTask);
+followPlaces((place) => ("layer" in place ? goToLayer : goToTask)(place));

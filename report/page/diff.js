@@ -13,12 +13,14 @@ function sidePlace(difference, side) {
 
 function placeOf(difference) {
   const [a, b] = ["a", "b"].map((side) => sidePlace(difference, side));
-  return a && b && a !== b ? `${a} → ${b}` : a || b || "whole capture";
+  const layer = difference.layer ? `, layer ${difference.layer.index} ${difference.layer.op}` : "";
+  return (a && b && a !== b ? `${a} → ${b}` : a || b || "whole capture") + layer;
 }
 
 function searchText(difference) {
+  const { layer } = difference;
   const keys = ["submit", "core", "task"].flatMap((key) => ["a_", "b_"].map((side) => `${key}:${difference[side + key]}`));
-  return [difference.name, difference.part, placeOf(difference), ...keys].join(" ");
+  return [difference.name, difference.part, placeOf(difference), ...keys, layer && `layer:${layer.index} ${layer.name}`].join(" ");
 }
 
 function groupBy(members, keyOf) {
@@ -107,7 +109,7 @@ function showView(view, key) {
 }
 
 function sideLine(capture, side) {
-  const facts = [counted(side ? end.b_tasks : end.a_tasks, "task"), ...captureFacts(capture)];
+  const facts = [counted(side ? end.b_tasks : end.a_tasks, "task"), ...captureFacts(capture), rowsOf("traffic")[side].text];
   return [value(side ? "ins" : "del", "AB"[side]), make("b", baseName(capture.name)), make("span", ...chips(facts))];
 }
 

@@ -103,7 +103,7 @@ function matching(items, query, textOf) {
 
 // A table that holds only the lines in view, so that its length costs nothing.
 // A column is [heading, CSS width, function from item to content]. Given the items that are `longest`,
-// cells wrap, and every line is as high as those need.
+// cells wrap, and every line is as high as those need. An item with a `heading` starts a group.
 class LongList {
   constructor(columns, onChoose, longest = []) {
     Object.assign(this, { columns, onChoose, longest, items: [], chosen: null, pitch: 24 });
@@ -118,6 +118,7 @@ class LongList {
   }
 
   lineOf(item) {
+    if (item.heading) return make("div.line.group", ...item.heading());
     return this.line(this.columns.map(([, , content]) => content(item)));
   }
 
@@ -167,7 +168,8 @@ class LongList {
     this.chosen = item;
     const top = this.items.indexOf(item) * this.pitch;
     const lowest = top + this.pitch - Math.max(this.scroller.clientHeight, this.pitch);
-    if (top >= 0) this.scroller.scrollTop = Math.min(top, Math.max(lowest, this.scroller.scrollTop));
+    const heading = this.items[this.items.indexOf(item) - 1]?.heading ? this.pitch : 0;
+    if (top >= 0) this.scroller.scrollTop = Math.min(top - heading, Math.max(lowest, this.scroller.scrollTop));
     this.draw();
   }
 
@@ -180,7 +182,8 @@ class LongList {
     const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!by) return;
     event.preventDefault();
-    const next = this.items[this.items.indexOf(this.chosen) + by];
+    const at = this.items.indexOf(this.chosen) + by;
+    const next = this.items[this.items[at]?.heading ? at + by : at];
     if (next) this.choose(next);
   }
 }
