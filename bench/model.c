@@ -63,7 +63,7 @@ static int load(const rkre_synth *synth, memory *all)
 static int measure(rkre_model *model, const rkre_synth *synth, memory *all, float *floats)
 {
     rkre_kick kick = {.address = synth->addresses.regcmd,
-                      .amount = (uint32_t)synth->stride / 2 - 1,
+                      .amount = rkre_emitter_shape(synth->emitter, synth->plan.tiles)->amount,
                       .task_count = (uint32_t)synth->plan.tile_count};
     uint64_t ours = UINT64_MAX, theirs = UINT64_MAX, seed = 2;
     float *a = floats, *b = a + M * K, *c = b + K * N;

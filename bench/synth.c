@@ -148,6 +148,7 @@ static void emit_one(subject *s, const rkre_request *gemm)
 {
     rkre_error err;
     check(rkre_plan_make(&s->plan, gemm, &err), &err);
+    check(rkre_emitter_prepare(s->emitter, &s->plan, &err), &err);
     check(rkre_emit(s->emitter, &s->plan, &here, words, &err), &err);
 }
 
@@ -166,8 +167,7 @@ static void emit_plain(subject *s)
 static void move_ours(subject *s)
 {
     for (size_t i = 0; i < SHAPES; i++)
-        rkre_emit_move(s->emitter, i % 2 ? &there : &here, i % 2 ? &here : &there, words,
-                       s->plan.tile_count);
+        rkre_emit_move(s->emitter, &s->plan, i % 2 ? &there : &here, i % 2 ? &here : &there, words);
 }
 
 static void pack_ours(subject *s)
@@ -246,14 +246,11 @@ int main(void)
 {
     static subject s;
     rkre_error err;
-    rkre_formulas *formulas;
     rkre_dict *dict = rkre_dict_load(rkre_soc_default(), NULL, &err);
-    check(dict && rkre_formulas_load(dict, "gemm", &formulas, &err) > 0 ? 0 : -1, &err);
+    check(dict && (s.emitter = rkre_emitter_create(dict, &err)) ? 0 : -1, &err);
     for (size_t i = 0; i < SHAPES; i++)
         s.shapes[i] = (rkre_request){&rkre_op_gemm, rkre_dict_soc(dict), 4, 32, 32,
                                      RKRE_FP16,     .out = RKRE_FP32};
-    check(rkre_plan_make(&s.plan, s.shapes, &err), &err);
-    check((s.emitter = rkre_emitter_create(formulas, &s.plan, &err)) ? 0 : -1, &err);
 
     race("emit:one", emit_ours, emit_plain, &s, 200, set_shapes(&s, 2, 64, 32, true));
     race("emit:many", emit_ours, emit_plain, &s, 20, set_shapes(&s, 400, 3584, 4096, true));
@@ -267,7 +264,6 @@ int main(void)
     }
     rkre_emitter_free(s.emitter);
     rkre_plan_free(&s.plan);
-    rkre_formulas_free(formulas);
     rkre_dict_free(dict);
     return 0;
 }

@@ -31,6 +31,10 @@ bool cli_synth_warning(const cli_synth_report *report, rkre_text *text)
     if (saturated)
         rkre_text_printf(text, "%" PRIu64 " of the sums saturate %s", saturated,
                          rkre_dtype_name(rkre_sum_type(request->in)));
+    else if (report->clamped)
+        rkre_text_printf(text,
+                         "%" PRIu64 " inputs of %s lie outside its range, and are clamped to it",
+                         report->clamped, request->fused.activation.function->name);
     else if (request->in == RKRE_INT4 && request->k > INT16_MAX / MAX_INT4_PRODUCT)
         rkre_text_printf(text, "int4 sums can saturate int16 once K is over %d, and K is %u",
                          INT16_MAX / MAX_INT4_PRODUCT, request->k);
@@ -58,6 +62,10 @@ static void describe_check(const cli_synth_report *report, rkre_text *text)
                          found->wrong, found->elements, position, found->got, found->expected);
     else if (check->wrote_outside)
         rkre_text_puts(text, "the job wrote outside its buffers");
+    else if (found->worst > 0 &&
+             report->synth->plan.reasons & (RKRE_PLAN_OPERATOR | RKRE_PLAN_FUSED))
+        rkre_text_printf(text, "all %" PRIu64 " elements are within %.2g of the CPU's",
+                         found->elements, found->worst);
     else
         rkre_text_printf(text, "all %" PRIu64 " elements match the CPU's", found->elements);
 }
@@ -89,6 +97,13 @@ void cli_synth_report_text(const cli_synth_report *report, rkre_text *text)
         rkre_text_printf(text, " in %u slices of K", plan->slices);
     rkre_text_puts(text, "\n");
     describe_program(report, text);
+    if (plan->request.least_traffic) {
+        rkre_text_puts(text, "traffic: ");
+        rkre_text_size(text, report->synth->traffic.chosen);
+        rkre_text_puts(text, ", where the vendor's plan moves ");
+        rkre_text_size(text, report->synth->traffic.vendors);
+        rkre_text_puts(text, "\n");
+    }
     if (!report->check)
         return;
     rkre_text_printf(text, "check: %s; ", report->check->passed ? "passed" : "FAILED");
@@ -104,7 +119,8 @@ static void add_check_json(const cli_synth_report *report, rkre_text *text)
     rkre_put(text, "check",
              RKRE_OBJECT("passed", check->passed, "oracle", rkre_oracle_name(report->check_oracle),
                          "lint_errors", check->lint_errors, "elements", check->comparison.elements,
-                         "wrong", check->comparison.wrong, "message", &message));
+                         "wrong", check->comparison.wrong, "largest_difference",
+                         check->comparison.worst, "message", &message));
     rkre_text_free(&message);
 }
 
@@ -124,6 +140,18 @@ static void add_reasons_json(const cli_synth_report *report, rkre_text *text)
     rkre_text_free(&warning);
 }
 
+static void add_stages_json(const rkre_fused *fused, rkre_text *text)
+{
+    const rkre_activation *activation = &fused->activation;
+    double low, high;
+    if (!rkre_fuses(fused))
+        return;
+    rkre_put(text, "bias", fused->bias, "scales", (bool)fused->scales, "residual", fused->residual,
+             "activation", RKRE_IF(activation->function, activation->function->name));
+    if (activation->function && rkre_activation_range(activation, &low, &high))
+        rkre_put(text, "range_low", low, "range_high", high);
+}
+
 void cli_synth_report_json(const cli_synth_report *report, rkre_text *text)
 {
     const rkre_plan *plan = &report->synth->plan;
@@ -136,6 +164,10 @@ void cli_synth_report_json(const cli_synth_report *report, rkre_text *text)
         rkre_put(text, summary.items[i].name, summary.items[i].value);
     rkre_put(text, "tasks", plan->tile_count, "cores", plan->cores, "oracle",
              rkre_oracle_name(oracle_of(report)));
+    if (request->least_traffic)
+        rkre_put(text, "bytes_moved", report->synth->traffic.chosen, "vendor_bytes_moved",
+                 report->synth->traffic.vendors);
+    add_stages_json(&request->fused, text);
     add_reasons_json(report, text);
     if (report->check)
         add_check_json(report, text);

@@ -47,3 +47,9 @@ TRAIT(LAST_AMOUNT, "last-amount")
 TRAIT(GEMM, "gemm")
 /* GEMMs take the other types too, and narrow their results. */
 TRAIT(GEMM_TYPES, "gemm-types")
+/* Convolutions can be planned, with conv-written.json. */
+TRAIT(CONV, "conv")
+/* So can fused stages and the DPU's own operators, with dpu-written.json. */
+TRAIT(STAGES, "stages")
+/* So can pooling, with pool-written.json. */
+TRAIT(POOL, "pool")

@@ -22,7 +22,7 @@ typedef struct source {
 
 const char *rkre_operand_id_name(rkre_operand_id operand)
 {
-    static const char *const names[] = {"a", "b", "c", ""};
+    static const char *const names[] = {"a", "b", "c", "bias", "residual", "scratch", ""};
     return names[operand];
 }
 
@@ -56,7 +56,7 @@ static int read_operand(rkre_formula_entry *entry, rkre_error *err)
     for (entry->operand = RKRE_OPERAND_A; entry->operand <= RKRE_NO_OPERAND; entry->operand++)
         if (strcmp(name, rkre_operand_id_name(entry->operand)) == 0)
             return 0;
-    return rkre_fail(err, "\"buffer\" must be \"a\", \"b\" or \"c\"");
+    return rkre_fail(err, "\"buffer\" must be \"a\", \"b\" or \"c\", or for the DPU \"bias\"");
 }
 
 static int read_evidence(rkre_formula_entry *entry, rkre_error *err)

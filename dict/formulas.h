@@ -19,8 +19,11 @@
 
 typedef enum rkre_operand_id {
     RKRE_OPERAND_A,
-    RKRE_OPERAND_B, /* the packed weights, or a second input */
-    RKRE_OPERAND_C, /* the result */
+    RKRE_OPERAND_B,    /* the packed weights, or a second input */
+    RKRE_OPERAND_C,    /* the result */
+    RKRE_OPERAND_BIAS, /* with any scales of the channels */
+    RKRE_OPERAND_RESIDUAL,
+    RKRE_OPERAND_SCRATCH, /* between the passes of a program */
     RKRE_OPERANDS,
     RKRE_NO_OPERAND = RKRE_OPERANDS,
 } rkre_operand_id;
@@ -68,7 +71,7 @@ const rkre_formula_entry *rkre_formulas_entry(const rkre_formulas *formulas,
                                               const rkre_field *field);
 /* The named value, or NULL. */
 const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, const char *name);
-/* "a", "b" or "c". */
+/* "a", "b", "c", "bias" and so on. */
 const char *rkre_operand_id_name(rkre_operand_id operand);
 
 /* Whether a learned file is the operator's: it has its labels, and uses its variables alone. */

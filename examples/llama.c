@@ -1,6 +1,7 @@
 /* A Llama-style decoder with its projections on the NPU, in fp16. It reads the float checkpoints
  * of llama2.c, takes the prompt in one pass (prefill), and then decodes greedily, a token at a
- * time, against a cache of keys and values. Norms and attention stay on the CPU.
+ * time, against a cache of keys and values. The gate projection
+ * has its SiLU fused in. Norms and attention stay on the CPU.
  *
  *     cc llama.c $(pkg-config --cflags --libs rkre) -lm -o llama
  *     ./llama -d auto -t tokenizer.bin -n 64 stories15M.bin "Once upon a time"
@@ -101,13 +102,14 @@ static float *read_floats(FILE *file, const char *path, size_t count)
 }
 
 /* After this the NPU has the only copy that is needed. */
-static rkre_weights *upload(rkre_npu *npu, const float *matrix, size_t inputs, size_t outputs)
+static rkre_weights *upload(rkre_npu *npu, const float *matrix, size_t inputs, size_t outputs,
+                            const rkre_stages *stages)
 {
     rkre_error err;
     uint16_t *halves = allocate(inputs * outputs, sizeof *halves);
     rkre_to_fp16(halves, matrix, inputs * outputs);
-    rkre_weights *weights =
-        rkre_weights_create(npu, RKRE_TYPE_FP16, inputs, outputs, halves, RKRE_N_BY_K, &err);
+    rkre_weights *weights = rkre_weights_create_fused(npu, RKRE_TYPE_FP16, inputs, outputs, halves,
+                                                      RKRE_N_BY_K, stages, &err);
     if (!weights)
         fail("%s", err.text);
     free(halves);
@@ -115,10 +117,10 @@ static rkre_weights *upload(rkre_npu *npu, const float *matrix, size_t inputs, s
 }
 
 static rkre_weights *load_matrix(rkre_npu *npu, FILE *file, const char *path, size_t inputs,
-                                 size_t outputs)
+                                 size_t outputs, const rkre_stages *stages)
 {
     float *matrix = read_floats(file, path, inputs * outputs);
-    rkre_weights *weights = upload(npu, matrix, inputs, outputs);
+    rkre_weights *weights = upload(npu, matrix, inputs, outputs, stages);
     free(matrix);
     return weights;
 }
@@ -127,6 +129,7 @@ static rkre_weights *load_matrix(rkre_npu *npu, FILE *file, const char *path, si
 static void load_projections(model *m, rkre_npu *npu, FILE *file, const char *path, int first,
                              int last)
 {
+    static const rkre_stages silu = {.activation = "silu"};
     for (int kind = first; kind <= last; kind++) {
         size_t inputs = kind == DOWN ? m->config.hidden : m->config.dim, outputs = m->config.dim;
         if (kind == KEY || kind == VALUE)
@@ -134,7 +137,8 @@ static void load_projections(model *m, rkre_npu *npu, FILE *file, const char *pa
         if (kind == GATE || kind == UP)
             outputs = m->config.hidden;
         for (int i = 0; i < m->config.layers; i++)
-            m->layers[i].weights[kind] = load_matrix(npu, file, path, inputs, outputs);
+            m->layers[i].weights[kind] =
+                load_matrix(npu, file, path, inputs, outputs, kind == GATE ? &silu : NULL);
     }
 }
 
@@ -172,10 +176,10 @@ static void load_model(model *m, rkre_npu *npu, const char *path)
     load_projections(m, npu, file, path, GATE, UP);
     m->final_norm = read_floats(file, path, c->dim);
     if (shares_embedding) {
-        m->classifier = upload(npu, m->embedding, c->dim, c->vocabulary);
+        m->classifier = upload(npu, m->embedding, c->dim, c->vocabulary, NULL);
     } else {
         free(read_floats(file, path, c->context * m->head_size)); /* tables of rotations */
-        m->classifier = load_matrix(npu, file, path, c->dim, c->vocabulary);
+        m->classifier = load_matrix(npu, file, path, c->dim, c->vocabulary, NULL);
     }
     fclose(file);
 }
@@ -282,7 +286,7 @@ static void add_feed_forward(const model *m, const layer *l, float *x, size_t ro
     project(l->weights[GATE], in, rows, dim, gate);
     project(l->weights[UP], in, rows, dim, up);
     for (size_t i = 0; i < rows * hidden; i++)
-        gate[i] *= up[i] / (1 + expf(-gate[i]));
+        gate[i] *= up[i];
     project(l->weights[DOWN], gate, rows, hidden, in);
     for (size_t i = 0; i < rows * dim; i++)
         x[i] += in[i];

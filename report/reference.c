@@ -109,7 +109,8 @@ static int synthesize_example(rkre_reference *reference, rkre_error *err)
     if (rkre_synth_make(&synth, reference->doc.dict, &gemm, NULL) == 0) {
         reference->doc.example_title = "A row-major fp16 GEMM with M = 4, K = 64 and N = 32, in "
                                        "one task, as rkre synth writes it from the formulas.";
-        for (size_t i = 0; status == 0 && i < synth.formulas->order_count + RKRE_TRAILER_WORDS; i++)
+        size_t body = rkre_emitter_shape(synth.emitter, synth.plan.tiles)->body_words;
+        for (size_t i = 0; status == 0 && i < body + RKRE_TRAILER_WORDS; i++)
             status = add_word(reference, synth.words[i], err);
     }
     rkre_synth_free(&synth);

@@ -53,8 +53,8 @@ static int judge(const trial *run, const rkre_operands *operands, bool on_silico
     if (!(check->c = calloc(rkre_operand_shape(request, RKRE_OPERAND_C).count,
                             rkre_dense_bytes(request->out))))
         return rkre_fail_memory(err);
-    request->op->read_back(request, run->c, check->c);
-    if (rkre_reference_compare(operands, request, check->c, operands->rounds || on_silicon,
+    if (rkre_plan_read_back(&run->synth->plan, operands, run->c, check->c, err) < 0 ||
+        rkre_reference_compare(operands, request, check->c, operands->rounds || on_silicon,
                                &check->comparison, err) < 0)
         return -1;
     check->passed = check->comparison.wrong == 0 && !check->wrote_outside;

@@ -1,293 +1,261 @@
 #include "synth/emit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/util.h"
-#include "core/word.h"
-#include "synth/compile.h"
+#include "dict/fields.h"
+#include "synth/dpu/dpu.h"
 
 enum {
     VALUE_SHIFT = 16, /* of a register's value in its word */
     STRIDE_WORDS = 8,
-    /* Levels of slots: constants, one for each input, and addresses. */
-    LEVEL_ADDRESS = RKRE_PLAN_MAX_INPUTS + 1,
-    LEVELS,
+    TABLE_WORDS = 2 * (1 + RKRE_TABLE_ENTRIES),
+    MAX_FILES = 8,
+    MAX_TEMPLATES = 64,
 };
-
-/* One field in one word of the body. */
-typedef struct slot {
-    uint64_t mask; /* in the word */
-    int64_t least; /* of what the field holds */
-    uint64_t span;
-    uint32_t node, word;
-    uint8_t shift, level;
-    rkre_operand_id operand;
-    const rkre_field *field;
-} slot;
 
 struct rkre_emitter {
-    const rkre_formulas *formulas;
-    const rkre_signature *signature;
-    int64_t constants[RKRE_PLAN_MAX_CONSTANTS];
-    rkre_circuit *circuit;
-    int64_t *values;
-    rkre_entry_nodes *nodes;
-    slot *slots; /* by level */
-    size_t slot_count, slot_capacity;
-    size_t start[LEVELS + 1];
-    /* The task that was computed last, `stride` words with a last task's trailer. The next one
-     * differs in few fields. */
-    uint64_t *task;
-    size_t stride;
-    uint32_t amount; /* of a link to a task */
-    size_t stale;    /* the first level of slots that `task` may not reflect */
+    const rkre_dict *dict;
+    struct {
+        const rkre_signature *signature;
+        rkre_formulas *formulas;
+    } files[MAX_FILES];
+    rkre_template *templates[MAX_TEMPLATES];
+    size_t template_count;
+    rkre_task_shape shapes[RKRE_PLAN_MAX_FORMS];
+    bool writes_last_amount;
 };
 
-size_t rkre_task_stride(const rkre_formulas *formulas)
-{
-    return rkre_align(formulas->order_count + RKRE_TRAILER_WORDS, STRIDE_WORDS);
-}
-
-/* The field's plain value, replaced by each later entry where its condition holds. */
-static int field_node(rkre_emitter *emitter, const rkre_field *field, rkre_operand_id *operand,
-                      rkre_error *err)
-{
-    const rkre_formulas *formulas = emitter->formulas;
-    const rkre_formula_entry *plain = rkre_formulas_entry(formulas, field);
-    *operand = plain ? plain->operand : RKRE_NO_OPERAND;
-    int node = plain ? emitter->nodes[plain - formulas->entries].value
-                     : rkre_circuit_constant(emitter->circuit, 0, err);
-    for (size_t i = formulas->plain_count; i < formulas->entry_count; i++) {
-        const rkre_entry_nodes *nodes = &emitter->nodes[i];
-        if (formulas->entries[i].field != field)
-            continue;
-        if (formulas->entries[i].operand != *operand)
-            return rkre_fail(err, "the entries of %s name different buffers", field->full_name);
-        rkre_circuit_keep(emitter->circuit, nodes->condition);
-        node = rkre_circuit_select(emitter->circuit, nodes->condition, nodes->value, node, err);
-    }
-    return node;
-}
-
-static int add_slot(rkre_emitter *emitter, size_t word, const rkre_field *field, rkre_error *err)
-{
-    rkre_operand_id operand;
-    int node = field_node(emitter, field, &operand, err);
-    if (node < 0)
-        return -1;
-    slot *added = RKRE_PUSH(emitter->slots, emitter->slot_count, emitter->slot_capacity);
-    if (!added)
-        return rkre_fail_memory(err);
-    rkre_circuit_keep(emitter->circuit, node);
-    *added = (slot){
-        .mask = (uint64_t)field->mask << VALUE_SHIFT,
-        .least = field->kind == RKRE_FIELD_SIGNED ? -(INT64_C(1) << (field->width - 1)) : 0,
-        .span = field->mask >> field->low,
-        .node = (uint32_t)node,
-        .word = word,
-        .shift = field->low + VALUE_SHIFT,
-        .level = operand == RKRE_NO_OPERAND ? rkre_circuit_level(emitter->circuit, node) + 1
-                                            : LEVEL_ADDRESS,
-        .operand = operand,
-        .field = field,
-    };
-    emitter->start[added->level + 1]++;
-    return 0;
-}
-
-static int compare_slots(const void *left, const void *right)
-{
-    const slot *a = left, *b = right;
-    if (a->level != b->level)
-        return a->level - b->level;
-    return a->word != b->word ? (int)a->word - (int)b->word : b->shift - a->shift;
-}
-
-static int lay_out_task(rkre_emitter *emitter, rkre_error *err)
-{
-    const rkre_formulas *formulas = emitter->formulas;
-    for (size_t word = 0; word < formulas->order_count; word++) {
-        uint16_t offset = formulas->order[word];
-        const rkre_register *reg = rkre_dict_at(formulas->dict, offset);
-        emitter->task[word] = rkre_word(rkre_offset_target(offset), offset, 0);
-        for (size_t i = 0; reg && i < reg->field_count; i++)
-            if (add_slot(emitter, word, &reg->fields[i], err) < 0)
-                return -1;
-    }
-    if (emitter->slots)
-        qsort(emitter->slots, emitter->slot_count, sizeof *emitter->slots, compare_slots);
-    for (size_t level = 0; level < LEVELS; level++)
-        emitter->start[level + 1] += emitter->start[level];
-
-    uint64_t *trailer = emitter->task + formulas->order_count;
-    if (rkre_soc_has(rkre_dict_soc(formulas->dict), RKRE_TRAIT_LAST_AMOUNT))
-        trailer[1] = rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0);
-    trailer[2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);
-    trailer[3] = rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, formulas->enable_mask);
-    return 0;
-}
-
-static int build(rkre_emitter *emitter, rkre_error *err)
-{
-    const rkre_formulas *formulas = emitter->formulas;
-    emitter->stride = rkre_task_stride(formulas);
-    emitter->amount = rkre_soc_amount(rkre_dict_soc(formulas->dict), formulas->order_count);
-    emitter->task = calloc(emitter->stride, sizeof *emitter->task);
-    emitter->nodes = calloc(formulas->entry_count + 1, sizeof *emitter->nodes);
-    if (!emitter->task || !emitter->nodes)
-        return rkre_fail_memory(err);
-    if (!(emitter->circuit = rkre_circuit_create(emitter->signature->input_count, err)) ||
-        rkre_compile(formulas, emitter->signature, emitter->constants, emitter->circuit,
-                     emitter->nodes, err) < 0 ||
-        lay_out_task(emitter, err) < 0)
-        return -1;
-    emitter->values = rkre_circuit_finish(emitter->circuit, err);
-    return emitter->values ? 0 : -1;
-}
-
-rkre_emitter *rkre_emitter_create(const rkre_formulas *formulas, const rkre_plan *plan,
-                                  rkre_error *err)
+rkre_emitter *rkre_emitter_create(const rkre_dict *dict, rkre_error *err)
 {
     rkre_emitter *emitter = calloc(1, sizeof *emitter);
     if (!emitter) {
         (void)rkre_fail_memory(err);
         return NULL;
     }
-    emitter->formulas = formulas;
-    emitter->signature = plan->request.op->signature;
-    memcpy(emitter->constants, plan->constants, sizeof emitter->constants);
-    if (build(emitter, err) < 0) {
-        rkre_emitter_free(emitter);
-        return NULL;
-    }
+    emitter->dict = dict;
+    emitter->writes_last_amount = rkre_soc_has(rkre_dict_soc(dict), RKRE_TRAIT_LAST_AMOUNT);
     return emitter;
+}
+
+static void drop_templates(rkre_emitter *emitter)
+{
+    while (emitter->template_count)
+        rkre_template_free(emitter->templates[--emitter->template_count]);
 }
 
 void rkre_emitter_free(rkre_emitter *emitter)
 {
     if (!emitter)
         return;
-    rkre_circuit_free(emitter->circuit);
-    free(emitter->nodes);
-    free(emitter->slots);
-    free(emitter->task);
+    drop_templates(emitter);
+    for (size_t i = 0; i < MAX_FILES; i++)
+        rkre_formulas_free(emitter->files[i].formulas);
     free(emitter);
 }
 
-static int refuse_value(const slot *at, int64_t value, rkre_error *err)
+static const rkre_formulas *formulas_of(rkre_emitter *emitter, const rkre_signature *signature,
+                                        rkre_error *err)
 {
-    if (value == RKRE_UNDEFINED)
-        return rkre_fail(err, "the formula of %s overflows or divides by zero",
-                         at->field->full_name);
-    return rkre_fail(err, "the formula of %s gives %" PRId64 ", which its %u bits cannot hold",
-                     at->field->full_name, value, at->field->width);
+    size_t i = 0;
+    while (emitter->files[i].formulas && emitter->files[i].signature != signature)
+        i++;
+    emitter->files[i].signature = signature;
+    if (!emitter->files[i].formulas)
+        rkre_formulas_load(emitter->dict, signature->name, &emitter->files[i].formulas, err);
+    return emitter->files[i].formulas;
 }
 
-static inline bool put_field(uint64_t *task, const slot *at, int64_t value)
+static rkre_template *template_of(rkre_emitter *emitter, const rkre_signature *signature,
+                                  const int64_t *constants, rkre_block end, rkre_error *err)
 {
-    task[at->word] = (task[at->word] & ~at->mask) | ((uint64_t)value << at->shift & at->mask);
-    return (uint64_t)value - (uint64_t)at->least <= at->span;
+    for (size_t i = 0; i < emitter->template_count; i++)
+        if (rkre_template_is(emitter->templates[i], signature, constants, end))
+            return emitter->templates[i];
+    const rkre_formulas *formulas = formulas_of(emitter, signature, err);
+    rkre_template *body =
+        formulas ? rkre_template_create(formulas, signature, constants, end, err) : NULL;
+    if (body)
+        emitter->templates[emitter->template_count++] = body;
+    return body;
 }
 
-static int compute_task(rkre_emitter *emitter, const rkre_tile *tile, rkre_error *err)
+static int shape_form(rkre_emitter *emitter, const rkre_plan *plan, const rkre_form *form,
+                      rkre_task_shape *shape, rkre_error *err)
 {
-    size_t count = emitter->signature->input_count, changed = 0;
-    while (changed < count && emitter->values[changed] == tile->inputs[changed])
-        changed++;
-    for (size_t i = changed; i < count; i++)
-        emitter->values[i] = tile->inputs[i];
-    emitter->stale = RKRE_MIN(emitter->stale, changed + 1);
-    rkre_circuit_run(emitter->circuit, emitter->stale ? emitter->stale - 1 : 0);
-    const int64_t *values = emitter->values;
-    uint64_t *task = emitter->task;
-    const slot *end = emitter->slots + emitter->start[LEVEL_ADDRESS];
-    for (const slot *at = emitter->slots + emitter->start[emitter->stale]; at < end; at++)
-        if (!put_field(task, at, values[at->node]))
-            return refuse_value(at, values[at->node], err);
-    emitter->stale = LEVEL_ADDRESS;
+    const rkre_fields *f = rkre_dict_bindings(emitter->dict);
+    *shape = (rkre_task_shape){0};
+    if (form->loads_tables && (!f->lut_write || !f->lut_table || !f->lut_data))
+        return rkre_fail(err, "the dictionary lacks the fields that load the DPU's tables");
+    if (form->has_head) {
+        rkre_block end = form->has_dpu ? RKRE_BLOCK_DPU : RKRE_BLOCK_COUNT;
+        if (!(shape->head = template_of(emitter, plan->signature, plan->constants, end, err)))
+            return -1;
+        shape->body_words = shape->head_words = rkre_template_length(shape->head);
+        shape->enable_mask = rkre_template_formulas(shape->head)->enable_mask;
+    }
+    if (form->has_dpu) {
+        shape->dpu =
+            template_of(emitter, &rkre_dpu_signature, form->constants, RKRE_BLOCK_COUNT, err);
+        if (!shape->dpu)
+            return -1;
+        shape->body_words += rkre_template_length(shape->dpu) + form->loads_tables * TABLE_WORDS;
+        shape->enable_mask |= rkre_template_formulas(shape->dpu)->enable_mask;
+    }
+    shape->stride = rkre_align(shape->body_words + RKRE_TRAILER_WORDS, STRIDE_WORDS);
+    shape->amount = rkre_soc_amount(plan->request.soc, shape->body_words);
     return 0;
 }
 
-static int put_addresses(const rkre_emitter *emitter, const rkre_addresses *bases,
-                         const rkre_tile *tile, uint64_t *task, rkre_error *err)
+int rkre_emitter_prepare(rkre_emitter *emitter, const rkre_plan *plan, rkre_error *err)
 {
-    for (size_t i = emitter->start[LEVEL_ADDRESS]; i < emitter->slot_count; i++) {
-        const slot *at = &emitter->slots[i];
-        int64_t offset = emitter->values[at->node];
-        uint32_t base = bases->operands[at->operand] + tile->offsets[at->operand];
-        int64_t address = rkre_operator_apply(RKRE_TERM_ADD, base, offset);
-        if (address > 0 && at->field->scale > 1)
-            address /= at->field->scale;
-        if (!put_field(task, at, address))
-            return refuse_value(at, address, err);
+    if (emitter->template_count + 2 * plan->form_count > MAX_TEMPLATES)
+        drop_templates(emitter);
+    for (size_t i = 0; i < plan->form_count; i++)
+        if (shape_form(emitter, plan, &plan->forms[i], &emitter->shapes[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+const rkre_task_shape *rkre_emitter_shape(const rkre_emitter *emitter, const rkre_tile *tile)
+{
+    return &emitter->shapes[tile->form];
+}
+
+/* How many tasks from `first` on have its form. */
+static size_t run_length(const rkre_plan *plan, size_t first)
+{
+    size_t end = plan->form_count == 1 ? plan->tile_count : first;
+    while (end < plan->tile_count && plan->tiles[end].form == plan->tiles[first].form)
+        end++;
+    return end - first;
+}
+
+size_t rkre_emitter_words(const rkre_emitter *emitter, const rkre_plan *plan)
+{
+    size_t words = 0;
+    for (size_t first = 0, count; first < plan->tile_count; first += count) {
+        count = run_length(plan, first);
+        words += count * emitter->shapes[plan->tiles[first].form].stride;
     }
+    return words;
+}
+
+bool rkre_emitter_pointer(const rkre_emitter *emitter, const rkre_plan *plan, const rkre_tile *tile,
+                          size_t index, rkre_pointer *pointer)
+{
+    const rkre_task_shape *shape = &emitter->shapes[tile->form];
+    if (shape->head && rkre_template_pointer(shape->head, index, pointer))
+        return true;
+    for (size_t i = 0; shape->head && rkre_template_pointer(shape->head, i, pointer); i++)
+        index--;
+    for (size_t i = 0; shape->dpu && rkre_template_pointer(shape->dpu, i, pointer); i++) {
+        pointer->buffer = plan->forms[tile->form].buffers[pointer->buffer];
+        pointer->word += shape->head_words;
+        if (pointer->buffer != RKRE_NO_OPERAND && index-- == 0)
+            return true;
+    }
+    return false;
+}
+
+int rkre_emitter_visit(rkre_emitter *emitter, const rkre_tile *tile, rkre_error *err)
+{
+    const rkre_task_shape *shape = &emitter->shapes[tile->form];
+    if (shape->head && rkre_template_compute(shape->head, tile->inputs, err) < 0)
+        return -1;
+    if (!shape->dpu)
+        return 0;
+    int32_t window[sizeof tile->window / sizeof(int32_t)];
+    memcpy(window, &tile->window, sizeof window);
+    return rkre_template_compute(shape->dpu, window, err);
+}
+
+static uint64_t word_of(const rkre_field *field, uint32_t value)
+{
+    return rkre_word(rkre_offset_target(field->offset), field->offset,
+                     value << field->low & field->mask);
+}
+
+static void put_tables(const rkre_fields *f, const rkre_table_pair *tables, uint64_t *words)
+{
+    for (uint32_t table = 0; table < 2; table++) {
+        *words++ = word_of(f->lut_write, 1) | word_of(f->lut_table, table);
+        for (size_t i = 0; i < RKRE_TABLE_ENTRIES; i++)
+            *words++ = word_of(f->lut_data, (uint32_t)tables->entries[table][i]);
+    }
+}
+
+static int put_stages(const rkre_emitter *emitter, const rkre_plan *plan, const rkre_tile *tile,
+                      const rkre_addresses *at, uint64_t *task, rkre_error *err)
+{
+    const rkre_task_shape *shape = &emitter->shapes[tile->form];
+    const rkre_form *form = &plan->forms[tile->form];
+    uint32_t bases[RKRE_OPERANDS];
+    for (int i = 0; i < RKRE_OPERANDS; i++)
+        bases[i] = form->buffers[i] == RKRE_NO_OPERAND ? 0 : at->operands[form->buffers[i]];
+    if (form->loads_tables)
+        put_tables(rkre_dict_bindings(emitter->dict), &plan->tables,
+                   task + shape->body_words - TABLE_WORDS);
+    return rkre_template_put(shape->dpu, bases, task + shape->head_words, err);
+}
+
+/* With the trailer of a chain's last task. */
+static int put_task(rkre_emitter *emitter, const rkre_plan *plan, const rkre_tile *tile,
+                    const rkre_addresses *at, uint64_t *task, rkre_error *err)
+{
+    const rkre_task_shape *shape = &emitter->shapes[tile->form];
+    rkre_addresses bases = *at;
+    for (size_t i = 0; i < RKRE_COUNT(tile->offsets); i++)
+        bases.operands[i] += tile->offsets[i];
+    if (rkre_emitter_visit(emitter, tile, err) < 0 ||
+        (shape->head && rkre_template_put(shape->head, bases.operands, task, err) < 0) ||
+        (shape->dpu && put_stages(emitter, plan, tile, at, task, err) < 0))
+        return -1;
+    uint64_t *trailer = task + shape->body_words;
+    trailer[0] = 0;
+    trailer[1] = emitter->writes_last_amount ? rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0) : 0;
+    trailer[2] = rkre_word(RKRE_TARGET_MARKER, 0, 0);
+    trailer[3] = rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, shape->enable_mask);
+    for (size_t word = shape->body_words + RKRE_TRAILER_WORDS; word < shape->stride; word++)
+        task[word] = 0;
     return 0;
 }
 
 int rkre_emit(rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses *at,
               uint64_t *words, rkre_error *err)
 {
-    size_t body = emitter->formulas->order_count, stride = emitter->stride;
-    for (size_t index = 0; index < plan->tile_count; index++) {
+    for (size_t index = 0, word = 0; index < plan->tile_count; index++) {
         const rkre_tile *tile = &plan->tiles[index];
-        uint64_t *task = words + index * stride;
-        if (compute_task(emitter, tile, err) < 0)
+        const rkre_task_shape *shape = &emitter->shapes[tile->form];
+        uint64_t *task = words + word;
+        if (put_task(emitter, plan, tile, at, task, err) < 0)
             return rkre_fail_in(err, "task %zu", index);
-        memcpy(task, emitter->task, stride * sizeof *task);
-        if (put_addresses(emitter, at, tile, task, err) < 0)
-            return rkre_fail_in(err, "task %zu", index);
-        if (index + 1 == plan->tile_count || tile[1].core != tile->core)
-            continue;
-        uint32_t next = at->regcmd + (index + 1) * stride * sizeof *task;
-        rkre_trailer_link(task + body, next, emitter->amount);
+        word += shape->stride;
+        if (index + 1 < plan->tile_count && tile[1].core == tile->core)
+            rkre_trailer_link(task + shape->body_words, at->regcmd + word * sizeof *words,
+                              emitter->shapes[tile[1].form].amount);
     }
     return 0;
 }
 
-void rkre_emit_move(const rkre_emitter *emitter, const rkre_addresses *from,
-                    const rkre_addresses *to, uint64_t *words, size_t task_count)
+void rkre_emit_move(const rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses *from,
+                    const rkre_addresses *to, uint64_t *words)
 {
-    size_t stride = emitter->stride, end = task_count * stride;
-    for (size_t i = emitter->start[LEVEL_ADDRESS]; i < emitter->slot_count; i++) {
-        const slot *at = &emitter->slots[i];
-        int64_t step = (int64_t)to->operands[at->operand] - from->operands[at->operand];
-        if (at->field->scale > 1)
-            step /= at->field->scale;
-        uint64_t change = (uint64_t)step << at->shift;
-        for (size_t word = at->word; step != 0 && word < end; word += stride)
-            words[word] += change;
+    for (size_t first = 0, count; first < plan->tile_count; first += count) {
+        const rkre_tile *tile = &plan->tiles[first];
+        const rkre_task_shape *shape = &emitter->shapes[tile->form];
+        count = run_length(plan, first);
+        size_t stride = shape->stride, end = count * stride;
+        rkre_pointer at;
+        for (size_t i = 0; rkre_emitter_pointer(emitter, plan, tile, i, &at); i++) {
+            int64_t step = (int64_t)to->operands[at.buffer] - from->operands[at.buffer];
+            uint64_t change = (uint64_t)(at.scale > 1 ? step / at.scale : step) << at.shift;
+            for (size_t word = at.word; step != 0 && word < end; word += stride)
+                words[word] += change;
+        }
+        uint64_t change = ((uint64_t)to->regcmd - from->regcmd) << VALUE_SHIFT;
+        for (size_t word = shape->body_words; change != 0 && word < end; word += stride)
+            words[word] += words[word] ? change : 0;
+        words += end;
     }
-    uint64_t change = ((uint64_t)to->regcmd - from->regcmd) << VALUE_SHIFT;
-    for (size_t word = emitter->formulas->order_count; change != 0 && word < end; word += stride)
-        words[word] += words[word] ? change : 0;
-}
-
-int rkre_emitter_visit(rkre_emitter *emitter, const rkre_plan *plan, size_t task, rkre_error *err)
-{
-    if (task >= plan->tile_count)
-        return rkre_fail(err, "no task %zu: the last is %zu", task, plan->tile_count - 1);
-    return compute_task(emitter, &plan->tiles[task], err);
-}
-
-const char *rkre_emitter_variable(const rkre_emitter *emitter, size_t index, int64_t *value)
-{
-    size_t inputs = emitter->signature->input_count;
-    if (index >= emitter->signature->variable_count)
-        return NULL;
-    *value = index < inputs ? emitter->values[index] : emitter->constants[index - inputs];
-    return emitter->signature->variables[index];
-}
-
-const rkre_formula_entry *rkre_emitter_source(const rkre_emitter *emitter, const rkre_field *field,
-                                              int64_t *value)
-{
-    const rkre_formulas *formulas = emitter->formulas;
-    const rkre_formula_entry *entry = rkre_formulas_entry(formulas, field);
-    for (size_t i = formulas->plain_count; i < formulas->entry_count; i++)
-        if (formulas->entries[i].field == field && emitter->values[emitter->nodes[i].condition])
-            entry = &formulas->entries[i];
-    *value = entry ? emitter->values[emitter->nodes[entry - formulas->entries].value] : 0;
-    return entry;
 }

@@ -31,14 +31,17 @@ typedef struct rkre_op_words {
 } rkre_op_words;
 
 struct rkre_op {
-    const char *name; /* after --op */
-    const char *noun; /* in messages: "product" */
-    const rkre_signature *signature;
-    rkre_axis operands[RKRE_OPERANDS][RKRE_MAX_AXES]; /* the shape of each; none if it is unused */
+    const char *name;                /* after --op */
+    const char *noun;                /* in messages: "product" */
+    const rkre_signature *signature; /* NULL when the DPU's stages do it all */
+    rkre_axis operands[RKRE_OPERAND_C + 1][RKRE_MAX_AXES]; /* their shapes; none if unused */
+    bool keeps_type; /* its usual result has the type of its operands, not that of sums */
+    bool divides;    /* so no operands give an exact result */
 
     /* Fills an emptied plan for `plan->request`, or says why that cannot be done. */
     int (*plan)(rkre_plan *plan, rkre_error *err);
-    /* For a request that was planned: fills all of an input's buffer, and reads C from its own. */
+    /* For a request that was planned: fills all of A's or B's buffer, and reads C from its own. A
+     * buffer for an operand that the request lacks is filled with `dense` NULL. */
     void (*lay_out)(const rkre_request *request, rkre_operand_id operand, const void *dense,
                     void *device);
     void (*read_back)(const rkre_request *request, const void *device, void *dense);
@@ -51,7 +54,11 @@ struct rkre_op {
     const rkre_op_words *words;
 };
 
-extern const rkre_op rkre_op_gemm;
+extern const rkre_op rkre_op_gemm, rkre_op_conv, rkre_op_add, rkre_op_mul, rkre_op_maxpool,
+    rkre_op_avgpool, rkre_op_activation;
+
+/* Whether any of its operands has that axis. */
+bool rkre_op_has(const rkre_op *op, rkre_axis axis);
 
 /* All operators, and all their signatures, each once. Both lists end with NULL. */
 extern const rkre_op *const rkre_ops[];

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/npy.h"
-#include "core/util.h"
+#include "synth/op.h"
 
 static int convert(const rkre_npy *array, const rkre_dense_shape *shape, rkre_dtype type,
                    void **dense, rkre_error *err)
@@ -29,16 +29,27 @@ static int convert(const rkre_npy *array, const rkre_dense_shape *shape, rkre_dt
     return 0;
 }
 
+/* [C], or [C][1][1] beside an A of several pixels. */
+static bool is_per_channel(const rkre_npy *array, const rkre_request *request)
+{
+    const uint64_t *end = array->shape + array->rank;
+    return array->rank == 1 ||
+           (array->rank >= 3 && end[-1] * end[-2] == 1 && (request->y.size | request->x.size) > 1);
+}
+
 int rkre_operands_read(rkre_operands *operands, rkre_request *request, rkre_operand_id which,
                        const char *path, rkre_error *err)
 {
     rkre_npy array;
     if (rkre_npy_read(path, &array, err) < 0)
         return -1;
+    rkre_dtype type = rkre_operand_type(request, which);
+    if (which == RKRE_OPERAND_B && request->op->keeps_type)
+        request->b_per_channel = is_per_channel(&array, request);
     int result = rkre_request_take_shape(request, which, array.shape, array.rank, err);
     rkre_dense_shape shape = rkre_operand_shape(request, which);
     if (result == 0)
-        result = convert(&array, &shape, request->in, &operands->dense[which], err);
+        result = convert(&array, &shape, type, &operands->dense[which], err);
     rkre_npy_free(&array);
     operands->rounds = rkre_is_float(request->in);
     return result < 0 ? rkre_fail_in(err, "%s", path) : 0;
@@ -79,7 +90,8 @@ int rkre_operands_seed(rkre_operands *operands, const rkre_request *request, uin
         uint64_t own_seed = rkre_random(&seed);
         rkre_dense_shape shape = rkre_operand_shape(request, operand);
         if (operand != RKRE_OPERAND_C && shape.rank && !operands->dense[operand] &&
-            !(operands->dense[operand] = seeded(request->in, shape.count, own_seed)))
+            !(operands->dense[operand] =
+                  seeded(rkre_operand_type(request, operand), shape.count, own_seed)))
             return rkre_fail_memory(err);
     }
     return 0;

@@ -23,14 +23,25 @@ void rkre_operands_free(rkre_operands *operands);
 typedef struct rkre_comparison {
     uint64_t elements, wrong;
     uint64_t saturated; /* whose exact sum does not fit the type of the sums */
+    double worst;       /* the largest difference among those that are not wrong */
     /* The first wrong element. */
     uint64_t index;
     double got, expected;
 } rkre_comparison;
 
 /* Compares `c`, dense and of `request->out`, with the CPU's result. With `tolerant`, floats may
- * differ by what fp32 sums can lose; otherwise every element must be equal. */
+ * differ by what fp32 sums can lose. Tables, averages and fixed-point scales always have the slack
+ * that docs/operators.md gives. Otherwise every element must be equal. */
 int rkre_reference_compare(const rkre_operands *operands, const rkre_request *request,
                            const void *c, bool tolerant, rkre_comparison *result, rkre_error *err);
+
+/* What the request's activation is given for these operands, as real numbers. */
+typedef struct rkre_activation_inputs {
+    double least, most; /* of those that are finite */
+    uint64_t clamped;   /* so far outside its range that the result shows it */
+} rkre_activation_inputs;
+
+int rkre_reference_inputs(const rkre_operands *operands, const rkre_request *request,
+                          rkre_activation_inputs *inputs, rkre_error *err);
 
 #endif

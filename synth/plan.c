@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "synth/op.h"
+#include "synth/dpu/dpu.h"
+#include "synth/dpu/fused.h"
 
 /* One IOMMU domain, less room for the program. */
 #define MAX_OPERAND_BYTES ((UINT64_C(4096) - 512) << 20)
@@ -20,6 +21,11 @@ static const struct {
     {"vendor-overflows", "the vendor's program overflows the field for a tile's rows"},
     {"vendor-crashes", "the vendor's runtime crashes on this shape"},
     {"vendor-stale-weights", "the vendor's program reuses the weights of other columns"},
+    {"operator", "no runtime compiles this operator; its formulas follow the vendor's layers"},
+    {"fused", "the vendor's products have no stages behind them"},
+    {"stages-on-cpu", "the fused stages need whole sums, so the CPU applies them to the slices"},
+    {"traffic", "another plan moves fewer bytes than the vendor's"},
+    {"convolves", "the PPU cannot average this window, so a convolution does"},
 };
 
 const char *rkre_plan_reason_name(uint32_t reason)
@@ -43,12 +49,61 @@ int rkre_plan_make(rkre_plan *plan, const rkre_request *request, rkre_error *err
          request->shift > RKRE_REQUEST_MAX_SHIFT))
         return rkre_fail(err, "int8 output needs a scale of 1 to %d and a shift of 0 to %d",
                          RKRE_REQUEST_MAX_SCALE, RKRE_REQUEST_MAX_SHIFT);
+    bool fuses = rkre_fuses(&request->fused);
+    if (rkre_activation_check(&request->fused.activation, err) < 0 ||
+        (fuses && rkre_dpu_check(request, err) < 0))
+        return -1;
     plan->request = *request;
+    plan->signature = request->op->signature;
+    plan->form_count = 1;
+    plan->forms[0].purpose = NULL;
+    plan->forms[0].has_head = true;
+    plan->forms[0].has_dpu = plan->forms[0].loads_tables = false;
     plan->cores = RKRE_MAX(request->cores, 1);
     plan->slices = 1;
     plan->tile_count = plan->reasons = 0;
     memset(plan->bytes, 0, sizeof plan->bytes);
-    return request->op->plan(plan, err);
+    if (request->op->plan(plan, err) < 0)
+        return -1;
+    if (!fuses && plan->signature)
+        return 0;
+    if (!(plan->reasons & RKRE_PLAN_OPERATOR))
+        plan->reasons |= RKRE_PLAN_FUSED;
+    if (plan->slices == 1)
+        return rkre_dpu_plan(plan, err);
+    plan->reasons |= RKRE_PLAN_STAGES_ON_CPU;
+    return 0;
+}
+
+void rkre_plan_lay_out(const rkre_plan *plan, rkre_operand_id operand, const void *dense,
+                       void *device)
+{
+    if (operand < RKRE_OPERAND_C)
+        plan->request.op->lay_out(&plan->request, operand, dense, device);
+    else
+        rkre_dpu_lay_out(plan, operand, dense, device);
+}
+
+int rkre_plan_read_back(const rkre_plan *plan, const rkre_operands *operands, const void *device,
+                        void *dense, rkre_error *err)
+{
+    const rkre_request *request = &plan->request;
+    if (!(plan->reasons & RKRE_PLAN_STAGES_ON_CPU)) {
+        request->op->read_back(request, device, dense);
+        return 0;
+    }
+    rkre_request plain = *request;
+    plain.out = rkre_sum_type(request->in);
+    uint64_t count = rkre_operand_shape(request, RKRE_OPERAND_C).count;
+    void *sums = calloc(count, rkre_dense_bytes(plain.out));
+    if (!sums)
+        return rkre_fail_memory(err);
+    request->op->read_back(&plain, device, sums);
+    rkre_finisher finisher = rkre_finisher_of(request, operands);
+    for (uint64_t i = 0; i < count; i++)
+        rkre_finish(&finisher, i, rkre_dtype_load(plain.out, sums, i), dense, i);
+    free(sums);
+    return 0;
 }
 
 void rkre_plan_free(rkre_plan *plan)

@@ -8,6 +8,8 @@
 
 #include "core/dtype.h"
 #include "dict/formulas.h"
+#include "synth/dpu/activation.h"
+#include "synth/slide.h"
 
 enum {
     RKRE_REQUEST_MAX_SIZE = 1 << 24,
@@ -18,6 +20,27 @@ enum {
 
 typedef struct rkre_op rkre_op;
 
+/* What follows an operator's sums, in this order. A zeroed one is nothing. */
+typedef struct rkre_fused {
+    bool bias;
+    const float *scales; /* of an int8 result: for each channel, a factor of the request's scale */
+    bool residual;
+    rkre_activation activation;
+    const rkre_table_pair *tables; /* for that, from an earlier plan; NULL to fit them */
+} rkre_fused;
+
+static inline bool rkre_fuses(const rkre_fused *fused)
+{
+    return fused->bias || fused->scales || fused->residual || fused->activation.function;
+}
+
+/* How a product departs from the vendor's plan. A zeroed one does not. */
+typedef struct rkre_gemm_cut {
+    uint32_t slices;     /* of K */
+    uint32_t data_banks; /* that rows fill, beside as many weights as then stay in the others */
+    bool streams;        /* instead, rows fill all that weights which stream leave them */
+} rkre_gemm_cut;
+
 /* An operator uses the members that its operands name, and leaves the others zero. */
 typedef struct rkre_request {
     const rkre_op *op;
@@ -25,11 +48,18 @@ typedef struct rkre_request {
     uint32_t m, k, n;   /* rows, input channels and output channels */
     rkre_dtype in, out; /* rkre_sum_type gives the usual `out` */
     bool ac_native, b_native;
-    bool b_transposed; /* the dense B is [n][k] */
-    uint32_t cores;    /* that share the work; 0 counts as 1 */
-    uint32_t whole_k;  /* a longer K is cut into slices; 0 for the vendor's limit */
+    bool b_transposed;  /* the dense B is [n][k] */
+    uint32_t cores;     /* that share the work; 0 counts as 1 */
+    uint32_t whole_k;   /* a longer K is cut into slices; 0 for the vendor's limit */
+    bool least_traffic; /* asks rkre_synth_make to choose the cut */
+    rkre_gemm_cut cut;
     /* For int8 output: saturate(round(sum * scale / 2^shift) + offset), with ties to even. */
     int32_t scale, shift, offset;
+    rkre_slide y, x;    /* of a [C][H][W] input */
+    uint32_t groups;    /* of a convolution; 0 counts as 1 */
+    int32_t pad_value;  /* of int8, whose zero point that usually is */
+    bool b_per_channel; /* an element-wise B is [C] */
+    rkre_fused fused;
 } rkre_request;
 
 /* The sizes that an operand's shape is made of. */
@@ -38,6 +68,16 @@ typedef enum rkre_axis {
     RKRE_AXIS_M,
     RKRE_AXIS_K,
     RKRE_AXIS_N,
+    RKRE_AXIS_IN_C, /* k, as a convolution calls it */
+    RKRE_AXIS_C,    /* n, of an operator that keeps the channels */
+    RKRE_AXIS_H,
+    RKRE_AXIS_W,
+    RKRE_AXIS_KERNEL_H,
+    RKRE_AXIS_KERNEL_W,
+    /* These follow from the others. */
+    RKRE_AXIS_GROUP_C,
+    RKRE_AXIS_OUT_H,
+    RKRE_AXIS_OUT_W,
 } rkre_axis;
 
 typedef struct rkre_dense_shape {
@@ -46,7 +86,8 @@ typedef struct rkre_dense_shape {
 } rkre_dense_shape;
 
 rkre_dense_shape rkre_operand_shape(const rkre_request *request, rkre_operand_id operand);
-/* Checks an array's shape against the request, and sets those of its sizes that are 0. */
+/* Checks an array's shape against the request, and sets those of its sizes that are 0. A tensor
+ * may come as a batch of one, and a value for each channel with any axes of 1. */
 int rkre_request_take_shape(rkre_request *request, rkre_operand_id operand, const uint64_t *sizes,
                             unsigned rank, rkre_error *err);
 /* Writes "[3, 14]" for the element of that index. */
@@ -63,6 +104,13 @@ static inline rkre_dtype rkre_sum_type(rkre_dtype in)
     if (rkre_is_float(in))
         return RKRE_FP32;
     return in == RKRE_INT4 ? RKRE_INT16 : RKRE_INT32;
+}
+
+static inline rkre_dtype rkre_operand_type(const rkre_request *request, rkre_operand_id operand)
+{
+    if (operand == RKRE_OPERAND_C || operand == RKRE_OPERAND_RESIDUAL)
+        return request->out;
+    return operand <= RKRE_OPERAND_B ? request->in : rkre_sum_type(request->in);
 }
 
 /* Dense operands are row-major. An int4 element takes a byte, as an int8 does. */

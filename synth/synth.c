@@ -21,7 +21,7 @@ enum {
 
 static uint64_t regcmd_bytes(const rkre_synth *synth)
 {
-    return (uint64_t)synth->plan.tile_count * synth->stride * sizeof *synth->words;
+    return (uint64_t)synth->word_count * sizeof *synth->words;
 }
 
 static uint64_t record_bytes(const rkre_synth *synth)
@@ -45,11 +45,14 @@ int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_request
                     rkre_error *err)
 {
     synth->dict = dict;
-    if (rkre_plan_make(&synth->plan, request, err) < 0 ||
-        rkre_formulas_load(dict, request->op->signature->name, &synth->formulas, err) <= 0 ||
-        !(synth->emitter = rkre_emitter_create(synth->formulas, &synth->plan, err)))
+    rkre_request chosen = *request;
+    if (!(synth->emitter = rkre_emitter_create(dict, err)) ||
+        (request->least_traffic &&
+         rkre_gemm_least_traffic(synth->emitter, &chosen, false, &synth->traffic, err) < 0) ||
+        rkre_plan_make(&synth->plan, &chosen, err) < 0 ||
+        rkre_emitter_prepare(synth->emitter, &synth->plan, err) < 0)
         return -1;
-    synth->stride = rkre_task_stride(synth->formulas);
+    synth->word_count = rkre_emitter_words(synth->emitter, &synth->plan);
     if (place_buffers(synth, err) < 0)
         return -1;
     if (!(synth->words = malloc(regcmd_bytes(synth))))
@@ -60,7 +63,6 @@ int rkre_synth_make(rkre_synth *synth, const rkre_dict *dict, const rkre_request
 void rkre_synth_free(rkre_synth *synth)
 {
     rkre_emitter_free(synth->emitter);
-    rkre_formulas_free(synth->formulas);
     rkre_plan_free(&synth->plan);
     free(synth->words);
     *synth = (rkre_synth){0};
@@ -127,12 +129,15 @@ static int add_operand(const rkre_synth *synth, rkre_operand_id operand, const v
     uint64_t size = synth->plan.bytes[operand];
     if (size == 0)
         return 0;
-    void *bytes = dense ? malloc(size) : NULL;
-    if (dense && !bytes)
+    /* The plan itself may have contents for a buffer: scales, or the weights of an average. */
+    bool filled = dense || operand == RKRE_OPERAND_BIAS ||
+                  (operand == RKRE_OPERAND_B && !rkre_operand_shape(request, operand).rank);
+    void *bytes = filled ? malloc(size) : NULL;
+    if (filled && !bytes)
         return rkre_fail_memory(err);
-    if (dense)
-        request->op->lay_out(request, operand, dense, bytes);
-    bool packed = operand == RKRE_OPERAND_B && !request->b_native;
+    if (filled)
+        rkre_plan_lay_out(&synth->plan, operand, dense, bytes);
+    bool packed = operand == RKRE_OPERAND_B && request->op == &rkre_op_gemm && !request->b_native;
     int result = add_buffer(capture, BUFFER_OPERANDS + operand,
                             packed ? "b_packed" : rkre_operand_id_name(operand),
                             synth->addresses.operands[operand], bytes, size, err);
@@ -140,15 +145,19 @@ static int add_operand(const rkre_synth *synth, rkre_operand_id operand, const v
     return result;
 }
 
-static struct rkre_rknpu_task record_of(const rkre_synth *synth, size_t index)
+/* Of the task at `*word`, which then moves on to the next. */
+static struct rkre_rknpu_task next_record(const rkre_synth *synth, size_t index, size_t *word)
 {
-    return (struct rkre_rknpu_task){
-        .enable_mask = synth->formulas->enable_mask,
-        .int_mask = rkre_int_mask_of(synth->formulas->enable_mask),
+    const rkre_task_shape *shape = rkre_emitter_shape(synth->emitter, &synth->plan.tiles[index]);
+    struct rkre_rknpu_task record = {
+        .enable_mask = shape->enable_mask,
+        .int_mask = rkre_int_mask_of(shape->enable_mask),
         .int_clear = RKRE_INT_ALL,
-        .regcfg_amount = synth->formulas->order_count,
-        .regcmd_addr = synth->addresses.regcmd + index * synth->stride * sizeof *synth->words,
+        .regcfg_amount = shape->body_words,
+        .regcmd_addr = synth->addresses.regcmd + *word * sizeof *synth->words,
     };
+    *word += shape->stride;
+    return record;
 }
 
 static int add_records(const rkre_synth *synth, rkre_capture *capture, rkre_error *err)
@@ -156,8 +165,8 @@ static int add_records(const rkre_synth *synth, rkre_capture *capture, rkre_erro
     struct rkre_rknpu_task *records = malloc(record_bytes(synth));
     if (!records)
         return rkre_fail_memory(err);
-    for (size_t i = 0; i < synth->plan.tile_count; i++)
-        records[i] = record_of(synth, i);
+    for (size_t i = 0, word = 0; i < synth->plan.tile_count; i++)
+        records[i] = next_record(synth, i, &word);
     int result = add_buffer(capture, BUFFER_TASKS, "tasks", synth->task_records, records,
                             record_bytes(synth), err);
     free(records);
@@ -169,8 +178,9 @@ static int fill_tasks(const rkre_synth *synth, rkre_submit *submit, rkre_error *
     if (!(submit->tasks = calloc(RKRE_MAX(synth->plan.tile_count, 1), sizeof *submit->tasks)))
         return rkre_fail_memory(err);
     submit->task_count = synth->plan.tile_count;
-    for (size_t i = 0; i < submit->task_count; i++) {
-        struct rkre_rknpu_task record = record_of(synth, i);
+    for (size_t i = 0, word = 0; i < submit->task_count; i++) {
+        const uint64_t *words = synth->words + word;
+        struct rkre_rknpu_task record = next_record(synth, i, &word);
         rkre_task *task = &submit->tasks[i];
         *task = (rkre_task){
             .index = i,
@@ -183,8 +193,7 @@ static int fill_tasks(const rkre_synth *synth, rkre_submit *submit, rkre_error *
         };
         if (!(task->words = malloc(task->word_count * sizeof *task->words)))
             return rkre_fail_memory(err);
-        memcpy(task->words, synth->words + i * synth->stride,
-               task->word_count * sizeof *task->words);
+        memcpy(task->words, words, task->word_count * sizeof *task->words);
     }
     return 0;
 }
@@ -208,6 +217,8 @@ static int add_submit(const rkre_synth *synth, rkre_capture *capture, rkre_error
     rkre_submit_on_one_core(&event->submit, capture->header.soc);
     if (synth->plan.cores > 1)
         spread_over_cores(&synth->plan, &event->submit);
+    if (rkre_plan_loads_tables(&synth->plan))
+        event->submit.flags &= ~(uint32_t)RKRE_JOB_PINGPONG;
     return 0;
 }
 
@@ -243,7 +254,8 @@ int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rk
     const rkre_request *request = &synth->plan.request;
     bool zeros = !operands->dense[RKRE_OPERAND_A];
     bool is_offset = request->out == RKRE_INT8 && synth->plan.slices == 1 && request->offset;
-    if (!request->op->expect || operands->rounds || (zeros && is_offset))
+    if (!request->op->expect || rkre_fuses(&request->fused) || operands->rounds ||
+        (zeros && is_offset))
         return 0;
     if (zeros)
         return rkre_synth_add_outputs(synth, NULL, capture, err);

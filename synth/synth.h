@@ -2,7 +2,7 @@
  *
  *     rkre_synth synth = {0};
  *     if (rkre_synth_make(&synth, dict, &request, err) == 0)
- *         fwrite(synth.words, 8, synth.plan.tile_count * synth.stride, file);
+ *         fwrite(synth.words, 8, synth.word_count, file);
  *     rkre_synth_free(&synth);
  */
 #ifndef RKRE_SYNTH_SYNTH_H
@@ -11,18 +11,18 @@
 #include "core/capture.h"
 #include "device/device.h"
 #include "lint/lint.h"
-#include "synth/emit.h"
+#include "synth/gemm/traffic.h"
 
 /* A zeroed one is empty. */
 typedef struct rkre_synth {
     const rkre_dict *dict;
-    rkre_formulas *formulas;
     rkre_plan plan;
     rkre_emitter *emitter;
     rkre_addresses addresses; /* below 4 GiB, in the vendor's order */
     uint32_t task_records;    /* the address of their buffer */
-    uint64_t *words;          /* the regcmd buffer: a task every `stride` words */
-    size_t stride;
+    uint64_t *words;          /* the regcmd buffer */
+    size_t word_count;
+    rkre_gemm_traffic traffic; /* if the request asks for the least */
 } rkre_synth;
 
 /* Plans and emits. Clear `synth` afterwards, on failure too. `dict` must outlive it. */
@@ -34,7 +34,7 @@ void rkre_synth_free(rkre_synth *synth);
 int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
                        rkre_capture *capture, rkre_error *err);
 /* Adds the CPU's result to that capture as its outputs, for a replay to compare with. It adds
- * nothing for operands whose sums round, nor for an operator that cannot tell its padding. */
+ * nothing for operands whose sums round, nor for programs whose padding only a run can tell. */
 int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rkre_capture *capture,
                       rkre_error *err);
 /* All of the above for seeded operands: a capture that replays bit for bit on a sound NPU. Clear

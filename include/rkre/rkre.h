@@ -1,4 +1,5 @@
-/* librkre: matrix products on the Rockchip NPU, or on the software NPU when there is no board.
+/* librkre: matrix products and convolutions on the Rockchip NPU, or on the software NPU when there
+ * is no board.
  *
  *     rkre_error err;
  *     rkre_npu *npu = rkre_npu_open(NULL, &err);
@@ -42,6 +43,12 @@ typedef enum rkre_order {
     RKRE_N_BY_K, /* b[n][k], as a linear layer stores its weights */
 } rkre_order;
 
+/* How a product is cut into tasks. */
+typedef enum rkre_plan_kind {
+    RKRE_VENDOR_PLAN,
+    RKRE_LEAST_TRAFFIC, /* moves the fewest bytes, for which the CPU may add up slices of K */
+} rkre_plan_kind;
+
 typedef struct rkre_npu rkre_npu;
 typedef struct rkre_weights rkre_weights;
 
@@ -52,7 +59,9 @@ typedef struct rkre_npu_options {
     const char *dict;      /* a folder that replaces the built-in dictionary */
     uint32_t cores;        /* that share each product; by default one, whichever is free */
     uint64_t domain_bytes; /* of weights in one IOMMU domain; by default and at most 3 GiB */
-    uint64_t reserved[4];
+    uint32_t plan;         /* an rkre_plan_kind */
+    uint32_t plan_rows;    /* the M that RKRE_LEAST_TRAFFIC packs weights for; by default 512 */
+    uint64_t reserved[3];
 } rkre_npu_options;
 
 typedef struct rkre_npu_info {
@@ -60,10 +69,43 @@ typedef struct rkre_npu_info {
     const char *oracle;      /* what vouches for products: "silicon" or "model" */
     uint64_t resident_bytes; /* of packed weights, now */
     uint64_t uploaded_bytes; /* of packed weights, since the NPU was opened */
-    uint64_t products;       /* calls of rkre_matmul that succeeded */
+    uint64_t products;       /* products and convolutions that succeeded */
     uint32_t domains;        /* that hold weights */
     uint64_t reserved[4];
 } rkre_npu_info;
+
+/* What the NPU does to the sums of fp16 or int8 weights before it stores them:
+ *
+ *     c = activation(sum + bias + residual)
+ *
+ * An int8 result is scaled after the bias, by scale / 2^shift and by its channel's `scales`. Then
+ * 1 stands for `in_step`, and after the activation for `out_step`; `zero_point` is added last, and
+ * is the residual's too. Zero every member that you do not set. The arrays are copied. */
+typedef struct rkre_stages {
+    uint32_t narrow;                  /* not 0: C has the type of A, not that of the sums */
+    int32_t scale, shift, zero_point; /* a scale of 0 is 1 */
+    const void *bias;                 /* [n], of the type of the sums */
+    const float *scales;              /* [n] */
+    /* "relu", "relu6", "sigmoid", "tanh", "silu", "gelu", "hardswish", "exp", "rsqrt" or "table" */
+    const char *activation;
+    const float *table; /* its values, evenly spaced from `low` to `high` */
+    size_t table_size;
+    /* Unless both are 0, inputs are clamped to these. exp and rsqrt always have a range: by default
+     * -12 to 4, and 1/16 to 16. */
+    double low, high;
+    double in_step, out_step; /* by default 1/16, and `in_step` */
+    uint64_t reserved[4];
+} rkre_stages;
+
+/* A convolution, whatever the size of its input. 0 counts as 1 for strides, dilations and groups.
+ */
+typedef struct rkre_conv_shape {
+    uint32_t channels, kernels, groups;
+    uint32_t kernel[2], stride[2], dilation[2]; /* down, then across */
+    uint32_t pad[4];                            /* top, left, bottom, right */
+    int32_t pad_value;                          /* of int8 */
+    uint64_t reserved[4];
+} rkre_conv_shape;
 
 /* "0.1.0". */
 RKRE_API const char *rkre_version(void);
@@ -79,12 +121,32 @@ RKRE_API void rkre_npu_get_info(rkre_npu *npu, rkre_npu_info *info);
  * afterwards. K and N may be anything from 1. */
 RKRE_API rkre_weights *rkre_weights_create(rkre_npu *npu, rkre_type type, uint32_t k, uint32_t n,
                                            const void *b, rkre_order order, rkre_error *err);
+/* The same, with stages for every product of these weights. `stages` may be NULL. */
+RKRE_API rkre_weights *rkre_weights_create_fused(rkre_npu *npu, rkre_type type, uint32_t k,
+                                                 uint32_t n, const void *b, rkre_order order,
+                                                 const rkre_stages *stages, rkre_error *err);
+/* The same for the fp16 or int8 kernels b[kernels][channels / groups][kernel[0]][kernel[1]]. */
+RKRE_API rkre_weights *rkre_weights_create_conv(rkre_npu *npu, rkre_type type,
+                                                const rkre_conv_shape *shape, const void *b,
+                                                const rkre_stages *stages, rkre_error *err);
 /* NULL is ignored. */
 RKRE_API void rkre_weights_destroy(rkre_weights *weights);
 
 /* Computes c[m][n] = a[m][k] times the weights, and returns 0 when `c` is complete. */
 RKRE_API int rkre_matmul(const rkre_weights *weights, uint32_t m, const void *a, void *c,
                          rkre_error *err);
+
+/* The same, with a residual that has the shape and type of `c`, and may be `c` or NULL. */
+RKRE_API int rkre_matmul_add(const rkre_weights *weights, uint32_t m, const void *a,
+                             const void *residual, void *c, rkre_error *err);
+
+/* Gives the rows and columns of a convolution's result for an input of that size. */
+RKRE_API int rkre_convolved_size(const rkre_weights *weights, uint32_t height, uint32_t width,
+                                 uint32_t size[2], rkre_error *err);
+/* Computes c[kernels][size[0]][size[1]] from a[channels][height][width], with a residual as above.
+ */
+RKRE_API int rkre_convolve(const rkre_weights *weights, uint32_t height, uint32_t width,
+                           const void *a, const void *residual, void *c, rkre_error *err);
 
 /* Rounds floats to fp16 or bf16, to nearest with ties to even. */
 RKRE_API void rkre_to_fp16(uint16_t *to, const float *from, size_t count);

@@ -111,6 +111,17 @@ rkre_tile_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t heig
     return fit_resident(cbuf, entries, height);
 }
 
+rkre_tile_fit rkre_cbuf_fit_cut(const rkre_cbuf *cbuf, const rkre_gemm_cut *cut)
+{
+    uint32_t banks = cut->streams ? streaming_banks(cbuf) : cbuf->banks - cut->data_banks;
+    uint32_t kept = banks * cbuf->bank_bytes / cbuf->group_bytes * cbuf->group;
+    uint64_t rows = entries_beside(cbuf, banks) / line_entries(cbuf, 1);
+    return (rkre_tile_fit){
+        .height = kept ? RKRE_MIN(rows, RKRE_MAX_CUBE_SIDE) : 0,
+        .kernels = cut->streams ? cbuf->max_kernels : RKRE_MIN(kept, cbuf->max_kernels),
+    };
+}
+
 /* A column that would fill its room to the last entry is made only when halving the cube's width
  * happens to arrive at it. */
 static uint32_t halved_to(uint32_t width, uint32_t limit)

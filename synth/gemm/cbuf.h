@@ -32,6 +32,8 @@ typedef struct rkre_tile_fit {
 } rkre_tile_fit;
 
 rkre_tile_fit rkre_cbuf_fit(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);
+/* For a row-major product whose plan is not the vendor's. Its height is 0 if it does not fit. */
+rkre_tile_fit rkre_cbuf_fit_cut(const rkre_cbuf *cbuf, const rkre_gemm_cut *cut);
 /* The width of the columns into which a native cube is cut. On the RK3566/8 it can be over
  * RKRE_MAX_CUBE_SIDE. */
 uint32_t rkre_cbuf_column_width(const rkre_cbuf *cbuf, uint32_t width, uint32_t height);

@@ -60,6 +60,8 @@ static void set_slices(rkre_layout *layout, unsigned bits)
     uint32_t weight = bits == 32 ? 2 : 1;
     uint32_t whole_k = gemm->whole_k ? gemm->whole_k : RKRE_VENDOR_MAX_K;
     layout->slices = gemm->k * weight <= whole_k ? 1 : rkre_ceil_div(gemm->k * weight, SLICE_K);
+    if (gemm->cut.slices)
+        layout->slices = gemm->cut.slices;
     uint32_t k = layout->slices > 1 ? rkre_ceil_div(gemm->k, layout->slices) : gemm->k;
     layout->k = round_up(k, layout->channel_group);
     layout->row_bytes = layout->k * bits / 8;

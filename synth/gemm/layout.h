@@ -8,12 +8,12 @@
 typedef struct rkre_layout {
     const rkre_request *gemm;
     uint32_t slices;
-    uint32_t k, n;                 /* of a slice, padded */
-    uint32_t rows;                 /* m, or what the native layout rounds it up to */
-    uint32_t row_bytes;            /* of A, and of one kernel (a column of B), in a slice */
-    uint32_t group, channel_group; /* kernels and channels in a block of B */
-    rkre_dtype written;            /* the type that the NPU writes */
-    uint64_t bytes[RKRE_OPERANDS]; /* of one slice */
+    uint32_t k, n;                      /* of a slice, padded */
+    uint32_t rows;                      /* m, or what the native layout rounds it up to */
+    uint32_t row_bytes;                 /* of A, and of one kernel (a column of B), in a slice */
+    uint32_t group, channel_group;      /* kernels and channels in a block of B */
+    rkre_dtype written;                 /* the type that the NPU writes */
+    uint64_t bytes[RKRE_OPERAND_C + 1]; /* of one slice */
 } rkre_layout;
 
 enum {

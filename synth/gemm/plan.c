@@ -20,7 +20,7 @@ typedef struct part {
     uint32_t first_row, m; /* a native part spans all rows, though its tiles need not */
     uint32_t full_m;       /* the largest tile_m */
     size_t first_task;
-    uint32_t offsets[RKRE_OPERANDS];
+    uint32_t offsets[RKRE_OPERAND_C + 1];
 } part;
 
 /* A task's rows are `lines` runs of `m` rows, which start `fold_width` rows apart. */
@@ -66,6 +66,18 @@ static void start_part(planner *p, uint32_t first_row, uint32_t m)
         rkre_layout_c_index(layout, first_row, first_column) * rkre_dense_bytes(layout->written);
 }
 
+static rkre_tile_window window_of(const planner *p, area tile)
+{
+    bool native = p->layout->gemm->ac_native;
+    return (rkre_tile_window){
+        .channels = (int32_t)tile.n,
+        .first_channel = (int32_t)(p->share.first_column + tile.n0),
+        .width = (int32_t)(native ? tile.m : 1),
+        .height = (int32_t)(native ? tile.lines : tile.m),
+        .first_pixel = (int32_t)(p->part.first_row + tile.m0),
+    };
+}
+
 static int add_tile(planner *p, area tile)
 {
     const rkre_layout *layout = p->layout;
@@ -87,6 +99,7 @@ static int add_tile(planner *p, area tile)
         .inputs[RKRE_GEMM_n0] = tile.n0,
         .inputs[RKRE_GEMM_task] = position,
         .core = p->share.core,
+        .window = window_of(p, tile),
         .origin = {p->slice, p->part.first_row + tile.m0, p->share.first_column + tile.n0},
         .size = {tile.m, tile.lines, tile.n},
     };
@@ -162,6 +175,27 @@ static int plan_row_major(planner *p, uint32_t first_row, uint32_t rows)
     return 0;
 }
 
+/* The formulas reuse weights within a part, so rows that weights stream past are each a part, as is
+ * each range of columns whose weights stay. */
+static int plan_cut(planner *p, rkre_tile_fit fit)
+{
+    const share whole = p->share;
+    int result = 0;
+    if (p->layout->gemm->cut.streams) {
+        for (uint32_t done = 0; result == 0 && done < whole.rows; done += fit.height)
+            result =
+                add_rows(p, whole.first_row + done, RKRE_MIN(fit.height, whole.rows - done), fit);
+        return result;
+    }
+    for (uint32_t done = 0; result == 0 && done < whole.columns; done += fit.kernels) {
+        p->share.first_column = whole.first_column + done;
+        p->share.columns = RKRE_MIN(fit.kernels, whole.columns - done);
+        result = add_rows(p, whole.first_row, whole.rows, fit);
+    }
+    p->share = whole;
+    return result;
+}
+
 /* Columns of the cube run from the last to the first. */
 static int add_columns(planner *p, uint32_t width, uint32_t height, uint32_t column)
 {
@@ -205,6 +239,12 @@ static int plan_slice(planner *p)
         return add_rows(p, 0, 1, single_row);
     if (gemm->ac_native)
         return plan_native(p);
+    if ((gemm->cut.data_banks || gemm->cut.streams) && p->cbuf.streams &&
+        !takes_single_rows(p->layout)) {
+        rkre_tile_fit fit = rkre_cbuf_fit_cut(&p->cbuf, &gemm->cut);
+        if (fit.height)
+            return plan_cut(p, fit);
+    }
     if (!takes_single_rows(p->layout))
         return plan_row_major(p, p->share.first_row, p->share.rows);
     if (p->cbuf.streams)
@@ -272,7 +312,8 @@ static uint32_t reasons_of_request(const rkre_layout *layout, uint32_t cores)
     bool padded = layout->n != gemm->n || layout->k * layout->slices != gemm->k;
     return (padded ? RKRE_PLAN_PADDED : 0) | (layout->slices > 1 ? RKRE_PLAN_SLICED : 0) |
            (known && layout->written == rkre_sum_type(gemm->in) ? 0 : RKRE_PLAN_TYPE) |
-           (cores > 1 ? RKRE_PLAN_CORES : 0);
+           (cores > 1 ? RKRE_PLAN_CORES : 0) |
+           (gemm->cut.slices || gemm->cut.data_banks || gemm->cut.streams ? RKRE_PLAN_TRAFFIC : 0);
 }
 
 /* The learned formulas know only the vendor's types. Every other one is an fp16 product with the
@@ -322,5 +363,12 @@ int rkre_gemm_plan(rkre_plan *plan, rkre_error *err)
     }
     end_part(&p);
     set_kind(&p, plan->constants);
+    plan->result = (rkre_result_map){
+        .pixels = gemm->m,
+        .row = gemm->ac_native ? p.fold_width : 1,
+        .group = layout.group,
+        .row_major_atoms =
+            gemm->ac_native ? 0 : layout.n * rkre_dense_bytes(layout.written) / RKRE_C_ATOM_BYTES,
+    };
     return 0;
 }

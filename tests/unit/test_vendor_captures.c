@@ -14,7 +14,7 @@
 #include "synth/emit.h"
 
 typedef struct tally {
-    rkre_formulas *formulas;
+    rkre_emitter *emitter;
     rkre_plan plan;
     size_t equal;
 } tally;
@@ -39,8 +39,9 @@ static uint32_t address_of(const rkre_memory *memory, const char *role, uint32_t
 static int compare_tasks(tally *all, const rkre_submit *submit, const uint64_t *words,
                          rkre_error *err)
 {
-    size_t count = all->plan.tile_count, stride = rkre_task_stride(all->formulas);
-    size_t length = all->formulas->order_count + RKRE_TRAILER_WORDS;
+    const rkre_task_shape *shape = rkre_emitter_shape(all->emitter, all->plan.tiles);
+    size_t count = all->plan.tile_count, stride = shape->stride;
+    size_t length = shape->body_words + RKRE_TRAILER_WORDS;
     size_t theirs = submit->slots[0].count ? submit->slots[0].count : submit->task_number;
     if (all->plan.reasons || theirs != count || submit->task_count < count)
         return rkre_fail(err, "%zu tasks for the vendor's %zu, with reasons 0x%x", count, theirs,
@@ -72,15 +73,14 @@ static int compare_submit(tally *all, rkre_reader *reader, const rkre_submit *su
         {address_of(memory, "a", 0), address_of(memory, "b_packed", address_of(memory, "b", 0)),
          address_of(memory, "c", 0)},
     };
-    if (rkre_plan_make(&all->plan, &request, err) < 0)
+    if (rkre_plan_make(&all->plan, &request, err) < 0 ||
+        rkre_emitter_prepare(all->emitter, &all->plan, err) < 0)
         return -1;
-    rkre_emitter *emitter = rkre_emitter_create(all->formulas, &all->plan, err);
-    uint64_t *words = calloc(all->plan.tile_count * rkre_task_stride(all->formulas), sizeof *words);
-    int result = emitter && words ? rkre_emit(emitter, &all->plan, &at, words, err) : -1;
+    uint64_t *words = calloc(rkre_emitter_words(all->emitter, &all->plan), sizeof *words);
+    int result = words ? rkre_emit(all->emitter, &all->plan, &at, words, err) : -1;
     if (result == 0)
         result = compare_tasks(all, submit, words, err);
     free(words);
-    rkre_emitter_free(emitter);
     return result;
 }
 
@@ -101,12 +101,12 @@ static void assert_all_equal(const char *soc, const char *path, size_t count)
     rkre_error err = {""};
     tally all = {0};
     rkre_dict *dict = rkre_dict_load(rkre_soc_by_name(soc, NULL), NULL, &err);
-    if (!dict || rkre_formulas_load(dict, "gemm", &all.formulas, &err) <= 0 ||
+    if (!dict || !(all.emitter = rkre_emitter_create(dict, &err)) ||
         rkre_open_each(path, &(rkre_open_options){0}, visit, &all, &err) < 0)
         fail_msg("%s", err.text);
     assert_int_equal(all.equal, count);
     rkre_plan_free(&all.plan);
-    rkre_formulas_free(all.formulas);
+    rkre_emitter_free(all.emitter);
     rkre_dict_free(dict);
 }
 
