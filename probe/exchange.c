@@ -170,6 +170,10 @@ bool rkre_exchange_begin(rkre_exchange *exchange, const char *capture)
 
 int rkre_exchange_end(rkre_exchange *exchange)
 {
-    rkre_exchange_report(exchange);
+    if (rkre_exchange_report(exchange) && rkre_prober_job_failed(exchange->prober)) {
+        rkre_prober_conclude(exchange->prober, exchange->result, RKRE_PROBE_FAILED,
+                             "the runtime went on after a failed submit");
+        exchange->over = true;
+    }
     return exchange->broken ? -1 : 0;
 }

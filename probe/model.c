@@ -113,7 +113,8 @@ static int receive_output(rkre_exchange *exchange, const rkre_inference *inferen
                           const rkre_probe_tensor *tensor, float *scratch)
 {
     float *received = scratch, *values = scratch + element_count(tensor);
-    if (!rkre_exchange_receive(exchange, received, tensor->bytes))
+    if (!rkre_exchange_receive(exchange, received, tensor->bytes) ||
+        rkre_prober_job_failed(exchange->prober))
         return 0;
     for (uint64_t i = 0; i < element_count(tensor); i++)
         values[index_in_file(tensor, false, i)] = received[i];

@@ -46,6 +46,7 @@ static void take_complaint(void *context, const rkre_fault *fault)
 {
     rkre_prober *prober = context;
     pthread_mutex_lock(&prober->lock);
+    prober->job_failed |= fault->kind != RKRE_FAULT_REFUSED && fault->kind != RKRE_FAULT_WRONG_DATA;
     if (!*prober->complaint)
         snprintf(prober->complaint, sizeof prober->complaint, "%s", fault->line);
     prober->unsupported |= fault->kind == RKRE_FAULT_UNSUPPORTED;
@@ -121,6 +122,7 @@ void rkre_prober_begin(rkre_prober *prober)
     pthread_mutex_lock(&prober->lock);
     *prober->complaint = '\0';
     prober->unsupported = false;
+    prober->job_failed = false;
     pthread_mutex_unlock(&prober->lock);
     /* If it cannot be emptied, a later explanation merely quotes too much. */
     int unused __attribute__((unused)) = ftruncate(prober->output, 0);
@@ -155,14 +157,28 @@ static void add_words(rkre_probe_result *result, const char *words)
         snprintf(result->detail + length, sizeof result->detail - length, ": %s", words);
 }
 
-/* Every error of the runtime's; of another program, the last line. */
-static void add_last_words(const rkre_prober *prober, rkre_probe_result *result)
+static char *read_tail(const rkre_prober *prober, char tail[TAIL_BYTES])
 {
-    char tail[TAIL_BYTES], *rest = tail;
     off_t size = lseek(prober->output, 0, SEEK_END);
     ssize_t count =
         pread(prober->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
     tail[RKRE_MAX(count, 0)] = '\0';
+    return tail;
+}
+
+bool rkre_prober_job_failed(rkre_prober *prober)
+{
+    char tail[TAIL_BYTES];
+    pthread_mutex_lock(&prober->lock);
+    bool failed = prober->job_failed;
+    pthread_mutex_unlock(&prober->lock);
+    return failed || strstr(read_tail(prober, tail), "failed to submit");
+}
+
+/* Every error of the runtime's; of another program, the last line. */
+static void add_last_words(const rkre_prober *prober, rkre_probe_result *result)
+{
+    char tail[TAIL_BYTES], *rest = read_tail(prober, tail);
     const char *last = "";
     for (const char *line; (line = strsep(&rest, "\n"));) {
         if (*line && strstr(line, "qemu: ") != line)

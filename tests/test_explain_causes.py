@@ -64,11 +64,47 @@ def test_reported_logs(name, kind, cause, phrase):
             ["rocket fdab0000.npu: Rockchip NPU core 0", "failed to open rknn device!"],
             "mainline-kernel",
         ),
+        (
+            ["librknnrt version: 1.5.0", "Invalid RKNN format", "rknn-toolkit-lite 1.7.5"],
+            "first-generation",
+        ),
         (["Not support core mask: 3", "NN Compiler/Model Version is 0.0.0 now"], "matmul-one-core"),
     ],
 )
 def test_the_rest_of_the_log_chooses_the_cause(lines, cause):
     assert last(*lines)["causes"][0] == cause
+
+
+MINI = "E RKNN: failed to submit!, op id: {}, op name: Conv:c, \ntask start: 0, run task counter: {}"
+INIT = "Exception: RKNN init failed. error code: RKNN_ERR_MODEL_INVALID"
+
+
+@pytest.mark.parametrize(
+    ("lines", "kinds"),
+    [
+        ([LLM.format("0.9.8"), "E RKNN: invalid rknn llm model magic"], ["not-an-llm"]),
+        ([LLM.format("0.9.8"), ": invalid magic characters 'x'"], ["not-an-llm"]),
+        (["gguf_init_from_file: invalid magic characters 'x'"], []),
+        (["The model target_platform does not match!"], ["llm-wrong-platform"]),
+        (["E RKNN: failed to decode config data!"], ["model-undecodable"]),
+        (["E RKNN: failed to open model: ./m.rknn"], ["model-missing"]),
+        (["E RKNN: rknn_inputs_set, context config invalid!"], ["zero-copy-only"]),
+        (["E RKNN: Meet unsupported src layout for normalize: 2"], ["input-layout"]),
+        (["E RKNN: rknn_set_input_shapes error, input name = x"], ["input-shape"]),
+        ([INIT], ["init-failed"]),
+        (["E RKNN: Invalid RKNN format", INIT], ["not-a-model"]),
+        (["E RKNNAPI: rknn_init,  msg_load_ack fail, ack = 1", INIT], ["board-refused-model"]),
+        (["RKNPU fdab0000.npu: Adding to iommu group 0", "irq 28: nobody cared"], []),
+        (["pm-domain: Looking up npu-supply property in node /power failed"], ["boot-noise"]),
+    ],
+)
+def test_further_reported_messages(lines, kinds):
+    assert [found["kind"] for found in rkre_json("explain", input="\n".join(lines))] == kinds
+
+
+def test_the_small_chips_wording_rules_out_the_large_chips_causes():
+    assert last(MINI.format(1, 0))["causes"] == ["clock-or-supply", "camera-load", "first-operator"]
+    assert {"camera-load", "shared-context"} <= set(last(MINI.format(18, 95))["causes"])
 
 
 def test_what_the_log_rules_out_is_not_offered():

@@ -68,6 +68,13 @@ def test_a_wrong_product_is_a_finding_only_with_check(stand_in, out):
     assert (report["result"], report["detail"]) == ("failed", "rknn_matmul_run returned -1")
 
 
+def test_a_failed_submit_that_the_runtime_ignores_is_a_failure(stand_in, out, tmp_path):
+    options = (*shape(stand_in, 113), "--check", "-o", out, "-c", tmp_path / "c.npy")
+    [report] = rkre_json("probe", *options, status=1)
+    assert report["result"] == "failed" and "failed to submit" in report["detail"]
+    assert not (tmp_path / "c.npy").exists()
+
+
 def save_operands(folder, m, k, n, dtype=np.int8):
     rng = np.random.default_rng(m)
     a, b = (rng.integers(-9, 9, size).astype(dtype) for size in ((m, k), (k, n)))

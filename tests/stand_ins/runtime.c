@@ -1,5 +1,6 @@
 /* Stands in for librknnrt in tests that have none: a row-major int8 matmul on the CPU, beside one
- * buffer on the NPU. M picks a fault: 13 crashes, 14 stalls, 15 miscomputes, 16 fails to run. */
+ * buffer on the NPU. M picks a fault: 13 crashes, 14 stalls, 15 miscomputes, 16 fails to run, and
+ * 113 goes on after a failed submit. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
@@ -60,6 +61,8 @@ int rknn_matmul_run(UNUSED uintptr_t context)
         c[i / k] += a[i / k / n * k + i % k] * b[i % k * n + i / k % n];
     if (m == 15)
         c[n + 2]++;
+    if (m == 113)
+        fputs("E RKNN: [00:00:00.000] failed to submit!, op id: 1\n", stderr);
     return m == 16 ? -1 : 0;
 }
 
