@@ -48,7 +48,7 @@ def test_a_width_that_is_stored_minus_one():
         ("v2, offset: 0x5048, shift = 19", "DPU_RDMA_RDMA_SRC_DMA_CFG.LINE_NOTCH_ADDR", "input"),
         ("f2, offset: 0x4024, shift = 0", "DPU_DATA_CUBE_HEIGHT.HEIGHT", "RK3576"),
         ("lite, offset: 0x4030, shift = 0", "DPU_DATA_CUBE_WIDTH.WIDTH", "RK3566/8"),
-        ("t4, offset: 0x4030, shift = 0", None, "has no dictionary"),
+        ("z9, offset: 0x4030, shift = 0", None, "has no dictionary"),
         ("v2, offset: 0x4ff0, shift = 0", None, "which the dictionary lacks"),
     ],
 )

@@ -55,6 +55,8 @@ def test_reported_logs(name, kind, cause, phrase):
             "driver-older-than-runtime",
         ),
         (["RKNN Driver Information: version: 0.9.8", SUBMIT.format(119, 819)], "compiled-operator"),
+        ([EFAULT, SUBMIT.format(0, 0)], "after-failed-buffer"),
+        ([SUBMIT.format(1, 0).replace("run task", "flags: 0x5, run task")], "driver-cores"),
         (["RKNPU_SUBMIT returned -1", WAIT], "first-task-words"),
         ([LLM.format("0.8.2"), EFAULT], "one-domain-driver"),
         ([LLM.format("0.9.10"), EFAULT], "llm-domain-full"),
@@ -75,7 +77,9 @@ def test_the_rest_of_the_log_chooses_the_cause(lines, cause):
     assert last(*lines)["causes"][0] == cause
 
 
-MINI = "E RKNN: failed to submit!, op id: {}, op name: Conv:c, \ntask start: 0, run task counter: {}"
+MINI = (
+    "E RKNN: failed to submit!, op id: {}, op name: Conv:c, \ntask start: 0, run task counter: {}"
+)
 INIT = "Exception: RKNN init failed. error code: RKNN_ERR_MODEL_INVALID"
 
 

@@ -81,6 +81,11 @@ def test_what_only_shows_words_is_refused(tmp_path):
     assert "is a diff" in rkre_error("lint", "-", input=patch)
 
 
+@pytest.mark.parametrize("form", ["{0:#06x}", "{1:#010x},{0:#06x}"])
+def test_registers_are_not_taken_for_each_others_values(form):
+    assert "no regcmd words" in rkre_error("dump", "-", input=side_by_side(form))
+
+
 def test_lint_tells_what_the_reader_guessed():
     text = "task at 0x00001234\n" + PASTES["halves"](WORDS)
     said = rkre("lint", "-", input=text).stderr
@@ -108,8 +113,8 @@ def test_the_routing_gives_the_trailer_back():
 
 
 def test_words_of_another_chip_are_not_judged_as_the_rk3588s():
-    done = rkre("lint", DUMPS / "rv1106-conv.hex", status=(0, 2))
-    assert "error:" not in done.stdout
+    done = rkre("lint", DUMPS / "rv1106-conv.hex")
+    assert "for the RV1103/6" in done.stdout
     foreign = PASTES["bare"]([word(0x11C0 + 4 * i, 1) for i in range(16)] + WORDS)
     assert "fit no known SoC" in rkre_error("lint", "-", input=foreign)
     assert "fit no known SoC" in rkre("dump", "-", input=foreign).stdout

@@ -20,6 +20,7 @@ def runtime(tmp_path_factory):
         'note,m,k,n\r\n"two\r\nlines, 1,2,3",32,64,96\r\n,,,\r\nx #2,4,32,16\r\n',
         "sep=;\nM and K for our model;;;\n\n;M;K;N;dtype\n0;32,0;64,00;96;\n1;4;32;16;INT8\n",
         "Shapes\n| layer | m | k | n |\n|---|--:|:-:|---|\n| a b | 32 | 64 | 96 |\n||4|32|16|",
+        "layer,m,k,n\nq,32,64,96\nv,4,32,16\nTotal,36,96,112\n",
         "layer     m   k   n\nblock 1  32  64  96\nblock 2   4  32  16\n",
         "m k n\n32 64  96 # first\nm k n\n4\t32\t16\n",
     ],

@@ -135,24 +135,40 @@ static void drop_commentary(paste *text, reading how)
         text->count = kept;
 }
 
+static bool is_register(const rkre_hex_token *token)
+{
+    return token->value <= UINT16_MAX && token->value >> 12 != RKRE_BLOCK_PC &&
+           rkre_word_is_likely(token->value);
+}
+
+/* Offsets alone would pass for words that lost their targets, or for each other's values. */
+static bool is_list_of_registers(const paste *text)
+{
+    size_t registers = 0;
+    for (size_t i = 0; i < text->count; i++)
+        registers += is_register(chosen(text, i));
+    return 4 * registers > 3 * text->count;
+}
+
 static int64_t try_reading(paste *text, reading how)
 {
     choose_by_width(text, how);
     drop_commentary(text, how);
+    if (is_list_of_registers(text))
+        return 0;
     size_t parts = 8 / how.width;
-    int64_t sound = 0, likely = 0, other = 0, in_blocks = 0, valued = 0;
+    int64_t sound = 0, likely = 0, other = 0, in_blocks = 0;
     for (size_t i = 0; i + parts <= text->count; i += parts) {
         uint64_t word = word_at(text, i, how);
         sound += rkre_word_is_sound(word);
         likely += rkre_word_is_likely(word);
-        valued += rkre_word_is_likely(word) && rkre_word_value(word);
         other += word != 0 && !rkre_word_is_likely(word);
         in_blocks += rkre_word_offset(word) >> 12 != RKRE_BLOCK_PC;
     }
     text->settled = text->count == text->tokens.count && sound > 0 && sound == likely && !other;
     /* Words without their targets count for less, and only if there is little else. A whole buffer
      * has much that is not regcmd, so other words only break ties. */
-    bool untargeted = likely >= 8 && likely > 4 * other && valued;
+    bool untargeted = likely >= 8 && likely > 4 * other;
     int64_t score = RKRE_MAX(4 * sound, untargeted ? likely - other : 0);
     /* Many lists of numbers have some that look like registers, so here all must. */
     if (how.writes)
@@ -215,12 +231,6 @@ static int check_grouping(const paste *text, reading how, rkre_error *err)
         return rkre_fail(err, "line %u: the %zu numbers of %u bits do not make whole 64-bit words",
                          chosen(text, text->count - 1)->line, text->count, 8 * how.width);
     return 0;
-}
-
-static bool is_register(const rkre_hex_token *token)
-{
-    return token->value <= UINT16_MAX && token->value >> 12 != RKRE_BLOCK_PC &&
-           rkre_word_is_likely(token->value);
 }
 
 /* Whether the numbers of a line are a register and several values, of 8 digits if `padded`. */

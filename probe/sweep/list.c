@@ -208,12 +208,24 @@ static int cut_row(list *in, char *line)
     return 0;
 }
 
+/* A spreadsheet's row of sums is no point. */
+static bool is_total(const list *in, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (*in->cells.items[i])
+            return in->columns[i] == IGNORED && (!strcasecmp(in->cells.items[i], "total") ||
+                                                 !strcasecmp(in->cells.items[i], "totals"));
+    return false;
+}
+
 /* An empty cell leaves its variable to the command line. */
 static int read_row(list *in, char *line)
 {
     if (cut_row(in, line) < 0)
         return -1;
     size_t count = RKRE_MIN(in->cells.count, in->column_count);
+    if (is_total(in, count))
+        return 0;
     bool decoration = true;
     for (size_t i = 0; i < count; i++)
         decoration &= in->columns[i] == IGNORED || !*in->cells.items[i] || is_decoration(in, i);
