@@ -12,9 +12,9 @@ LIBRARIES := jansson libdrm libarchive libelf libxxhash libzstd
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 HOST_FLAGS := $(BASE_FLAGS) $(LIBRARY_CFLAGS) -D_FILE_OFFSET_BITS=64 -DRKRE_VERSION='"$(VERSION)"' \
 	-I$(BUILD)/generated -pthread -fPIC -fvisibility=hidden -ffp-contract=off
-HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lcsv -lm -pthread
+HOST_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lcsv -lfdt -lm -pthread
 
-FOLDERS := core dict decode formats dump lint diff learn npu device replay synth probe fuzz report lib
+FOLDERS := core dict decode formats dump lint diff learn npu vm device replay synth probe fuzz report lib
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIB_OBJECTS := $(call objects,$(call find,$(FOLDERS),*.c)) $(BUILD)/obj/assets.o

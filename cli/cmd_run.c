@@ -19,7 +19,7 @@ const cli_command cmd_run = {
     .example = "rkre run -- ./matmul_test\n"
                "rkre run --driver rocket --strict-cache --lint --fail-on-fault -- ctest",
     .common = CLI_SOC | CLI_DICT | CLI_PROGRAM,
-    .options = {cli_virtual_options},
+    .options = {cli_virtual_options, cli_watch_options},
     .min_operands = 1,
     .max_operands = CLI_MANY,
     .run = run,

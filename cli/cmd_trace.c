@@ -253,7 +253,7 @@ const cli_command cmd_trace = {
                "rkre trace -o hang.jsonl --sync --keep words -- ./my_runtime\n"
                "rkre trace -o m64.jsonl --virtual --label m=64 -- ./matmul_test 64",
     .common = CLI_SOC | CLI_DICT | CLI_PROGRAM,
-    .options = {options, cli_virtual_options},
+    .options = {options, cli_virtual_options, cli_watch_options},
     .min_operands = 1,
     .max_operands = CLI_MANY,
     .run = run,

@@ -15,7 +15,7 @@
 
 static bool is_output(const cli_option *option)
 {
-    static const char *const names[] = {"output", "tensors", "c-file", "merge", "log"};
+    static const char *const names[] = {"output", "tensors", "c-file", "merge", "log", "console"};
     for (size_t i = 0; option->value && i < RKRE_COUNT(names); i++)
         if (strcmp(option->name, names[i]) == 0)
             return true;

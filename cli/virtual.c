@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/watch.h"
 #include "core/members.h"
 #include "core/util.h"
 #include "npu/server.h"
@@ -20,12 +19,6 @@ const cli_option cli_virtual_options[] = {
     {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device"},
     {"no-compute", 0, NULL, "complete jobs without executing them"},
     {"strict-cache", 0, NULL, "the NPU sees only what was synced"},
-    {"lint", 0, NULL, "check each submit before it runs"},
-    {"fail-on-fault", 0, NULL, "turn status 0 into 1 after a hang, refusal or lint error"},
-    {"strict-model", 0, NULL, "refuse a task that needs an assumption, and exit with 1"},
-    {"ignore", 0, "RULE", "accept this rule, kind of fault or assumption; may be repeated"},
-    {"baseline", 0, "FILE", "accept what this log, or list of rules, holds"},
-    {"log", 0, "FILE", "write the findings, faults and assumptions as JSON lines"},
     {"skip-pages", 0, "N", "move every buffer by N pages"},
     {0},
 };
@@ -130,8 +123,10 @@ int cli_run_program(const cli_args *args, const rkre_launch *launch, bool virtua
 {
     if (virtual_npu)
         return run_virtually(args, launch, err);
-    for (const cli_option *option = cli_virtual_options; option->name; option++)
-        if (cli_flag(args, option->name))
-            return rkre_fail(err, "--%s is for the virtual NPU; add --virtual", option->name);
+    const cli_option *const tables[] = {cli_virtual_options, cli_watch_options};
+    for (size_t i = 0; i < RKRE_COUNT(tables); i++)
+        for (const cli_option *option = tables[i]; option->name; option++)
+            if (cli_flag(args, option->name))
+                return rkre_fail(err, "--%s is for the virtual NPU; add --virtual", option->name);
     return run_in_foreground(launch, err);
 }

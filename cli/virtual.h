@@ -3,12 +3,12 @@
 #ifndef RKRE_CLI_VIRTUAL_H
 #define RKRE_CLI_VIRTUAL_H
 
-#include "cli/cli.h"
+#include "cli/watch.h"
 #include "core/launch.h"
 #include "npu/driver.h"
 
-/* --driver, --no-compute, --strict-cache, --lint and so on. The command also needs CLI_SOC and
- * CLI_DICT. */
+/* --driver, --no-compute, --strict-cache and so on. The command also needs cli_watch_options,
+ * CLI_SOC and CLI_DICT. */
 extern const cli_option cli_virtual_options[];
 
 /* Reads those of them that describe the device, and that the command has. */

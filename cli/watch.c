@@ -16,6 +16,16 @@ enum {
     MAX_WARNINGS_SHOWN = 100,
 };
 
+const cli_option cli_watch_options[] = {
+    {"lint", 0, NULL, "check each submit before it runs"},
+    {"fail-on-fault", 0, NULL, "turn status 0 into 1 after a hang, refusal or lint error"},
+    {"strict-model", 0, NULL, "refuse a task that needs an assumption, and exit with 1"},
+    {"ignore", 0, "RULE", "accept this rule, kind of fault or assumption; may be repeated"},
+    {"baseline", 0, "FILE", "accept what this log, or list of rules, holds"},
+    {"log", 0, "FILE", "write the findings, faults and assumptions as JSON lines"},
+    {0},
+};
+
 /* Findings or faults that differ in their numbers alone. The place is that of the first. */
 typedef struct fold {
     const char *kind; /* "finding", "fault" or "assumption" */
@@ -118,7 +128,7 @@ static int start_lint(cli_watch *watch, const rkre_dict *dict, rkre_vdriver_opti
     rkre_header header = {
         .soc = rkre_dict_soc(dict),
         .driver = options->driver,
-        .unknown = options->strict_cache ? 0 : RKRE_UNKNOWN_SYNCS,
+        .unknown = options->unknown | (options->strict_cache ? 0 : RKRE_UNKNOWN_SYNCS),
     };
     options->observe = take_event;
     if (!(watch->memory = rkre_memory_create(err)))

@@ -12,8 +12,10 @@
 
 typedef struct cli_watch cli_watch;
 
-/* Reads --lint, --fail-on-fault, --strict-model, --ignore, --baseline and --log, and sets the
- * callbacks of `options`. `dict` must outlive it, and may be NULL without --lint. */
+extern const cli_option cli_watch_options[];
+
+/* Reads those options, and sets the callbacks of `options`. `dict` must outlive it, and may be NULL
+ * without --lint. */
 cli_watch *cli_watch_create(const cli_args *args, const rkre_dict *dict,
                             rkre_vdriver_options *options, rkre_error *err);
 /* Once the driver has stopped: reports, writes the log and frees `watch`. Takes the program's

@@ -18,12 +18,14 @@ format:
 SYSROOT := $(abspath $(BUILD))/arm64/sysroot
 SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
 ARM64_TESTS = $(patsubst $(BUILD)/%,$(BUILD)/arm64/%,$(UNIT_TESTS))
-$(SYSROOT)/usr/include/csv.h:
+$(SYSROOT)/usr/include/libfdt.h:
 	sh tools/sysroot.sh $(SYSROOT)
-test-arm64: $(SYSROOT)/usr/include/csv.h
-	+PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
-	$(again) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar GUESTS=aarch64 \
-		LDFLAGS=-Wl,-rpath-link,$(SYSROOT_LIBS) all $(ARM64_TESTS)
+build-arm64 = PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
+	$(again) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+	LDFLAGS=-Wl,-rpath-link,$(SYSROOT_LIBS)
+test-arm64: $(SYSROOT)/usr/include/libfdt.h
+	+$(build-arm64) GUESTS=aarch64 all $(ARM64_TESTS)
 	for test in $(ARM64_TESTS); do \
 		qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(SYSROOT_LIBS) $$test \
 			> $$test.log 2>&1 || { cat $$test.log; exit 1; }; \

@@ -28,8 +28,10 @@ check-tools:
 	for pair in $(PACKAGE_OF); do \
 		$(PKG_CONFIG) --exists $${pair%:*} 2> /dev/null || missing="$$missing $${pair#*:}"; \
 	done; \
-	echo '#include <csv.h>' | $(CC) $(LIBRARY_CFLAGS) $(CPPFLAGS) -E - > /dev/null 2>&1 || \
-		missing="$$missing libcsv-dev"; \
+	for name in csv libfdt; do \
+		echo "#include <$$name.h>" | $(CC) $(LIBRARY_CFLAGS) $(CPPFLAGS) -E - > /dev/null 2>&1 || \
+			missing="$$missing lib$${name#lib}-dev"; \
+	done; \
 	[ -z "$$missing" ] || { \
 		echo "Missing packages:$$missing. Install them, or run 'make setup', which does." >&2; \
 		exit 1; }

@@ -58,6 +58,7 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
 void rkre_model_free(rkre_model *model);
 /* What a reset of all cores does. Otherwise registers, LUTs and CBUF outlast a kick. */
 void rkre_model_reset(rkre_model *model);
+void rkre_model_reset_core(rkre_model *model, uint32_t core);
 void rkre_model_kick(rkre_model *model, const rkre_bus *bus, const rkre_kick *kick,
                      rkre_kick_result *result);
 /* Starts up to RKRE_MAX_CORES cores at once. They advance together: every core runs its first task

@@ -18,6 +18,7 @@ USES = {
     "diff": {"formats"},
     "learn": {"formats"},
     "npu": {"dict"},
+    "vm": {"npu", "decode"},
     "device": {"npu"},
     "replay": {"device", "lint"},
     "synth": {"replay"},
@@ -25,11 +26,11 @@ USES = {
     "fuzz": {"replay"},
     "report": {"synth", "diff", "learn"},
     "lib": {"synth", "diff", "dump"},
-    "cli": {"dump", "fuzz", "probe", "report", "lib"},
+    "cli": {"vm", "dump", "fuzz", "probe", "report", "lib"},
     "examples": set(),
 }
 # For their constants and inline functions: the preloads link nothing of ours.
-SHIM_MAY_INCLUDE = {f"core/{name}.h" for name in "abi probe_wire soc util wire word".split()}
+SHIM_MAY_INCLUDE = {f"core/{name}.h" for name in "abi init_wire probe_wire soc util wire word".split()}
 
 
 def reachable(folder):

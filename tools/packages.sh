@@ -7,7 +7,7 @@ group() {
     case $1 in
     build)
         echo gcc make libc6-dev pkg-config libjansson-dev libdrm-dev libelf-dev libxxhash-dev \
-            libzstd-dev libarchive-dev libcsv-dev
+            libzstd-dev libarchive-dev libcsv-dev libfdt-dev
         ;;
     arm) # to run ARM programs, and the vendor's runtime, on a machine that cannot
         case $(uname -m) in

@@ -177,9 +177,6 @@ void rkre_vcache_free(rkre_vobject *object);
  * that failed, or the last. */
 size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
                       const uint32_t *int_masks, size_t count, rkre_kick_result *result);
-/* Logs how a job that is not done ended. */
-void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
-                      const rkre_kick_result *result);
 void rkre_vjob_reset(rkre_vdriver *driver);
 
 /* observe.c. These do nothing without an observer. */

@@ -9,7 +9,7 @@ enum {
 };
 
 const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused", "timeout", "hang", "wrong-data",
-                                                        "unsupported"};
+ "unsupported", "driver"};
 
 typedef struct domain_bus {
     const rkre_vdriver *driver;
@@ -34,15 +34,16 @@ static uint32_t whole_pairs(uint32_t status)
     return pairs | pairs << 1;
 }
 
-static void judge_interrupt(uint32_t int_mask, rkre_kick_result *result)
+bool rkre_vjudge_interrupt(uint32_t int_mask, rkre_kick_result *result)
 {
     if (int_mask && whole_pairs(result->raw_status & int_mask) == int_mask)
-        return;
+        return true;
     result->end = RKRE_KICK_HANG;
     result->field = NULL;
     snprintf(result->reason, sizeof result->reason,
              "the tasks finished with status 0x%x, but the driver waits for int_mask 0x%x",
              result->raw_status, int_mask);
+    return false;
 }
 
 size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
@@ -61,10 +62,10 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
                                     results);
     for (size_t i = 0; i < count && results[last].end == RKRE_KICK_DONE; i++) {
         if (*results[i].reason)
-            rkre_vjob_report(driver, kicks[i].submit, kicks[i].core,
+            rkre_vreport(&driver->options, kicks[i].submit, kicks[i].core,
                              kicks[i].first_task + results[i].reason_task, &results[i]);
         if (int_masks)
-            judge_interrupt(int_masks[i], &results[i]);
+            rkre_vjudge_interrupt(int_masks[i], &results[i]);
         if (results[i].end != RKRE_KICK_DONE)
             last = i;
     }
@@ -74,7 +75,7 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
     return last;
 }
 
-void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint32_t task,
+void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t core, uint32_t task,
                       const rkre_kick_result *result)
 {
     static const struct {
@@ -85,12 +86,12 @@ void rkre_vjob_report(rkre_vdriver *driver, uint32_t submit, uint32_t core, uint
         [RKRE_KICK_HANG] = {RKRE_FAULT_HANG, "would hang"},
         [RKRE_KICK_UNSUPPORTED] = {RKRE_FAULT_UNSUPPORTED, "is unsupported"},
     };
-    if (!driver->options.log)
+    if (!options->log)
         return;
     char line[512];
     snprintf(line, sizeof line, "submit %u %s (model) at task %u on core %u: %s", submit,
              ends[result->end].verdict, task, core, result->reason);
-    driver->options.log(driver->options.context,
+    options->log(options->context,
                         &(rkre_fault){ends[result->end].kind, submit, core, task, result->field,
                                       result->reason, line});
 }

@@ -197,7 +197,7 @@ static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done
     const rkre_kick *kick = &kicks[last];
     result->raw_status &= int_masks[last];
     if (result->end != RKRE_KICK_DONE)
-        rkre_vjob_report(driver, job->submit.id, kick->core,
+        rkre_vreport(&driver->options, job->submit.id, kick->core,
                          kick->first_task + RKRE_MIN(result->task_counter, kick->task_count - 1),
                          result);
     return result->end == RKRE_KICK_DONE;

@@ -182,7 +182,7 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
             break;
         }
         if (result->end != RKRE_KICK_DONE) {
-            rkre_vjob_report(driver, id, 0, finished, result);
+            rkre_vreport(&driver->options, id, 0, finished, result);
             break;
         }
     }

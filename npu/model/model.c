@@ -60,6 +60,11 @@ void rkre_model_reset(rkre_model *model)
         model->cores[i].used = false;
 }
 
+void rkre_model_reset_core(rkre_model *model, uint32_t core)
+{
+    model->cores[core].used = false;
+}
+
 static int wake_core(rkre_exec *job)
 {
     const rkre_soc *soc = job->model->soc;
