@@ -134,8 +134,8 @@ static int run(const cli_args *args, rkre_error *err)
     vm.overlays = values(args, "overlay", &room);
     rkre_kernel *kernel = NULL;
     if (image && read_numbers(args, &vm, err) == 0 && check_program(vm.argv[0], err) == 0)
-        kernel = rkre_kernel_open(image, values(args, "module", &room), cli_value(args, "modules"),
-                                  err);
+        kernel =
+            rkre_kernel_open(image, values(args, "module", &room), cli_value(args, "modules"), err);
     rkre_dict *dict = kernel ? cli_dict(args, err) : NULL;
     int status = dict ? boot(args, kernel, dict, &vm, err) : -1;
     rkre_dict_free(dict);

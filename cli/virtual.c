@@ -17,6 +17,10 @@ const cli_option cli_virtual_options[] = {
     {"driver", 0, "NAME", "rknpu (the default) or rocket"},
     {"driver-version", 0, "X.Y.Z", "rknpu's, 0.9.8 by default; or 1.1 to 1.5 for a patched rocket"},
     {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device"},
+    {"fences", 0, NULL, "rknpu was built with fences"},
+    {"no-iommu", 0, NULL, "rknpu has no IOMMU, and so only domain 0"},
+    {"gki", 0, NULL, "rknpu is a GKI build, which ignores a domain's id"},
+    {"rkopnu", 0, NULL, "rknpu is rkopnu, which starts one core of a job"},
     {"no-compute", 0, NULL, "complete jobs without executing them"},
     {"strict-cache", 0, NULL, "the NPU sees only what was synced"},
     {"skip-pages", 0, "N", "move every buffer by N pages"},
@@ -34,12 +38,18 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
         .no_compute = cli_flag(args, "no-compute"),
         .strict_cache = cli_flag(args, "strict-cache"),
         .dma_heap = cli_flag(args, "dma-heap"),
+        .fences = cli_flag(args, "fences"),
+        .no_iommu = cli_flag(args, "no-iommu"),
+        .gki = cli_flag(args, "gki"),
+        .rkopnu = cli_flag(args, "rkopnu"),
         .skip_pages = (uint32_t)pages,
     };
     if (!(options->soc = cli_soc(args, err)))
         return -1;
-    if (driver == RKRE_DRIVER_ROCKET && options->dma_heap)
-        return rkre_fail(err, "--dma-heap is for rknpu, not rocket");
+    static const char *const for_rknpu[] = {"dma-heap", "fences", "no-iommu", "gki", "rkopnu"};
+    for (size_t i = 0; driver == RKRE_DRIVER_ROCKET && i < RKRE_COUNT(for_rknpu); i++)
+        if (cli_flag(args, for_rknpu[i]))
+            return rkre_fail(err, "--%s is for rknpu, not rocket", for_rknpu[i]);
     return rkre_vdriver_parse_version(options->driver, cli_value(args, "driver-version"),
                                       &options->version, err);
 }

@@ -68,6 +68,8 @@ struct rkre_drm_prime {
 #define RKRE_RK_HEAP_ALLOC 0xC0185200U
 #define RKRE_DMABUF_SYNC 0x40086200U
 #define RKRE_DMABUF_SYNC_PARTIAL 0x40106202U
+#define RKRE_DMABUF_EXPORT_FENCE 0xC0086202U
+#define RKRE_FENCE_INFO 0xC0383E04U
 
 enum {
     RKRE_DMABUF_READ = 1,
@@ -86,6 +88,26 @@ struct rkre_dmabuf_sync_partial {
     uint32_t offset, length;
 };
 
+struct rkre_dmabuf_fence {
+    uint32_t flags;
+    int32_t fd;
+};
+
+/* A status is 0 while a job runs, 1 once it is done, and otherwise minus errno. */
+struct rkre_fence_info {
+    char name[32];
+    int32_t status;
+    uint32_t flags, count, pad;
+    uint64_t entries;
+};
+
+struct rkre_fence_entry {
+    char name[32], driver[32];
+    int32_t status;
+    uint32_t flags;
+    uint64_t signalled_ns;
+};
+
 /* rknpu. Type 'd' adds RKRE_DRM_COMMAND_BASE to these numbers; /dev/rknpu is type 'r'. The
  * structures are revision C (0.9.6 on); A and B are prefixes of them, except A's submit. */
 enum {
@@ -102,6 +124,15 @@ static inline uint32_t rkre_rknpu_request(bool misc_node, uint32_t number, size_
     return misc_node ? RKRE_IOC(3, 'r', number, size)
                      : RKRE_IOC(3, 'd', RKRE_DRM_COMMAND_BASE + number, size);
 }
+
+/* Versions, as 908 for 0.9.8. */
+enum {
+    RKRE_RKNPU_SPLITS_JOBS = 901, /* into kicks that the task counter can hold */
+    RKRE_RKNPU_HAS_DOMAINS = 906,
+};
+
+/* How the description starts of rkopnu, which is rocket behind rknpu's name and interface. */
+#define RKRE_RKOPNU "rkopnu"
 
 enum {
     RKRE_ACTION_GET_HW_VERSION = 0,
@@ -240,6 +271,10 @@ enum {
     RKRE_ROCKET_BATCHED = 1,     /* the tasks are linked, and run from one kick */
     RKRE_ROCKET_NO_DPU_DONE = 2, /* a hint that the DPU will raise no interrupt */
     RKRE_ROCKET_PPU_DONE = 4,    /* wait for the PPU in its place */
+};
+
+enum {
+    RKRE_ROCKET_TIMEOUT_MS = 500 /* after which it resets a running job, and reports no error */
 };
 
 #define RKRE_ROCKET_REQUEST(name, layout)                                                          \

@@ -23,6 +23,10 @@
 /* A dma-buf is a memfd with this name and these seals. */
 #define RKRE_WIRE_BUFFER_NAME "rkre-dmabuf"
 #define RKRE_WIRE_BUFFER_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+/* So is a fence of rocket's, which holds this. */
+struct rkre_wire_fence {
+    uint64_t signalled_ns, hung;
+};
 
 typedef enum rkre_node {
     RKRE_NODE_DISPLAY, /* the board's other DRM device */

@@ -6,7 +6,9 @@
 
 #include "core/members.h"
 #include "core/util.h"
+#include "core/word.h"
 #include "device/backend.h"
+#include "npu/chain.h"
 
 static int load_dictionary(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {
@@ -44,15 +46,26 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
 
 static int open_node(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {
-    /* `rkre run` sets this, and then stands behind every node. */
-    device->info.oracle = getenv("RKRE_VIRTUAL") ? RKRE_ORACLE_MODEL : RKRE_ORACLE_SILICON;
+    rkre_device_info *info = &device->info;
     if (rkre_node_identify(device, options->path, err) < 0)
         return -1;
-    device->info.soc = rkre_node_soc();
+    /* `rkre run` sets these, and then stands behind every node. */
+    info->kernel = !getenv(RKRE_WIRE_ROOT_VARIABLE);
+    info->oracle = !getenv("RKRE_VIRTUAL") && rkre_board_is_real(&device->board)
+                       ? RKRE_ORACLE_SILICON
+                       : RKRE_ORACLE_MODEL;
+    const char *chip = rkre_node_chip(device, &info->soc);
     if (start_backend(device, err) < 0)
         return -1;
-    if (!device->info.soc)
-        return rkre_fail(err, "%s: neither the driver nor the device tree names a known SoC",
+    if (!info->soc && chip)
+        return rkre_fail(err, "%s: this is an %.20s, which has no dictionary; see --dict",
+                         device->path, chip);
+    /* The mainline rocket binds no other. */
+    if (!info->soc && !(info->soc = options->soc) && info->driver == RKRE_DRIVER_ROCKET)
+        info->soc = rkre_soc_default();
+    if (!info->soc)
+        return rkre_fail(err,
+                         "%s: neither the driver nor the device tree names the SoC; give --soc",
                          device->path);
     if (options->soc && !rkre_soc_same(options->soc, device->info.soc))
         return rkre_fail(err, "%s: this is an %s, and the program is for the %s", device->path,
@@ -68,8 +81,11 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
         return NULL;
     }
     pthread_mutex_init(&device->lock, NULL);
-    for (size_t i = 0; i < RKRE_DOMAINS; i++)
+    pthread_rwlock_init(&device->turn, NULL);
+    for (size_t i = 0; i < RKRE_DOMAINS; i++) {
         device->ports[i].fd = -1;
+        pthread_mutex_init(&device->queues[i].lock, NULL);
+    }
     bool is_virtual = !options->path || strcmp(options->path, "virtual") == 0;
     if ((is_virtual ? open_virtual : open_node)(device, options, err) < 0) {
         rkre_device_free(device);
@@ -91,7 +107,12 @@ void rkre_device_free(rkre_device *device)
     if (device->backend)
         device->backend->stop(device);
     for (size_t i = 0; i < RKRE_DOMAINS; i++)
+        rkre_bo_free((rkre_bo *)device->parked_at_zero[i]);
+    for (size_t i = 0; i < RKRE_DOMAINS; i++) {
         rkre_port_free(&device->ports[i]);
+        pthread_mutex_destroy(&device->queues[i].lock);
+    }
+    pthread_rwlock_destroy(&device->turn);
     if (device->virtual_driver)
         rkre_vdriver_free(device->virtual_driver);
     rkre_dict_free(device->dict);
@@ -122,6 +143,19 @@ rkre_backend_bo *rkre_backend_bo_create(rkre_device *device, uint64_t size, uint
     return NULL;
 }
 
+int rkre_backend_park(rkre_device *device, uint32_t domain,
+                      int (*create)(rkre_backend_bo *, rkre_error *), rkre_error *err)
+{
+    rkre_port *port = &device->ports[device->info.driver == RKRE_DRIVER_ROCKET ? domain : 0];
+    rkre_backend_bo **parked = &device->parked_at_zero[domain];
+    pthread_mutex_lock(&device->lock);
+    if (!*parked && (port->file || port->fd >= 0 || rkre_port_open(device, port, err) == 0))
+        *parked = rkre_backend_bo_create(device, RKRE_PAGE, domain, create, err);
+    int result = *parked ? 0 : -1;
+    pthread_mutex_unlock(&device->lock);
+    return result;
+}
+
 rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkre_error *err)
 {
     if (domain >= device->info.domains || size > UINT32_MAX - RKRE_PAGE) {
@@ -131,7 +165,7 @@ rkre_bo *rkre_bo_create(rkre_device *device, uint64_t size, uint32_t domain, rkr
     }
     rkre_bo *bo =
         (rkre_bo *)rkre_backend_bo_create(device, size, domain, device->backend->create, err);
-    if (!bo || device->info.oracle == RKRE_ORACLE_MODEL)
+    if (!bo || !device->info.kernel)
         return bo;
     /* On a board, results may read as zero in pages that the CPU never wrote and synced. The
      * model's pages are zero already, and stay sparse. */
@@ -191,9 +225,43 @@ static int check_job(const rkre_device *device, const rkre_job *job, rkre_error 
     return 0;
 }
 
+rkre_task rkre_backend_task(const rkre_job_task *task)
+{
+    /* The PC fetches words in pairs. */
+    uint64_t room = (task->bo->size - task->offset) / sizeof(uint64_t);
+    return (rkre_task){
+        .enable_mask = task->enable_mask,
+        .amount = task->amount,
+        .words = (uint64_t *)(task->bo->bytes + task->offset),
+        .word_count = (uint32_t)RKRE_MIN(rkre_align(task->amount + RKRE_TRAILER_WORDS, 2), room),
+    };
+}
+
+/* Under a driver that runs a job's cores one after another, they would read what is not yet there.
+ */
+static bool refuses_partners(const rkre_device *device, const rkre_job *job,
+                             rkre_job_result *result)
+{
+    bool in_turn = device->info.driver == RKRE_DRIVER_ROCKET || device->rkopnu;
+    for (size_t i = 0; in_turn && job->cores[1].count && i < job->cores[0].count; i++) {
+        rkre_task task = rkre_backend_task(&job->cores[0].tasks[i]);
+        if (rkre_tasks_cores(&task, 1) == 1)
+            continue;
+        result->end = RKRE_JOB_REFUSED;
+        snprintf(result->reason, sizeof result->reason,
+                 "its cores wait for each other, and %s cannot start cores together",
+                 device->rkopnu ? RKRE_RKOPNU : "rocket");
+        return true;
+    }
+    return false;
+}
+
 int rkre_device_run(rkre_device *device, const rkre_job *job, rkre_job_result *result,
                     rkre_error *err)
 {
     *result = (rkre_job_result){.end = RKRE_JOB_DONE};
-    return check_job(device, job, err) < 0 ? -1 : device->backend->run(device, job, result, err);
+    if (check_job(device, job, err) < 0)
+        return -1;
+    return refuses_partners(device, job, result) ? 0
+                                                 : device->backend->run(device, job, result, err);
 }

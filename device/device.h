@@ -27,7 +27,9 @@ typedef struct rkre_device_info {
     rkre_driver driver;
     char driver_version[32];
     bool pools; /* its driver can wait for a task that runs the PPU alone */
-    /* Silicon, or the model: the virtual NPU, also when `rkre run` stands behind a node's path. */
+    /* A kernel's driver, not ours: stray addresses can do harm, and jobs take time. */
+    bool kernel;
+    /* Silicon only where all speaks for a board (core/board.h), and otherwise the model. */
     rkre_oracle oracle;
     char name[128];        /* "rk3588 rknpu 0.9.8 (/dev/dri/card1)" */
     uint32_t domains;      /* each has 4 GiB of addresses */
@@ -53,7 +55,7 @@ int rkre_bo_to_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *e
 int rkre_bo_from_device(rkre_bo *bo, uint64_t offset, uint64_t size, rkre_error *err);
 
 /* A regcmd in a buffer that was synced to the device. Its trailer links to the next task, as rknpu
- * needs; on rocket the device clears the links for the time of the job. */
+ * needs; rocket is given a copy without the links. */
 typedef struct rkre_job_task {
     rkre_bo *bo;
     uint64_t offset;
@@ -61,6 +63,10 @@ typedef struct rkre_job_task {
     uint32_t enable_mask, int_mask;
     uint32_t op_idx; /* its layer, which only a trace looks at */
 } rkre_job_task;
+
+enum {
+    RKRE_DEFAULT_TIMEOUT_MS = 6000 /* the vendor's */
+};
 
 typedef struct rkre_job {
     /* The tasks of each core. Those in use must be one core, cores 0 and 1, or all three. */
@@ -72,7 +78,7 @@ typedef struct rkre_job {
     bool any_core; /* core 0's tasks may run on whichever core is free */
     bool pingpong;
     uint32_t domain;
-    uint32_t timeout_ms;     /* 0 for the vendor's 6 s */
+    uint32_t timeout_ms;     /* 0 for the default */
     rkre_bo *const *outputs; /* the buffers that it writes */
     size_t output_count;
 } rkre_job;

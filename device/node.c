@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
-#include "core/file.h"
 #include "device/backend.h"
 
 enum {
@@ -22,6 +21,8 @@ static int identify_drm(rkre_device *device, const drmVersion *version, const ch
     if (!rocket && strcmp(version->name, "rknpu") != 0)
         return rkre_fail(err, "%s: the driver is %.40s, not rknpu or rocket", path, version->name);
     device->info.driver = rocket ? RKRE_DRIVER_ROCKET : RKRE_DRIVER_RKNPU;
+    device->rkopnu =
+        !rocket && version->desc && strncmp(version->desc, RKRE_RKOPNU, strlen(RKRE_RKOPNU)) == 0;
     snprintf(device->info.driver_version, sizeof device->info.driver_version, "%d.%d.%d",
              version->version_major, version->version_minor, version->version_patchlevel);
     return 0;
@@ -32,6 +33,7 @@ static int identify_open(rkre_device *device, const char *path, int fd, rkre_err
     struct stat about;
     if (fstat(fd, &about) < 0 || !S_ISCHR(about.st_mode))
         return rkre_fail(err, "%s: not a device node", path);
+    rkre_board_read(about.st_mode, about.st_rdev, &device->board);
     /* The dma-heap build has no way to give its name. */
     const char *slash = strrchr(path, '/');
     device->heap_node = strcmp(slash ? slash + 1 : path, "rknpu") == 0;
@@ -88,15 +90,13 @@ int rkre_node_identify(rkre_device *device, const char *path, rkre_error *err)
     return rkre_fail(err, "no NPU at /dev/dri, /dev/accel or /dev/rknpu%s", denied.text);
 }
 
-const rkre_soc *rkre_node_soc(void)
+const char *rkre_node_chip(const rkre_device *device, const rkre_soc **soc)
 {
-    static const char VENDOR[] = "rockchip,";
-    rkre_text names = {0};
-    const rkre_soc *soc = NULL;
-    if (rkre_file_read("/proc/device-tree/compatible", 1 << 16, &names, NULL) == 0)
-        for (size_t at = 0; !soc && at < names.length; at += strlen(names.bytes + at) + 1)
-            if (strncmp(names.bytes + at, VENDOR, strlen(VENDOR)) == 0)
-                soc = rkre_soc_by_name(names.bytes + at + strlen(VENDOR), NULL);
-    rkre_text_free(&names);
-    return soc;
+    const char *last = NULL;
+    *soc = NULL;
+    for (const char *name;
+         (name = rkre_property_next(&device->board.compatible, "rockchip,", last)); last = name)
+        if (!*soc)
+            *soc = rkre_soc_by_name(name, NULL);
+    return last;
 }

@@ -1,4 +1,4 @@
-/* The back end for Rockchip's rknpu driver, over DRM or /dev/rknpu. */
+/* The back end for Rockchip's rknpu driver, over DRM or /dev/rknpu, and for rkopnu. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,34 +7,52 @@
 #include "core/util.h"
 #include "device/backend.h"
 
-enum {
-    /* Scattered pages, as contiguous ones can become unmappable. */
-    DATA_FLAGS = RKRE_MEM_NON_CONTIGUOUS | RKRE_MEM_CACHEABLE | RKRE_MEM_PAGE_ALIGNED_IOVA,
-    FIRST_VERSION_WITH_DOMAINS = 906,
-    DEFAULT_TIMEOUT_MS = 6000,
-};
-
 static int call(const rkre_device *device, unsigned number, void *argument, size_t size)
 {
     uint32_t request = rkre_rknpu_request(device->heap_node, number, size);
     return rkre_port_ioctl(&device->ports[0], request, argument);
 }
 
+static int act(const rkre_device *device, uint32_t code, uint32_t *value)
+{
+    struct rkre_rknpu_action action = {code, *value};
+    int result = call(device, RKRE_RKNPU_ACTION, &action, sizeof action);
+    *value = action.value;
+    return result;
+}
+
+/* Without an IOMMU there is only domain 0. A GKI build takes any id, and stays in that one. */
+static bool has_domains(const rkre_device *device)
+{
+    uint32_t iommu = 0, attached = 0, other = 1;
+    if (act(device, RKRE_ACTION_GET_IOMMU_EN, &iommu) < 0 || !iommu ||
+        act(device, RKRE_ACTION_GET_DOMAIN, &attached) < 0)
+        return false;
+    if (attached || device->rkopnu)
+        return true;
+    bool switched = act(device, RKRE_ACTION_SET_DOMAIN, &other) == 0 &&
+                    act(device, RKRE_ACTION_GET_DOMAIN, &other) == 0 && other;
+    /* Programs that import a buffer count on the domain that they left attached. */
+    if (switched)
+        act(device, RKRE_ACTION_SET_DOMAIN, &attached);
+    return switched;
+}
+
 static int start(rkre_device *device, rkre_error *err)
 {
-    struct rkre_rknpu_action hardware = {RKRE_ACTION_GET_HW_VERSION, 0};
-    struct rkre_rknpu_action version = {RKRE_ACTION_GET_DRV_VERSION, 0};
-    int result = call(device, RKRE_RKNPU_ACTION, &hardware, sizeof hardware);
-    if (result >= 0)
-        result = call(device, RKRE_RKNPU_ACTION, &version, sizeof version);
-    if (result < 0)
+    uint32_t hardware = 0, version = 0;
+    int result = act(device, RKRE_ACTION_GET_HW_VERSION, &hardware);
+    if (result < 0 || (result = act(device, RKRE_ACTION_GET_DRV_VERSION, &version)) < 0)
         return rkre_port_fail(device, "asking for the versions", result, err);
-    if (!device->info.soc)
-        device->info.soc = rkre_soc_by_hw_version(hardware.value);
-    snprintf(device->info.driver_version, sizeof device->info.driver_version, "%u.%u.%u",
-             version.value / 10000, version.value / 100 % 100, version.value % 100);
-    bool has_domains = version.value >= FIRST_VERSION_WITH_DOMAINS && !device->heap_node;
-    device->info.domains = has_domains ? RKRE_DOMAINS : 1;
+    /* Several chips may answer 0. */
+    if (!device->info.soc && hardware)
+        device->info.soc = rkre_soc_by_hw_version(hardware);
+    snprintf(device->info.driver_version, sizeof device->info.driver_version, "%u.%u.%u%s",
+             version / 10000, version / 100 % 100, version % 100,
+             device->rkopnu ? "-" RKRE_RKOPNU : "");
+    device->splits_jobs = version >= RKRE_RKNPU_SPLITS_JOBS && !device->rkopnu;
+    bool domains = version >= RKRE_RKNPU_HAS_DOMAINS && !device->heap_node && has_domains(device);
+    device->info.domains = domains ? RKRE_DOMAINS : 1;
     return 0;
 }
 
@@ -64,6 +82,9 @@ static int map(rkre_backend_bo *bo, rkre_error *err)
 static int create_with(rkre_backend_bo *bo, uint32_t flags, rkre_error *err)
 {
     const rkre_device *device = bo->device;
+    /* Contiguous pages can become unmappable, but /dev/rknpu has no others. */
+    flags |= RKRE_MEM_CACHEABLE | RKRE_MEM_PAGE_ALIGNED_IOVA |
+             (device->heap_node ? 0 : RKRE_MEM_NON_CONTIGUOUS);
     struct rkre_rknpu_mem_create request = {
         .flags = flags, .size = bo->bo.size, .domain = (int32_t)bo->bo.domain};
     /* Older builds of /dev/rknpu take only their own size of the request; later ones take both. */
@@ -81,14 +102,21 @@ static int create_with(rkre_backend_bo *bo, uint32_t flags, rkre_error *err)
     return map(bo, err);
 }
 
+static int create_plain(rkre_backend_bo *bo, rkre_error *err)
+{
+    return create_with(bo, 0, err);
+}
+
 static int create(rkre_backend_bo *bo, rkre_error *err)
 {
-    return create_with(bo, DATA_FLAGS, err);
+    if (bo->device->rkopnu && rkre_backend_park(bo->device, bo->bo.domain, create_plain, err) < 0)
+        return -1;
+    return create_plain(bo, err);
 }
 
 static int create_for_tasks(rkre_backend_bo *bo, rkre_error *err)
 {
-    return create_with(bo, DATA_FLAGS | RKRE_MEM_KERNEL_MAPPING, err);
+    return create_with(bo, RKRE_MEM_KERNEL_MAPPING, err);
 }
 
 static void destroy(rkre_backend_bo *bo)
@@ -195,7 +223,20 @@ static int judge(rkre_device *device, const struct rkre_rknpu_submit *submit, in
     return 0;
 }
 
-static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result, rkre_error *err)
+/* rkopnu reports success for a job that it has reset. */
+static void judge_time(const rkre_device *device, uint64_t started, rkre_job_result *result)
+{
+    if (!device->rkopnu || !device->info.kernel || result->end != RKRE_JOB_DONE ||
+        rkre_now_ns() - started < RKRE_ROCKET_TIMEOUT_MS * UINT64_C(1000000))
+        return;
+    *result = (rkre_job_result){.end = RKRE_JOB_HUNG};
+    snprintf(result->reason, sizeof result->reason,
+             "it took %d ms or more, after which rkopnu resets a job without saying so",
+             RKRE_ROCKET_TIMEOUT_MS);
+}
+
+static int submit_whole(rkre_device *device, const rkre_job *job, rkre_job_result *result,
+                        rkre_error *err)
 {
     uint64_t size = 0;
     for (uint32_t core = 0; core < RKRE_MAX_CORES; core++)
@@ -206,7 +247,7 @@ static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result
         return -1;
     struct rkre_rknpu_submit submit = {
         .flags = RKRE_JOB_PC | (job->pingpong ? RKRE_JOB_PINGPONG : 0),
-        .timeout = job->timeout_ms ? job->timeout_ms : DEFAULT_TIMEOUT_MS,
+        .timeout = job->timeout_ms ? job->timeout_ms : RKRE_DEFAULT_TIMEOUT_MS,
         .task_obj_addr = tasks->object,
         .domain = job->domain,
         .fence_fd = -1,
@@ -214,10 +255,65 @@ static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result
     list_tasks(job, device->info.soc, (struct rkre_rknpu_task *)tasks->bo.bytes, &submit);
     int outcome = rkre_bo_to_device(&tasks->bo, 0, size, err);
     if (outcome == 0) {
+        uint64_t started = rkre_now_ns();
         int status = call(device, RKRE_RKNPU_SUBMIT, &submit, sizeof submit);
         outcome = judge(device, &submit, status, result, err);
+        judge_time(device, started, result);
     }
     keep_task_buffer(device, tasks);
+    return outcome;
+}
+
+/* The tasks of the cores in `mask` that follow their first `done`, as many as one kick holds. */
+static size_t take_part(const rkre_job *job, uint32_t mask, size_t done, size_t most,
+                        rkre_job *part)
+{
+    size_t total = 0;
+    *part = *job;
+    part->any_core = false;
+    for (uint32_t core = 0; core < RKRE_MAX_CORES; core++) {
+        size_t skipped = RKRE_MIN(done, job->cores[core].count);
+        part->cores[core].count =
+            mask >> core & 1 ? RKRE_MIN(job->cores[core].count - skipped, most) : 0;
+        if (part->cores[core].count)
+            part->cores[core].tasks += skipped;
+        part->cores[core].first_index += (uint32_t)skipped;
+        total += part->cores[core].count;
+    }
+    return total;
+}
+
+/* Cores run together while the driver can start all that have tasks left, and then one by one. */
+static int submit_in_parts(rkre_device *device, const rkre_job *job, rkre_job_result *result,
+                           rkre_error *err)
+{
+    size_t most = device->info.soc->max_tasks_per_kick, finished = 0, count = 1;
+    for (size_t done = 0; count && result->end == RKRE_JOB_DONE; done += most) {
+        rkre_job part;
+        count = take_part(job, UINT32_MAX, done, most, &part);
+        bool together = !device->rkopnu && part.cores[0].count && part.cores[1].count;
+        for (uint32_t core = 0; core < (together ? 1 : RKRE_MAX_CORES); core++) {
+            size_t tasks = together ? count : take_part(job, 1U << core, done, most, &part);
+            if (!tasks || result->end != RKRE_JOB_DONE)
+                continue;
+            if (submit_whole(device, &part, result, err) < 0)
+                return -1;
+            finished += result->end == RKRE_JOB_DONE ? tasks : result->task_counter;
+        }
+    }
+    result->task_counter = (uint32_t)finished;
+    return 0;
+}
+
+static int run(rkre_device *device, const rkre_job *job, rkre_job_result *result, rkre_error *err)
+{
+    bool in_parts = device->rkopnu;
+    for (uint32_t core = 0; !device->splits_jobs && core < RKRE_MAX_CORES; core++)
+        in_parts |= job->cores[core].count > device->info.soc->max_tasks_per_kick;
+    /* Later parts reuse what earlier ones left on the chip. */
+    (in_parts ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&device->turn);
+    int outcome = (in_parts ? submit_in_parts : submit_whole)(device, job, result, err);
+    pthread_rwlock_unlock(&device->turn);
     return outcome;
 }
 

@@ -29,8 +29,9 @@ $(BUILD)/lib/rkre/$(1)/librkre-trace.so: $(call guest_objects,$(1),shim/recorder
 $(BUILD)/lib/rkre/$(1)/librkre-virtual.so: $(call guest_objects,$(1),shim/client shim/common) \
 	$(BUILD)/guest/$(1)/libdl-stub.so
 	$$(call guest_link,$(1),-shared $$(filter %.so,$$^))
-$(BUILD)/lib/rkre/$(1)/rkre-probe: $(call guest_objects,$(1),shim/probe)
-	$$(call guest_link,$(1),-rdynamic -ldl)
+$(BUILD)/lib/rkre/$(1)/rkre-probe: $(call guest_objects,$(1),shim/probe) \
+	$(BUILD)/guest/$(1)/libdl-stub.so
+	$$(call guest_link,$(1),-rdynamic -Xlinker --wrap=__libc_start_main $$(filter %.so,$$^))
 $(BUILD)/tests/$(1)/%: $(BUILD)/guest/$(1)/tests/clients/%.o
 	$$(call guest_link,$(1),-pthread -ldl -lm)
 all: $(addprefix $(BUILD)/lib/rkre/$(1)/,$(if $(wildcard shim/recorder),librkre-trace.so) \

@@ -86,8 +86,8 @@ int rkre_chain_fetch(rkre_chain *chain, const rkre_soc *soc, const rkre_bus *bus
         task->word_count = readable;
         at = (chain_link){0};
         bool starts = follow(task, &at);
-        task->amount = RKRE_MAX(starts ? task->word_count : count, RKRE_TRAILER_WORDS) -
-                       RKRE_TRAILER_WORDS;
+        task->amount =
+            RKRE_MAX(starts ? task->word_count : count, RKRE_TRAILER_WORDS) - RKRE_TRAILER_WORDS;
         if (!starts)
             snprintf(chain->broken, sizeof chain->broken, "the %u words of task %u, at 0x%08x, %s",
                      count, task->index, (uint32_t)task->address,
@@ -109,7 +109,7 @@ uint32_t rkre_tasks_cores(const rkre_task *tasks, size_t count)
     for (const rkre_task *task = tasks; task < tasks + count; task++)
         for (uint32_t i = task->amount; i < task->word_count; i++)
             if (is_pc_word(task->words[i], RKRE_OFFSET_AMOUNT))
-                partners = RKRE_MAX(
-                    partners, rkre_word_value(task->words[i]) >> PARTNERS_SHIFT & PARTNERS_MASK);
+                partners = RKRE_MAX(partners, rkre_word_value(task->words[i]) >> PARTNERS_SHIFT &
+                                                  PARTNERS_MASK);
     return partners + 1;
 }

@@ -43,7 +43,10 @@ typedef struct rkre_vdriver_options {
     void *context;
     uint32_t version; /* as 908 for 0.9.8; 0 for the newest rknpu, or mainline's rocket */
     bool dma_heap;    /* rknpu is /dev/rknpu, not a DRM device */
-    bool no_iommu;
+    /* How rknpu was built, and what it finds. */
+    bool fences, no_iommu;
+    bool gki;         /* it takes any domain for 0 */
+    bool rkopnu;      /* it is that driver, under rknpu's name */
     uint32_t unknown; /* RKRE_UNKNOWN_* bits: what else the observer is not told */
     /* Pages left unused where addresses start, so that every buffer lies elsewhere. */
     uint32_t skip_pages;
@@ -51,8 +54,8 @@ typedef struct rkre_vdriver_options {
 } rkre_vdriver_options;
 
 /* Tells `log` how a kick ended, when that is not well. */
-void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t core, uint32_t task,
-                  const rkre_kick_result *result);
+void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t core,
+                  uint32_t task, const rkre_kick_result *result);
 /* Whether a driver that waits for `int_mask` takes the kick for done. If not, it becomes a hang. */
 bool rkre_vjudge_interrupt(uint32_t int_mask, rkre_kick_result *result);
 

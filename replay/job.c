@@ -218,7 +218,8 @@ static int run_on_device(rkre_replay_context *context, rkre_replay_job *job, rkr
             outputs[i] = rkre_placement_find(placement, job->outputs[i])->bo;
         moved.job.outputs = outputs;
         moved.job.output_count = count;
-        if (context->options->timeout_ms)
+        /* What a capture of rocket gives is that driver's own limit, which the back end knows. */
+        if (context->options->timeout_ms || context->header->driver == RKRE_DRIVER_ROCKET)
             moved.job.timeout_ms = context->options->timeout_ms;
         context->jobs_run++;
         result = rkre_device_run(placement->device, &moved.job, &job->replayed.result, err);
@@ -231,8 +232,7 @@ static int run_on_device(rkre_replay_context *context, rkre_replay_job *job, rkr
 static int check_strays(const rkre_replay_context *context, const rkre_written *stray,
                         rkre_error *err)
 {
-    rkre_oracle oracle = rkre_device_about(context->placement.device)->oracle;
-    if (!stray->operand.field || oracle != RKRE_ORACLE_SILICON)
+    if (!stray->operand.field || !rkre_device_about(context->placement.device)->kernel)
         return 0;
     return rkre_fail(err, "task %u: %s is 0x%" PRIx64 ", which no buffer holds", stray->task,
                      stray->operand.field->full_name, stray->operand.address);

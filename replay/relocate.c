@@ -30,16 +30,11 @@ const rkre_field *rkre_word_address(const rkre_dict *dict, const rkre_submit *su
     return reg->address;
 }
 
-static bool on_silicon(const relocator *r)
-{
-    return r->device->oracle == RKRE_ORACLE_SILICON;
-}
-
 /* Where an address goes that no buffer holds. On a board that is the spare page before our regcmds.
  * On the model it is the far end from where the driver allocates, so that using it hangs. */
 static uint32_t nowhere(const relocator *r)
 {
-    if (on_silicon(r))
+    if (r->device->kernel)
         return r->out->regcmds->address;
     return r->device->driver == RKRE_DRIVER_ROCKET ? 0xfff00000 : RKRE_PAGE;
 }

@@ -285,6 +285,38 @@ def misc_node():
     call(fd, "destroy", "EINVAL", misc=True, obj=job.tasks.obj)
 
 
+def scattered():
+    call(os.open("/dev/rknpu", os.O_RDWR), "create", "EINVAL", misc=True, size=1, flags=3)
+
+
+def any_domain():
+    fd = card()
+    job = product(fd, domain=3)
+    job.submit(fd, domain=1)
+    assert job.take() and call(fd, "action", code=24).value == 0
+
+
+def two_cores():
+    fd = card()
+    job = product(fd)
+    job.record(1)
+    job.submit(fd, core_mask=3, slots=slots((0, 1), (1, 1)))
+
+
+def long_chain(count):
+    """The one task over and over, through a link to itself."""
+    fd, count = card(), int(count)
+    job = Product(lambda: new_buffer(fd), new_buffer(fd, 40 * count, flags=0x40B))
+    job.words[-4] = 0x0101 << 48 | 0x10
+    job.set(0x10, job.regcmd.dma)
+    job.set(0x14, len(job.words) // 2 - 1)
+    for index in range(count):
+        job.record(index)
+    job.sync()
+    job.submit(fd, core_mask=1, slots=slots((0, count)))
+    assert job.take()
+
+
 def refusals():
     fd = card()
     job = product(fd)
@@ -376,6 +408,8 @@ def rocket():
     job.job(fd, outputs=job.a.handle)
     job.job(fd, tasks=8192)
     job.job(fd, count=len(job.words) - 4)
+    call(fd, "prep_bo", "EBUSY", handle=job.c.handle)
+    call(fd, "prep_bo", handle=job.c.handle, timeout=1 << 62)
     assert not job.take()
 
 

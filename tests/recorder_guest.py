@@ -79,7 +79,7 @@ class Rknpu:
         return Buffer(self, handle, size, address, obj)
 
     def create(self, size=4096, flags=CACHED, mapped=True):
-        buffer = self.describe(0, flags, size)
+        buffer = self.describe(0, flags & ~self.misc, size)  # /dev/rknpu has no scattered pages
         buffer.cached = bool(flags & 2)
         if self.misc:
             return buffer.map(buffer.handle, 0)

@@ -49,8 +49,8 @@ def test_identity(run, soc, version):
         ("memory", ""),
         ("lifetime", ""),
         ("sharing", "--strict-cache"),
-        ("jobs", "--strict-cache"),
-        ("revisions", "--driver-version 0.8.3"),
+        ("jobs", "--strict-cache --fences"),
+        ("revisions", "--driver-version 0.8.3 --fences"),
         ("not_computed", "--no-compute"),
         ("sparse", "--strict-cache"),
         ("guard", ""),
@@ -98,7 +98,7 @@ def test_dma_heap_build(run):
 
 def test_each_refusal_says_why(run):
     assert_lines(
-        run("--fail-on-fault", "refusals", status=1),
+        run("--fail-on-fault --fences", "refusals", status=1),
         "refused MEM_SYNC: obj_addr 0xffff",
         "task_number is 0",
         "lack the PC bit",
@@ -156,7 +156,7 @@ def test_lint_sees_an_overrun_that_the_npu_does_not(run):
     assert run("--fail-on-fault", "overrun") == []
     assert run("--lint", "overrun") == run("--lint --fail-on-fault", "overrun", status=1)
     assert "DPU_DST_BASE_ADDR" in run("--lint --no-compute", "overrun")[0]
-    assert run("--lint --strict-cache --fail-on-fault", "jobs") == []
+    assert run("--lint --strict-cache --fail-on-fault --fences", "jobs") == []
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")

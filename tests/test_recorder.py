@@ -66,7 +66,7 @@ def summary(capture):
         ("rocket", "--driver rocket"),
         ("all_domains", ""),
         ("based", ""),
-        ("fences", ""),
+        ("fences", "--fences"),
         ("no_fences", ""),
         ("descriptors", ""),
         ("closes_everything", ""),
@@ -302,6 +302,16 @@ execve execvp execvpe fcntl fcntl64 fexecve ioctl mmap mmap64 mprotect mremap mu
 poll ppoll syscall popen posix_spawn posix_spawnp system
 rkre_trace_begin rkre_trace_end rkre_trace_role"""
 NOT_FOR_GUESTS = r"printf|alloc$|^(f(open|write|puts|ree)|pthread_create|sigaction|abort|exit)$"
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_the_probe_asks_no_more_than_glibc_2_28_has(arch):
+    if not preload(arch).exists():
+        pytest.skip(f"no cross compiler for {arch}")
+    text = subprocess.check_output(
+        ["readelf", "-V", preload(arch).with_name("rkre-probe")], text=True
+    )
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= 28
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

@@ -30,7 +30,9 @@ USES = {
     "examples": set(),
 }
 # For their constants and inline functions: the preloads link nothing of ours.
-SHIM_MAY_INCLUDE = {f"core/{name}.h" for name in "abi init_wire probe_wire soc util wire word".split()}
+SHIM_MAY_INCLUDE = {
+    f"core/{name}.h" for name in "abi board init_wire probe_wire soc util wire word".split()
+}
 
 
 def reachable(folder):

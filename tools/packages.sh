@@ -21,6 +21,7 @@ group() {
             python3-pip python3-jsonschema \
             jq git parallel zstd strace groff-base dpkg-dev valgrind musl-tools
         ;;
+    kernel) echo qemu-system-arm debian-archive-keyring xz-utils device-tree-compiler ;;
     browser) echo chromium chromium-driver python3-selenium ;;
     bench) echo jq time python3-numpy libopenblas-dev ;;
     lint) echo clang clang-format clang-tidy libclang-rt-dev mypy libopenblas-dev ;;

@@ -83,7 +83,8 @@ static void plan_module(rkre_text *plan, const rkre_module *module, const char *
 static int plan_modules(rkre_text *plan, rkre_kernel *kernel, const rkre_vm_options *options,
                         rkre_error *err)
 {
-    static const char *const ours[] = {"virtio_mmio", "virtio_console", "9pnet_virtio", "9p", "fixed"};
+    static const char *const ours[] = {"virtio_mmio", "virtio_console", "9pnet_virtio", "9p",
+                                       "fixed"};
     for (size_t i = 0; i < RKRE_COUNT(ours); i++)
         if (rkre_kernel_want(kernel, ours[i], err) < 0)
             return -1;

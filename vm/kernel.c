@@ -87,7 +87,8 @@ static const char *module_info(const rkre_text *bytes, const char *key)
 static rkre_module *read_module(rkre_kernel *kernel, const char *path, rkre_error *err)
 {
     rkre_module *module = calloc(1, sizeof *module), **slot = NULL;
-    if (!module || !(slot = RKRE_PUSH(kernel->known, kernel->known_count, kernel->known_capacity))) {
+    if (!module ||
+        !(slot = RKRE_PUSH(kernel->known, kernel->known_count, kernel->known_capacity))) {
         free(module);
         rkre_error_set(err, "out of memory");
         return NULL;
@@ -142,8 +143,8 @@ static bool find_folder(rkre_kernel *kernel, const char *file, bool is_image)
 
 static int list_folder(rkre_kernel *kernel, rkre_error *err)
 {
-    FTS *walk = fts_open((char *[]){kernel->folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
-                         NULL);
+    FTS *walk =
+        fts_open((char *[]){kernel->folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     int result = walk ? 0 : rkre_fail_errno(err, "%s", kernel->folder);
     for (const FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
         const char *ending = strstr(entry->fts_name, ".ko");

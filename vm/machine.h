@@ -104,7 +104,7 @@ void rkre_qemu_interrupt(rkre_qemu *qemu, uint32_t line);
 /* iommu.c: memory as one core sees it. */
 typedef struct rkre_vm_space {
     const rkre_qemu *qemu;
-    uint32_t directory; /* MMU_DTE_ADDR; 0 when addresses are physical */
+    uint32_t directory;                /* MMU_DTE_ADDR; 0 when addresses are physical */
     struct rkre_vm_observer *observer; /* told of each page that is used; may be NULL */
     bool faulted, fault_writes;
     uint32_t fault_address;

@@ -1,6 +1,6 @@
 /* The NPU's side of its registers. They are plain memory, so a write shows only in what it leaves:
- * each register that starts something is set to a value that no driver writes, and then watched. The
- * machine is paused while the model runs, so a kick takes none of its time. */
+ * each register that starts something is set to a value that no driver writes, and then watched.
+ * The machine is paused while the model runs, so a kick takes none of its time. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -121,7 +121,8 @@ int rkre_vm_npu_finish(rkre_vm_npu *npu, rkre_error *err)
     return result;
 }
 
-RKRE_PRINTF(3, 4) static void blame_driver(rkre_vm_npu *npu, const core *it, const char *format, ...)
+RKRE_PRINTF(3, 4)
+static void blame_driver(rkre_vm_npu *npu, const core *it, const char *format, ...)
 {
     const rkre_vdriver_options *told = &npu->options->npu;
     char reason[256], line[300];

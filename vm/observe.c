@@ -137,7 +137,8 @@ static void update_buffers(rkre_vm_observer *observer, const rkre_vm_space *spac
         rkre_buffer *old = &observer->buffers[i];
         if (old->domain != domain)
             continue;
-        rkre_extent run = next_buffer(observer, space, old->address - (old->address ? RKRE_PAGE : 0));
+        rkre_extent run =
+            next_buffer(observer, space, old->address - (old->address ? RKRE_PAGE : 0));
         if (run.offset == old->address && run.size == old->size)
             continue;
         tell(observer, (rkre_event){.kind = RKRE_EVENT_FREE, .buffer = *old});

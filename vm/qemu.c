@@ -1,5 +1,5 @@
-/* Starts and steers qemu-system-aarch64. All that it gets from us is descriptors, so nothing is left
- * behind however we end. */
+/* Starts and steers qemu-system-aarch64. All that it gets from us is descriptors, so nothing is
+ * left behind however we end. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -94,7 +94,8 @@ static void make_command(rkre_text *words, const int *fds, const rkre_vm_options
     if (options->cpus == 1)
         add(words, "-icount", "shift=0");
     add(words, "-m", "%uG", options->memory_gib);
-    add(words, "-object", "memory-backend-file,id=memory,share=on,size=%uG,mem-path=/proc/self/fd/%d",
+    add(words, "-object",
+        "memory-backend-file,id=memory,share=on,size=%uG,mem-path=/proc/self/fd/%d",
         options->memory_gib, fds[RKRE_QEMU_MEMORY]);
     add(words, "-kernel", "/proc/self/fd/%d", fds[RKRE_QEMU_KERNEL]);
     add(words, "-initrd", "/proc/self/fd/%d", fds[RKRE_QEMU_INITRD]);

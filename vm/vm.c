@@ -1,4 +1,5 @@
-/* One run of the machine: carries the program's streams and the kernel's log, and serves the NPU. */
+/* One run of the machine: carries the program's streams and the kernel's log, and serves the NPU.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>

@@ -55,7 +55,8 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
     if (!options->version && options->driver == RKRE_DRIVER_RKNPU)
         driver->options.version = RKRE_VVERSION_NEWEST;
     for (uint32_t id = 0; id < RKRE_DOMAINS; id++)
-        driver->domains[id] = (rkre_vspace){.downward = true, .margin = margin(driver), .id = id};
+        driver->domains[id] =
+            (rkre_vspace){.downward = !options->rkopnu, .margin = margin(driver), .id = id};
     if (!options->no_compute && !(driver->model = rkre_model_create(dict, &options->model, err))) {
         free(driver);
         return NULL;

@@ -28,6 +28,8 @@ static int version(rkre_vioctl *ioctl)
         ioctl->argument.version = display;
     else
         ioctl->argument.version = ioctl->file->node == RKRE_NODE_ACCEL ? rocket : rknpu;
+    if (ioctl->file->node != RKRE_NODE_DISPLAY && ioctl->driver->options.rkopnu)
+        strcpy(ioctl->argument.version.desc, RKRE_RKOPNU);
     return 0;
 }
 

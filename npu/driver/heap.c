@@ -26,6 +26,8 @@ int rkre_vdmabuf_ioctl(rkre_vioctl *ioctl)
     const struct rkre_dmabuf_sync_partial *sync = &ioctl->argument.dmabuf_sync;
     bool partial = ioctl->call->request == RKRE_DMABUF_SYNC_PARTIAL;
     rkre_vobject *object = rkre_vobject_by_fd(ioctl->driver, ioctl->call->fd_in);
+    if (object && ioctl->call->request == RKRE_DMABUF_EXPORT_FENCE)
+        return rkre_vfence_export(ioctl, object);
     if (!object || (!partial && ioctl->call->request != RKRE_DMABUF_SYNC))
         return -ENOTTY;
     const uint64_t access = RKRE_DMABUF_READ | RKRE_DMABUF_WRITE;

@@ -16,7 +16,6 @@ enum {
     RKRE_VMAX_OBJECTS = 30000,
     RKRE_VVERSION_NEWEST = 908,
     RKRE_VVERSION_WITH_TIMES = 900,
-    RKRE_VVERSION_WITH_DOMAINS = 906,
 };
 
 /* One IOMMU domain. */
@@ -31,6 +30,12 @@ typedef struct rkre_vholder {
     rkre_vfile *file;
     uint32_t handle;
 } rkre_vholder;
+
+/* Of the last rocket job that wrote a buffer. */
+typedef struct rkre_vfence {
+    struct rkre_wire_fence shown;
+    bool pending, seen; /* it hung, and nobody has waited for the reset; somebody has looked */
+} rkre_vfence;
 
 typedef struct rkre_vobject {
     uint32_t slot;   /* in the driver's table */
@@ -57,6 +62,7 @@ typedef struct rkre_vobject {
     /* With a strict cache: memory as the NPU sees it, and the CPU's lines when last clean. */
     uint8_t *memory, *clean;
     bool device_wrote;
+    rkre_vfence fence;
 } rkre_vobject;
 
 struct rkre_vfile {
@@ -64,6 +70,7 @@ struct rkre_vfile {
     rkre_node node;
     rkre_vtable handles;
     rkre_vspace space; /* rocket only */
+    uint64_t reset_ns; /* when a kernel would have reset its last job that hung */
     rkre_kick_result last_job;
 };
 
@@ -101,6 +108,7 @@ typedef struct rkre_vioctl {
         struct rkre_drm_prime prime;
         struct rkre_heap_alloc heap;
         struct rkre_dmabuf_sync_partial dmabuf_sync;
+        struct rkre_dmabuf_fence fence;
         struct rkre_rknpu_action action;
         struct rkre_rknpu_mem_create create;
         struct rkre_rknpu_mem_map map;
@@ -170,6 +178,12 @@ int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direct
  * synced. Its size is 0 when there is none. */
 rkre_extent rkre_vcache_dirty(const rkre_vdriver *driver, rkre_vobject *object, uint64_t offset);
 void rkre_vcache_free(rkre_vobject *object);
+
+/* fence.c */
+void rkre_vfence_signal(const rkre_vfile *file, rkre_vobject *written, bool hung);
+/* As PREP_BO waits. */
+int rkre_vfence_wait(rkre_vobject *object, int64_t deadline);
+int rkre_vfence_export(rkre_vioctl *ioctl, const rkre_vobject *object);
 
 /* job.c */
 /* Starts the cores together, and judges each one's interrupt against its mask, unless there are

@@ -63,7 +63,7 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
     for (size_t i = 0; i < count && results[last].end == RKRE_KICK_DONE; i++) {
         if (*results[i].reason)
             rkre_vreport(&driver->options, kicks[i].submit, kicks[i].core,
-                             kicks[i].first_task + results[i].reason_task, &results[i]);
+                         kicks[i].first_task + results[i].reason_task, &results[i]);
         if (int_masks)
             rkre_vjudge_interrupt(int_masks[i], &results[i]);
         if (results[i].end != RKRE_KICK_DONE)
@@ -75,8 +75,8 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
     return last;
 }
 
-void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t core, uint32_t task,
-                      const rkre_kick_result *result)
+void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t core,
+                  uint32_t task, const rkre_kick_result *result)
 {
     static const struct {
         rkre_fault_kind kind;
@@ -91,9 +91,8 @@ void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t
     char line[512];
     snprintf(line, sizeof line, "submit %u %s (model) at task %u on core %u: %s", submit,
              ends[result->end].verdict, task, core, result->reason);
-    options->log(options->context,
-                        &(rkre_fault){ends[result->end].kind, submit, core, task, result->field,
-                                      result->reason, line});
+    options->log(options->context, &(rkre_fault){ends[result->end].kind, submit, core, task,
+                                                 result->field, result->reason, line});
 }
 
 void rkre_vjob_reset(rkre_vdriver *driver)

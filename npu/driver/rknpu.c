@@ -24,14 +24,14 @@ enum {
 
 static bool has_domains(const rkre_vdriver *driver)
 {
-    return driver->options.version >= RKRE_VVERSION_WITH_DOMAINS;
+    return driver->options.version >= RKRE_RKNPU_HAS_DOMAINS;
 }
 
 rkre_vspace *rkre_vrknpu_attach(rkre_vdriver *driver, uint32_t id)
 {
-    if (!has_domains(driver))
+    if (!has_domains(driver) || driver->options.gki)
         id = 0;
-    if (id >= RKRE_DOMAINS)
+    if (id >= (driver->options.no_iommu ? 1 : RKRE_DOMAINS))
         return NULL;
     driver->attached_domain = id;
     return &driver->domains[id];
@@ -84,7 +84,7 @@ static int act(rkre_vdriver *driver, struct rkre_rknpu_action *action)
         rkre_vjob_reset(driver);
         return 0;
     case RKRE_ACTION_GET_IOMMU_EN:
-        return answer(action, 1);
+        return answer(action, !driver->options.no_iommu);
     case ACTION_SET_NICE:
         return 0;
     case ACTION_GET_TOTAL_SRAM:
@@ -149,6 +149,8 @@ static int create_dmabuf(rkre_vioctl *ioctl)
     rkre_vspace *space = rkre_vrknpu_attach(ioctl->driver, (uint32_t)request->domain);
     if (!space)
         return -EINVAL;
+    if (request->flags & RKRE_MEM_NON_CONTIGUOUS)
+        return rkre_vrefuse(ioctl, "MEM_CREATE: /dev/rknpu takes no NON_CONTIGUOUS (0x1)");
     if ((int32_t)request->handle > 0)
         return import_dmabuf(ioctl, space);
     rkre_vobject *object;

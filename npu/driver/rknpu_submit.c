@@ -53,6 +53,12 @@ static int check_arguments(rkre_vioctl *ioctl, rknpu_job *job)
         return rkre_vrefuse(ioctl, "SUBMIT: task_number is 0");
     if (!(submit->flags & RKRE_JOB_PC))
         return rkre_vrefuse(ioctl, "SUBMIT: flags 0x%x lack the PC bit, 0x1", submit->flags);
+    uint32_t fences = RKRE_JOB_FENCE_IN | (is_revision_a(ioctl) ? 0 : RKRE_JOB_FENCE_OUT);
+    if (submit->flags & fences && !ioctl->driver->options.fences)
+        return rkre_vrefuse(ioctl,
+                            "SUBMIT: flags 0x%x ask for a fence, which a kernel has only with "
+                            "CONFIG_ROCKCHIP_RKNPU_FENCE; see --fences",
+                            submit->flags);
     if (submit->core_mask >> soc->cores)
         return rkre_vrefuse(ioctl, "SUBMIT: core_mask 0x%x names a core that the %s lacks",
                             submit->core_mask, soc->title);
@@ -198,13 +204,40 @@ static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done
     result->raw_status &= int_masks[last];
     if (result->end != RKRE_KICK_DONE)
         rkre_vreport(&driver->options, job->submit.id, kick->core,
-                         kick->first_task + RKRE_MIN(result->task_counter, kick->task_count - 1),
-                         result);
+                     kick->first_task + RKRE_MIN(result->task_counter, kick->task_count - 1),
+                     result);
     return result->end == RKRE_KICK_DONE;
 }
 
-static int run(rkre_vdriver *driver, const rknpu_job *job, rkre_kick_result *result)
+static void drop_tasks(rkre_vdriver *driver, const rknpu_job *job, const rkre_range *range,
+                       uint32_t kept, const char *reason)
 {
+    rkre_kick_result result = {.end = RKRE_KICK_DONE};
+    snprintf(result.reason, sizeof result.reason, "%s", reason);
+    rkre_vreport(&driver->options, job->submit.id, range->core, range->slot.start + kept, &result);
+}
+
+/* Leaves out the tasks that this driver would never start, though it reports success. */
+static void leave_out_tasks(rkre_vdriver *driver, rknpu_job *job)
+{
+    uint32_t most = driver->soc->max_tasks_per_kick;
+    if (driver->options.rkopnu && job->range_count > 1) {
+        drop_tasks(driver, job, &job->ranges[1], 0, "rkopnu starts only the first core of a job");
+        job->range_count = 1;
+    }
+    for (rkre_range *range = job->ranges; range < job->ranges + job->range_count; range++) {
+        if (range->slot.count <= most ||
+            (driver->options.version >= RKRE_RKNPU_SPLITS_JOBS && !driver->options.rkopnu))
+            continue;
+        range->slot.count = RKRE_MAX(range->slot.count & most, 1);
+        drop_tasks(driver, job, range, range->slot.count,
+                   "this driver does not split a job, and its count overflows PC_TASK_CON");
+    }
+}
+
+static int run(rkre_vdriver *driver, rknpu_job *job, rkre_kick_result *result)
+{
+    leave_out_tasks(driver, job);
     *result = (rkre_kick_result){0};
     for (uint32_t done = 0; run_chunks(driver, job, done, result);)
         done += driver->soc->max_tasks_per_kick;

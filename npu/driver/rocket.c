@@ -1,6 +1,6 @@
 /* The mainline driver, and from version 1.1 on rocket-userspace's patched one. Jobs run inside
- * SUBMIT, so there is never anything to wait for. As in the
- * kernel, a job that is dropped or hangs is not an error of any call; only the log tells. */
+ * SUBMIT. As in the kernel, a job that is dropped or hangs is not an error of any call; the log
+ * tells, and of a hang also the fence. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +31,16 @@ static int create_bo(rkre_vioctl *ioctl)
     return result;
 }
 
+static int wait_for(const rkre_vioctl *ioctl, rkre_vobject *object, uint32_t direction)
+{
+    bool ranged =
+        RKRE_IOC_NUMBER(ioctl->call->request) != RKRE_DRM_COMMAND_BASE + RKRE_ROCKET_PREP_BO;
+    if (direction == RKRE_SYNC_TO_DEVICE)
+        return 0;
+    return rkre_vfence_wait(object, ranged ? ioctl->argument.prep_ranges.timeout_ns
+                                           : ioctl->argument.prep_bo.timeout_ns);
+}
+
 static int sync_bo(rkre_vioctl *ioctl, uint32_t handle, uint32_t reserved, uint32_t direction)
 {
     if (reserved)
@@ -38,7 +48,8 @@ static int sync_bo(rkre_vioctl *ioctl, uint32_t handle, uint32_t reserved, uint3
     rkre_vobject *object = rkre_vtable_get(&ioctl->file->handles, handle);
     if (!object)
         return -ENOENT;
-    return rkre_vcache_sync(ioctl->driver, object, direction, 0, object->size);
+    int result = rkre_vcache_sync(ioctl->driver, object, direction, 0, object->size);
+    return result < 0 ? result : wait_for(ioctl, object, direction);
 }
 
 /* Ranges must rise, and lie apart within the buffer. */
@@ -66,7 +77,7 @@ static int sync_ranges(rkre_vioctl *ioctl, uint64_t reserved, uint32_t direction
         memcpy(&range, ranges + i * sizeof range, sizeof range);
         result = rkre_vcache_sync(ioctl->driver, object, direction, range.offset, range.size);
     }
-    return result;
+    return result < 0 ? result : wait_for(ioctl, object, direction);
 }
 
 /* 0 when the handles are sound, 1 when the kernel would drop the job. */
@@ -190,6 +201,20 @@ static void run_job(rkre_vfile *file, uint32_t id, const struct rkre_rocket_job 
     rkre_vobserve_done(driver, &(rkre_done){.submit = id, .task_counter = finished});
 }
 
+static void signal_outputs(rkre_vioctl *ioctl, const struct rkre_rocket_job *job)
+{
+    rkre_vfile *file = ioctl->file;
+    const uint8_t *list =
+        rkre_vuser(ioctl, job->out_bo_handles, (uint64_t)job->out_bo_count * sizeof(uint32_t));
+    bool hung = file->last_job.end != RKRE_KICK_DONE;
+    if (hung)
+        file->reset_ns = rkre_now_ns() + RKRE_ROCKET_TIMEOUT_MS * UINT64_C(1000000);
+    for (uint32_t i = 0, handle; i < job->out_bo_count; i++) {
+        memcpy(&handle, list + i * sizeof handle, sizeof handle);
+        rkre_vfence_signal(file, rkre_vtable_get(&file->handles, handle), hung);
+    }
+}
+
 static uint32_t known_flags(uint32_t version)
 {
     return RKRE_ROCKET_BATCHED |
@@ -218,6 +243,7 @@ static int submit_job(rkre_vioctl *ioctl, const struct rkre_rocket_patched_job *
     if (ioctl->driver->options.observe)
         observe(ioctl->file, id, job, given->flags, tasks);
     run_job(ioctl->file, id, job, given->flags, tasks);
+    signal_outputs(ioctl, job);
     return 0;
 }
 

@@ -36,6 +36,14 @@ static void deliver_fd(const rkre_client_call *call)
     memcpy((char *)call->payload + call->reply.fd_offset, &fd, sizeof fd);
 }
 
+static int send_ioctl(rkre_client_call *call)
+{
+    int result = rkre_client_send(call);
+    if (call->fd_out >= 0)
+        deliver_fd(call);
+    return result;
+}
+
 static int device_ioctl(const rkre_wire_node *node, rkre_client_call *call)
 {
     uint32_t request = call->request.request;
@@ -51,19 +59,38 @@ static int device_ioctl(const rkre_wire_node *node, rkre_client_call *call)
     call->fd_in = rkre_wire_fd_in(node->node, request, call->payload);
     if (call->fd_in >= 0 && RKRE_NEXT(fcntl)(call->fd_in, F_GETFD) < 0)
         call->fd_in = -1;
-    int result = rkre_client_send(call);
-    if (call->fd_out >= 0)
-        deliver_fd(call);
-    return result;
+    return send_ioctl(call);
+}
+
+/* False unless `fd` is a fence of the virtual rocket. */
+static bool describe_fence(int fd, struct rkre_fence_info *info)
+{
+    struct rkre_wire_fence fence;
+    if (RKRE_NEXT(fcntl)(fd, F_GET_SEALS) != RKRE_WIRE_BUFFER_SEALS ||
+        pread64(fd, &fence, sizeof fence, 0) != sizeof fence || !rkre_readable(info, sizeof *info))
+        return false;
+    struct rkre_fence_entry *entry = (struct rkre_fence_entry *)(uintptr_t)info->entries;
+    info->status = fence.hung ? -ECANCELED : 1;
+    if (info->count && rkre_readable(entry, sizeof *entry))
+        *entry = (struct rkre_fence_entry){"rockchip-npu", "rocket", info->status,
+                                           .signalled_ns = fence.signalled_ns};
+    info->count = 1;
+    return true;
 }
 
 /* True when the call was the virtual device's, and `result` is then libc's. */
 static bool virtual_ioctl(int fd, uint32_t request, void *argument, int *result)
 {
     uint32_t type = RKRE_IOC_TYPE(request);
+    int saved = errno;
+    if (request == RKRE_FENCE_INFO && describe_fence(fd, argument)) {
+        errno = saved;
+        *result = 0;
+        return true;
+    }
+    errno = saved;
     if (!type || !strchr("drHRb", (int)type))
         return false;
-    int saved = errno;
     rkre_client_call call = {
         .request = {RKRE_WIRE_IOCTL, request, .payload_size = RKRE_IOC_SIZE(request)},
         .payload = argument,
@@ -73,7 +100,7 @@ static bool virtual_ioctl(int fd, uint32_t request, void *argument, int *result)
     if (!node && type == 'b' && RKRE_NEXT(fcntl)(fd, F_GET_SEALS) == RKRE_WIRE_BUFFER_SEALS)
         call.fd_in = fd;
     bool ours = node || call.fd_in >= 0;
-    int outcome = node ? device_ioctl(node, &call) : ours ? rkre_client_send(&call) : 0;
+    int outcome = node ? device_ioctl(node, &call) : ours ? send_ioctl(&call) : 0;
     errno = saved;
     *result = rkre_client_result(outcome);
     return ours;

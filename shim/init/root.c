@@ -1,5 +1,6 @@
 /* The root starts as a link to each of the host's top folders. Where something must differ, the
- * links on the way there unfold into folders of links, so every path means what it does on the host.
+ * links on the way there unfold into folders of links, so every path means what it does on the
+ * host.
  */
 #include <dirent.h>
 #include <errno.h>

@@ -36,6 +36,8 @@ bool rknpu_fetch(struct file *file, struct buffer *buffer, uint64_t from);
 uint32_t rknpu_request(const struct file *file, uint32_t number, size_t size);
 /* The domain that the driver takes `id` for. */
 uint32_t rknpu_domain(const struct file *file, uint32_t id);
+/* Before a request that names this domain. */
+void rknpu_learn_domains(struct file *file, uint32_t id);
 void rknpu_after_import(struct file *file, struct buffer *buffer);
 /* Learns of the buffers that `file` had before this program was started. */
 void rknpu_adopt(struct file *file, uint32_t domain);
@@ -45,5 +47,10 @@ void rknpu_after_submit(struct request *request);
 void rocket_before(struct request *request, uint32_t number);
 void rocket_after(struct request *request, uint32_t number);
 bool rocket_fetch(struct buffer *buffer);
+/* Once SUBMIT has returned: writes the job's done event, now or when it has ended. */
+void rocket_expect_end(struct job *job, struct call *call);
+/* Writes those of the jobs that have ended since, or with `wait` of all. */
+void rocket_settle(bool wait);
+void rocket_forget(void);
 
 #endif

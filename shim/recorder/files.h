@@ -21,7 +21,8 @@ struct file {
 
     /* Of a device. */
     uint32_t domain; /* on rocket, each file has its own */
-    bool adopted;    /* the search for buffers from before an exec has been made */
+    bool domains_asked, ignores_domains;
+    bool adopted; /* the search for buffers from before an exec has been made */
     struct table handles;
     uint32_t *new_handles; /* whose mmap offsets may be unknown */
     size_t new_count, new_capacity;

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "core/abi.h"
+#include "core/board.h"
 #include "core/word.h"
 #include "shim/common/next.h"
+#include "shim/common/status.h"
 #include "shim/recorder/settings.h"
 #include "shim/recorder/system.h"
 
@@ -39,20 +41,19 @@ static void set_part(struct identity *identity, const char *part)
             set_chip(identity, &chips[i]);
 }
 
-/* Through libc, so that a stand-in for the board can answer. The chip comes after the board. */
-static void identify_board(struct identity *identity)
+/* The chip comes after the board. */
+static void identify_board(int fd, struct identity *identity)
 {
-    static const char vendor[] = "rockchip,";
+    struct stat64 node = {0};
+    rkre_board board;
+    rkre_fd_status(fd, &node);
+    rkre_board_read(node.st_mode, node.st_rdev, &board);
+    identity->on_board = !settings.virtual_device && rkre_board_is_real(&board);
     set_part(identity, settings.soc);
-    int fd = *settings.soc ? -1 : open("/proc/device-tree/compatible", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    char text[512] = "";
-    ssize_t length = read(fd, text, sizeof text - 1);
-    RKRE_NEXT(close)(fd);
-    for (const char *at = text; at - text < length && !identity->known_soc; at += strlen(at) + 1)
-        if (strncmp(at, vendor, sizeof vendor - 1) == 0)
-            set_part(identity, at + sizeof vendor - 1);
+    for (const char *name = NULL;
+         !*settings.soc && !identity->known_soc &&
+         (name = rkre_property_next(&board.compatible, "rockchip,", name));)
+        set_part(identity, name);
 }
 
 static bool ask(int fd, enum file_kind kind, uint32_t code, uint32_t *value)
@@ -71,9 +72,9 @@ static void identify_rknpu_chip(int fd, struct identity *identity)
 {
     uint32_t hw_version = 0;
     bool answered = ask(fd, identity->kind, RKRE_ACTION_GET_HW_VERSION, &hw_version);
-    identify_board(identity);
-    /* Several chips answer 0, so there the board's word comes first. */
-    if (!answered || (!hw_version && *identity->chip))
+    identify_board(fd, identity);
+    /* Several chips may answer 0. */
+    if (!answered || !hw_version)
         return;
     for (size_t i = 0; i < CHIP_COUNT; i++) {
         if (chips[i].hw_version != hw_version)
@@ -87,17 +88,21 @@ static void identify_rknpu_chip(int fd, struct identity *identity)
 /* Every DRM driver has its own meaning for the same numbers. Only VERSION is safe to send. */
 static void identify_drm(int fd, struct identity *identity)
 {
-    char name[16] = "";
-    struct rkre_drm_version version = {.name_length = sizeof name - 1, .name = name};
+    char name[16] = "", description[sizeof RKRE_RKOPNU] = "";
+    struct rkre_drm_version version = {.name_length = sizeof name - 1,
+                                       .name = name,
+                                       .desc_length = sizeof description - 1,
+                                       .desc = description};
     if (sys_ioctl(fd, RKRE_IOWR('d', RKRE_DRM_VERSION, version), &version) < 0)
         return;
     identity->version = (uint32_t)(version.major * 10000 + version.minor * 100 + version.patch);
     if (!strcmp(name, "rknpu")) {
         identity->kind = FILE_RKNPU;
+        identity->rkopnu = !strcmp(description, RKRE_RKOPNU);
         identify_rknpu_chip(fd, identity);
     } else if (!strcmp(name, "rocket")) {
         identity->kind = FILE_ROCKET;
-        identify_board(identity);
+        identify_board(fd, identity);
         if (!*identity->chip)
             set_chip(identity, &chips[0]);
     }

@@ -21,6 +21,7 @@ struct identity {
     char chip[16];    /* "rk3588"; empty when unknown */
     bool known_soc;   /* the capture format has a name for it */
     uint32_t cores;
+    bool rkopnu, on_board;
 };
 
 struct runtime {

@@ -257,7 +257,7 @@ static void collect_finished(void)
             continue;
         }
         struct job *job = take(link);
-        collect(job, true);
+        collect(job, !job->failed);
         discard(job);
         link = &background; /* the lock was let go */
     }
@@ -303,6 +303,12 @@ void jobs_returned(struct job *job, enum job_end end)
     if (end == JOB_FINISHED || end == JOB_FAILED)
         collect(job, end == JOB_FINISHED);
     discard(job);
+}
+
+void jobs_fail(uint64_t serial)
+{
+    for (struct job *job = background; job; job = job->next)
+        job->failed |= job->serial == serial;
 }
 
 void jobs_poll(void)
@@ -370,6 +376,7 @@ void jobs_closing(int fd)
 
 void jobs_finish_all(void)
 {
+    rocket_settle(true);
     jobs_move_on();
     if (background)
         output_omitted("outputs", "the program did not wait for some jobs");
@@ -380,6 +387,7 @@ void jobs_finish_all(void)
 
 void jobs_restart(void)
 {
+    rocket_forget();
     while (background)
         discard(take(&background));
     any_in_background = false;

@@ -15,7 +15,7 @@ struct job {
     uint32_t cores; /* a bit for each that it runs on; 0 when the driver chooses */
     int fence;      /* the program's descriptor, or -1 */
     bool read_back; /* the program has synced one of its outputs from the device */
-    bool finished;
+    bool finished, failed;
     struct job_buffer {
         struct buffer *buffer;
         bool written;
@@ -49,6 +49,9 @@ enum job_end {
 
 /* Takes over the job, when its submit call has returned. */
 void jobs_returned(struct job *job, enum job_end end);
+
+/* One that was running is not known to have reached its end, so it has no outputs. */
+void jobs_fail(uint64_t serial);
 
 /* Whether a job runs in the background. Needs no lock. */
 bool jobs_pending(void);

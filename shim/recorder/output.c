@@ -158,8 +158,8 @@ static void write_header(const struct identity *device, const struct runtime *ru
     text_int(line, device->version / 100 % 100);
     text_put(line, ".");
     text_int(line, device->version % 100);
-    text_put(line, "\"");
-    text_string(line, "device", settings.virtual_device ? "virtual" : "silicon");
+    text_put(line, device->rkopnu ? "-" RKRE_RKOPNU "\"" : "\"");
+    text_string(line, "device", device->on_board ? "silicon" : "virtual");
     text_string(line, "source", settings.source);
     text_number(line, "pid", getpid());
     if (*runtime->library)

@@ -3,7 +3,6 @@
 #include "shim/recorder/drivers.h"
 
 enum {
-    FIRST_WITH_DOMAINS = 906,
     /* Handles are given out lowest first, so this many unused in a row is taken for the end. */
     HANDLE_GAP = 64,
 };
@@ -15,7 +14,29 @@ uint32_t rknpu_request(const struct file *file, uint32_t number, size_t size)
 
 uint32_t rknpu_domain(const struct file *file, uint32_t id)
 {
-    return file->identity.version >= FIRST_WITH_DOMAINS ? id : 0;
+    return file->identity.version >= RKRE_RKNPU_HAS_DOMAINS && !file->ignores_domains ? id : 0;
+}
+
+static int act(const struct file *file, uint32_t code, uint32_t *value)
+{
+    struct rkre_rknpu_action action = {code, *value};
+    int result =
+        driver_ask(file->fd, rknpu_request(file, RKRE_RKNPU_ACTION, sizeof action), &action);
+    *value = action.value;
+    return result;
+}
+
+/* A GKI build takes any id, and stays in domain 0. Another thread may have gone back there too, so
+ * an id that no other build takes has the last word. */
+void rknpu_learn_domains(struct file *file, uint32_t id)
+{
+    uint32_t attached = 0, invalid = RKRE_DOMAINS;
+    if (file->domains_asked || file->identity.rkopnu || !rknpu_domain(file, id))
+        return;
+    file->ignores_domains = act(file, RKRE_ACTION_SET_DOMAIN, &id) == 0 &&
+                            act(file, RKRE_ACTION_GET_DOMAIN, &attached) == 0 && !attached &&
+                            act(file, RKRE_ACTION_SET_DOMAIN, &invalid) == 0;
+    file->domains_asked = true;
 }
 
 bool rknpu_fetch(struct file *file, struct buffer *buffer, uint64_t from)
@@ -91,13 +112,12 @@ static void after_create(struct request *request)
 void rknpu_after_import(struct file *file, struct buffer *buffer)
 {
     /* It lands in the domain that is attached, which any process may have changed. */
-    struct rkre_rknpu_action action = {.code = RKRE_ACTION_GET_DOMAIN};
+    uint32_t attached = 0;
     if (!rknpu_domain(file, 1))
         return;
     buffer->pins++;
-    if (driver_ask(file->fd, rknpu_request(file, RKRE_RKNPU_ACTION, sizeof action), &action) == 0 &&
-        !buffer->size)
-        buffer->domain = action.value;
+    if (act(file, RKRE_ACTION_GET_DOMAIN, &attached) == 0 && !buffer->size)
+        buffer->domain = attached;
     buffers_unpin(buffer);
 }
 
@@ -142,6 +162,13 @@ static void after_map(struct request *request)
         buffers_set_key(buffer, KEY_OFFSET, map.offset);
 }
 
+static void before_create(struct request *request)
+{
+    struct rkre_rknpu_mem_create asked;
+    request_input(request, &asked, sizeof asked);
+    rknpu_learn_domains(request->file, (uint32_t)asked.domain);
+}
+
 static void before_destroy(struct request *request)
 {
     struct rkre_rknpu_mem_destroy destroy;
@@ -179,6 +206,8 @@ void rknpu_before(struct request *request, uint32_t number)
 {
     if (number == RKRE_RKNPU_SUBMIT)
         rknpu_before_submit(request);
+    else if (number == RKRE_RKNPU_MEM_CREATE)
+        before_create(request);
     else if (number == RKRE_RKNPU_MEM_DESTROY)
         before_destroy(request);
     else if (number == RKRE_RKNPU_MEM_SYNC)

@@ -27,17 +27,24 @@ static bool is_revision_a(const struct request *request)
     return request->call.size == sizeof(struct rkre_rknpu_submit_a);
 }
 
-/* Reads either revision as the newer one. */
-static void read_submit(const struct request *request, bool after, struct rkre_rknpu_submit *submit)
+/* Reads either revision as the newer one. True if the driver leaves out all cores but the first,
+ * which `submit` then has alone. */
+static bool read_submit(const struct request *request, bool after, struct rkre_rknpu_submit *submit)
 {
     (after ? request_output : request_input)(request, submit, sizeof *submit);
+    if (request->file->identity.rkopnu && (submit->core_mask == 3 || submit->core_mask == 7)) {
+        submit->slots[0] = submit->slots[rkre_core_slot(submit->core_mask, 0)];
+        submit->core_mask = 1;
+        return true;
+    }
     if (!is_revision_a(request))
-        return;
+        return false;
     submit->domain = submit->core_mask = 0;
     submit->task_base_addr = 0;
     submit->hw_elapse_time = 0;
     for (size_t i = 0; i < RKRE_MAX_CORES; i++)
         submit->slots[i] = (rkre_slot){submit->task_start, submit->task_number};
+    return false;
 }
 
 static rkre_slot slot_of(const struct rkre_rknpu_submit *submit, uint32_t cores, uint32_t core)
@@ -169,8 +176,9 @@ static void write_job(struct request *request, const struct rkre_rknpu_submit *s
 void rknpu_before_submit(struct request *request)
 {
     struct rkre_rknpu_submit submit;
-    read_submit(request, false, &submit);
+    bool narrowed = read_submit(request, false, &submit);
     struct file *file = request->file;
+    rknpu_learn_domains(file, submit.domain);
     uint32_t domain = rknpu_domain(file, submit.domain);
     if (jobs_pending())
         jobs_move_on();
@@ -182,6 +190,8 @@ void rknpu_before_submit(struct request *request)
         return;
     request->jobs->cores = file->identity.cores == 1 ? 1 : submit.core_mask;
     write_job(request, &submit);
+    if (narrowed)
+        output_omitted("tasks", "rkopnu starts only the first core of a job, and reports success");
     output_flush(true);
 }
 
@@ -200,11 +210,21 @@ static uint32_t interrupt_status(const struct file *file, const struct rkre_rknp
     return record_at(buffer->view, end - 1).int_status;
 }
 
-static enum job_end end_of(const struct request *request, uint32_t flags)
+static enum job_end end_of(const struct call *call, uint32_t flags)
 {
-    if (request->call.error)
-        return request->call.error == ETIMEDOUT ? JOB_FAILED : JOB_REFUSED;
+    if (call->error)
+        return call->error == ETIMEDOUT ? JOB_FAILED : JOB_REFUSED;
     return flags & RKRE_JOB_NONBLOCK ? JOB_RUNNING : JOB_FINISHED;
+}
+
+/* rkopnu reports success for a job that it has reset, and nothing but the time tells. */
+static struct call outcome_of(const struct request *request)
+{
+    struct call call = request->call;
+    if (!call.error && request->file->identity.rkopnu && !request->file->stand_in &&
+        call.end - call.start >= RKRE_ROCKET_TIMEOUT_MS * UINT64_C(1000000))
+        call.error = ETIMEDOUT;
+    return call;
 }
 
 void rknpu_after_submit(struct request *request)
@@ -214,10 +234,11 @@ void rknpu_after_submit(struct request *request)
         return;
     struct rkre_rknpu_submit submit;
     read_submit(request, true, &submit);
-    enum job_end end = end_of(request, submit.flags);
+    struct call outcome = outcome_of(request);
+    enum job_end end = end_of(&outcome, request->file->identity.rkopnu ? 0 : submit.flags);
     bool ran = end == JOB_FINISHED || end == JOB_FAILED;
     uint32_t status = ran ? interrupt_status(request->file, &submit) : 0;
-    struct text *line = jobs_begin_done(job, &request->call);
+    struct text *line = jobs_begin_done(job, &outcome);
     if (line) {
         text_nonzero(line, "task_counter", ran ? submit.task_counter : 0);
         text_nonzero(line, "int_status", status);

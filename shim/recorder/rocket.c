@@ -4,10 +4,6 @@
 #include "shim/recorder/contents.h"
 #include "shim/recorder/drivers.h"
 
-enum {
-    JOB_TIMEOUT_MS = 500
-};
-
 bool rocket_fetch(struct buffer *buffer)
 {
     struct rkre_rocket_prep_bo prep = {.handle = buffer->key_in_file};
@@ -75,7 +71,7 @@ static void write_job(struct job *job, const struct rkre_rocket_patched_job *lon
 
     struct text *line = jobs_begin_submit(job);
     text_number(line, "flags", RKRE_JOB_PC | RKRE_JOB_PINGPONG);
-    text_number(line, "timeout", JOB_TIMEOUT_MS);
+    text_number(line, "timeout", RKRE_ROCKET_TIMEOUT_MS);
     text_number(line, "task_number", given->task_count);
     text_put(line, ",\"slots\":[[0,");
     text_int(line, given->task_count);
@@ -123,11 +119,7 @@ static void after_submit(struct request *request)
 {
     for (struct job *job = request->jobs, *next; job; job = next) {
         next = job->next;
-        if (jobs_begin_done(job, &request->call)) {
-            if (!request->call.written)
-                output_call_after(&request->call);
-            output_end();
-        }
+        rocket_expect_end(job, &request->call);
         jobs_returned(job, request->call.error ? JOB_REFUSED : JOB_RUNNING);
     }
 }
@@ -187,6 +179,7 @@ void rocket_before(struct request *request, uint32_t number)
 
 void rocket_after(struct request *request, uint32_t number)
 {
+    rocket_settle(false);
     if (number == RKRE_ROCKET_SUBMIT)
         after_submit(request);
     else if (request->call.error)

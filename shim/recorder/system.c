@@ -129,11 +129,16 @@ void sys_flush_to_disk(int fd)
         next.syscall(SYS_fdatasync, fd);
 }
 
-bool sys_signalled(int fence)
+bool sys_wait(int fence, uint32_t seconds)
 {
     struct pollfd entry = {.fd = fence, .events = POLLIN};
-    uint64_t no_wait[2] = {0}; /* a timespec of either width */
-    return next.syscall(SYS_ppoll, &entry, 1, no_wait, NULL, 0) > 0 && entry.revents & POLLIN;
+    uint64_t limit[2] = {seconds}; /* a timespec of either width */
+    return next.syscall(SYS_ppoll, &entry, 1, limit, NULL, 0) > 0 && entry.revents & POLLIN;
+}
+
+bool sys_signalled(int fence)
+{
+    return sys_wait(fence, 0);
 }
 
 /* The NPU and the program's other threads write this memory as they please. */

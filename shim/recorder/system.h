@@ -28,6 +28,8 @@ int sys_write(int fd, const void *bytes, size_t size);
 /* The start of a file as a string; returns its length, 0 on failure. */
 size_t sys_read_start(const char *path, char *text, size_t capacity);
 void sys_flush_to_disk(int fd);
+/* Whether the fence signals within that time. */
+bool sys_wait(int fence, uint32_t seconds);
 bool sys_signalled(int fence);
 
 /* memcpy for memory that may be uncached, where an unaligned access raises SIGBUS. */

@@ -13,5 +13,7 @@
     }
 
 STUB(dladdr)
+STUB(dlerror)
 STUB(dlopen)
+STUB(dlsym)
 STUB(dlvsym)

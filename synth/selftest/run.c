@@ -138,8 +138,10 @@ static void conclude(json_t *result, const char *verdict, const char *reason)
 
 static void compare(json_t *result, const outcome *model, const outcome *device)
 {
+    /* A job that the driver refused says nothing of the chip. */
     if (device->job.end != RKRE_JOB_DONE) {
-        conclude(result, "hung", device->job.reason);
+        conclude(result, device->job.end == RKRE_JOB_REFUSED ? "skipped" : "hung",
+                 device->job.reason);
         return;
     }
     size_t first = 0, differing = count_differences(&model->bytes, &device->bytes, &first);
