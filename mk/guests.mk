@@ -20,7 +20,8 @@ guest_link = mkdir -p $(@D) && echo "  LD $@" && \
 define guest_rules
 $(BUILD)/guest/$(1)/%.o: %.c
 	mkdir -p $$(@D) && $(GUEST_CC_$(1)) $(GUEST_FLAGS) $$(FILE_FLAGS) -MMD -MP -c $$< -o $$@
-$(BUILD)/guest/$(1)/shim/common/lookup.o: FILE_FLAGS = -O2
+# A sanitizer calls dlsym before it can run instrumented code.
+$(addprefix $(BUILD)/guest/$(1)/shim/common/,lookup.o next.o): FILE_FLAGS = -O2 -fno-sanitize=all
 $(BUILD)/guest/$(1)/libdl-stub.so: $(call guest_objects,$(1),shim/stub)
 	$$(call guest_link,$(1),-shared -nostdlib -Xlinker -soname=libdl.so.2)
 $(BUILD)/lib/rkre/$(1)/librkre-trace.so: $(call guest_objects,$(1),shim/recorder shim/common) \

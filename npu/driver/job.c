@@ -8,8 +8,8 @@ enum {
     FIRST_OF_EACH_PAIR = 0x555,
 };
 
-const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused", "timeout", "hang", "wrong-data",
- "unsupported", "driver"};
+const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused",    "timeout",     "hang",
+                                                        "wrong-data", "unsupported", "driver"};
 
 typedef struct domain_bus {
     const rkre_vdriver *driver;
