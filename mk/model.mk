@@ -13,5 +13,5 @@ lint $(call objects,$(call find,npu tests/clients bench,*.c)): | $(BUILD)/genera
 
 # The model's loops over lines are written for the vectorizer. Without traps it may compute both
 # arms of a choice; a fused multiply-add would change the rounding.
-$(BUILD)/obj/npu/model/lines.o $(BUILD)/obj/npu/model/ew.o: \
+$(patsubst %,$(BUILD)/obj/npu/model/%.o,lines ew array cna): \
 	override CFLAGS += -O3 -fno-trapping-math -ffp-contract=off

@@ -90,15 +90,36 @@ static void *features_of(const rkre_array *array, size_t group, size_t slot)
     return (uint8_t *)array->features + index * operand_size(array->conv);
 }
 
-static double sum_of(const rkre_array *array, const void *wide)
+/* Integers have no span, so a line of them is widened at once. */
+static void widen_integers(rkre_array *array, const uint8_t *bytes, size_t group, size_t first,
+                           size_t count)
 {
-    int32_t narrow = 0;
-    double sum = 0;
-    for (size_t i = 0; is_narrow(array->conv) && i < array->pitch; i++)
-        narrow += ((const int16_t *)wide)[i];
-    for (size_t i = 0; !is_narrow(array->conv) && i < array->pitch; i++)
-        sum += ((const double *)wide)[i];
-    return sum + narrow;
+    const int16_t *wide = features_of(array, group, first);
+    widen(array, bytes, count * array->pitch, features_of(array, group, first));
+    for (size_t slot = first; array->slot_sums && slot < first + count; slot++) {
+        int16_t sum = 0; /* a run of bytes fits */
+        for (size_t part = 0; part < array->pitch; part += 16, wide += 16)
+            for (size_t i = 0; i < 16; i++)
+                sum = (int16_t)(sum + wide[i]);
+        array->slot_sums[slot] += sum;
+    }
+}
+
+static void widen_reals(rkre_array *array, const uint8_t *bytes, size_t group, size_t first,
+                        size_t count)
+{
+    const rkre_conv *conv = array->conv;
+    size_t slots = rkre_cna_slot_count(conv), pitch = rkre_conv_bytes(conv, array->pitch);
+    for (size_t slot = first; slot < first + count; slot++, bytes += pitch) {
+        double *wide = features_of(array, group, slot);
+        unsigned span = widen(array, bytes, array->pitch, wide);
+        array->spans[group * slots + slot] = (uint8_t)span;
+        /* The last slot is in use only once rows are lost. */
+        if (slot + 1 < slots || conv->rows_held < (size_t)conv->set->in_height)
+            array->most_span = RKRE_MAX(array->most_span, span);
+        for (size_t i = 0; array->slot_sums && i < array->pitch; i++)
+            array->slot_sums[slot] += wide[i];
+    }
 }
 
 static void widen_features(rkre_array *array, size_t group)
@@ -108,18 +129,10 @@ static void widen_features(rkre_array *array, size_t group)
     size_t size = rkre_ceil_div(real_channels(conv, group) * conv->bits, 8);
     uint8_t bytes[RKRE_LINE * RKRE_RUN_BYTES];
     memset(bytes, 0, RKRE_MIN(slots, RKRE_LINE) * pitch);
-    for (size_t slot = 0; slot < slots; slot++) {
-        if (slot % RKRE_LINE == 0)
-            rkre_cna_gather(conv, slot, RKRE_MIN(RKRE_LINE, slots - slot),
-                            group * conv->group_channels, size, bytes, pitch);
-        void *wide = features_of(array, group, slot);
-        unsigned span = widen(array, bytes + slot % RKRE_LINE * pitch, array->pitch, wide);
-        array->spans[group * slots + slot] = (uint8_t)span;
-        /* The last slot is in use only once rows are lost. */
-        if (slot + 1 < slots || conv->rows_held < (size_t)conv->set->in_height)
-            array->most_span = RKRE_MAX(array->most_span, span);
-        if (array->slot_sums)
-            array->slot_sums[slot] += sum_of(array, wide);
+    for (size_t slot = 0; slot < slots; slot += RKRE_LINE) {
+        size_t count = RKRE_MIN(RKRE_LINE, slots - slot);
+        rkre_cna_gather(conv, slot, count, group * conv->group_channels, size, bytes, pitch);
+        (is_narrow(conv) ? widen_integers : widen_reals)(array, bytes, group, slot, count);
     }
 }
 
@@ -252,6 +265,13 @@ static void direct_line(rkre_array *array, rkre_line *line)
     }
 }
 
+static void to_singles(const rkre_array *array, const uint8_t *bytes, size_t count, float *singles)
+{
+    alignas(64) double values[RKRE_LINE_VALUES];
+    array->lines->load(array->conv->type, bytes, values, count);
+    array->lines->store(RKRE_FP32, values, singles, count);
+}
+
 /* Weights are [group][tap][channel]. */
 static void widen_depthwise(rkre_array *array, size_t channel)
 {
@@ -263,8 +283,7 @@ static void widen_depthwise(rkre_array *array, size_t channel)
     for (size_t slot = 0; slot < slots; slot += RKRE_LINE) {
         size_t count = RKRE_MIN(RKRE_LINE, slots - slot);
         rkre_cna_gather(conv, slot, count, channel, rkre_conv_bytes(conv, channels), bytes, pitch);
-        array->lines->load(conv->type, bytes, (double *)array->features + slot * RKRE_PANEL,
-                           count * RKRE_PANEL);
+        to_singles(array, bytes, count * RKRE_PANEL, (float *)array->features + slot * RKRE_PANEL);
     }
     size_t lane = channel % conv->group_kernels, first = channel - lane;
     size_t group_size = RKRE_MIN(conv->group_kernels, stored - first);
@@ -272,7 +291,7 @@ static void widen_depthwise(rkre_array *array, size_t channel)
         size_t index = first * conv->taps + tap * group_size + lane;
         memcpy(bytes, conv->weights + rkre_conv_bytes(conv, index),
                rkre_conv_bytes(conv, channels));
-        array->lines->load(conv->type, bytes, array->windows + tap * RKRE_PANEL, RKRE_PANEL);
+        to_singles(array, bytes, RKRE_PANEL, array->taps + tap * RKRE_PANEL);
     }
 }
 
@@ -286,7 +305,7 @@ static void depthwise_line(rkre_array *array, rkre_line *line)
     array->panels = 1;
     rkre_taps taps = {
         .features = array->features,
-        .weights = array->windows,
+        .weights = array->taps,
         .slots = array->slots + (line->first_pixel - array->first_pixel),
         .count = array->conv->taps,
         .pitch = array->room,
@@ -378,9 +397,9 @@ int rkre_array_open(rkre_exec *job, const rkre_conv *conv, bool sums_windows, rk
         rkre_exec_scratch(job, RKRE_SCRATCH_SLOTS, conv->taps * array->room * sizeof(uint32_t));
     if (!conv->depthwise)
         return open_direct(job, sums_windows, array);
-    size_t panel_bytes = RKRE_PANEL * sizeof(double);
+    size_t panel_bytes = RKRE_PANEL * sizeof(float);
     array->features =
         rkre_exec_scratch(job, RKRE_SCRATCH_PANELS, rkre_cna_slot_count(conv) * panel_bytes);
-    array->windows = rkre_exec_scratch(job, RKRE_SCRATCH_WINDOWS, conv->taps * panel_bytes);
+    array->taps = rkre_exec_scratch(job, RKRE_SCRATCH_WINDOWS, conv->taps * panel_bytes);
     return rkre_exec_status(job);
 }

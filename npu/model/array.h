@@ -19,7 +19,8 @@ typedef struct rkre_array {
     uint8_t *spans;     /* [group of channels][slot], for fp16 */
     unsigned most_span; /* of those */
     double *slot_sums;  /* of each slot's features, or NULL if no window is summed */
-    double *windows;    /* of the span's pixels; a depthwise panel's weights */
+    double *windows;    /* of the span's pixels */
+    float *taps;        /* a depthwise panel's weights */
 
     /* The panels that are computed together, as [panel][room][kernel]. */
     void *sums;

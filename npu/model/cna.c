@@ -310,9 +310,15 @@ static void fill_slots(const rkre_conv *conv, int64_t tap, size_t pixel, size_t 
                          conv->spread_y, set->in_height);
     int64_t width = y < 0 ? 0 : conv->width, spread = conv->spread_x;
     bool lost = y >= (int64_t)conv->rows_held;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
         int64_t x = input_at(left + (int64_t)i * step, spread, width);
-        slots[i] = (uint32_t)(x < 0 ? padding : lost ? padding + 1 : y * width + x);
+        slots[i++] = (uint32_t)(x < 0 ? padding : lost ? padding + 1 : y * width + x);
+        if (x < 0 || lost || spread > 1 || !step)
+            continue;
+        /* The rest of the input's row follows evenly. */
+        size_t end = RKRE_MIN(count, i + (size_t)((width - 1 - x) / step));
+        for (uint32_t slot = slots[i - 1]; i < end; i++)
+            slots[i] = slot += (uint32_t)step;
     }
 }
 

@@ -1,5 +1,5 @@
 /* Each operation is written once, as loops for the compiler to vectorize, and is compiled once for
- * the plain processor and once for AVX2. mk/model.mk gives the flags that this takes. */
+ * each instruction set. mk/model.mk gives the flags that this takes. */
 #include "npu/model/lines.h"
 
 #include "npu/model/number.h"
@@ -190,29 +190,29 @@ INLINE void convert(const rkre_converter *given, double *values, size_t count)
         values[i] = converted(how, false, values[i]);
 }
 
-INLINE void add_taps(const rkre_taps *taps, double *restrict values, double *restrict windows,
+/* Half a panel, which AVX2 holds in one register. */
+typedef float eight __attribute__((vector_size(32), aligned(4)));
+
+/* fp32 holds each product exactly, and any kernel's sum of int8 products too. */
+INLINE void add_taps(const rkre_taps *given, double *restrict values, double *restrict windows,
                      size_t count)
 {
-    memset(values, 0, count * sizeof *values);
-    memset(windows, 0, taps->real ? 0 : count * sizeof *windows);
-    for (size_t tap = 0; tap < taps->count; tap++) {
-        const double *restrict weights = taps->weights + tap * RKRE_PANEL;
-        const uint32_t *slots = taps->slots + tap * taps->pitch;
-        EACH_PANEL
-        {
-            const double *restrict features = taps->features + (size_t)*slots++ * RKRE_PANEL;
-            if (taps->real) {
-                EACH_LANE
-                values[first + lane] =
-                    (float)(values[first + lane] + features[lane] * weights[lane]);
-                continue;
-            }
-            EACH_LANE
-            {
-                values[first + lane] += features[lane] * weights[lane];
-                windows[first + lane] += features[lane];
-            }
+    rkre_taps taps = *given;
+    EACH_PANEL
+    {
+        const eight *weights = (const eight *)taps.weights;
+        const uint32_t *slot = taps.slots + first / RKRE_PANEL;
+        eight low = {0}, high = {0}, low_window = {0}, high_window = {0};
+        for (size_t tap = 0; tap < taps.count; tap++, weights += 2, slot += taps.pitch) {
+            const eight *features = (const eight *)taps.features + 2 * (size_t)*slot;
+            low += features[0] * weights[0];
+            high += features[1] * weights[1];
+            low_window += features[0];
+            high_window += features[1];
         }
+        load(RKRE_FP32, (eight[]){low, high}, values + first, RKRE_PANEL);
+        if (!taps.real)
+            load(RKRE_FP32, (eight[]){low_window, high_window}, windows + first, RKRE_PANEL);
     }
 }
 
@@ -299,12 +299,43 @@ AVX2 INLINE void store_f16c(rkre_dtype type, const double *values, void *element
 }
 
 LINES(avx2, AVX2, load_f16c, store_f16c);
+
+#define AVX512 __attribute__((target("avx2,f16c,avx512f,avx512bw,avx512dq,avx512vl")))
+
+AVX512 INLINE void load_512(rkre_dtype type, const void *elements, double *values, size_t count)
+{
+    const uint8_t *bytes = elements;
+    if (type != RKRE_FP16 && type != RKRE_INT8)
+        load(type, elements, values, count);
+    for (size_t i = 0; type == RKRE_FP16 && i < count; i += 8)
+        _mm512_storeu_pd(values + i, _mm512_cvtps_pd(_mm256_cvtph_ps(
+                                         _mm_loadu_si128((const void *)(bytes + 2 * i)))));
+    for (size_t i = 0; type == RKRE_INT8 && i < count; i += 8)
+        _mm512_storeu_pd(values + i, _mm512_cvtepi32_pd(_mm256_cvtepi8_epi32(
+                                         _mm_loadl_epi64((const void *)(bytes + i)))));
+}
+
+AVX512 INLINE void store_512(rkre_dtype type, const double *values, void *elements, size_t count)
+{
+    if (type != RKRE_INT8)
+        store_f16c(type, values, elements, count);
+    for (size_t i = 0; type == RKRE_INT8 && i < count; i += 8) {
+        __m512d held = _mm512_max_pd(_mm512_loadu_pd(values + i), _mm512_set1_pd(INT8_MIN));
+        held = _mm512_min_pd(held, _mm512_set1_pd(INT8_MAX));
+        _mm_storel_epi64((void *)((uint8_t *)elements + i),
+                         _mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(held)));
+    }
+}
+
+LINES(avx512, AVX512, load_512, store_512);
 #endif
 
 const rkre_line_ops *rkre_line_ops_beside(const rkre_mac *mac)
 {
 #if defined(__x86_64__)
-    if (mac == rkre_mac_avx2() || mac == rkre_mac_avx512())
+    if (mac == rkre_mac_avx512())
+        return &avx512;
+    if (mac == rkre_mac_avx2())
         return &avx2;
 #endif
     (void)mac;

@@ -40,11 +40,11 @@ typedef struct rkre_line_operands {
 
 /* The taps of a depthwise convolution, for a panel of channels. */
 typedef struct rkre_taps {
-    const double *features; /* [slot][channel] */
-    const double *weights;  /* [tap][channel] */
-    const uint32_t *slots;  /* [tap][pitch] */
+    const float *features; /* [slot][channel] */
+    const float *weights;  /* [tap][channel] */
+    const uint32_t *slots; /* [tap][pitch] */
     size_t count, pitch;
-    bool real; /* each tap is added in fp32 */
+    bool real;
 } rkre_taps;
 
 /* Every `count` is a multiple of RKRE_PANEL. */

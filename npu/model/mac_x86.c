@@ -172,7 +172,10 @@ const rkre_mac *rkre_mac_avx512(void)
 {
     static const rkre_mac mac = {"avx512", widen_int8, widen_fp16_avx512, add_integers_avx512,
                                  add_reals_avx512};
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni") ? &mac : NULL;
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                   __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni")
+               ? &mac
+               : NULL;
 }
 #else
 const rkre_mac *rkre_mac_avx2(void)

@@ -1,6 +1,6 @@
 /* The life of a software NPU. pc.c runs its jobs. */
+#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "npu/model/chips/chip.h"
 
@@ -30,7 +30,9 @@ rkre_model *rkre_model_create(const rkre_dict *dict, const rkre_model_options *o
     if (!model->options.max_work)
         model->options.max_work = RKRE_MODEL_DEFAULT_WORK;
     if (!model->options.threads) {
-        long processors = sysconf(_SC_NPROCESSORS_ONLN);
+        cpu_set_t allowed;
+        long processors =
+            sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
         model->options.threads = (unsigned)RKRE_MAX(processors, 1);
     }
     if (choose_vectors(model, err) < 0 || rkre_settings_prepare(model, err) < 0) {

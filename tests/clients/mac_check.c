@@ -62,7 +62,9 @@ static void process(const rkre_line_ops *lines, const uint8_t *bytes, const uint
     static const rkre_dtype types[TYPES] = {RKRE_INT8, RKRE_INT16, RKRE_INT32,
                                             RKRE_FP16, RKRE_BF16,  RKRE_FP32};
     const double *others = out->reals + FEATURES;
+    float singles[2 * SUMS];
     size_t step = 0;
+    lines->store(RKRE_FP32, out->reals, singles, 2 * SUMS);
     for (size_t i = 0; i < TYPES; i++) {
         lines->load(types[i], bytes, out->steps[step], SUMS);
         lines->store(types[i], out->steps[step++], out->stored[i], SUMS);
@@ -73,7 +75,7 @@ static void process(const rkre_line_ops *lines, const uint8_t *bytes, const uint
     for (int real = 0; real < 2; real++) {
         rkre_hold hold = {real, 0.5, 0.125};
         rkre_converter converter = {3, 0.75, -2, real};
-        rkre_taps taps = {out->reals, others, slots, 1, PIXELS, real};
+        rkre_taps taps = {singles, singles + SUMS, slots, 2, 1, real};
         lines->settle(&hold, fresh(out, &step), SUMS);
         lines->multiply(&hold, true, (rkre_line_operands){others, true}, NULL, fresh(out, &step),
                         SUMS);
@@ -81,7 +83,7 @@ static void process(const rkre_line_ops *lines, const uint8_t *bytes, const uint
                         fresh(out, &step), SUMS);
         lines->convert(&converter, fresh(out, &step), SUMS);
         double *windows = fresh(out, &step);
-        lines->add_taps(&taps, fresh(out, &step), windows, SUMS);
+        lines->add_taps(&taps, fresh(out, &step), windows, SUMS - RKRE_PANEL);
     }
     lines->add_terms(others, others, fresh(out, &step), SUMS);
     lines->clamp(0, 6, fresh(out, &step), SUMS);
