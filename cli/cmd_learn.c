@@ -45,6 +45,8 @@ static int run(const cli_args *args, rkre_error *err)
 
 static const cli_option options[] = {
     {"output", 'o', "DIR", "write a proposed dictionary, for --dict and for rkre merge"},
+    {"op", 0, "NAME", "the operator: gemm (the default), or conv to learn from .rknn models"},
+    {"hold-back", 0, "MODEL", "with --op conv, only test on this model; may be repeated"},
     {"like", 0, "SOC", "map the registers afresh, and name them after this chip's"},
     {"ignore-label", 0, "NAME", "keep this label out of formulas; may be repeated"},
     {"layouts", 0, NULL, "find how B is packed, from captures made with --fill index"},
@@ -61,8 +63,13 @@ const cli_command cmd_learn = {
         "variables that fits every task. It holds a fifth of the captures back, and reports the\n"
         "score on them, the range covered and any rival that fits as well. Noise gets no\n"
         "formula. Bits that lie in no known field get proposed fields. A FILE may be a pack or a\n"
-        "folder of captures.",
+        "folder of captures.\n"
+        "\n"
+        "With --op conv, each FILE is a .rknn model, whose graph labels its layers. Whole models "
+        "are\n"
+        "held back, and a formula may miss a few layers, which are listed.",
     .example = "rkre learn sweep/ -o proposal\n"
+               "rkre learn --op conv models/*.rknn\n"
                "rkre learn --like rk3588 rk3568-sweep/ -o proposal",
     .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES,
     .options = {options},

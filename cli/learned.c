@@ -43,7 +43,20 @@ static void write_ranges(const rkre_table *table, uint64_t variables, rkre_text 
     }
 }
 
-static void write_heading(const rkre_frame *frame, rkre_text *text)
+static void write_layer_counts(const rkre_frame *frame, rkre_text *text)
+{
+    const rkre_samples *samples = frame->samples;
+    rkre_text_printf(text,
+                     "%zu task%s of %zu layer%s of %zu model%s; %zu held back from the search",
+                     samples->task_count, rkre_plural(samples->task_count), samples->capture_count,
+                     rkre_plural(samples->capture_count), samples->network_count,
+                     rkre_plural(samples->network_count), rkre_rows_count(frame->held_back));
+    if (samples->empty_captures)
+        rkre_text_printf(text, "; %zu more had no %s", samples->empty_captures,
+                         frame->signature->title);
+}
+
+static void write_capture_counts(const rkre_frame *frame, rkre_text *text)
 {
     const rkre_samples *samples = frame->samples;
     rkre_text_printf(text, "%zu task%s of %zu capture%s; %zu held back from the search",
@@ -51,14 +64,51 @@ static void write_heading(const rkre_frame *frame, rkre_text *text)
                      rkre_plural(samples->capture_count), rkre_rows_count(frame->held_back));
     if (samples->empty_captures)
         rkre_text_printf(text, "; %zu more ran no task", samples->empty_captures);
+}
+
+static void write_heading(const rkre_learner *learner, rkre_text *text)
+{
+    const rkre_frame *frame = rkre_learner_frame(learner);
+    (frame->samples->network_count ? write_layer_counts : write_capture_counts)(frame, text);
     uint64_t labels = 0;
     for (size_t v = 0; v < frame->own_count; v++)
         labels |= (uint64_t)(frame->table.variables[v].kind == RKRE_VARIABLE_LABEL) << v;
     rkre_text_puts(text, labels ? "\nlabels: " : "");
     write_ranges(&frame->table, labels, text);
-    rkre_text_puts(text, frame->useful & ~labels ? "\nread from the tasks: " : "");
-    write_ranges(&frame->table, frame->useful & ~labels, text);
+    uint64_t read = frame->useful & ~labels & ~frame->named;
+    rkre_text_puts(text, read ? "\nread from the tasks: " : "");
+    write_ranges(&frame->table, read, text);
+    rkre_text_puts(text, frame->named ? "\nnamed values:" : "");
+    for (size_t v = 0; v < frame->own_count; v++) {
+        const char *name = frame->table.variables[v].name;
+        if (frame->named >> v & 1)
+            rkre_text_printf(text, "\n  %s = %s", name,
+                             rkre_formulas_value(rkre_learner_formulas(learner), name)->text);
+    }
     rkre_text_puts(text, "\n\n");
+}
+
+/* The first task of each layer, for the first few layers. */
+static void write_outliers(const rkre_frame *frame, const rkre_fit *fit, rkre_text *text)
+{
+    const rkre_sampled_capture *shown[3];
+    size_t count = 0;
+    RKRE_EACH_ROW (row, fit->outliers) {
+        const rkre_sampled_capture *layer = rkre_frame_capture(frame, row);
+        size_t i = 0;
+        while (i < count && shown[i] != layer)
+            i++;
+        if (i < count || count == RKRE_COUNT(shown))
+            continue;
+        shown[count++] = layer;
+        rkre_text_puts(text, "         outlier: ");
+        rkre_text_safe(text, layer->name);
+        rkre_text_printf(text, " has %" PRId64 ", not %" PRId64 "\n", rkre_fit_target(fit)[row],
+                         fit->predicted[row]);
+    }
+    if (rkre_rows_count(fit->outliers) > count)
+        rkre_text_printf(text, "         it misses %zu of %zu tasks; --json lists them\n",
+                         rkre_rows_count(fit->outliers), rkre_rows_count(fit->rows));
 }
 
 static void write_evidence(const rkre_frame *frame, const rkre_learned *learned, rkre_text *text)
@@ -66,7 +116,14 @@ static void write_evidence(const rkre_frame *frame, const rkre_learned *learned,
     const rkre_fit *fit = learned->fit;
     if (learned->defines && learned->variables >> rkre_frame_variable(frame, learned->defines) & 1)
         rkre_text_printf(text, "         %s is read from this field\n", learned->defines);
-    if (fit->held_right < fit->held_back)
+    if (learned->is_curve_fit)
+        rkre_text_puts(
+            text,
+            "         a curve fit: it holds on the samples, but is unlikely to be the rule\n");
+    if (learned->is_general)
+        rkre_text_puts(text, "         the written formula; the search found only a curve fit\n");
+    write_outliers(frame, fit, text);
+    if (fit->held_right < fit->held_back && !fit->outliers.bits)
         rkre_text_printf(text,
                          "         found with all samples; a first formula got %zu of the %zu held "
                          "back\n",
@@ -95,7 +152,7 @@ static void write_field(const rkre_frame *frame, const rkre_learned *learned, rk
         rkre_text_puts(text, "] + ");
     }
     rkre_text_printf(text, "%s%s", learned->formula, fit->is_signed ? "  (signed)" : "");
-    if (fit->held_back && fit->held_right == fit->held_back)
+    if (fit->held_back && (fit->held_right == fit->held_back || fit->outliers.bits))
         rkre_text_printf(text, "  (%zu/%zu)", fit->held_right, fit->held_back);
     rkre_text_puts(text, "\n");
     if (fit->state == RKRE_FIT_SOLVED)
@@ -107,7 +164,7 @@ static void write_text(const rkre_learner *learner, bool all, rkre_text *text)
     const rkre_frame *frame = rkre_learner_frame(learner);
     size_t count, varying = 0, solved = 0, rivalled = 0;
     const rkre_learned *fields = rkre_learner_fields(learner, &count);
-    write_heading(frame, text);
+    write_heading(learner, text);
     for (const rkre_learned *f = fields; f < fields + count; f++) {
         bool varies = f->fit->state != RKRE_FIT_CONSTANT;
         varying += varies;

@@ -43,7 +43,8 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
     cli_learning *run = context;
     if (!run->learner && start_learner(run, rkre_reader_header(reader)->soc, err) < 0)
         return -1;
-    if (rkre_learner_add(run->learner, reader, err) < 0)
+    if ((run->holding_back ? rkre_learner_hold_back : rkre_learner_add)(run->learner, reader, err) <
+        0)
         return -1;
     const char *cut = rkre_reader_cut(reader);
     if (cut)
@@ -52,18 +53,46 @@ static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
     return 0;
 }
 
+static const rkre_signature *find_signature(const char *name, rkre_error *err)
+{
+    rkre_text known = {0};
+    for (const rkre_signature *const *signature = rkre_signatures; *signature; signature++) {
+        if ((*signature)->labels && (!name || strcmp((*signature)->name, name) == 0)) {
+            rkre_text_free(&known);
+            return *signature;
+        }
+        if ((*signature)->labels)
+            rkre_text_printf(&known, "%s%s", known.length ? ", " : "", (*signature)->name);
+    }
+    rkre_error_set(err, "--op: cannot learn '%s'; the operators are %s", name,
+                   rkre_text_string(&known));
+    rkre_text_free(&known);
+    return NULL;
+}
+
 int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err)
 {
     *run = (cli_learning){args, .options.progress = isatty(STDERR_FILENO) ? show_progress : NULL};
     for (size_t i = 0; i < RKRE_MAX_LABELS; i++)
         run->ignored[i] = cli_nth(args, "ignore-label", i);
-    run->options.signature = rkre_op_gemm.signature;
+    if (!(run->options.signature = find_signature(cli_value(args, "op"), err)))
+        return -1;
+    bool of_layers = run->options.signature->label;
+    if (of_layers && cli_flag(args, "like"))
+        return rkre_fail(err, "--like learns from captures of GEMMs, and takes no --op");
+    if (!of_layers && cli_flag(args, "hold-back"))
+        return rkre_fail(err, "--hold-back takes a model, and needs --op conv");
     run->options.ignored_labels = run->ignored;
     rkre_open_options open;
     if (cli_open_options(args, &open, err) < 0)
         return -1;
+    open.cores = of_layers;
     for (int i = 0; i < args->operand_count; i++)
         if (rkre_open_each(args->operands[i], &open, add_capture, run, err) < 0)
+            return -1;
+    run->holding_back = true;
+    for (size_t i = 0; cli_nth(args, "hold-back", i); i++)
+        if (rkre_open_each(cli_nth(args, "hold-back", i), &open, add_capture, run, err) < 0)
             return -1;
     if (!run->learner)
         return rkre_fail(err, "%s: holds no capture", args->operands[0]);

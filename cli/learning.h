@@ -12,10 +12,11 @@ typedef struct cli_learning {
     rkre_dict *dict, *like;
     rkre_learner *learner;
     rkre_text cuts; /* where captures stop short */
+    bool holding_back; /* the files that are being read */
 } cli_learning;
 
-/* Reads every capture and solves, honouring --soc, --dict, --like and --ignore-label. Clear `run`
- * afterwards, on failure too. */
+/* Reads every capture and solves, honouring --soc, --dict, --op, --hold-back, --like and
+ * --ignore-label. Clear `run` afterwards, on failure too. */
 int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err);
 void cli_learning_clear(cli_learning *run);
 

@@ -133,6 +133,7 @@ rkre_graph *rkre_graph_create(json_t *json, rkre_error *err)
         return NULL;
     }
     graph->json = json;
+    graph->toolkit = string_of(json, "toolkit");
     graph->users = 1;
     if (take_graph(graph, err) == 0)
         return graph;

@@ -79,6 +79,7 @@ typedef struct rkre_graph {
     rkre_layer *layers;
     size_t layer_count;
     rkre_tensor_list inputs, outputs;
+    const char *toolkit; /* that compiled it, as "2.3.2"; or "" */
     struct json_t *json; /* that it was made from, and that holds its strings */
     _Atomic unsigned users;
 } rkre_graph;

@@ -306,6 +306,17 @@ const rkre_formula_entry *rkre_formulas_entry(const rkre_formulas *formulas,
                    compare_field);
 }
 
+const char *rkre_formulas_written(const rkre_formulas *formulas, const rkre_field *field)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (json_object_get(formulas->written, "fields"), index, entry)
+        if (!json_object_get(entry, "when") &&
+            strcmp(json_string_value(json_object_get(entry, "field")), field->full_name) == 0)
+            return json_string_value(json_object_get(entry, "formula"));
+    return NULL;
+}
+
 const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, const char *name)
 {
     for (size_t i = formulas->plain_count; i < formulas->entry_count; i++)
@@ -314,10 +325,10 @@ const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, con
     return NULL;
 }
 
-static bool has_variable(const rkre_signature *signature, const char *name)
+bool rkre_signature_has(const rkre_signature *signature, const char *variable)
 {
     for (size_t i = 0; i < signature->variable_count; i++)
-        if (strcmp(signature->variables[i], name) == 0)
+        if (strcmp(signature->variables[i], variable) == 0)
             return true;
     return false;
 }
@@ -327,11 +338,13 @@ bool rkre_signature_owns(const rkre_signature *signature, const json_t *file)
     bool owns = signature->labels != NULL;
     for (size_t i = 0; owns && signature->labels[i]; i++)
         owns = json_object_get(json_object_get(file, "range"), signature->labels[i]) != NULL;
+    if (signature->label)
+        return owns;
     size_t index;
     const char *name;
     json_t *entry, *bounds;
     json_array_foreach (json_object_get(file, "fields"), index, entry)
         json_object_foreach (json_object_get(entry, "range"), name, bounds)
-            owns = owns && has_variable(signature, name);
+            owns = owns && rkre_signature_has(signature, name);
     return owns;
 }

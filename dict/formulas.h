@@ -69,12 +69,16 @@ void rkre_formulas_free(rkre_formulas *formulas);
 /* The plain entry of `field`, or NULL. */
 const rkre_formula_entry *rkre_formulas_entry(const rkre_formulas *formulas,
                                               const rkre_field *field);
+/* The plain formula of `field` in the written file, even if a learned one stands; or NULL. */
+const char *rkre_formulas_written(const rkre_formulas *formulas, const rkre_field *field);
 /* The named value, or NULL. */
 const rkre_formula_entry *rkre_formulas_value(const rkre_formulas *formulas, const char *name);
 /* "a", "b", "c", "bias" and so on. */
 const char *rkre_operand_id_name(rkre_operand_id operand);
 
-/* Whether a learned file is the operator's: it has its labels, and uses its variables alone. */
+bool rkre_signature_has(const rkre_signature *signature, const char *variable);
+/* Whether a learned file is the operator's: it has its labels and, unless those come from a graph,
+ * uses its variables alone. */
 bool rkre_signature_owns(const rkre_signature *signature, const json_t *file);
 
 #endif

@@ -3,10 +3,17 @@
 #ifndef RKRE_DICT_SIGNATURE_H
 #define RKRE_DICT_SIGNATURE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/word.h"
+
+struct rkre_graph;
+struct rkre_layer;
+
 enum {
+    RKRE_MAX_LABELS = 32,
     RKRE_MAX_READINGS = 16,
     RKRE_MAX_OBSERVED = 16,
 };
@@ -39,6 +46,13 @@ typedef struct rkre_signature {
      * what `labels` describe, 0 when they do not, -1 when out of memory. */
     int (*observe)(const int64_t *labels, const int64_t (*readings)[RKRE_MAX_READINGS],
                    size_t task_count, int64_t (*values)[RKRE_MAX_OBSERVED]);
+
+    /* For an operator that is learned from the layers of networks; otherwise NULL. It fills
+     * `labels`, or is false for a layer of another kind. Such a layer's tasks make one job. */
+    bool (*label)(const struct rkre_graph *graph, const struct rkre_layer *layer, int64_t *labels);
+    rkre_block block;              /* a task that does not start it only prepares for the others */
+    const char *const *codes;      /* variables that name a case, with which nobody calculates */
+    const rkre_reading *addresses; /* the fields that point into operands "a", "b" and "c" */
 } rkre_signature;
 
 #endif

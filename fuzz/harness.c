@@ -48,7 +48,7 @@ static void overlay_recorded(rkre_buffer_copy *image, const rkre_buffer *buffer)
     }
 }
 
-static bool add_image(rkre_snapshot *snapshot, const rkre_buffer *buffer, const uint8_t *bytes,
+static bool add_image(rkre_run_copy *snapshot, const rkre_buffer *buffer, const uint8_t *bytes,
                       bool recorded)
 {
     if (!bytes)
@@ -67,8 +67,8 @@ static bool add_image(rkre_snapshot *snapshot, const rkre_buffer *buffer, const 
     return true;
 }
 
-int rkre_snapshot_take(rkre_snapshot *snapshot, rkre_replayer *replayer,
-                       const rkre_replayed *replayed, rkre_snapshot_of what, rkre_error *err)
+int rkre_run_copy_take(rkre_run_copy *snapshot, rkre_replayer *replayer,
+                       const rkre_replayed *replayed, rkre_run_copy_of what, rkre_error *err)
 {
     snapshot->taken = true;
     snapshot->submit = replayed->submit->id;
@@ -93,16 +93,16 @@ int rkre_snapshot_take(rkre_snapshot *snapshot, rkre_replayer *replayer,
     return 0;
 }
 
-void rkre_snapshot_free(rkre_snapshot *snapshot)
+void rkre_run_copy_free(rkre_run_copy *snapshot)
 {
     for (size_t i = 0; i < snapshot->images_made; i++)
         free(snapshot->images[i].bytes);
     free(snapshot->images);
     free(snapshot->written);
-    *snapshot = (rkre_snapshot){0};
+    *snapshot = (rkre_run_copy){0};
 }
 
-const rkre_buffer_copy *rkre_snapshot_buffer(const rkre_snapshot *snapshot, uint32_t id)
+const rkre_buffer_copy *rkre_run_copy_buffer(const rkre_run_copy *snapshot, uint32_t id)
 {
     for (size_t i = 0; i < snapshot->image_count; i++)
         if (snapshot->images[i].buffer.id == id)
@@ -110,7 +110,7 @@ const rkre_buffer_copy *rkre_snapshot_buffer(const rkre_snapshot *snapshot, uint
     return NULL;
 }
 
-uint8_t *rkre_snapshot_bytes(const rkre_snapshot *snapshot, rkre_span span)
+uint8_t *rkre_run_copy_bytes(const rkre_run_copy *snapshot, rkre_span span)
 {
     for (size_t i = 0; i < snapshot->image_count; i++) {
         const rkre_buffer *buffer = &snapshot->images[i].buffer;
@@ -121,14 +121,14 @@ uint8_t *rkre_snapshot_bytes(const rkre_snapshot *snapshot, rkre_span span)
     return NULL;
 }
 
-bool rkre_snapshot_equal(const rkre_snapshot *a, const rkre_snapshot *b)
+bool rkre_run_copy_equal(const rkre_run_copy *a, const rkre_run_copy *b)
 {
     if (!a->taken || !b->taken || a->result.end != b->result.end ||
         a->wrote_guard != b->wrote_guard)
         return false;
     for (size_t i = 0; i < a->image_count; i++) {
         const rkre_buffer_copy *image = &a->images[i],
-                               *other = rkre_snapshot_buffer(b, image->buffer.id);
+                               *other = rkre_run_copy_buffer(b, image->buffer.id);
         if (other && memcmp(image->bytes, other->bytes, image->buffer.size) != 0)
             return false;
     }

@@ -32,7 +32,7 @@ typedef struct rkre_buffer_copy {
 } rkre_buffer_copy;
 
 /* A zeroed one is empty. Taking it again reuses its memory. */
-typedef struct rkre_snapshot {
+typedef struct rkre_run_copy {
     bool taken, wrote_guard;
     uint32_t submit;
     rkre_job_result result;
@@ -40,25 +40,25 @@ typedef struct rkre_snapshot {
     size_t image_count, images_made, image_capacity;
     rkre_written *written;
     size_t written_count, written_capacity;
-} rkre_snapshot;
+} rkre_run_copy;
 
-typedef enum rkre_snapshot_of {
+typedef enum rkre_run_copy_of {
     RKRE_SNAPSHOT_OUTPUTS,  /* on the device */
     RKRE_SNAPSHOT_ALL,      /* every buffer on the device */
     RKRE_SNAPSHOT_RECORDED, /* the outputs as the capture has them; where it does not, as on the
                              * device
                              */
-} rkre_snapshot_of;
+} rkre_run_copy_of;
 
 /* Called from a replay's `observe`. */
-int rkre_snapshot_take(rkre_snapshot *snapshot, rkre_replayer *replayer,
-                       const rkre_replayed *replayed, rkre_snapshot_of what, rkre_error *err);
-void rkre_snapshot_free(rkre_snapshot *snapshot);
+int rkre_run_copy_take(rkre_run_copy *snapshot, rkre_replayer *replayer,
+                       const rkre_replayed *replayed, rkre_run_copy_of what, rkre_error *err);
+void rkre_run_copy_free(rkre_run_copy *snapshot);
 /* The image of the buffer with that id, or NULL. */
-const rkre_buffer_copy *rkre_snapshot_buffer(const rkre_snapshot *snapshot, uint32_t id);
+const rkre_buffer_copy *rkre_run_copy_buffer(const rkre_run_copy *snapshot, uint32_t id);
 /* The bytes at those addresses of the capture, or NULL unless one image holds them all. */
-uint8_t *rkre_snapshot_bytes(const rkre_snapshot *snapshot, rkre_span span);
+uint8_t *rkre_run_copy_bytes(const rkre_run_copy *snapshot, rkre_span span);
 /* Whether both jobs ended alike and left the same bytes in the buffers that both have. */
-bool rkre_snapshot_equal(const rkre_snapshot *a, const rkre_snapshot *b);
+bool rkre_run_copy_equal(const rkre_run_copy *a, const rkre_run_copy *b);
 
 #endif

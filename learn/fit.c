@@ -17,6 +17,7 @@ enum {
     SHORT_COST = 34,       /* the middling searches find nearly all formulas cheaper than this */
     SIMPLE_COST = 44,      /* a formula this cheap has little to gain from references */
     SETTLE_MARGIN = 12,    /* formulas this close to the cheapest are taken along with it */
+    OUTLIER_PERCENT = 2,   /* of the rows searched, that a formula may miss */
     CONVINCING_RATIO = 16, /* of evidence to cost, at which searching on is a waste */
 };
 
@@ -43,11 +44,6 @@ typedef struct run {
     uint64_t work_limit;
     rkre_rows seen;
 } run;
-
-static const int64_t *target_of(const rkre_fit *fit)
-{
-    return fit->is_signed ? fit->as_signed : fit->values;
-}
 
 static bool is_constant(const rkre_fit *fit)
 {
@@ -85,11 +81,12 @@ static void start_fit(run *r, rkre_fit *fit)
         rkre_expr_number(&fit->answer.best, fit->values[rkre_rows_next(fit->rows, 0)]);
         return;
     }
-    if (is_contradictory(r->frame, fit)) {
+    bool of_layers = r->frame->samples->network_count;
+    if (!of_layers && is_contradictory(r->frame, fit)) {
         fit->state = RKRE_FIT_CONTRADICTORY;
         return;
     }
-    for (rkre_fit *other = r->fits; other < fit && !fit->same_as; other++)
+    for (rkre_fit *other = r->fits; other < fit && !fit->same_as && !of_layers; other++)
         if (other->state == RKRE_FIT_OPEN && !other->same_as && is_same(fit, other))
             fit->same_as = other;
     fit->evidence = rkre_evidence_bits(r->solver, fit->values, fit->rows, SIZE_MAX);
@@ -129,7 +126,8 @@ static bool examine(run *r, rkre_fit *fit)
     bool right = true;
     fit->held_back = fit->held_right = 0;
     RKRE_EACH_ROW (row, fit->rows) {
-        bool fits = rkre_expr_eval(&fit->answer.best, &r->frame->table, row) == target_of(fit)[row];
+        bool fits =
+            rkre_expr_eval(&fit->answer.best, &r->frame->table, row) == rkre_fit_target(fit)[row];
         right = right && fits;
         fit->held_back += rkre_rows_has(r->frame->held_back, row);
         fit->held_right += rkre_rows_has(r->frame->held_back, row) && fits;
@@ -214,14 +212,14 @@ static void offer_as_variable(run *r, const rkre_fit *fit)
     if (!fit->name || fit->is_signed || rkre_rows_count(fit->rows) < table->row_count ||
         (table->variable_count >= r->frame->own_count + MAX_REFERENCES && !has_follower(r, fit)))
         return;
+    const int64_t *values = fit->predicted ? fit->predicted : fit->values;
     bool only_cases = true;
     for (size_t v = 0; v < table->variable_count; v++) {
-        if (r->variables >> v & 1 && is_line_of(table, fit->values, table->variables[v].values))
+        if (r->variables >> v & 1 && is_line_of(table, values, table->variables[v].values))
             return;
         only_cases = only_cases && (!(used >> v & 1) || table->variables[v].case_count);
     }
-    int index =
-        only_cases ? -1 : rkre_table_add(table, fit->name, RKRE_VARIABLE_FIELD, fit->values);
+    int index = only_cases ? -1 : rkre_table_add(table, fit->name, RKRE_VARIABLE_FIELD, values);
     if (index < 0)
         return;
     r->variables |= UINT64_C(1) << index;
@@ -258,7 +256,10 @@ static void report_progress(const run *r)
 
 static void settle(run *r, rkre_fit *fit)
 {
-    rkre_problem whole = {target_of(fit), fit->rows, fit->evidence};
+    rkre_rows_copy(r->seen, fit->rows);
+    if (fit->outliers.bits)
+        rkre_rows_subtract(r->seen, r->seen, fit->outliers);
+    rkre_problem whole = {rkre_fit_target(fit), r->seen, fit->evidence};
     rkre_find_rivals(r->solver, &whole, &fit->answer);
     spell_out(r, &fit->answer.best);
     for (size_t i = 0; i < fit->answer.rival_count; i++)
@@ -394,6 +395,84 @@ static int fit_with_references(run *r, rkre_error *err)
     return 0;
 }
 
+static int note_outliers(run *r, rkre_fit *fit, rkre_error *err)
+{
+    const rkre_table *table = &r->frame->table;
+    fit->outliers = rkre_rows_create(table->row_count);
+    fit->predicted = calloc(table->row_count, sizeof *fit->predicted);
+    if (!fit->outliers.bits || !fit->predicted)
+        return rkre_fail_memory(err);
+    examine(r, fit);
+    RKRE_EACH_ROW (row, fit->rows) {
+        fit->predicted[row] = rkre_expr_eval(&fit->answer.best, table, row);
+        if (fit->predicted[row] != rkre_fit_target(fit)[row])
+            rkre_rows_add(fit->outliers, row);
+    }
+    return 0;
+}
+
+static void search_with_outliers(run *r, rkre_fit *fit, int effort)
+{
+    rkre_rows_intersect(r->seen, fit->rows, r->frame->training);
+    for (int as_signed = 0; as_signed <= (fit->as_signed != NULL); as_signed++) {
+        rkre_problem problem = {as_signed ? fit->as_signed : fit->values, r->seen, fit->evidence};
+        if (rkre_solve_with_outliers(r->solver, &problem, fit->name, effort, &fit->answer))
+            fit->is_signed = as_signed;
+    }
+}
+
+/* Few of all rows, and few of those that a constant would miss: most fields are rarely set. */
+static bool has_few_outliers(const run *r, const rkre_fit *fit)
+{
+    const rkre_expr *best = &fit->answer.best;
+    if (!best->count)
+        return false;
+    const int64_t *target = rkre_fit_target(fit);
+    size_t searched = 0, misses = 0, unusual = 0, votes = 0;
+    int64_t usual = 0; /* the value of most rows, if there is one */
+    rkre_rows_intersect(r->seen, fit->rows, r->frame->training);
+    RKRE_EACH_ROW (row, r->seen) {
+        usual = votes ? usual : target[row];
+        votes = target[row] == usual ? votes + 1 : votes - 1;
+    }
+    RKRE_EACH_ROW (row, r->seen) {
+        searched++;
+        misses += rkre_expr_eval(best, &r->frame->table, row) != target[row];
+        unusual += target[row] != usual;
+    }
+    if (best->count == 1 && best->ops[0] == RKRE_TERM_NUMBER)
+        return misses * 100 <= searched;
+    return misses * 100 <= searched * OUTLIER_PERCENT && misses * 8 <= unusual &&
+           rkre_is_believable(r->solver, best, fit->evidence);
+}
+
+/* Each round searches harder, with the fields that earlier ones settled as variables. */
+static int fit_layers(run *r, rkre_error *err)
+{
+    static const struct {
+        int effort, enough;
+    } rounds[] = {{0, SHORT_COST}, {1, SIMPLE_COST}, {1, SIMPLE_COST}, {2, RKRE_COST_NONE}};
+    for (size_t i = 0; i < RKRE_COUNT(rounds); i++) {
+        if (renew_solver(r, err) < 0)
+            return -1;
+        for (rkre_fit *fit = r->fits; fit < r->fits + r->count; fit++) {
+            if (!is_open(fit))
+                continue;
+            /* Where nothing has come near, as with scales, harder searches find nothing either. */
+            size_t searched = rkre_rows_count_shared(fit->rows, r->frame->training);
+            bool is_near = i < 2 || (size_t)fit->answer.cost < searched * RKRE_COST_OUTLIER / 4;
+            if (is_near && admit(r, fit, (pass){false, rounds[i].effort}))
+                search_with_outliers(r, fit, rounds[i].effort);
+            if (fit->answer.cost > rounds[i].enough || !has_few_outliers(r, fit))
+                continue;
+            if (note_outliers(r, fit, err) < 0)
+                return -1;
+            settle(r, fit);
+        }
+    }
+    return 0;
+}
+
 static void finish(run *r, rkre_fit *fit)
 {
     const rkre_fit *same = fit->same_as;
@@ -422,8 +501,10 @@ int rkre_fit_all(rkre_fitter *fitter, rkre_fit *fits, size_t count, rkre_error *
         r.work_limit += is_open(&fits[i]) ? WORK_PER_FIELD : 0;
     }
     report_progress(&r);
-    fit_without_references(&r);
-    int status = fit_with_references(&r, err);
+    bool of_layers = frame->samples->network_count;
+    if (!of_layers)
+        fit_without_references(&r);
+    int status = of_layers ? fit_layers(&r, err) : fit_with_references(&r, err);
     for (size_t i = 0; i < count && status == 0; i++)
         finish(&r, &fits[i]);
     free(r.seen.bits);

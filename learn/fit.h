@@ -28,6 +28,10 @@ typedef struct rkre_fit {
     /* The rows that the search did not see, and how many of them its formula got right. If not all,
      * the answer comes from a second search, which saw them. */
     size_t held_back, held_right;
+    /* Among layers, a formula may miss some rows, and is never searched for again. The caller frees
+     * both. */
+    rkre_rows outliers;
+    int64_t *predicted; /* by row, as other formulas see it */
 
     int evidence;
     bool sees_all;
@@ -35,6 +39,16 @@ typedef struct rkre_fit {
     uint64_t searched_over;
     struct rkre_fit *same_as; /* an earlier fit with the same values */
 } rkre_fit;
+
+static inline bool rkre_fit_misses(const rkre_fit *fit, size_t row)
+{
+    return fit->outliers.bits && rkre_rows_has(fit->outliers, row);
+}
+
+static inline const int64_t *rkre_fit_target(const rkre_fit *fit)
+{
+    return fit->is_signed ? fit->as_signed : fit->values;
+}
 
 typedef void rkre_fit_progress(void *context, size_t settled, size_t total);
 

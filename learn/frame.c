@@ -11,6 +11,7 @@ enum {
     HOLD_BACK_EVERY = 5,
     TRAINING_ROWS = 6000, /* beyond which a capture's tasks are thinned for the search */
     LEAST_SHARE = 6,
+    CODE_COST = 8,
 };
 
 void rkre_frame_free(rkre_frame *frame)
@@ -131,6 +132,48 @@ static int split_rows(rkre_frame *frame, const turn *turns, rkre_error *err)
     return 0;
 }
 
+/* Holds back the networks that the user named, or else every fifth in the order of their size, and
+ * then of their labels. Of the others, the search sees each distinct layer once, and three of its
+ * tasks. */
+static int split_networks(rkre_frame *frame, const turn *turns, rkre_error *err)
+{
+    const rkre_samples *samples = frame->samples;
+    uint64_t *hashes = calloc(samples->capture_count, sizeof *hashes);
+    if (!hashes)
+        return rkre_fail_memory(err);
+    bool chosen = false;
+    for (size_t row = 0; row < samples->task_count; row++) {
+        const rkre_sampled_capture *layer =
+            &samples->captures[capture_of(samples, turns[row].task)];
+        hashes[layer->network] += (UINT64_C(1) << 44) + (turns[row].group >> 44);
+        chosen |= layer->held_back;
+    }
+    rkre_map seen = {0};
+    bool stored = true;
+    for (size_t row = 0; row < samples->task_count && stored; row++) {
+        size_t capture = capture_of(samples, turns[row].task), place = 0;
+        const rkre_sampled_capture *layer = &samples->captures[capture];
+        for (size_t other = 0; other < samples->capture_count && !chosen; other++)
+            place += hashes[other] && hashes[other] < hashes[layer->network];
+        const rkre_sampled_job *job = &samples->jobs[samples->tasks[turns[row].task].job];
+        size_t position = turns[row].task - job->first_task;
+        uint64_t key = rkre_mix(turns[row].group, position);
+        frame->task_of[row] = turns[row].task;
+        frame->groups[row] = turns[row].group;
+        if (chosen ? layer->held_back : place % HOLD_BACK_EVERY == HOLD_BACK_EVERY - 1) {
+            rkre_rows_add(frame->held_back, row);
+        } else if ((position < 2 || position + 1 == job->task_count) && !rkre_map_get(&seen, key)) {
+            rkre_rows_add(frame->training, row);
+            stored = rkre_map_put(&seen, key, row);
+        }
+    }
+    rkre_map_free(&seen);
+    free(hashes);
+    if (stored && !rkre_rows_count(frame->training))
+        return rkre_fail(err, "every model is held back, so there is nothing to learn from");
+    return stored ? 0 : rkre_fail_memory(err);
+}
+
 static int order_rows(rkre_frame *frame, uint32_t labels, rkre_error *err)
 {
     size_t count = frame->samples->task_count;
@@ -148,7 +191,7 @@ static int order_rows(rkre_frame *frame, uint32_t labels, rkre_error *err)
         return rkre_fail_memory(err);
     }
     rank_tasks(frame->samples, labels, turns);
-    int status = split_rows(frame, turns, err);
+    int status = (frame->samples->network_count ? split_networks : split_rows)(frame, turns, err);
     free(turns);
     return status;
 }
@@ -168,7 +211,11 @@ static int add_variable(rkre_frame *frame, const char *name, rkre_variable_kind 
     size_t index = frame->own_count++;
     frame->own_values[index] = values;
     rkre_table_add(table, name, kind, values);
-    bool useful = table->variables[index].step != 0;
+    rkre_variable *variable = &table->variables[index];
+    for (const char *const *code = frame->signature ? frame->signature->codes : NULL; code && *code;
+         code++)
+        variable->cost += strcmp(*code, name) == 0 ? CODE_COST : 0;
+    bool useful = variable->step != 0;
     for (size_t v = 0; v < index && useful && kind != RKRE_VARIABLE_LABEL; v++)
         useful = memcmp(values, table->variables[v].values, table->row_count * sizeof *values) != 0;
     frame->useful |= (uint64_t)useful << index;
@@ -241,6 +288,52 @@ static int add_tiles(rkre_frame *frame, const rkre_dict *dict, int64_t *by_task,
     return status;
 }
 
+/* False if it needs a variable that the samples lack, or is undefined for one of them. */
+static bool evaluate(const rkre_frame *frame, const rkre_formula *formula, int64_t *by_task)
+{
+    int variables[RKRE_MAX_VARIABLES];
+    for (size_t i = 0; i < formula->name_count; i++)
+        if (i == RKRE_MAX_VARIABLES ||
+            (variables[i] = rkre_frame_variable(frame, formula->names[i])) < 0)
+            return false;
+    for (size_t row = 0; row < frame->table.row_count; row++) {
+        int64_t values[RKRE_MAX_VARIABLES];
+        for (size_t i = 0; i < formula->name_count; i++)
+            values[i] = frame->table.variables[variables[i]].values[row];
+        if ((by_task[frame->task_of[row]] = rkre_formula_eval(formula, values)) == RKRE_UNDEFINED)
+            return false;
+    }
+    return true;
+}
+
+static int add_named_values(rkre_frame *frame, const rkre_formulas *formulas, int64_t *by_task,
+                            rkre_error *err)
+{
+    uint64_t of_task = 0;
+    for (size_t v = 0; v < frame->own_count; v++)
+        of_task |= (uint64_t)(frame->table.variables[v].kind == RKRE_VARIABLE_TILE &&
+                              !frame->table.variables[v].case_count)
+                   << v;
+    for (size_t i = 0; formulas && i < formulas->entry_count; i++) {
+        const rkre_formula_entry *value = &formulas->entries[i];
+        size_t index = frame->own_count;
+        if (value->field || index == RKRE_MAX_VARIABLES ||
+            !evaluate(frame, value->formula, by_task))
+            continue;
+        if (add_variable(frame, value->name, RKRE_VARIABLE_TILE, by_task, err) < 0)
+            return -1;
+        if (frame->own_count == index)
+            continue;
+        frame->named |= UINT64_C(1) << index;
+        /* Most layers are one task. What they cannot tell apart more likely follows the task. */
+        for (size_t n = 0; n < value->formula->name_count; n++)
+            of_task |= (of_task >> rkre_frame_variable(frame, value->formula->names[n]) & 1)
+                       << index;
+        frame->table.variables[index].cost -= 2 * (int)(of_task >> index & 1);
+    }
+    return 0;
+}
+
 static int find_twins(rkre_frame *frame, rkre_error *err)
 {
     rkre_map first_of = {0};
@@ -259,7 +352,7 @@ static int find_twins(rkre_frame *frame, rkre_error *err)
 
 int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples,
                      const rkre_signature *signature, const rkre_dict *dict,
-                     const char *const *ignored, rkre_error *err)
+                     const rkre_formulas *formulas, const char *const *ignored, rkre_error *err)
 {
     frame->samples = samples;
     frame->signature = signature;
@@ -271,7 +364,8 @@ int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples,
         return rkre_fail_memory(err);
     bool failed = add_labels(frame, labels, by_task, err) < 0 ||
                   add_tiles(frame, dict, by_task, err) < 0 ||
-                  add_positions(frame, by_task, err) < 0;
+                  (samples->network_count ? add_named_values(frame, formulas, by_task, err)
+                                          : add_positions(frame, by_task, err)) < 0;
     free(by_task);
     return failed ? -1 : find_twins(frame, err);
 }

@@ -3,7 +3,7 @@
 #ifndef RKRE_LEARN_FRAME_H
 #define RKRE_LEARN_FRAME_H
 
-#include "dict/signature.h"
+#include "dict/formulas.h"
 #include "learn/samples.h"
 #include "learn/solve/table.h"
 
@@ -20,20 +20,28 @@ typedef struct rkre_frame {
     uint32_t unusable;   /* labels that some capture lacks, or whose name no formula could hold */
     bool tiled;          /* the tile variables are among them */
     rkre_rows training;  /* what the search sees */
-    rkre_rows held_back; /* every task of each fifth capture */
+    rkre_rows held_back; /* every task of each fifth capture, or network */
+    uint64_t named;      /* the variables that are the dictionary's named values */
 } rkre_frame;
 
-/* `dict` says where the fields are that give the tile variables. `ignored` lists labels to leave
- * out, and ends with NULL. A zeroed frame can be cleared. */
+/* `dict` says where the fields are that give the tile variables. `formulas` has the named values,
+ * and may be NULL. `ignored` lists labels to leave out, and ends with NULL. A zeroed frame can be
+ * cleared. */
 int rkre_frame_build(rkre_frame *frame, const rkre_samples *samples,
                      const rkre_signature *signature, const rkre_dict *dict,
-                     const char *const *ignored, rkre_error *err);
+                     const rkre_formulas *formulas, const char *const *ignored, rkre_error *err);
 void rkre_frame_free(rkre_frame *frame);
 
 /* The index of a variable, or -1. */
 int rkre_frame_variable(const rkre_frame *frame, const char *name);
 /* Fills `rows` with those whose task uses the register. */
 void rkre_frame_rows_of(const rkre_frame *frame, const rkre_track *track, rkre_rows rows);
+
+static inline const rkre_sampled_capture *rkre_frame_capture(const rkre_frame *frame, size_t row)
+{
+    const rkre_samples *samples = frame->samples;
+    return &samples->captures[samples->jobs[samples->tasks[frame->task_of[row]].job].capture];
+}
 
 static inline uint32_t rkre_frame_value(const rkre_frame *frame, const rkre_track *track,
                                         size_t row)

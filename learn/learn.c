@@ -11,7 +11,9 @@
 #include "learn/tiles.h"
 
 enum {
-    MAX_CELLS = 1 << 26 /* tasks times the fields that vary */
+    MAX_CELLS = 1 << 26, /* tasks times the fields that vary */
+    MAX_NESTING = 8,     /* of named values */
+    CURVE_FIT_COST = 80, /* about eight operators */
 };
 
 struct rkre_learner {
@@ -19,6 +21,7 @@ struct rkre_learner {
     rkre_learn_options options;
     rkre_samples samples;
 
+    rkre_formulas *formulas;
     rkre_frame frame;
     rkre_fitter fitter;
     json_t *registers;
@@ -50,6 +53,8 @@ static void forget(rkre_learner *l)
 {
     for (size_t i = 0; i < l->field_count; i++) {
         free(l->fits[i].rows.bits);
+        free(l->fits[i].outliers.bits);
+        free(l->fits[i].predicted);
         free(l->fields[i].formula);
         for (size_t r = 0; r < l->fields[i].rival_count; r++)
             free(l->fields[i].rivals[r]);
@@ -62,6 +67,7 @@ static void forget(rkre_learner *l)
     rkre_map_free(&l->constant_columns);
     rkre_solver_free(l->fitter.solver);
     rkre_frame_free(&l->frame);
+    rkre_formulas_free(l->formulas);
     json_decref(l->registers);
     rkre_dict_free(l->complete);
     *l = (rkre_learner){.dict = l->dict, .options = l->options, .samples = l->samples};
@@ -76,7 +82,7 @@ void rkre_learner_free(rkre_learner *learner)
     free(learner);
 }
 
-int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err)
+static int add(rkre_learner *learner, rkre_reader *reader, bool held_back, rkre_error *err)
 {
     if (learner->frame.samples)
         forget(learner);
@@ -84,7 +90,21 @@ int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err
     if (soc && !rkre_soc_same(soc, own))
         return rkre_fail(err, "%s: is of the %s, and the others are of the %s; learn one at a time",
                          rkre_reader_name(reader), soc->title, own->title);
+    const rkre_signature *signature = learner->options.signature;
+    if (signature && signature->label)
+        return rkre_samples_add_layers(&learner->samples, signature, learner->dict, reader,
+                                       held_back, err);
     return rkre_samples_add(&learner->samples, learner->dict, reader, err);
+}
+
+int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err)
+{
+    return add(learner, reader, false, err);
+}
+
+int rkre_learner_hold_back(rkre_learner *learner, rkre_reader *reader, rkre_error *err)
+{
+    return add(learner, reader, true, err);
 }
 
 static int map_registers(rkre_learner *l, rkre_error *err)
@@ -171,9 +191,21 @@ static bool is_known(const rkre_learner *l, const rkre_field *field)
     return !l->options.like && reg && reg->known_mask & field->mask;
 }
 
+/* The operand of a layer that the field points into, or NULL. */
+static const char *operand_of(const rkre_signature *signature, const rkre_field *field)
+{
+    for (const rkre_reading *address = signature->addresses; address->field; address++)
+        if (strcmp(address->field, field->full_name) == 0)
+            return address->gives;
+    return NULL;
+}
+
 static int add_field(rkre_learner *l, const rkre_track *track, const rkre_field *field,
                      int64_t *scratch, rkre_error *err)
 {
+    const char *operand = l->samples.network_count ? operand_of(l->options.signature, field) : NULL;
+    if (l->samples.network_count && field->kind == RKRE_FIELD_ADDRESS && !operand)
+        return 0;
     rkre_fit *fit = &l->fits[l->field_count];
     rkre_learned *learned = &l->fields[l->field_count++];
     *learned = (rkre_learned){field, .proposed = !is_known(l, field), .fit = fit};
@@ -182,7 +214,9 @@ static int add_field(rkre_learner *l, const rkre_track *track, const rkre_field 
     if (!(fit->rows = rkre_rows_create(l->frame.table.row_count)).bits)
         return rkre_fail_memory(err);
     rkre_frame_rows_of(&l->frame, track, fit->rows);
-    if (field->kind == RKRE_FIELD_ADDRESS)
+    if (operand)
+        learned->buffer = operand;
+    else if (field->kind == RKRE_FIELD_ADDRESS)
         learned->buffer = rkre_address_target_find(&l->frame, track, field->mask, fit->rows).buffer;
     else
         fit->name = field->full_name;
@@ -218,8 +252,7 @@ static int check_text(const rkre_learner *l, const rkre_fit *fit, const char *te
     rkre_formula *formula = rkre_formula_parse(text, err);
     if (!formula)
         return -1;
-    const int64_t *columns[RKRE_MAX_VARIABLES],
-        *target = fit->is_signed ? fit->as_signed : fit->values;
+    const int64_t *columns[RKRE_MAX_VARIABLES], *target = rkre_fit_target(fit);
     for (size_t i = 0; i < formula->name_count; i++)
         columns[i] =
             l->frame.table.variables[rkre_frame_variable(&l->frame, formula->names[i])].values;
@@ -228,7 +261,8 @@ static int check_text(const rkre_learner *l, const rkre_fit *fit, const char *te
         int64_t values[RKRE_MAX_VARIABLES];
         for (size_t i = 0; i < formula->name_count; i++)
             values[i] = columns[i][row];
-        right = right && rkre_formula_eval(formula, values) == target[row];
+        right = right &&
+                (rkre_formula_eval(formula, values) == target[row] || rkre_fit_misses(fit, row));
     }
     rkre_formula_free(formula);
     return right ? 0 : rkre_fail(err, "%s does not fit as written; please report this", text);
@@ -243,6 +277,17 @@ static int write_formula(const rkre_learner *l, const rkre_fit *fit, const rkre_
     return text.failed ? rkre_fail_memory(err) : check_text(l, fit, text.bytes, err);
 }
 
+/* A long formula with several constants that are not round has been bent to its samples. */
+static bool is_curve_fit(const rkre_expr *expr, const rkre_table *table)
+{
+    size_t odd = 0;
+    for (size_t i = 0; i < expr->count; i++) {
+        uint64_t size = expr->ops[i] == RKRE_TERM_NUMBER ? rkre_distance(expr->values[i], 0) : 0;
+        odd += size & (size - 1) && size & (size + 1);
+    }
+    return odd >= 2 && rkre_expr_cost(expr, table) > CURVE_FIT_COST;
+}
+
 static int write_results(const rkre_learner *l, rkre_learned *learned, rkre_error *err)
 {
     const rkre_fit *fit = learned->fit;
@@ -253,6 +298,7 @@ static int write_results(const rkre_learner *l, rkre_learned *learned, rkre_erro
         if (learned->variables >> v & 1)
             learned->variables |= rkre_expr_variables(l->fitter.definitions[v]);
     learned->variables &= l->frame.useful;
+    learned->is_curve_fit = is_curve_fit(&fit->answer.best, &l->frame.table);
     int status = write_formula(l, fit, &fit->answer.best, &learned->formula, err);
     for (size_t i = 0; i < fit->answer.rival_count && status == 0; i++)
         status = write_formula(l, fit, &fit->answer.rivals[i],
@@ -260,13 +306,69 @@ static int write_results(const rkre_learner *l, rkre_learned *learned, rkre_erro
     return status < 0 ? rkre_fail_in(err, "%s", learned->field->full_name) : 0;
 }
 
+static int64_t evaluate(const rkre_learner *l, const rkre_formula *formula, size_t row, int depth);
+
+/* Variables that the samples lack are 0, as they are in the vendor's plain case. */
+static int64_t value_of(const rkre_learner *l, const char *name, size_t row, int depth)
+{
+    int variable = rkre_frame_variable(&l->frame, name);
+    if (variable >= 0)
+        return l->frame.table.variables[variable].values[row];
+    const rkre_formula_entry *value = rkre_formulas_value(l->formulas, name);
+    if (value)
+        return evaluate(l, value->formula, row, depth + 1);
+    for (size_t i = 0; i < l->field_count && strchr(name, '.'); i++)
+        if (strcmp(l->fields[i].field->full_name, name) == 0)
+            return l->fits[i].values[row];
+    return 0;
+}
+
+static int64_t evaluate(const rkre_learner *l, const rkre_formula *formula, size_t row, int depth)
+{
+    int64_t values[RKRE_MAX_VARIABLES];
+    if (depth > MAX_NESTING || formula->name_count > RKRE_MAX_VARIABLES)
+        return RKRE_UNDEFINED;
+    for (size_t i = 0; i < formula->name_count; i++)
+        if ((values[i] = value_of(l, formula->names[i], row, depth)) == RKRE_UNDEFINED)
+            return RKRE_UNDEFINED;
+    return rkre_formula_eval(formula, values);
+}
+
+static int prefer_general(const rkre_learner *l, rkre_learned *learned, rkre_error *err)
+{
+    const char *text = l->formulas && learned->is_curve_fit
+                           ? rkre_formulas_written(l->formulas, learned->field)
+                           : NULL;
+    if (!text)
+        return 0;
+    rkre_formula *formula = rkre_formula_parse(text, err);
+    if (!formula)
+        return -1;
+    learned->is_general = true;
+    RKRE_EACH_ROW (row, learned->fit->rows)
+        learned->is_general &= evaluate(l, formula, row, 0) == rkre_fit_target(learned->fit)[row];
+    rkre_formula_free(formula);
+    if (!learned->is_general)
+        return 0;
+    learned->is_curve_fit = false;
+    free(learned->formula);
+    return (learned->formula = strdup(text)) ? 0 : rkre_fail_memory(err);
+}
+
 int rkre_learner_solve(rkre_learner *l, rkre_error *err)
 {
     forget(l);
+    const rkre_signature *signature = l->options.signature;
+    bool of_layers = signature && signature->label;
+    if (!l->samples.task_count && of_layers)
+        return rkre_fail(err, "the models hold no %s to learn from", signature->title);
     if (!l->samples.task_count)
         return rkre_fail(err, "the captures hold no task to learn from");
+    if (signature && !l->options.like &&
+        rkre_formulas_load(l->dict, signature->name, &l->formulas, err) < 0)
+        return -1;
     const rkre_dict *naming = l->options.like ? l->options.like : l->dict;
-    if (rkre_frame_build(&l->frame, &l->samples, l->options.signature, naming,
+    if (rkre_frame_build(&l->frame, &l->samples, signature, naming, l->formulas,
                          l->options.ignored_labels, err) < 0)
         return -1;
     l->fitter = (rkre_fitter){&l->frame, rkre_solver_create(&l->frame.table, l->frame.useful),
@@ -279,7 +381,7 @@ int rkre_learner_solve(rkre_learner *l, rkre_error *err)
     rkre_solver_free(l->fitter.solver);
     l->fitter.solver = NULL;
     for (size_t i = 0; i < l->field_count; i++)
-        if (write_results(l, &l->fields[i], err) < 0)
+        if (write_results(l, &l->fields[i], err) < 0 || prefer_general(l, &l->fields[i], err) < 0)
             return -1;
     return 0;
 }
@@ -293,6 +395,11 @@ const rkre_learned *rkre_learner_fields(const rkre_learner *learner, size_t *cou
 const rkre_frame *rkre_learner_frame(const rkre_learner *learner)
 {
     return &learner->frame;
+}
+
+const rkre_formulas *rkre_learner_formulas(const rkre_learner *learner)
+{
+    return learner->formulas;
 }
 
 const json_t *rkre_learner_registers(const rkre_learner *learner)

@@ -23,6 +23,10 @@ typedef struct rkre_learned {
     const char *buffer;  /* for an address: what its values are offsets into; else NULL */
     const char *defines; /* the tile variable that was read from it, or NULL */
     char *formula;       /* NULL where none fits; the fit's state says why */
+    bool is_curve_fit;   /* too involved for a rule that someone wrote down */
+    /* The search found only a curve fit, and the dictionary's written formula holds on every
+     * sample. That is then `formula`. */
+    bool is_general;
     char *rivals[RKRE_RIVALS];
     size_t rival_count;
     uint64_t variables; /* of the frame's table, on which the formula depends, a bit each */
@@ -38,12 +42,16 @@ void rkre_learner_free(rkre_learner *learner);
 
 /* Reads a capture to its end. This discards the results of an earlier solve. */
 int rkre_learner_add(rkre_learner *learner, rkre_reader *reader, rkre_error *err);
+/* The same for a network that only tests the formulas. */
+int rkre_learner_hold_back(rkre_learner *learner, rkre_reader *reader, rkre_error *err);
 int rkre_learner_solve(rkre_learner *learner, rkre_error *err);
 
 /* The rest are for after a solve. Fields come by rising offset, and highest bits first. */
 const rkre_learned *rkre_learner_fields(const rkre_learner *learner, size_t *count);
 /* The samples: rows, their variables, and the capture of each. A fit's values are by row. */
 const rkre_frame *rkre_learner_frame(const rkre_learner *learner);
+/* The dictionary's formulas of the operator, or NULL. */
+const rkre_formulas *rkre_learner_formulas(const rkre_learner *learner);
 /* The dictionary's registers.json, with what was proposed. */
 const json_t *rkre_learner_registers(const rkre_learner *learner);
 

@@ -128,7 +128,7 @@ static void carry_over(rkre_merger *m, json_t *merged, const json_t *old, const 
 
 static void merge_heading(rkre_merger *m, json_t *ours, const json_t *theirs)
 {
-    static const char *const keys[] = {"captures", "range", "order", "enable_mask"};
+    static const char *const keys[] = {"captures", "range", "order", "enable_mask", "values"};
     for (size_t i = 0; i < RKRE_COUNT(keys); i++) {
         json_t *value = json_object_get(theirs, keys[i]);
         if (!value || json_equal(value, json_object_get(ours, keys[i])))

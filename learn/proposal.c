@@ -81,10 +81,32 @@ static void put_evidence(builder *b, const rkre_frame *frame, const rkre_learned
     put(b, "held_right", json_integer((json_int_t)fit->held_right));
     put(b, "range", ranges(&frame->table, learned->variables));
     put(b, "rivals", rival_list(learned));
+    if (learned->is_curve_fit)
+        put(b, "curve_fit", json_true());
+    if (learned->is_general)
+        put(b, "general", json_true());
     if (fit->is_signed)
         put(b, "signed", json_true());
     if (learned->defines && learned->variables >> rkre_frame_variable(frame, learned->defines) & 1)
         put(b, "defines", json_string(learned->defines));
+}
+
+static json_t *outlier_list(const rkre_frame *frame, const rkre_fit *fit)
+{
+    builder b = {json_array(), false};
+    const rkre_samples *samples = frame->samples;
+    RKRE_EACH_ROW (row, fit->outliers) {
+        size_t task = frame->task_of[row];
+        b.failed |=
+            json_array_append_new(
+                b.object,
+                json_pack("{ss sI sI sI sb}", "layer", rkre_frame_capture(frame, row)->name, "task",
+                          (json_int_t)(task - samples->jobs[samples->tasks[task].job].first_task),
+                          "value", (json_int_t)rkre_fit_target(fit)[row], "predicted",
+                          (json_int_t)fit->predicted[row], "held_back",
+                          rkre_rows_has(frame->held_back, row))) < 0;
+    }
+    return built(&b);
 }
 
 json_t *rkre_learned_json(const rkre_learner *learner, const rkre_learned *learned)
@@ -102,6 +124,8 @@ json_t *rkre_learned_json(const rkre_learner *learner, const rkre_learned *learn
     if (learned->buffer)
         put(&b, "buffer", json_string(learned->buffer));
     put_evidence(&b, rkre_learner_frame(learner), learned);
+    if (learned->fit->outliers.bits)
+        put(&b, "outliers", outlier_list(rkre_learner_frame(learner), learned->fit));
     return built(&b);
 }
 
@@ -110,8 +134,10 @@ static const char *confidence(const rkre_learned *learned)
     const rkre_fit *fit = learned->fit;
     if (fit->state == RKRE_FIT_CONSTANT)
         return rkre_rows_count(fit->rows) >= 5 * ENOUGH_HELD_BACK ? "high" : "medium";
-    if (!fit->held_back || !learned->formula)
+    if (!fit->held_back || !learned->formula || learned->is_curve_fit)
         return "low";
+    if (learned->is_general)
+        return "medium";
     return fit->held_right == fit->held_back && fit->held_back >= ENOUGH_HELD_BACK ? "high"
                                                                                    : "medium";
 }
@@ -148,6 +174,17 @@ static bool needs_entry(const rkre_learned *learned)
     return !learned->formula || strcmp(learned->formula, "0") != 0;
 }
 
+/* A layer has labels that a request lacks, such as its toolkit. Synthesis cannot use a formula that
+ * depends on them, and takes the written one. */
+static bool suits_requests(const rkre_frame *frame, const rkre_learned *learned)
+{
+    for (size_t v = 0; v < frame->own_count; v++)
+        if ((learned->variables & ~frame->named) >> v & 1 &&
+            !rkre_signature_has(frame->signature, frame->table.variables[v].name))
+            return false;
+    return true;
+}
+
 static json_t *formula_file(const rkre_learner *learner)
 {
     const rkre_frame *frame = rkre_learner_frame(learner);
@@ -164,10 +201,20 @@ static json_t *formula_file(const rkre_learner *learner)
     for (size_t i = 0; i < samples->order_count; i++)
         b.failed |= json_array_append_new(json_object_get(b.object, "order"),
                                           json_sprintf("0x%04x", samples->order[i])) < 0;
+    /* Toolkits differ in what a body writes. */
+    const rkre_formulas *known = rkre_learner_formulas(learner);
+    if (samples->network_count && known) {
+        json_object_del(b.object, "order");
+        json_object_del(b.object, "enable_mask");
+    }
     size_t count;
     const rkre_learned *fields = rkre_learner_fields(learner, &count);
     for (size_t i = 0; i < count; i++)
-        if (needs_entry(&fields[i]))
+        if (fields[i].is_general && json_object_get(known->written, "values"))
+            put(&b, "values", json_deep_copy(json_object_get(known->written, "values")));
+    for (size_t i = 0; i < count; i++)
+        if (needs_entry(&fields[i]) &&
+            (!samples->network_count || suits_requests(frame, &fields[i])))
             b.failed |= json_array_append_new(json_object_get(b.object, "fields"),
                                               formula_entry(frame, &fields[i])) < 0;
     return built(&b);

@@ -158,7 +158,7 @@ static int add_task(rkre_samples *samples, const rkre_dict *dict, const rkre_mem
             return rkre_fail_memory(err);
         varying += t->values != NULL;
         const rkre_register *reg = rkre_dict_at(dict, t->offset);
-        if (value != RKRE_ABSENT && (!reg || reg->address || !reg->field_count) &&
+        if (memory && value != RKRE_ABSENT && (!reg || reg->address || !reg->field_count) &&
             add_place(samples, rkre_memory_find(memory, step->submit->domain, (uint64_t)value),
                       err) < 0)
             return -1;
@@ -230,13 +230,15 @@ static void note_source(rkre_samples *samples, const rkre_header *header)
     bool from_vendor = header->runtime_version[0];
     /* A version goes on with its commit and date. */
     int length = (int)strspn(header->runtime_version, "0123456789.abcdefghijklmnopqrstuvwxyz");
-    if (from_vendor)
+    if (samples->network_count)
+        snprintf(source, sizeof source, "compiled networks");
+    else if (from_vendor)
         snprintf(source, sizeof source, "librknnrt %.*s", length, header->runtime_version);
     else
         snprintf(source, sizeof source, "captures");
     if (!samples->source[0]) {
         memcpy(samples->source, source, sizeof source);
-        samples->from_vendor = from_vendor;
+        samples->from_vendor = from_vendor || samples->network_count;
     }
     samples->from_several |= strcmp(samples->source, source) != 0;
 }
@@ -284,4 +286,85 @@ int rkre_samples_add(rkre_samples *samples, const rkre_dict *dict, rkre_reader *
         if (add_label(samples, capture, &header->labels[i], err) < 0)
             return rkre_fail_in(err, "%s", capture->name);
     return 0;
+}
+
+static int start_layer(rkre_samples *samples, const rkre_signature *signature, const char *file,
+                       const rkre_layer *layer, const int64_t *labels, rkre_error *err)
+{
+    rkre_sampled_capture *capture =
+        RKRE_PUSH(samples->captures, samples->capture_count, samples->capture_capacity);
+    rkre_sampled_job *job = RKRE_PUSH(samples->jobs, samples->job_count, samples->job_capacity);
+    if (!capture || !job)
+        return rkre_fail_memory(err);
+    *job = (rkre_sampled_job){samples->capture_count - 1, 0, samples->task_count,
+                              .first_place = samples->place_count};
+    rkre_text name = {0};
+    rkre_text_printf(&name, "%s: ", file);
+    rkre_layer_text(layer, &name);
+    capture->name = name.bytes;
+    for (size_t i = 0; signature->labels[i]; i++) {
+        rkre_label label = {.value = labels[i]};
+        snprintf(label.name, sizeof label.name, "%s", signature->labels[i]);
+        if (add_label(samples, capture, &label, err) < 0)
+            return -1;
+    }
+    return name.failed ? rkre_fail_memory(err) : 0;
+}
+
+/* A layer's operand starts at the lowest address that its tasks give. */
+static int place_operands(rkre_samples *samples, const rkre_signature *signature,
+                          const rkre_step *step, rkre_error *err)
+{
+    for (const rkre_reading *address = signature->addresses; address->field; address++) {
+        rkre_buffer operand = {.id = (uint32_t)(address - signature->addresses)};
+        snprintf(operand.role, sizeof operand.role, "%s", address->gives);
+        operand.address =
+            (uint64_t)rkre_step_value(step, rkre_dict_field(step->dict, address->field, NULL), 0);
+        if (add_place(samples, &operand, err) < 0)
+            return -1;
+        rkre_place *place =
+            (rkre_place *)rkre_samples_place(samples, samples->task_count - 1, operand.role);
+        place->address = RKRE_MIN(place->address, operand.address);
+    }
+    return 0;
+}
+
+int rkre_samples_add_layers(rkre_samples *samples, const rkre_signature *signature,
+                            const rkre_dict *dict, rkre_reader *reader, bool held_back,
+                            rkre_error *err)
+{
+    const rkre_graph *graph = rkre_reader_header(reader)->graph;
+    const char *file = rkre_reader_name(reader);
+    if (!graph)
+        return rkre_fail(err, "%s: has no layers; --op %s learns from .rknn models", file,
+                         signature->name);
+    size_t first = samples->capture_count;
+    rkre_cursor *cursor = rkre_cursor_create(dict, err);
+    const rkre_layer *current = NULL;
+    const rkre_step *step;
+    int more = cursor ? 1 : -1;
+    while (more > 0 && (more = rkre_cursor_read(cursor, reader, &step, err)) > 0) {
+        int64_t labels[RKRE_MAX_LABELS];
+        if (!step->layer || !(step->enable & rkre_block_enable(signature->block)) ||
+            !signature->label(graph, step->layer, labels))
+            continue;
+        if ((step->layer != current &&
+             start_layer(samples, signature, file, step->layer, labels, err) < 0) ||
+            add_task(samples, dict, NULL, step, err) < 0 ||
+            place_operands(samples, signature, step, err) < 0)
+            more = rkre_fail_in(err, "%s", file);
+        current = step->layer;
+    }
+    rkre_cursor_free(cursor);
+    for (size_t c = first; c < samples->capture_count; c++) {
+        samples->captures[c].network = first;
+        samples->captures[c].held_back = held_back;
+    }
+    if (samples->capture_count == first) {
+        samples->empty_captures++;
+        return more;
+    }
+    samples->network_count++;
+    note_source(samples, rkre_reader_header(reader));
+    return more;
 }

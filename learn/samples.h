@@ -5,16 +5,19 @@
 #include "core/map.h"
 #include "core/reader.h"
 #include "dict/dict.h"
+#include "dict/signature.h"
 
 enum {
-    RKRE_MAX_LABELS = 32,
     RKRE_MAX_SAMPLES = 1 << 19,
     RKRE_MAX_TRACKS = 1024,
     RKRE_MAX_PLACES = 16,
 };
 
+/* A capture, or one layer of a network. */
 typedef struct rkre_sampled_capture {
     char *name;
+    size_t network; /* of a layer: the first sampled layer of its file */
+    bool held_back; /* at the user's wish */
     int64_t labels[RKRE_MAX_LABELS];
     uint32_t has; /* a bit for each label */
 } rkre_sampled_capture;
@@ -66,6 +69,7 @@ typedef struct rkre_samples {
     size_t track_count, track_capacity;
     rkre_map track_of; /* by offset */
 
+    size_t network_count;  /* above 0 when the samples are layers */
     size_t empty_captures; /* with no task, as when the runtime crashed or refused */
     uint16_t *order;       /* of the first task's body */
     size_t order_count;
@@ -78,6 +82,10 @@ typedef struct rkre_samples {
 void rkre_samples_free(rkre_samples *samples);
 int rkre_samples_add(rkre_samples *samples, const rkre_dict *dict, rkre_reader *reader,
                      rkre_error *err);
+/* Adds those layers of a network that are the operator's, with their labels from its graph. */
+int rkre_samples_add_layers(rkre_samples *samples, const rkre_signature *signature,
+                            const rkre_dict *dict, rkre_reader *reader, bool held_back,
+                            rkre_error *err);
 
 const rkre_track *rkre_samples_track(const rkre_samples *samples, uint16_t offset);
 const rkre_place *rkre_samples_place(const rkre_samples *samples, size_t task, const char *name);

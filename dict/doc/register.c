@@ -111,6 +111,8 @@ static void put_formula(const rkre_doc_writer *w, const rkre_formula_entry *entr
     }
     rkre_text line = {0};
     rkre_text_puts(&line, entry->learned ? ". Learned" : ". Written");
+    if (json_is_true(json_object_get(entry->json, "curve_fit")))
+        rkre_text_puts(&line, " as a curve fit");
     spell_range(json_object_get(entry->json, "range"), &line);
     if (entry->evidence.source[0]) {
         rkre_text_puts(&line, "; ");

@@ -121,7 +121,7 @@ static json_t *each(rknn_parser *p, rkre_flat_vector tables, json_t *make(rknn_p
 json_t *rkre_rknn_graph_json(rknn_parser *p)
 {
     uint64_t graph = p->model->graph_table;
-    return json_pack("{so so so so}", "inputs",
+    return json_pack("{so* so so so so}", "toolkit", json_string(p->model->toolkit), "inputs",
                      rkre_rknn_numbers(&p->file, graph, RKNN_GRAPH_INPUTS), "outputs",
                      rkre_rknn_numbers(&p->file, graph, RKNN_GRAPH_OUTPUTS), "layers",
                      each(p, p->nodes, layer_json), "tensors", each(p, p->tensors, tensor_json));

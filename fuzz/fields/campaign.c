@@ -41,8 +41,8 @@ rkre_fuzzer *rkre_fuzzer_create(rkre_reader *reader, const rkre_dict *dict,
 static void close_station(fuzz_station *station)
 {
     rkre_harness_free(&station->harness);
-    rkre_snapshot_free(&station->good);
-    rkre_snapshot_free(&station->latest);
+    rkre_run_copy_free(&station->good);
+    rkre_run_copy_free(&station->latest);
 }
 
 void rkre_fuzzer_free(rkre_fuzzer *fuzzer)
@@ -165,7 +165,7 @@ static int is_healthy(rkre_fuzzer *fuzzer, fuzz_station *station, int tries, rkr
     for (int i = 0; i < tries; i++) {
         if (rkre_fuzz_run_job(fuzzer, station, NULL, err) < 0)
             return -1;
-        if (rkre_snapshot_equal(&station->good, &station->latest))
+        if (rkre_run_copy_equal(&station->good, &station->latest))
             return 1;
     }
     return 0;
@@ -187,8 +187,8 @@ static int ask_model(rkre_fuzzer *fuzzer, const rkre_trial *trial, rkre_trial_re
     bool hang_hidden = rocket && predicted == RKRE_EFFECT_HANG && seen != RKRE_EFFECT_NONE;
     /* Floats can differ in their last bit, so values count only where the good results agree. */
     bool values_differ = seen < RKRE_EFFECT_OUTSIDE &&
-                         rkre_snapshot_equal(&board->good, &model->good) &&
-                         !rkre_snapshot_equal(&board->latest, &model->latest);
+                         rkre_run_copy_equal(&board->good, &model->good) &&
+                         !rkre_run_copy_equal(&board->latest, &model->latest);
     result->disagrees = seen < RKRE_EFFECT_UNSUPPORTED && predicted < RKRE_EFFECT_UNSUPPORTED &&
                         !hang_hidden && (seen != predicted || values_differ);
     int healthy = is_healthy(fuzzer, model, 1, err);

@@ -13,7 +13,7 @@ static const uint64_t AMBIGUOUS = UINT64_MAX;
 
 typedef struct census {
     const rkre_operand *output;
-    const rkre_snapshot *good, *snapshot;
+    const rkre_run_copy *good, *snapshot;
     fuzz_lines *lines;
     uint64_t elements, changed, unwritten; /* unwritten ones count as changed too */
     uint64_t bytes_changed;
@@ -39,8 +39,8 @@ static bool count_atom(void *context, const rkre_atom *atom)
 {
     static const uint8_t filled[4] = {FUZZ_FILL, FUZZ_FILL, FUZZ_FILL, FUZZ_FILL};
     census *c = context;
-    const uint8_t *good = rkre_snapshot_bytes(c->good, atom->bytes);
-    const uint8_t *now = rkre_snapshot_bytes(c->snapshot, atom->bytes);
+    const uint8_t *good = rkre_run_copy_bytes(c->good, atom->bytes);
+    const uint8_t *now = rkre_run_copy_bytes(c->snapshot, atom->bytes);
     unsigned bits = rkre_dtype_bits(c->output->dtype);
     if (!good || !now)
         return false;
@@ -78,7 +78,7 @@ static bool index_lines(const uint64_t *hashes, size_t count, rkre_map *index)
     return true;
 }
 
-int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_snapshot *snapshot)
+int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_run_copy *snapshot)
 {
     census c = {&fuzzer->operation.operands[RKRE_OPERAND_OUTPUT],
                 snapshot,
@@ -180,7 +180,7 @@ static uint64_t compare_buffers(const rkre_fuzzer *fuzzer, const fuzz_station *s
     uint64_t changed = 0;
     for (size_t i = 0; i < station->good.image_count; i++) {
         const rkre_buffer_copy *good = &station->good.images[i];
-        const rkre_buffer_copy *now = rkre_snapshot_buffer(&station->latest, good->buffer.id);
+        const rkre_buffer_copy *now = rkre_run_copy_buffer(&station->latest, good->buffer.id);
         if (!now || memcmp(good->bytes, now->bytes, good->buffer.size) == 0)
             continue;
         if (output->used && output->address - good->buffer.address >= good->buffer.size)
@@ -229,7 +229,7 @@ static bool classify_output(rkre_fuzzer *fuzzer, const fuzz_station *station,
 int rkre_fuzz_classify(rkre_fuzzer *fuzzer, const fuzz_station *station, rkre_observed *seen,
                        rkre_error *err)
 {
-    const rkre_snapshot *snapshot = &station->latest;
+    const rkre_run_copy *snapshot = &station->latest;
     uint32_t other = 0;
     uint64_t changed = compare_buffers(fuzzer, station, &other);
     *seen = (rkre_observed){.effect = RKRE_EFFECT_NONE};

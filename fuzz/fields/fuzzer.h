@@ -17,7 +17,7 @@ enum {
 /* A device, with what the unchanged job leaves on it. */
 typedef struct fuzz_station {
     rkre_harness harness;
-    rkre_snapshot good, latest;
+    rkre_run_copy good, latest;
 } fuzz_station;
 
 /* Changes to bits of a register that are not to be tried: all of them, or one value. */
@@ -89,7 +89,7 @@ int rkre_fuzz_plan(rkre_fuzzer *fuzzer, rkre_error *err);
 int rkre_fuzz_classify(rkre_fuzzer *fuzzer, const fuzz_station *station, rkre_observed *seen,
                        rkre_error *err);
 /* Whether the output varies enough for a change to show. -1 when out of memory. */
-int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_snapshot *snapshot);
+int rkre_fuzz_is_varied(rkre_fuzzer *fuzzer, const rkre_run_copy *snapshot);
 
 /* deny.c */
 /* The offset and mask of a field, a register, "0x1068" or "0x1068[3:0]". */

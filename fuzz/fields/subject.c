@@ -23,7 +23,7 @@ rkre_replay_options rkre_fuzz_patches(const rkre_fuzzer *fuzzer, const rkre_tria
 static int take_snapshot(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
                          rkre_error *err)
 {
-    return rkre_snapshot_take(context, replayer, replayed, RKRE_SNAPSHOT_ALL, err);
+    return rkre_run_copy_take(context, replayer, replayed, RKRE_SNAPSHOT_ALL, err);
 }
 
 int rkre_fuzz_run_job(rkre_fuzzer *fuzzer, fuzz_station *station, const rkre_trial *trial,
@@ -85,7 +85,7 @@ static int describe_task(rkre_fuzzer *fuzzer, const rkre_unit *chosen, rkre_erro
 /* The buffers that replay uses, which it invents for a file that has none. */
 static int note_buffers(rkre_fuzzer *fuzzer, rkre_error *err)
 {
-    const rkre_snapshot *good = &fuzzer->board.good;
+    const rkre_run_copy *good = &fuzzer->board.good;
     if (!(fuzzer->memory = rkre_memory_create(err)))
         return -1;
     for (size_t i = 0; i < good->image_count; i++) {
@@ -102,7 +102,7 @@ static int take_baseline(rkre_fuzzer *fuzzer, fuzz_station *station, rkre_error 
         return -1;
     /* What a changed field does under a new assumption would be no finding. */
     rkre_assumed_forbid_rest(&station->harness.assumed);
-    rkre_snapshot taken = station->latest;
+    rkre_run_copy taken = station->latest;
     station->latest = station->good;
     station->good = taken;
     return 0;
@@ -111,14 +111,14 @@ static int take_baseline(rkre_fuzzer *fuzzer, fuzz_station *station, rkre_error 
 static int require_good(rkre_fuzzer *fuzzer, rkre_error *err)
 {
     const char *name = rkre_reader_name(fuzzer->reader);
-    const rkre_snapshot *good = &fuzzer->board.good;
+    const rkre_run_copy *good = &fuzzer->board.good;
     if (good->result.end != RKRE_JOB_DONE || good->wrote_guard)
         return rkre_fail(err, "%s: fuzz needs a job that works, but unchanged it fails on %s: %s",
                          name, fuzzer->device_name,
                          good->wrote_guard ? "it writes outside its buffer" : good->result.reason);
     if (rkre_fuzz_run_job(fuzzer, &fuzzer->board, NULL, err) < 0)
         return -1;
-    if (!rkre_snapshot_equal(good, &fuzzer->board.latest))
+    if (!rkre_run_copy_equal(good, &fuzzer->board.latest))
         return rkre_fail(err, "%s: the unchanged job gives two different results on %s", name,
                          fuzzer->device_name);
     return 0;

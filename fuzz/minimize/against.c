@@ -49,7 +49,7 @@ static int compare_submit(void *context, rkre_replayer *replayer, const rkre_rep
     now->failed = now->result.end != RKRE_JOB_DONE || now->wrote_guard || !expected ||
                   *expected != now->digest;
     if (now->failed &&
-        rkre_snapshot_take(&found->s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0)
+        rkre_run_copy_take(&found->s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0)
         return -1;
     return now->failed;
 }

@@ -22,7 +22,7 @@ int rkre_shrink_open(shrinker *s)
     return 0;
 }
 
-static rkre_failure failure_of(const rkre_snapshot *snapshot)
+static rkre_failure failure_of(const rkre_run_copy *snapshot)
 {
     switch (snapshot->result.end) {
     case RKRE_JOB_HUNG:
@@ -36,14 +36,14 @@ static rkre_failure failure_of(const rkre_snapshot *snapshot)
     }
 }
 
-static bool same_bytes(const rkre_snapshot *a, const rkre_snapshot *b, rkre_span span)
+static bool same_bytes(const rkre_run_copy *a, const rkre_run_copy *b, rkre_span span)
 {
-    const uint8_t *x = rkre_snapshot_bytes(a, span), *y = rkre_snapshot_bytes(b, span);
+    const uint8_t *x = rkre_run_copy_bytes(a, span), *y = rkre_run_copy_bytes(b, span);
     return x && y && memcmp(x, y, span.end - span.start) == 0;
 }
 
 typedef struct comparison {
-    const rkre_snapshot *snapshot, *expected;
+    const rkre_run_copy *snapshot, *expected;
     rkre_span differing;
 } comparison;
 
@@ -51,13 +51,13 @@ static bool atom_differs(void *context, const rkre_atom *atom)
 {
     comparison *c = context;
     c->differing = atom->bytes;
-    return rkre_snapshot_bytes(c->snapshot, atom->bytes) &&
-           rkre_snapshot_bytes(c->expected, atom->bytes) &&
+    return rkre_run_copy_bytes(c->snapshot, atom->bytes) &&
+           rkre_run_copy_bytes(c->expected, atom->bytes) &&
            !same_bytes(c->snapshot, c->expected, atom->bytes);
 }
 
 /* The first task with an element that is not as expected, or NULL. */
-static const rkre_written *first_wrong(const rkre_snapshot *snapshot, const rkre_snapshot *expected,
+static const rkre_written *first_wrong(const rkre_run_copy *snapshot, const rkre_run_copy *expected,
                                        rkre_span *where)
 {
     comparison c = {snapshot, expected, {0, 0}};
@@ -72,12 +72,12 @@ static const rkre_written *first_wrong(const rkre_snapshot *snapshot, const rkre
     return NULL;
 }
 
-static bool first_difference(const rkre_snapshot *snapshot, const rkre_snapshot *expected,
+static bool first_difference(const rkre_run_copy *snapshot, const rkre_run_copy *expected,
                              rkre_span *where)
 {
     for (const rkre_buffer_copy *want = expected->images;
          want < expected->images + expected->image_count; want++) {
-        const rkre_buffer_copy *got = rkre_snapshot_buffer(snapshot, want->buffer.id);
+        const rkre_buffer_copy *got = rkre_run_copy_buffer(snapshot, want->buffer.id);
         for (uint64_t at = 0; got && at < want->buffer.size; at++) {
             if (got->bytes[at] == want->bytes[at])
                 continue;
@@ -103,7 +103,7 @@ static size_t unit_at(const shrinker *s, size_t position)
 
 static void diagnose_output(shrinker *s)
 {
-    const rkre_snapshot *snapshot = &s->failing;
+    const rkre_run_copy *snapshot = &s->failing;
     const rkre_written *writer = first_wrong(snapshot, &s->expected, &s->witness);
     if (!writer && !first_difference(snapshot, &s->expected, &s->witness))
         return;
@@ -138,12 +138,12 @@ static int look_for_failure(void *context, rkre_replayer *replayer, const rkre_r
 {
     shrinker *s = context;
     s->expected.taken = false;
-    if (rkre_snapshot_take(&s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0 ||
+    if (rkre_run_copy_take(&s->failing, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0 ||
         (replayed->has_outputs && !replayed->inputs_missing &&
-         rkre_snapshot_take(&s->expected, replayer, replayed, RKRE_SNAPSHOT_RECORDED, err) < 0))
+         rkre_run_copy_take(&s->expected, replayer, replayed, RKRE_SNAPSHOT_RECORDED, err) < 0))
         return -1;
     if (!failure_of(&s->failing) &&
-        (!s->expected.taken || rkre_snapshot_equal(&s->failing, &s->expected)))
+        (!s->expected.taken || rkre_run_copy_equal(&s->failing, &s->expected)))
         return GO_ON;
     rkre_shrink_diagnose(s);
     return STOP;
@@ -191,7 +191,7 @@ int rkre_shrink_replay(shrinker *s,
 }
 
 typedef struct shooting {
-    rkre_snapshot *snapshot;
+    rkre_run_copy *snapshot;
     uint32_t submit;
 } shooting;
 
@@ -201,12 +201,12 @@ static int shoot(void *context, rkre_replayer *replayer, const rkre_replayed *re
     const shooting *wanted = context;
     if (replayed->submit->id != wanted->submit && replayed->result.end == RKRE_JOB_DONE)
         return GO_ON;
-    return rkre_snapshot_take(wanted->snapshot, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0
+    return rkre_run_copy_take(wanted->snapshot, replayer, replayed, RKRE_SNAPSHOT_OUTPUTS, err) < 0
                ? -1
                : STOP;
 }
 
-int rkre_shrink_shoot(shrinker *s, rkre_snapshot *snapshot)
+int rkre_shrink_shoot(shrinker *s, rkre_run_copy *snapshot)
 {
     shooting wanted = {snapshot, s->result->submit};
     snapshot->taken = false;
@@ -227,7 +227,7 @@ bool rkre_shrink_same_reason(const char *a, const char *b)
     }
 }
 
-static shrink_verdict judge_snapshot(const shrinker *s, const rkre_snapshot *snapshot)
+static shrink_verdict judge_snapshot(const shrinker *s, const rkre_run_copy *snapshot)
 {
     rkre_failure failure = failure_of(snapshot), wanted = s->result->failure;
     rkre_span where;

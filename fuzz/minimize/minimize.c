@@ -169,9 +169,9 @@ int rkre_minimize(rkre_reader *bad, rkre_reader *good, const rkre_dict *dict,
     int status = minimize(&s, bad, good);
     rkre_harness_free(&s.harness);
     rkre_superset_free(&s.source);
-    rkre_snapshot_free(&s.failing);
-    rkre_snapshot_free(&s.expected);
-    rkre_snapshot_free(&s.latest);
+    rkre_run_copy_free(&s.failing);
+    rkre_run_copy_free(&s.expected);
+    rkre_run_copy_free(&s.latest);
     free(s.keep);
     free(s.edits);
     return status;

@@ -4,13 +4,13 @@
 #include "fuzz/minimize/shrinker.h"
 
 typedef struct overlay {
-    const rkre_snapshot *from, *to;
+    const rkre_run_copy *from, *to;
 } overlay;
 
 static void copy_span(const overlay *o, rkre_span span)
 {
-    const uint8_t *from = rkre_snapshot_bytes(o->from, span);
-    uint8_t *to = rkre_snapshot_bytes(o->to, span);
+    const uint8_t *from = rkre_run_copy_bytes(o->from, span);
+    uint8_t *to = rkre_run_copy_bytes(o->to, span);
     if (from && to)
         memcpy(to, from, span.end - span.start);
 }
@@ -37,7 +37,7 @@ static int add_output(shrinker *s, const rkre_buffer_copy *image, rkre_span span
  * should have written, over whatever else they leave, and `rkre replay` reports the difference. */
 static int add_expected(shrinker *s)
 {
-    rkre_snapshot *snapshot = &s->latest;
+    rkre_run_copy *snapshot = &s->latest;
     const overlay o = {&s->expected, snapshot};
     rkre_span hull = s->witness;
     for (size_t i = 0; i < snapshot->written_count; i++) {

@@ -39,7 +39,7 @@ typedef struct shrinker {
     size_t edit_count, edit_capacity, culprit_capacity;
 
     /* The failure as first seen, and what the job should have left. */
-    rkre_snapshot failing, expected, latest;
+    rkre_run_copy failing, expected, latest;
     size_t suspect;    /* the unit that the failure points at, or SIZE_MAX */
     rkre_span witness; /* of wrong output: some bytes that are wrong */
     bool unwritten;    /* no task claims to write them */
@@ -55,7 +55,7 @@ int rkre_shrink_replay(shrinker *s,
                        void *context);
 /* Runs the candidate, and leaves in `snapshot` the failing submit, or an earlier one that failed.
  */
-int rkre_shrink_shoot(shrinker *s, rkre_snapshot *snapshot);
+int rkre_shrink_shoot(shrinker *s, rkre_run_copy *snapshot);
 /* Lints the candidate. Gives the number of errors, or -1. */
 long rkre_shrink_lint(shrinker *s, rkre_finding_sink *sink, void *context);
 shrink_verdict rkre_shrink_judge(shrinker *s);

@@ -10,6 +10,7 @@ enum {
     RKRE_RIVALS = 3,
     RKRE_EFFORTS = 4,
     RKRE_MAX_TESTS = 160,
+    RKRE_COST_OUTLIER = 7, /* so that the three rows of one odd layer never earn a case */
 };
 
 /* A simple condition on the variables, with the rows where it holds. */
@@ -58,6 +59,12 @@ bool rkre_solve_whole(rkre_solver *solver, const rkre_problem *problem, int effo
                       rkre_answer *answer);
 bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int effort,
                          rkre_answer *answer);
+
+/* The same for rows of which a few are odd. The answer may miss any number of rows, and its cost
+ * includes RKRE_COST_OUTLIER for each. The target's `name` decides between equals, and may be NULL.
+ */
+bool rkre_solve_with_outliers(rkre_solver *solver, const rkre_problem *problem, const char *name,
+                              int effort, rkre_answer *answer);
 
 /* For a target that one variable of few values decides: a line in it, or else a list of its cases.
  * Any cleverer formula through so few points would be a coincidence. */

@@ -78,6 +78,13 @@ static int observe(const int64_t *labels, const int64_t (*readings)[RKRE_MAX_REA
 }
 
 const rkre_signature rkre_gemm_signature = {
-    "gemm",   "GEMM",   VARIABLES, RKRE_COUNT(VARIABLES), RKRE_GEMM_INPUT_COUNT, LABELS,
-    READINGS, OBSERVED, observe,
+    .name = "gemm",
+    .title = "GEMM",
+    .variables = VARIABLES,
+    .variable_count = RKRE_COUNT(VARIABLES),
+    .input_count = RKRE_GEMM_INPUT_COUNT,
+    .labels = LABELS,
+    .readings = READINGS,
+    .observed = OBSERVED,
+    .observe = observe,
 };
