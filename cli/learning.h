@@ -11,7 +11,7 @@ typedef struct cli_learning {
     const char *ignored[RKRE_MAX_LABELS + 1];
     rkre_dict *dict, *like;
     rkre_learner *learner;
-    rkre_text cuts; /* where captures stop short */
+    rkre_text cuts;    /* where captures stop short */
     bool holding_back; /* the files that are being read */
 } cli_learning;
 

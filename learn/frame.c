@@ -153,8 +153,12 @@ static int split_networks(rkre_frame *frame, const turn *turns, rkre_error *err)
     for (size_t row = 0; row < samples->task_count && stored; row++) {
         size_t capture = capture_of(samples, turns[row].task), place = 0;
         const rkre_sampled_capture *layer = &samples->captures[capture];
-        for (size_t other = 0; other < samples->capture_count && !chosen; other++)
+        bool is_copy = false; /* of a network that is held back, as `*.rknn` would give */
+        for (size_t other = 0; other < samples->capture_count; other++) {
             place += hashes[other] && hashes[other] < hashes[layer->network];
+            is_copy |=
+                hashes[other] == hashes[layer->network] && samples->captures[other].held_back;
+        }
         const rkre_sampled_job *job = &samples->jobs[samples->tasks[turns[row].task].job];
         size_t position = turns[row].task - job->first_task;
         uint64_t key = rkre_mix(turns[row].group, position);
@@ -162,7 +166,8 @@ static int split_networks(rkre_frame *frame, const turn *turns, rkre_error *err)
         frame->groups[row] = turns[row].group;
         if (chosen ? layer->held_back : place % HOLD_BACK_EVERY == HOLD_BACK_EVERY - 1) {
             rkre_rows_add(frame->held_back, row);
-        } else if ((position < 2 || position + 1 == job->task_count) && !rkre_map_get(&seen, key)) {
+        } else if (!is_copy && (position < 2 || position + 1 == job->task_count) &&
+                   !rkre_map_get(&seen, key)) {
             rkre_rows_add(frame->training, row);
             stored = rkre_map_put(&seen, key, row);
         }

@@ -1,6 +1,8 @@
 /* Opening a file, and what can be said of it as a whole. */
 #include <stdlib.h>
 
+#include "core/output.h"
+#include "decode/layers.h"
 #include "dict/lookup.h"
 #include "dump/summary.h"
 #include "formats/open.h"
@@ -92,6 +94,22 @@ rkre_records *rkre_input_summary(rkre_input *input, rkre_error *err)
     if (status == 0)
         rkre_summary_json(&summary, reader, &results.json);
     rkre_summary_free(&summary);
+    rkre_results_close(&results, reader);
+    return rkre_results_finish(&results, status, err);
+}
+
+rkre_records *rkre_input_layers(rkre_input *input, rkre_error *err)
+{
+    rkre_results results = {0};
+    rkre_layer_table table = {0};
+    rkre_reader *reader = rkre_reader_another(input->original, err);
+    int status = reader ? rkre_layer_table_read(&table, reader, input->dict, err) : -1;
+    for (size_t i = 0; status == 0 && i < table.graph->layer_count; i++) {
+        rkre_begin_object(&results.json, NULL);
+        rkre_layer_table_put(&table, i, &results.json);
+        rkre_end_line(&results.json);
+    }
+    rkre_layer_table_free(&table);
     rkre_results_close(&results, reader);
     return rkre_results_finish(&results, status, err);
 }

@@ -105,6 +105,8 @@ def test_whole_models_are_held_back_and_the_proposal_merges(models, tmp_path):
 
 def test_bad_input(models, tmp_path):
     assert "the operators are gemm, conv" in rkre_error("learn", "--op", "fft", models[0])
+    alone = "learn", "--op", "conv", models[0], "--hold-back", models[0]
+    assert "every model is held back" in rkre_error(*alone)
     assert "needs --op conv" in rkre_error("learn", models[0], "--hold-back", models[1])
     rkre("synth", "-m", 4, "-k", 32, "-n", 16, "-o", tmp_path / "gemm.jsonl")
     assert "gemm.jsonl: has no layers" in rkre_error(

@@ -4,11 +4,12 @@ import gc
 import re
 import shutil
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import BUILD, ROOT, read_lines, rkre_error, rkre_json, rkre_lint
+from support import BUILD, ROOT, SHARED, needs_shared, read_lines, rkre_error, rkre_json, rkre_lint
 from support import rkre as command
 
 sys.path.insert(0, str(BUILD / "python"))
@@ -211,3 +212,29 @@ def test_the_prototypes_have_the_headers_arguments():
     for name, (_, *arguments) in rkre._native.PROTOTYPES.items():
         count = 0 if declared[name] == "void" else declared[name].count(",") + 1
         assert len(arguments) == count, name
+
+
+@needs_shared
+def test_layers_are_those_of_the_command():
+    for model in ("mobilenetv2_3588.rknn", "mobilefacenet.rknn"):  # containers 2 and 6
+        path = next(SHARED.glob(f"networks/*/{model}"))
+        capture = rkre.open(path)
+        assert capture.layers == rkre_json("layers", path)
+        counts = Counter(task.layer.index for task in capture.tasks)
+        assert counts == {row.index: row.task_count for row in capture.layers if row.task_count}
+
+
+def test_a_file_with_no_graph_has_no_layers(gemm):
+    with pytest.raises(rkre.Error, match="gemm.jsonl"):
+        _ = rkre.open(gemm[0]).layers
+
+
+@needs_shared
+def test_a_model_runs_on_my_input(tmp_path):
+    model = next(SHARED.glob("networks/*/test_conv_c16.rknn"))
+    shape = rkre.open(model).layers[0].outputs[0]
+    x = random.normal(size=shape).astype(np.float32)
+    np.save(tmp_path / "x.npy", x)
+    command("replay", model, "--input", tmp_path / "x.npy", "--tensors", tmp_path)
+    (output,) = rkre.replay(model, inputs=[x]).outputs
+    assert output.any() and (output == np.load(tmp_path / "output0.npy")).all()

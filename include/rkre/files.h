@@ -42,6 +42,8 @@ RKRE_API const char *rkre_input_soc(const rkre_input *input);
 RKRE_API const char *rkre_input_field_name(const rkre_input *input, size_t index);
 /* One record, as from `rkre dump --summary`. */
 RKRE_API rkre_records *rkre_input_summary(rkre_input *input, rkre_error *err);
+/* A record for each node of the network, as from `rkre layers`. */
+RKRE_API rkre_records *rkre_input_layers(rkre_input *input, rkre_error *err);
 
 /* Tasks: those that run, in order. A walk reads the file as it goes. */
 

@@ -31,6 +31,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "to_bf16": (None, P, P, c_size_t),
     "input_open": (P, S, P, E),
     "input_free": (None, P),
+    "input_layers": (P, P, E),
     "input_soc": (S, P),
     "input_field_name": (S, P, c_size_t),
     "input_summary": (P, P, E),
