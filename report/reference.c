@@ -6,11 +6,13 @@
 #include "core/word.h"
 #include "dict/store.h"
 #include "lint/lint.h"
+#include "report/operators.h"
 #include "synth/synth.h"
 
 struct rkre_reference {
     rkre_doc doc;
     rkre_formulas *gemm;
+    rkre_operator_chapters chapters;
     json_t *seen, *example;
     rkre_doc_hazard *hazards;
     const rkre_register **concerned; /* the registers of all hazards */
@@ -129,8 +131,11 @@ static int gather(rkre_reference *reference, rkre_error *err)
         reference->seen = found ? file.json : NULL;
     }
     if (rkre_formulas_load(dict, rkre_op_gemm.signature->name, &reference->gemm, err) < 0 ||
+        rkre_operator_chapters_gather(&reference->chapters, dict, err) < 0 ||
         gather_hazards(reference, err) < 0)
         return -1;
+    reference->doc.operators = reference->chapters.operators;
+    reference->doc.operator_count = reference->chapters.count;
     reference->doc.seen = reference->seen;
     reference->doc.gemm = reference->gemm;
     return reference->gemm ? synthesize_example(reference, err) : read_example(reference, err);
@@ -156,6 +161,7 @@ void rkre_reference_free(rkre_reference *reference)
     if (!reference)
         return;
     rkre_formulas_free(reference->gemm);
+    rkre_operator_chapters_free(&reference->chapters);
     json_decref(reference->seen);
     json_decref(reference->example);
     free(reference->hazards);

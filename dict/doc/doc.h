@@ -12,6 +12,20 @@ typedef struct rkre_doc_hazard {
     size_t register_count;
 } rkre_doc_hazard;
 
+/* One task, with its trailer. */
+typedef struct rkre_doc_example {
+    const char *heading, *title;
+    uint64_t *words;
+    size_t word_count;
+} rkre_doc_example;
+
+/* An operator other than GEMM. dict/doc/NAME.md opens its chapter. */
+typedef struct rkre_doc_operator {
+    const char *name;
+    rkre_formulas *formulas;
+    rkre_doc_example examples[4]; /* those with no words are left out */
+} rkre_doc_operator;
+
 /* All but `dict` may be absent. report/reference.h gathers them from the folders above this one. */
 typedef struct rkre_doc {
     const rkre_dict *dict;
@@ -22,6 +36,8 @@ typedef struct rkre_doc {
     const char *example_title;
     const uint64_t *example; /* one task, with its trailer */
     size_t example_words;
+    const rkre_doc_operator *operators;
+    size_t operator_count;
 } rkre_doc;
 
 void rkre_doc_markdown(const rkre_doc *doc, rkre_text *text);

@@ -1,9 +1,11 @@
-/* The annotated example program. */
+/* The annotated examples. */
 #include <inttypes.h>
 
 #include "core/word.h"
 #include "dict/doc/writer.h"
 #include "dict/spell.h"
+
+#define TABLE_HEAD "| | Word | Register | Fields | Purpose |\n|---|---|---|---|---|\n"
 
 static void put_fields(const rkre_doc_writer *w, const rkre_register *reg, uint32_t value)
 {
@@ -45,9 +47,20 @@ void rkre_doc_put_example(const rkre_doc_writer *w)
     rkre_doc_put_text(w, w->doc->example_title);
     rkre_text_puts(w->out,
                    "\n\nEach word is split into target, value and offset. Fields that are 0 "
-                   "are left out, and brackets give what a stored number stands for.\n\n"
-                   "| | Word | Register | Fields | Purpose |\n|---|---|---|---|---|\n");
+                   "are left out, and brackets give what a stored number stands for.\n\n" TABLE_HEAD);
     for (size_t i = 0; i < w->doc->example_words; i++)
         put_word(w, i, w->doc->example[i]);
+    rkre_text_puts(w->out, "\n");
+}
+
+void rkre_doc_put_short_example(const rkre_doc_writer *w, const rkre_doc_example *example)
+{
+    rkre_text_printf(w->out, "### %s\n\n%s Registers that are 0 are left out.\n\n" TABLE_HEAD,
+                     example->heading, example->title);
+    for (size_t i = 0; i < example->word_count; i++) {
+        const rkre_register *reg = rkre_dict_at(w->doc->dict, rkre_word_offset(example->words[i]));
+        if (reg && rkre_word_value(example->words[i]))
+            put_word(w, i, example->words[i]);
+    }
     rkre_text_puts(w->out, "\n");
 }

@@ -213,6 +213,8 @@ static void put_body(const rkre_doc_writer *w)
         put_formula_chapter(w);
     if (w->doc->example_words)
         rkre_doc_put_example(w);
+    for (size_t i = 0; i < w->doc->operator_count; i++)
+        rkre_doc_put_operator(w, &w->doc->operators[i]);
     if (w->doc->hazard_count)
         put_hazards(w);
     put_disputes(w);

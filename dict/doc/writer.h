@@ -24,5 +24,9 @@ void rkre_doc_put_link(const rkre_doc_writer *w, const char *name);
 /* The section of one register. */
 void rkre_doc_put_register(const rkre_doc_writer *w, const rkre_register *reg);
 void rkre_doc_put_example(const rkre_doc_writer *w);
+/* The same, without the registers that are 0. */
+void rkre_doc_put_short_example(const rkre_doc_writer *w, const rkre_doc_example *example);
+/* Its chapter: variables, formulas and examples. */
+void rkre_doc_put_operator(const rkre_doc_writer *w, const rkre_doc_operator *op);
 
 #endif

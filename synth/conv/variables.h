@@ -1,4 +1,4 @@
-/* The variables of a convolution's formulas. docs/operators.md says what each one means. */
+/* The variables of a convolution's formulas. dict/doc/conv.md says what each one means. */
 #ifndef RKRE_SYNTH_CONV_VARIABLES_H
 #define RKRE_SYNTH_CONV_VARIABLES_H
 

@@ -8,7 +8,7 @@
 #include "synth/dpu/dpu.h"
 #include "synth/dpu/gains.h"
 
-/* dpu-written.json says what each means. The inputs are the members of an rkre_tile_window. */
+/* dict/doc/dpu.md says what each means. The inputs are the members of an rkre_tile_window. */
 #define CONSTANTS(X)                                                                               \
     X(alone)                                                                                       \
     X(depthwise)                                                                                   \

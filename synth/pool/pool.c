@@ -5,7 +5,7 @@
 #include "synth/conv/conv.h"
 #include "synth/dpu/gains.h"
 
-/* docs/operators.md says what each one means. */
+/* dict/doc/pool.md says what each one means. */
 #define INPUTS(X) X(tile_n) X(n0) X(tile_w) X(x0) X(tile_h) X(y0)
 #define CONSTANTS(X)                                                                               \
     X(dtype)                                                                                       \

@@ -55,12 +55,49 @@ static const struct variation {
     {"int8 output", RKRE_INT8, RKRE_INT8, NULL},
 };
 
-/* A product that synth refuses for this SoC is no case. */
-static int run_product(rkre_selftest *test, const char *name, const rkre_request *gemm,
+#define SQUARE(...) .y = {__VA_ARGS__}, .x = {__VA_ARGS__}
+
+/* Each runs in fp16 and in int8, with a result of the same type. A slide is the input's size, then
+ * the kernel, stride, dilation and padding. */
+static const struct operator_case {
+    const char *name;
+    rkre_request request; /* its shift is for int8 */
+    const char *activation;
+} OPERATORS[] = {
+    {"conv 3x3", .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(14, 3, 1, 1, 1, 1), .shift = 11}},
+    {"conv 5x3, strided and dilated",
+     .request = {&rkre_op_conv, .k = 19, .n = 37, .y = {17, 5, 2, 1, 2, 1}, .x = {23, 3, 1, 2, 2, 2}, .shift = 10}},
+    {"conv in tiles of rows",
+     .request = {&rkre_op_conv, .k = 64, .n = 32, SQUARE(80, 3, 2, 1, 1, 0), .shift = 11}},
+    {"conv in tiles of columns",
+     .request = {&rkre_op_conv, .k = 16, .n = 32, .y = {4, 3, 1, 1, 1, 1}, .x = {2100, 3, 1, 1, 1, 1}, .shift = 10}},
+    {"conv, depthwise",
+     .request = {&rkre_op_conv, .k = 80, .n = 80, .groups = 80, SQUARE(14, 3, 1, 1, 1, 1), .shift = 8}},
+    {"conv, 4 groups",
+     .request = {&rkre_op_conv, .k = 64, .n = 128, .groups = 4, SQUARE(7, 3, 1, 1, 1, 1), .shift = 10}},
+    {"conv, 3 cores",
+     .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(28, 3, 1, 1, 1, 1), .cores = 3, .shift = 11}},
+    {"conv, bias and ReLU6",
+     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.bias = true}, "relu6"},
+    {"conv, residual and ReLU",
+     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.residual = true}, "relu"},
+    {"GEMM, bias and SiLU",
+     {&rkre_op_gemm, .m = 8, .k = 32, .n = 64, .shift = 9, .fused.bias = true}, "silu"},
+    {"add", .request = {&rkre_op_add, .n = 40, SQUARE(7), .shift = 1}},
+    {"mul", .request = {&rkre_op_mul, .n = 40, SQUARE(7), .shift = 7}},
+    {"maxpool", .request = {&rkre_op_maxpool, .n = 40, SQUARE(15, 3, 2, 1, 1, 1)}},
+    {"avgpool", .request = {&rkre_op_avgpool, .n = 40, SQUARE(14, 2, 2, 1)}},
+    {"sigmoid", {&rkre_op_activation, .n = 32, SQUARE(7)}, "sigmoid"},
+    {"tanh", {&rkre_op_activation, .n = 32, SQUARE(7)}, "tanh"},
+    {"GELU", {&rkre_op_activation, .n = 32, SQUARE(7)}, "gelu"},
+};
+
+/* What synth refuses for this SoC is no case. */
+static int run_request(rkre_selftest *test, const char *name, const rkre_request *request,
                        const char *settings, rkre_error *err)
 {
     rkre_capture capture = {0};
-    if (rkre_synth_sample(rkre_selftest_dict(test), gemm, 1, &capture, NULL) < 0) {
+    if (rkre_synth_sample(rkre_selftest_dict(test), request, 1, &capture, NULL) < 0) {
         rkre_capture_free(&capture);
         return 0;
     }
@@ -82,7 +119,24 @@ static int run_type(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, r
         char name[96];
         snprintf(name, sizeof name, "%s %ux%ux%u, %s, %u core%s", rkre_dtype_name(type), s->m, s->k,
                  s->n, native ? "native" : "row-major", s->cores, s->cores > 1 ? "s" : "");
-        if (run_product(test, name, &gemm, NULL, err) < 0)
+        if (run_request(test, name, &gemm, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int run_operators(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, rkre_error *err)
+{
+    for (const struct operator_case *c = OPERATORS; c < OPERATORS + RKRE_COUNT(OPERATORS); c++) {
+        rkre_request request = c->request;
+        request.soc = soc;
+        request.in = request.out = type;
+        request.scale = 1;
+        if (c->activation)
+            request.fused.activation.function = rkre_function_by_name(c->activation, NULL);
+        char name[96];
+        snprintf(name, sizeof name, "%s %s", rkre_dtype_name(type), c->name);
+        if (run_request(test, name, &request, NULL, err) < 0)
             return -1;
     }
     return 0;
@@ -104,8 +158,8 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
             gemm.scale = 1;
             gemm.shift = 10;
         }
-        if (run_product(test, v->name, &gemm, v->settings, err) < 0)
+        if (run_request(test, v->name, &gemm, v->settings, err) < 0)
             return -1;
     }
-    return 0;
+    return run_operators(test, soc, RKRE_FP16, err) < 0 ? -1 : run_operators(test, soc, RKRE_INT8, err);
 }
