@@ -39,12 +39,12 @@ class Case:
             words += [f"--{name}", text]
         return words
 
-    def judge(self, got):
+    def judge(self, got, context=""):
         assert got.shape == self.expected.shape
         assert got.dtype == TYPES[self.options["out-dtype"]]
         share = {np.float16: 2**-10, np.float32: 2**-22}.get(got.dtype.type, 0)
         excess = abs(got - self.expected) - share * abs(self.expected)
-        assert excess.max() <= self.slack, (excess.max(), self.slack)
+        assert excess.max() <= self.slack, (excess.max(), self.slack, context)
 
 
 def pick(rng, choices):
