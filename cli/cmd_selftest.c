@@ -155,7 +155,8 @@ const cli_command cmd_selftest = {
     .summary = "run a conformance set on a board and on the model",
     .usage =
         "--device PATH [-o RESULTS] [FILE]...\n       rkre selftest --import RESULTS --dict DIR",
-    .description = "Runs products of every type and layout, the stages after them and the other operators, on the "
+    .description = "Runs products of every type and layout, the stages after them and the other "
+                   "operators, on the "
                    "device and on the software NPU, "
                    "and writes one file of results. Each FILE is a further case. Exits with 1 if "
                    "the two disagree.",

@@ -26,14 +26,20 @@ static const struct example {
      .request = {&rkre_op_add, .n = 16, SQUARE(8), FP16}},
     {"dpu", "Example product", "Two int8 tensors of that shape are multiplied, and divided by 128.",
      .request = {&rkre_op_mul, .n = 16, SQUARE(8), INT8, .shift = 7}},
-    {"dpu", "Example activation",
+    {"dpu",
+     "Example activation",
      "The sigmoid of an fp16 tensor of that shape, after a task that loads the tables.",
-     {&rkre_op_activation, .n = 16, SQUARE(8), FP16}, "sigmoid", 1},
-    {"dpu", "Example fused output",
+     {&rkre_op_activation, .n = 16, SQUARE(8), FP16},
+     "sigmoid",
+     1},
+    {"dpu",
+     "Example fused output",
      "An int8 GEMM of 4 x 64 x 32 with a bias, a residual and SiLU, after a task that loads the "
      "tables.",
      {&rkre_op_gemm, .m = 4, .k = 64, .n = 32, INT8, .shift = 10,
-      .fused = {.bias = true, .residual = true}}, "silu", 1},
+      .fused = {.bias = true, .residual = true}},
+     "silu",
+     1},
     {"pool", "Example max pooling",
      "16 int8 channels of 28 x 28, with a window of 3 x 3, a stride of 2 and padding of 1.",
      .request = {&rkre_op_maxpool, .n = 16, SQUARE(28, 3, 2, 1, 1, 1), INT8}},
@@ -42,8 +48,8 @@ static const struct example {
 };
 
 /* Formulas that do not reach the example leave it out. */
-static int synthesize(const struct example *wanted, const rkre_dict *dict, rkre_doc_example *example,
-                      rkre_error *err)
+static int synthesize(const struct example *wanted, const rkre_dict *dict,
+                      rkre_doc_example *example, rkre_error *err)
 {
     rkre_request request = wanted->request;
     rkre_synth synth = {0};
@@ -57,7 +63,8 @@ static int synthesize(const struct example *wanted, const rkre_dict *dict, rkre_
         for (; tile < synth.plan.tiles + wanted->task; tile++)
             words += rkre_emitter_shape(synth.emitter, tile)->stride;
         size_t count = rkre_emitter_shape(synth.emitter, tile)->body_words + RKRE_TRAILER_WORDS;
-        *example = (rkre_doc_example){wanted->heading, wanted->title, calloc(count, sizeof *words), count};
+        *example =
+            (rkre_doc_example){wanted->heading, wanted->title, calloc(count, sizeof *words), count};
         if (example->words)
             memcpy(example->words, words, count * sizeof *words);
         else

@@ -8,24 +8,28 @@
 typedef struct trial {
     const rkre_synth *synth;
     rkre_check *check;
-    uint8_t *c; /* as the device wrote it */
+    uint8_t *c, *scratch; /* as the device wrote them */
 } trial;
+
+static uint8_t *copy_buffer(const rkre_synth *synth, rkre_operand_id operand,
+                            rkre_replayer *replayer, const rkre_replayed *replayed)
+{
+    const rkre_buffer *buffer =
+        rkre_memory_find(replayed->memory, 0, synth->addresses.operands[operand]);
+    const uint8_t *bytes = buffer ? rkre_replayer_bytes(replayer, buffer) : NULL;
+    uint8_t *copy = calloc(synth->plan.bytes[operand] + 1, 1);
+    return copy && bytes ? memcpy(copy, bytes, synth->plan.bytes[operand]) : copy;
+}
 
 static int keep_output(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
                        rkre_error *err)
 {
     trial *run = context;
-    uint32_t address = run->synth->addresses.operands[RKRE_OPERAND_C];
-    const rkre_buffer *buffer = rkre_memory_find(replayed->memory, 0, address);
-    const uint8_t *bytes = buffer ? rkre_replayer_bytes(replayer, buffer) : NULL;
-    uint64_t size = run->synth->plan.bytes[RKRE_OPERAND_C];
     run->check->job = replayed->result;
     run->check->wrote_outside = replayed->wrote_guard;
-    if (!(run->c = calloc(size, 1)))
-        return rkre_fail_memory(err);
-    if (bytes)
-        memcpy(run->c, bytes, size);
-    return 1;
+    run->c = copy_buffer(run->synth, RKRE_OPERAND_C, replayer, replayed);
+    run->scratch = copy_buffer(run->synth, RKRE_OPERAND_SCRATCH, replayer, replayed);
+    return run->c && run->scratch ? 1 : rkre_fail_memory(err);
 }
 
 static int lint_and_run(trial *run, const rkre_capture *capture, rkre_device *device,
@@ -74,8 +78,9 @@ int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkr
                  on_silicon ? "silicon" : "virtual");
         result = judge(&run, operands, on_silicon, err);
         if (result == 0)
-            result = rkre_synth_add_outputs(synth, run.c, capture, err);
+            result = rkre_synth_add_outputs(synth, run.c, run.scratch, capture, err);
     }
     free(run.c);
+    free(run.scratch);
     return result;
 }

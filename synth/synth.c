@@ -239,11 +239,14 @@ int rkre_synth_capture(const rkre_synth *synth, const rkre_operands *operands,
                     err);
 }
 
-int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
-                           rkre_error *err)
+int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, const void *scratch,
+                           rkre_capture *capture, rkre_error *err)
 {
-    uint64_t size = synth->plan.bytes[RKRE_OPERAND_C];
-    if (rkre_capture_add_data(capture, BUFFER_C, 0, c, size, true, err) < 0)
+    const uint64_t *sizes = synth->plan.bytes;
+    if (rkre_capture_add_data(capture, BUFFER_C, 0, c, sizes[RKRE_OPERAND_C], true, err) < 0 ||
+        (sizes[RKRE_OPERAND_SCRATCH] &&
+         rkre_capture_add_data(capture, BUFFER_OPERANDS + RKRE_OPERAND_SCRATCH, 0, scratch,
+                               sizes[RKRE_OPERAND_SCRATCH], true, err) < 0))
         return -1;
     return rkre_capture_add(capture, RKRE_EVENT_OUTPUTS, err) ? 0 : -1;
 }
@@ -258,11 +261,11 @@ int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rk
         (zeros && is_offset))
         return 0;
     if (zeros)
-        return rkre_synth_add_outputs(synth, NULL, capture, err);
+        return rkre_synth_add_outputs(synth, NULL, NULL, capture, err);
     uint8_t *c = calloc(synth->plan.bytes[RKRE_OPERAND_C], 1);
     int result = c ? request->op->expect(request, operands, c, err) : rkre_fail_memory(err);
     if (result == 0)
-        result = rkre_synth_add_outputs(synth, c, capture, err);
+        result = rkre_synth_add_outputs(synth, c, NULL, capture, err);
     free(c);
     return result;
 }

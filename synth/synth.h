@@ -58,9 +58,9 @@ int rkre_synth_check(const rkre_synth *synth, const rkre_operands *operands, rkr
                      rkre_device *device, rkre_finding_sink *sink, void *context, rkre_check *check,
                      rkre_error *err);
 
-/* For the two above: ends the capture's job with `c`, all slices, as what it wrote. NULL is zeros.
- */
-int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, rkre_capture *capture,
-                           rkre_error *err);
+/* For the two above: ends the capture's job with what it wrote: `c`, all slices, and any
+ * scratch buffer. NULL is zeros. */
+int rkre_synth_add_outputs(const rkre_synth *synth, const void *c, const void *scratch,
+                           rkre_capture *capture, rkre_error *err);
 
 #endif

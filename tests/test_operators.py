@@ -71,7 +71,9 @@ def test_operands_may_come_as_a_framework_saves_them(tmp_path):
     rng = np.random.default_rng(2)
     a, b = rng.integers(-4, 4, (1, 6, 5, 7)), rng.integers(-4, 4, (4, 3, 2, 3))
     bias = rng.integers(-9, 9, (1, 4, 1, 1))
-    done, got = run(tmp_path, "--op", "CONV", "--stride", "1X2", a=np.asfortranarray(a), b=b, bias=bias)
+    done, got = run(
+        tmp_path, "--op", "CONV", "--stride", "1X2", a=np.asfortranarray(a), b=b, bias=bias
+    )
     assert "2 groups" in done.stdout
     assert np.array_equal(got, convolve(a[0], b, (1, 2)) + bias[0])
 
@@ -102,8 +104,14 @@ def test_operands_may_come_as_a_framework_saves_them(tmp_path):
         (["--op", "activation", "--input", "4x4x4"], "needs a function or a table"),
         (["--op", "add", "--input", "4x4x4", "--bias", "random"], "takes no bias"),
         (["--op", "maxpool", "--input", "4x40x40", "--kernel", 17], "windows of up to 16x16"),
-        (["--op", "maxpool", "--input", "4x9x9", "--kernel", 2, "--pad", 2], "less than the window"),
-        (["--op", "avgpool", "--input", "4x9x9", "--kernel", 2, "--activation", "relu"], "no stage"),
+        (
+            ["--op", "maxpool", "--input", "4x9x9", "--kernel", 2, "--pad", 2],
+            "less than the window",
+        ),
+        (
+            ["--op", "avgpool", "--input", "4x9x9", "--kernel", 2, "--activation", "relu"],
+            "no stage",
+        ),
         (["-m", 4, "-k", 32, "-n", 32, "--dtype", "bf16", "--bias", "random"], "not bf16"),
         (["--soc", "rk3568", "--op", "add", "--input", "4x4x4"], "known for the RK3566/8"),
     ],
@@ -140,7 +148,9 @@ def test_a_wrong_formula_fails_the_check(dictionary):
 
 def test_wrong_tables_fail_the_check(dictionary):
     path = dictionary / "dpu-written.json"
-    path.write_text(path.read_text().replace('"formula": "second_step"', '"formula": "6 * looks_up"'))
+    path.write_text(
+        path.read_text().replace('"formula": "second_step"', '"formula": "6 * looks_up"')
+    )
     options = ["--op", "sigmoid", "--input", "8x8x8", "--dict", dictionary, "--check"]
     assert "differ from the CPU's" in rkre("synth", *options, status=1).stdout
 

@@ -45,9 +45,9 @@ void rkre_doc_put_example(const rkre_doc_writer *w)
 {
     rkre_text_puts(w->out, "## Example program\n\n");
     rkre_doc_put_text(w, w->doc->example_title);
-    rkre_text_puts(w->out,
-                   "\n\nEach word is split into target, value and offset. Fields that are 0 "
-                   "are left out, and brackets give what a stored number stands for.\n\n" TABLE_HEAD);
+    rkre_text_puts(
+        w->out, "\n\nEach word is split into target, value and offset. Fields that are 0 "
+                "are left out, and brackets give what a stored number stands for.\n\n" TABLE_HEAD);
     for (size_t i = 0; i < w->doc->example_words; i++)
         put_word(w, i, w->doc->example[i]);
     rkre_text_puts(w->out, "\n");

@@ -14,8 +14,9 @@
     X(depthwise)                                                                                   \
     X(dtype)                                                                                       \
     X(bits)                                                                                        \
-    X(out_type) X(out_bits) X(group) X(row) X(surface) X(out_row_atoms) X(bias) X(scales)          \
-        X(bs_scale) X(bs_shift) X(bn_scale) X(operation) X(operand_bits) X(operand_per_channel)    \
+    X(out_type)                                                                                    \
+    X(out_bits) X(group) X(row) X(surface) X(out_row_atoms) X(bias) X(scales) X(bs_scale)          \
+        X(bs_shift) X(bn_scale) X(operation) X(operand_bits) X(operand_per_channel)                \
             X(operand_scale) X(operand_shift) X(operand_offset) X(relu) X(ceiling) X(looks_up)     \
                 X(table_start) X(first_step) X(second_step) X(slope) X(slope_shift) X(minus_exp)   \
                     X(out_scale) X(out_shift) X(out_offset)

@@ -12,7 +12,8 @@
     X(bits)                                                                                        \
     X(is_max)                                                                                      \
     X(height)                                                                                      \
-    X(width) X(kernel_h) X(kernel_w) X(stride_y) X(stride_x) X(pad_top) X(pad_left) X(pad_bottom)  \
+    X(width)                                                                                       \
+    X(kernel_h) X(kernel_w) X(stride_y) X(stride_x) X(pad_top) X(pad_left) X(pad_bottom)           \
         X(pad_right) X(pad_value) X(reciprocal_h) X(reciprocal_w)
 
 #define INDEX(name) POOL_##name,

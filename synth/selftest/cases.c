@@ -64,25 +64,31 @@ static const struct operator_case {
     rkre_request request; /* its shift is for int8 */
     const char *activation;
 } OPERATORS[] = {
-    {"conv 3x3", .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(14, 3, 1, 1, 1, 1), .shift = 11}},
+    {"conv 3x3",
+     .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(14, 3, 1, 1, 1, 1), .shift = 11}},
     {"conv 5x3, strided and dilated",
-     .request = {&rkre_op_conv, .k = 19, .n = 37, .y = {17, 5, 2, 1, 2, 1}, .x = {23, 3, 1, 2, 2, 2}, .shift = 10}},
+     .request = {&rkre_op_conv, .k = 19, .n = 37, .y = {17, 5, 2, 1, 2, 1},
+                 .x = {23, 3, 1, 2, 2, 2}, .shift = 10}},
     {"conv in tiles of rows",
      .request = {&rkre_op_conv, .k = 64, .n = 32, SQUARE(80, 3, 2, 1, 1, 0), .shift = 11}},
     {"conv in tiles of columns",
-     .request = {&rkre_op_conv, .k = 16, .n = 32, .y = {4, 3, 1, 1, 1, 1}, .x = {2100, 3, 1, 1, 1, 1}, .shift = 10}},
-    {"conv, depthwise",
-     .request = {&rkre_op_conv, .k = 80, .n = 80, .groups = 80, SQUARE(14, 3, 1, 1, 1, 1), .shift = 8}},
-    {"conv, 4 groups",
-     .request = {&rkre_op_conv, .k = 64, .n = 128, .groups = 4, SQUARE(7, 3, 1, 1, 1, 1), .shift = 10}},
-    {"conv, 3 cores",
-     .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(28, 3, 1, 1, 1, 1), .cores = 3, .shift = 11}},
+     .request = {&rkre_op_conv, .k = 16, .n = 32, .y = {4, 3, 1, 1, 1, 1},
+                 .x = {2100, 3, 1, 1, 1, 1}, .shift = 10}},
+    {"conv, depthwise", .request = {&rkre_op_conv, .k = 80, .n = 80, .groups = 80,
+                                    SQUARE(14, 3, 1, 1, 1, 1), .shift = 8}},
+    {"conv, 4 groups", .request = {&rkre_op_conv, .k = 64, .n = 128, .groups = 4,
+                                   SQUARE(7, 3, 1, 1, 1, 1), .shift = 10}},
+    {"conv, 3 cores", .request = {&rkre_op_conv, .k = 32, .n = 32, SQUARE(28, 3, 1, 1, 1, 1),
+                                  .cores = 3, .shift = 11}},
     {"conv, bias and ReLU6",
-     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.bias = true}, "relu6"},
+     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.bias = true},
+     "relu6"},
     {"conv, residual and ReLU",
-     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.residual = true}, "relu"},
+     {&rkre_op_conv, .k = 32, .n = 32, SQUARE(7, 1, 1, 1), .shift = 9, .fused.residual = true},
+     "relu"},
     {"GEMM, bias and SiLU",
-     {&rkre_op_gemm, .m = 8, .k = 32, .n = 64, .shift = 9, .fused.bias = true}, "silu"},
+     {&rkre_op_gemm, .m = 8, .k = 32, .n = 64, .shift = 9, .fused.bias = true},
+     "silu"},
     {"add", .request = {&rkre_op_add, .n = 40, SQUARE(7), .shift = 1}},
     {"mul", .request = {&rkre_op_mul, .n = 40, SQUARE(7), .shift = 7}},
     {"maxpool", .request = {&rkre_op_maxpool, .n = 40, SQUARE(15, 3, 2, 1, 1, 1)}},
@@ -161,5 +167,6 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
         if (run_request(test, v->name, &gemm, v->settings, err) < 0)
             return -1;
     }
-    return run_operators(test, soc, RKRE_FP16, err) < 0 ? -1 : run_operators(test, soc, RKRE_INT8, err);
+    return run_operators(test, soc, RKRE_FP16, err) < 0 ? -1
+                                                        : run_operators(test, soc, RKRE_INT8, err);
 }

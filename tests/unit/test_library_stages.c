@@ -62,7 +62,8 @@ static void check_convolution(const rkre_weights *weights, const rkre_conv_shape
     if (rkre_convolve(weights, size[0], size[1], a, c, c, &err) < 0)
         fail_msg("%s", err.text);
     for (size_t i = 0; i < count; i++) {
-        const int at[3] = {(int)(i / out[1] / out[0]), (int)(i / out[1] % out[0]), (int)(i % out[1])};
+        const int at[3] = {(int)(i / out[1] / out[0]), (int)(i / out[1] % out[0]),
+                           (int)(i % out[1])};
         int sum = sum_at(shape, a, b, size, at) + bias[at[0]] + (int)(i % 91) - 45;
         assert_int_equal(c[i], sum > 0 ? sum : 0);
     }
@@ -85,8 +86,9 @@ static void test_one_upload_serves_inputs_of_any_size(void **state)
         int32_t bias[21], lent[21];
         for (int n = 0; n < 21; n++)
             lent[n] = bias[n] = 13 * n - 100;
-        rkre_weights *weights = rkre_weights_create_conv(
-            npu, RKRE_TYPE_INT8, shape, b, &(rkre_stages){.bias = lent, .activation = "relu"}, &err);
+        rkre_weights *weights =
+            rkre_weights_create_conv(npu, RKRE_TYPE_INT8, shape, b,
+                                     &(rkre_stages){.bias = lent, .activation = "relu"}, &err);
         assert_non_null(weights);
         memset(lent, 0, sizeof lent);
         rkre_npu_info before, after;
@@ -126,10 +128,12 @@ static void test_products_keep_their_own_stages(void **state)
         residual[i] = (float)(i % 7) - 3;
     rkre_weights *weights[2];
     for (int i = 0; i < 2; i++)
-        weights[i] = rkre_weights_create_fused(npu, RKRE_TYPE_FP16, K, N, b16, RKRE_N_BY_K,
-                                               &(rkre_stages){.activation = i ? "tanh" : "silu"}, &err);
+        weights[i] =
+            rkre_weights_create_fused(npu, RKRE_TYPE_FP16, K, N, b16, RKRE_N_BY_K,
+                                      &(rkre_stages){.activation = i ? "tanh" : "silu"}, &err);
     for (int turn = 0; turn < 4; turn++) {
-        assert_int_equal(rkre_matmul_add(weights[turn % 2], M, a16, turn < 2 ? NULL : residual, c, &err), 0);
+        assert_int_equal(
+            rkre_matmul_add(weights[turn % 2], M, a16, turn < 2 ? NULL : residual, c, &err), 0);
         for (size_t i = 0; i < (size_t)M * N; i++) {
             double x = dot(a + i / N * K, b + i % N * K, K) / 256.0 + (turn < 2 ? 0 : residual[i]);
             assert_true(fabs(c[i] - (turn % 2 ? tanh(x) : x / (1 + exp(-x)))) < 0.003);
@@ -194,7 +198,8 @@ static void test_int4_values_must_fit(void **state)
     rkre_npu *npu = rkre_npu_open(NULL, &err);
     assert_refused(!rkre_weights_create(npu, RKRE_TYPE_INT4, 3, 2, b, RKRE_K_BY_N, &err),
                    "b[2][0] is 8, and int4 holds -8 to 7");
-    assert_refused(!rkre_weights_create(npu, RKRE_TYPE_INT4, 3, 2, b, RKRE_N_BY_K, &err), "b[1][1]");
+    assert_refused(!rkre_weights_create(npu, RKRE_TYPE_INT4, 3, 2, b, RKRE_N_BY_K, &err),
+                   "b[1][1]");
     b[2][0] = 7;
     rkre_weights *weights = rkre_weights_create(npu, RKRE_TYPE_INT4, 3, 2, b, RKRE_K_BY_N, &err);
     assert_refused(rkre_matmul(weights, 2, a, c, &err) < 0, "a[1][2] is -9");
@@ -215,7 +220,8 @@ static void test_mistakes_get_a_message(void **state)
     assert_refused(rkre_matmul(conv, 1, data, data, &err) < 0, "weights of a convolution");
     assert_refused(rkre_convolve(conv, 2, 3, data, NULL, data, &err) < 0, "window spans 3 rows");
     assert_refused(rkre_convolved_size(conv, 3, 0, size, &err) < 0, "columns");
-    assert_refused(!rkre_weights_create_conv(npu, RKRE_TYPE_BF16, &shape, data, NULL, &err), "bf16");
+    assert_refused(!rkre_weights_create_conv(npu, RKRE_TYPE_BF16, &shape, data, NULL, &err),
+                   "bf16");
     assert_refused(!rkre_weights_create_conv(npu, RKRE_TYPE_INT8, &shape, data,
                                              &(rkre_stages){.activation = "mish"}, &err),
                    "unknown activation");
