@@ -110,7 +110,7 @@ rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options, r
     rkre_reader *reader = rkre_input_read(
         input, options,
         "device= driver= driver-version= submit= task= skip-submit= skip-task= layer= "
-        "set= timeout= strict-model force cores= input= nhwc seed= tensors=",
+        "layer= set= timeout= strict-model force cores= input= nhwc seed= tensors=",
         err);
     if (!reader)
         return NULL;

@@ -1,8 +1,10 @@
 /* Operands as arrays. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "dump/extract.h"
 #include "lib/handles.h"
+#include "replay/tensors.h"
 
 struct rkre_array {
     rkre_tensor tensor; /* of a type that NumPy has */
@@ -58,6 +60,59 @@ int rkre_input_tensor(rkre_input *input, const char *operand, const rkre_option 
         found = rkre_extract(reader, input->dict, submit, task, role, &tensor, err);
     rkre_reader_free(reader);
     return found > 0 ? make_array(&tensor, array, err) : found;
+}
+
+static int keep_output(void *context, const rkre_layer_tensor *found, rkre_error *err)
+{
+    rkre_array **array = context;
+    const rkre_shape *shape = &found->tensor->shape;
+    if (found->position)
+        return 0;
+    if (*array)
+        return rkre_fail(err, "--layer must choose one layer, and chooses several");
+    if (shape->rank > RKRE_TENSOR_MAX_RANK)
+        return rkre_fail(err, "the output of layer %u has more than %d axes", found->layer->index,
+                         RKRE_TENSOR_MAX_RANK);
+    rkre_tensor tensor = {RKRE_FP32, .rank = shape->rank};
+    memcpy(tensor.shape, shape->sizes, shape->rank * sizeof *shape->sizes);
+    tensor.items = (uint8_t *)rkre_stored_read(found->tensor, found->bytes, found->size, err);
+    return !tensor.items || make_array(&tensor, array, err) < 0 ? -1 : 0;
+}
+
+static int take_output(rkre_replay_setup *run, rkre_array **array, rkre_error *err)
+{
+    if (rkre_replay_tensors(run, keep_output, array, err) < 0)
+        return -1;
+    if (rkre_verdicts_pass(&run->verdicts))
+        return *array ? 0
+                      : rkre_fail(
+                            err,
+                            "%s: that layer's output stays with the CPU, or has an unknown layout",
+                            rkre_reader_name(run->reader));
+    rkre_text text = {0};
+    rkre_verdicts_text(&run->verdicts, rkre_reader_header(run->reader),
+                       rkre_device_about(run->device), &text);
+    rkre_error_set(err, "%s: %s", rkre_reader_name(run->reader), rkre_text_string(&text));
+    rkre_text_free(&text);
+    return -1;
+}
+
+rkre_array *rkre_input_layer_output(rkre_input *input, const rkre_option *options, rkre_error *err)
+{
+    rkre_reader *reader =
+        rkre_input_read(input, options, "layer= device= force input= nhwc seed=", err);
+    if (!reader)
+        return NULL;
+    rkre_array *array = NULL;
+    rkre_replay_setup run;
+    if (rkre_replay_set_up(&run, reader, input->dict, options, err) < 0 ||
+        take_output(&run, &array, err) < 0) {
+        rkre_array_free(array);
+        array = NULL;
+    }
+    rkre_replay_setup_free(&run);
+    rkre_reader_free(reader);
+    return array;
 }
 
 void rkre_array_free(rkre_array *array)

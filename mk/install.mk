@@ -42,7 +42,7 @@ install: all $(addprefix $(BUILD)/generated/,rkre.1 rkre.bash rkre.pc)
 	install -D -m 644 -t "$(ROOT)/share/man/man1" $(BUILD)/generated/rkre.1
 	install -D -m 644 $(BUILD)/generated/rkre.bash "$(ROOT)/share/bash-completion/completions/rkre"
 	$(call install_tree,$(ROOT)/share/rkre,$(wildcard dict/*/*.json))
-	$(call install_tree,$(ROOT)/share/doc/rkre,README.md LICENSE examples/*.c $$(find docs -type f))
+	$(call install_tree,$(ROOT)/share/doc/rkre,README.md LICENSE examples/*.c examples/*.py $$(find docs -type f))
 	echo "Installed rkre $(VERSION) in $(ROOT)"
 
 uninstall:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from operator_cases import convolve
 from support import BUILD, ROOT, SHARED, needs_shared, read_lines, rkre_error, rkre_json, rkre_lint
 from support import rkre as command
 
@@ -238,3 +239,46 @@ def test_a_model_runs_on_my_input(tmp_path):
     command("replay", model, "--input", tmp_path / "x.npy", "--tensors", tmp_path)
     (output,) = rkre.replay(model, inputs=[x]).outputs
     assert output.any() and (output == np.load(tmp_path / "output0.npy")).all()
+
+
+@needs_shared
+def test_a_layer_s_output():
+    model = rkre.open(next(SHARED.glob("networks/*/sub_after_first_relu.rknn")))
+    x = random.normal(size=model.layers[0].outputs[0])
+    last = [layer for layer in model.layers if layer.task_count][-1]
+    (output,) = rkre.replay(model, inputs=[x]).outputs
+    assert output.any() and np.array_equal(model.layer_output(last, [x]), output)
+    with pytest.raises(rkre.Error, match="no-such-layer"):
+        model.layer_output("no-such-layer")
+
+
+def test_fused_products():
+    a, b = random.normal(size=(5, 40)), random.normal(size=(40, 9))
+    bias, residual = random.normal(size=9), random.normal(size=(5, 9))
+    npu = rkre.Npu(plan="least-traffic")
+    got = npu.weights(b, bias=bias, activation="relu", narrow=True).matmul(a, residual)
+    assert got.dtype == "float16" and np.allclose(got, (a @ b + bias + residual).clip(0), atol=0.03)
+    got = npu.weights(b, table=[0, 1, 4], low=-2, high=2, narrow=True).matmul(a)
+    assert np.allclose(got, np.interp(a @ b, [-2, 0, 2], [0, 1, 4]), atol=0.05)
+    with pytest.raises(ValueError, match=r"bias has the shape \(3,\)"):
+        npu.weights(b, bias=[1, 2, 3])
+    with pytest.raises(ValueError, match="scale cannot be 4294967297"):
+        npu.weights(b, scale=2**32 + 1)
+    with pytest.raises(TypeError, match="no stage 'bais'"):
+        npu.weights(b, bais=bias)
+    with pytest.raises(rkre.Error, match="-8"):
+        npu.weights([[9]], "int4")
+
+
+def test_convolutions():
+    a, b = integers(6, 11, 9), integers(10, 3, 3, 2)
+    geometry = {"stride": (2, 1), "dilation": (1, 2), "pad": (1, 0, 2, 1)}
+    expected = convolve(a, b, **geometry)
+    kernels = rkre.Npu().kernels(b, groups=2, **geometry)
+    assert np.array_equal(kernels.convolve(a), expected)
+    program = rkre.synth("conv", a=a, b=b, dtype="int8", groups=2, check=True, **geometry)
+    assert program.passed and np.array_equal(program.result, expected)
+    with pytest.raises(ValueError, match="must be 6 x H x W"):
+        kernels.convolve(a[1:])
+    with pytest.raises(ValueError, match="pad cannot be -1"):
+        rkre.Npu().kernels(b, pad=-1)

@@ -86,9 +86,9 @@ RKRE_API rkre_records *rkre_input_lint(rkre_input *input, const rkre_option *opt
 /* A record for each difference. Options: only, ignore, allow, allow-file. */
 RKRE_API rkre_records *rkre_input_diff(rkre_input *a, rkre_input *b, const rkre_option *options,
                                        rkre_error *err);
-/* A record for each submit. Options: device, driver, submit, task, skip-submit, skip-task, set,
- * timeout, strict-model, force; for a model also cores, input, nhwc, seed, tensors. Lint's errors
- * keep a job from a board, as a failure. */
+/* A record for each submit. Options: device, driver, submit, task, skip-submit, skip-task, layer,
+ * set, timeout, strict-model, force; for a model also cores, input, nhwc, seed, tensors. Lint's
+ * errors keep a job from a board, as a failure. */
 RKRE_API rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options,
                                          rkre_error *err);
 
@@ -115,6 +115,10 @@ RKRE_API int rkre_input_tensor(rkre_input *input, const char *operand, const rkr
                                rkre_array **array, rkre_error *err);
 RKRE_API int rkre_snapshot_tensor(const rkre_snapshot *task, const char *operand,
                                   rkre_array **array, rkre_error *err);
+/* Replays a network, and gives one layer's first output, dequantized and NCHW, as `rkre layers
+ * --tensors` does. Options: layer, which must choose one; device, force, input, nhwc, seed. */
+RKRE_API rkre_array *rkre_input_layer_output(rkre_input *input, const rkre_option *options,
+                                             rkre_error *err);
 
 RKRE_API void rkre_array_free(rkre_array *array);
 /* By NumPy's name: "int8", "int16", "int32", "float16" or "float32". */

@@ -12,7 +12,7 @@ from rkre._capture import Capture, Fields, Layer, Task, open
 from rkre._checks import Difference, Finding, Replay, Verdict, diff, lint, replay
 from rkre._dictionary import Register, register, registers
 from rkre._native import Error, IncompleteWarning, version
-from rkre._npu import Npu, Weights
+from rkre._npu import Kernels, Npu, Weights
 from rkre._records import Record, Records
 from rkre._synth import Program, synth
 
@@ -24,6 +24,7 @@ __all__ = [
     "Fields",
     "Finding",
     "IncompleteWarning",
+    "Kernels",
     "Layer",
     "Npu",
     "Program",

@@ -4,9 +4,11 @@ import ctypes
 import itertools
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
+
+import numpy.typing as npt
 
 from rkre._native import (
     Array,
@@ -16,6 +18,7 @@ from rkre._native import (
     PathName,
     call,
     encode,
+    input_files,
     library,
     options,
     take_array,
@@ -189,6 +192,16 @@ class Capture(Handle):
         arguments = self._live(), encode(operand), given, ctypes.byref(array)
         call(library.rkre_input_tensor, *arguments, absent=Error)
         return take_array(array)
+
+    def layer_output(
+        self, layer: Layer | int | str, inputs: Iterable[npt.ArrayLike] = (), **more: object
+    ) -> Array:
+        """Replays, and gives what that layer wrote, dequantized and NCHW. A `.rknn` model runs on
+        `inputs`, or on random ones."""
+        with input_files(inputs) as (_, paths):
+            more |= {"layer": layer["index"] if isinstance(layer, Layer) else layer, "input": paths}
+            array = call(library.rkre_input_layer_output, self._live(), options(more))
+        return take_array(ctypes.c_void_p(array))
 
     def __repr__(self) -> str:
         return f"<Capture {self.path!r}, {self.soc}{', closed' * (self._pointer is None)}>"

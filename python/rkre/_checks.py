@@ -1,16 +1,14 @@
 """Lint, diff and replay. Each takes an open capture or a path."""
 
-import tempfile
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from rkre._capture import Capture, opened
-from rkre._native import Array, IncompleteWarning, PathName, call, library, options
+from rkre._native import Array, IncompleteWarning, PathName, call, input_files, library, options
 from rkre._records import Kind, Record, Records, take_records
 
 Names = str | Iterable[str] | None
@@ -133,13 +131,9 @@ def replay(
     more |= {"set": set, "submit": _listed(submit), "task": _listed(task)}
     if inputs is None:
         return Replay(_check(library.rkre_input_replay, Verdict, [capture], **more), [])
-    with tempfile.TemporaryDirectory(prefix="rkre-") as name:
-        arrays = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
-        paths = [Path(name, f"input{number}.npy") for number in range(len(arrays))]
-        for path, array in zip(paths, arrays, strict=True):
-            np.save(path, array)
+    with input_files(inputs) as (folder, paths):
         verdicts = _check(
-            library.rkre_input_replay, Verdict, [capture], input=paths, tensors=name, **more
+            library.rkre_input_replay, Verdict, [capture], input=paths, tensors=folder, **more
         )
-        count = len(list(Path(name).glob("output*.npy")))
-        return Replay(verdicts, [np.load(Path(name, f"output{i}.npy")) for i in range(count)])
+        count = len(list(folder.glob("output*.npy")))
+        return Replay(verdicts, [np.load(folder / f"output{i}.npy") for i in range(count)])

@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from types import TracebackType
@@ -25,9 +27,12 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "npu_open": (P, P, E),
     "npu_close": (None, P),
     "npu_get_info": (None, P, P),
-    "weights_create": (P, P, c_int, c_uint32, c_uint32, P, c_int, E),
+    "weights_create_fused": (P, P, c_int, c_uint32, c_uint32, P, c_int, P, E),
+    "weights_create_conv": (P, P, c_int, P, P, P, E),
     "weights_destroy": (None, P),
-    "matmul": (c_int, P, c_uint32, P, P, E),
+    "matmul_add": (c_int, P, c_uint32, P, P, P, E),
+    "convolved_size": (c_int, P, c_uint32, c_uint32, P, E),
+    "convolve": (c_int, P, c_uint32, c_uint32, P, P, P, E),
     "to_bf16": (None, P, P, c_size_t),
     "input_open": (P, S, P, E),
     "input_free": (None, P),
@@ -39,6 +44,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "input_diff": (P, P, P, P, E),
     "input_replay": (P, P, P, E),
     "input_tensor": (c_int, P, S, P, P, E),
+    "input_layer_output": (P, P, P, E),
     "look_up": (P, S, P, E),
     "walk_create": (P, P, E),
     "walk_free": (None, P),
@@ -172,3 +178,14 @@ class Handle:
 
     def __reduce__(self) -> str:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+
+@contextmanager
+def input_files(inputs: Iterable[npt.ArrayLike]) -> Iterator[tuple[Path, list[Path]]]:
+    """A temporary folder, and in it a file for each of a model's inputs."""
+    with tempfile.TemporaryDirectory(prefix="rkre-") as name:
+        arrays: list[Any] = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
+        paths = [Path(name, f"input{number}.npy") for number in range(len(arrays))]
+        for path, array in zip(paths, arrays, strict=True):
+            np.save(path, array)
+        yield Path(name), paths

@@ -1,7 +1,9 @@
 """librkre's operators, on weights that stay in the NPU's memory."""
 
 import ctypes
-from ctypes import c_char_p, c_uint32, c_uint64
+from collections.abc import Sequence
+from ctypes import c_char_p, c_double, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -18,6 +20,7 @@ TYPES = {
     "tf32": ("float32", "float32"),
     "int16": ("int16", "int32"),
 }
+PLANS = "vendor", "least-traffic"
 
 
 class _Options(ctypes.Structure):
@@ -27,6 +30,32 @@ class _Options(ctypes.Structure):
         ("dict", c_char_p),
         ("cores", c_uint32),
         ("domain_bytes", c_uint64),
+        ("plan", c_uint32),
+        ("plan_rows", c_uint32),
+        ("reserved", c_uint64 * 3),
+    )
+
+
+class _Stages(ctypes.Structure):
+    _fields_ = (
+        ("narrow", c_uint32),
+        *((name, c_int32) for name in ("scale", "shift", "zero_point")),
+        ("bias", c_void_p),
+        ("scales", c_void_p),
+        ("activation", c_char_p),
+        ("table", c_void_p),
+        ("table_size", c_size_t),
+        *((name, c_double) for name in ("low", "high", "in_step", "out_step")),
+        ("reserved", c_uint64 * 4),
+    )
+
+
+class _ConvShape(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint32) for name in ("channels", "kernels", "groups")),
+        *((name, c_uint32 * 2) for name in ("kernel", "stride", "dilation")),
+        ("pad", c_uint32 * 4),
+        ("pad_value", c_int32),
         ("reserved", c_uint64 * 4),
     )
 
@@ -52,22 +81,52 @@ def type_of(array: Array, dtype: str | None) -> str:
     return dtype
 
 
-def operand(name: str, array: Array, dtype: str) -> Array:
-    """The array as librkre takes it. Floats are rounded, but no value may be lost otherwise."""
+def exactly(
+    name: str, given: npt.ArrayLike, kind: str, shape: Sequence[int] | None = None
+) -> Array:
+    """As an array of NumPy's `kind`. Floats are rounded, but no value may be lost otherwise."""
+    array = np.asarray(given)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} holds {array.dtype}, not real numbers")
+    if shape is not None and array.shape != tuple(shape):
+        raise ValueError(f"{name} has the shape {array.shape}, and must have {tuple(shape)}")
     with np.errstate(all="ignore"):
-        held = np.ascontiguousarray(array, TYPES[dtype][0])
+        held = np.ascontiguousarray(array, kind)
     if held.dtype != array.dtype:
         lost = np.isinf(held) & np.isfinite(array) if held.dtype.kind == "f" else held != array
         if lost.any():
             place = [int(i) for i in np.argwhere(lost)[0]]
-            raise ValueError(f"{name}{place} is {array[tuple(place)]}, which {dtype} cannot hold")
+            short = kind.replace("float", "fp")
+            raise ValueError(f"{name}{place} is {array[tuple(place)]}, which {short} cannot hold")
+    return held
+
+
+def operand(name: str, array: Array, dtype: str) -> Array:
+    """The array as librkre takes it."""
+    held = exactly(name, array, TYPES[dtype][0])
     if dtype != "bf16":
         return held
     narrow = np.empty(held.shape, np.uint16)
     library.rkre_to_bf16(narrow.ctypes.data, held.ctypes.data, held.size)
     return narrow
+
+
+Structure = TypeVar("Structure", bound=ctypes.Structure)
+
+
+def fill(structure: Structure, **members: Any) -> Structure:
+    """Sets members, which ctypes would wrap around in silence. One number fills an array."""
+    for name, value in members.items():
+        member = getattr(structure, name)
+        if isinstance(member, ctypes.Array):
+            member[:] = wanted = np.broadcast_to(value, len(member)).tolist()
+            fits = list(member) == wanted
+        else:
+            setattr(structure, name, value)
+            fits = getattr(structure, name) == value
+        if not fits:
+            raise ValueError(f"{name} cannot be {value}")
+    return structure
 
 
 class Npu(Handle):
@@ -82,9 +141,14 @@ class Npu(Handle):
         soc: str | None = None,
         dict: PathName | None = None,
         cores: int = 0,
+        plan: str = "vendor",
+        plan_rows: int = 0,
     ) -> None:
+        if plan not in PLANS:
+            raise ValueError(f"plan is {plan!r}, not one of {', '.join(PLANS)}")
         names = (None if name is None else encode(name) for name in (device, soc, dict))
-        self._pointer = call(library.rkre_npu_open, ctypes.byref(_Options(*names, cores=cores)))
+        given = fill(_Options(*names), cores=cores, plan=PLANS.index(plan), plan_rows=plan_rows)
+        self._pointer = call(library.rkre_npu_open, ctypes.byref(given))
 
     @property
     def info(self) -> Record:
@@ -94,9 +158,34 @@ class Npu(Handle):
         values = {name: getattr(info, name) for name, _ in info._fields_ if name != "reserved"}
         return Record(values, name=text(info.name), oracle=text(info.oracle))
 
-    def weights(self, b: npt.ArrayLike, dtype: str | None = None) -> "Weights":
-        """Packs the K x N matrix `b` into the NPU's memory. For a linear layer, pass `w.T`."""
-        return Weights(self, np.asarray(b), dtype)
+    def weights(self, b: npt.ArrayLike, dtype: str | None = None, **stages: Any) -> "Weights":
+        """Packs the K x N matrix `b` into the NPU's memory. For a linear layer, pass `w.T`.
+
+        `stages` are fused into the result. They are the members of C's `rkre_stages`: `bias`,
+        `activation`, `narrow`, `scale`, `shift`, `zero_point`, `scales`, `table`, `low`, `high`,
+        `in_step` and `out_step`.
+        """
+        return Weights(self, np.asarray(b), dtype, stages)
+
+    def kernels(
+        self,
+        b: npt.ArrayLike,
+        dtype: str | None = None,
+        *,
+        stride: int | Sequence[int] = 1,
+        dilation: int | Sequence[int] = 1,
+        pad: int | Sequence[int] = 0,
+        pad_value: int = 0,
+        groups: int = 1,
+        **stages: Any,
+    ) -> "Kernels":
+        """The same for a convolution's [N][C / groups][H][W]. `pad` is top, left, bottom, right."""
+        b = np.asarray(b)
+        if b.ndim != 4:
+            raise ValueError(f"b has the shape {b.shape}, and must be N x C/G x H x W")
+        shape = _ConvShape(kernels=b.shape[0], kernel=b.shape[2:])
+        fill(shape, channels=b.shape[1] * groups, groups=groups, stride=stride, dilation=dilation)
+        return Kernels(self, b, dtype, fill(shape, pad=pad, pad_value=pad_value), stages)
 
     def __repr__(self) -> str:
         if self._pointer is None:
@@ -105,9 +194,46 @@ class Npu(Handle):
 
 
 class Resident(Handle):
-    """What lives in an NPU's memory. Closing the NPU destroys it too."""
+    """Weights in an NPU's memory. Closing the NPU destroys them too."""
 
-    npu: Npu
+    _free = library.rkre_weights_destroy
+
+    def __init__(self, npu: Npu, b: Array, dtype: str | None) -> None:
+        self.npu, self.shape, self.dtype = npu, b.shape, type_of(b, dtype)
+        self._result = TYPES[self.dtype][1]
+
+    def _create(
+        self, function: Any, arguments: Sequence[Any], n: int, given: dict[str, Any]
+    ) -> None:
+        numbers = {name: value for name, value in given.items() if value is not None}
+        if unknown := set(numbers) - ({member[0] for member in _Stages._fields_} - {"table_size"}):
+            raise TypeError(f"there is no stage {min(unknown)!r}")
+        stages, fused = _Stages(), bool(numbers)
+        arrays = {}  # which must last until the call has copied them
+        for name, kind in ("bias", self._result), ("scales", "float32"), ("table", "float32"):
+            if name in numbers:
+                shape = (np.size(numbers[name]),) if name == "table" else (n,)
+                arrays[name] = exactly(name, numbers.pop(name), kind, shape)
+                setattr(stages, name, arrays[name].ctypes.data)
+        if "table" in arrays:
+            stages.table_size, stages.activation = arrays["table"].size, b"table"
+        if "activation" in numbers:
+            stages.activation = encode(numbers.pop("activation"))
+        if fill(stages, **numbers).narrow:
+            self._result = TYPES[self.dtype][0]
+        code = list(TYPES).index(self.dtype)
+        pointer = ctypes.byref(stages) if fused else None
+        self._pointer = call(function, self.npu._live(), code, *arguments, pointer)
+
+    def _run(
+        self, function: Any, sizes: Sequence[int], a: Array, residual: Any, shape: Sequence[int]
+    ) -> Array:
+        held, c = operand("a", a, self.dtype), np.empty(shape, self._result)
+        added = None if residual is None else exactly("residual", residual, self._result, shape)
+        if c.size:
+            pointers = (None if x is None else x.ctypes.data for x in (held, added, c))
+            call(function, self._live(), *sizes, *pointers)
+        return c
 
     def _live(self) -> int:
         self.npu._live()
@@ -118,30 +244,44 @@ class Resident(Handle):
             self._pointer = None
         super().close()
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.dtype} {' x '.join(map(str, self.shape))}>"
+
 
 class Weights(Resident):
-    _free = library.rkre_weights_destroy
-
-    def __init__(self, npu: Npu, b: Array, dtype: str | None) -> None:
+    def __init__(self, npu: Npu, b: Array, dtype: str | None, stages: dict[str, Any]) -> None:
         if b.ndim != 2:
             raise ValueError(f"b has the shape {b.shape}, and must be K x N")
-        self.npu, self.shape, self.dtype = npu, b.shape, type_of(b, dtype)
+        super().__init__(npu, b, dtype)
         n_by_k = b.flags.f_contiguous and not b.flags.c_contiguous
         held = operand("b.T" if n_by_k else "b", b.T if n_by_k else b, self.dtype)
-        arguments = list(TYPES).index(self.dtype), *b.shape, held.ctypes.data, n_by_k
-        self._pointer = call(library.rkre_weights_create, npu._live(), *arguments)
+        arguments = *b.shape, held.ctypes.data, n_by_k
+        self._create(library.rkre_weights_create_fused, arguments, b.shape[1], stages)
 
-    def matmul(self, a: npt.ArrayLike) -> Array:
-        """`a @ b`, for an `a` whose last axis is K."""
+    def matmul(self, a: npt.ArrayLike, residual: npt.ArrayLike | None = None) -> Array:
+        """`a @ b`, for an `a` whose last axis is K. `residual` has the result's shape."""
         a = np.asarray(a)
         k, n = self.shape
         if a.shape[-1:] != (k,):
             raise ValueError(f"a has the shape {a.shape}, but the weights are {k} x {n}")
-        held = operand("a", a, self.dtype)
-        c = np.empty((*a.shape[:-1], n), TYPES[self.dtype][1])
-        if c.size:
-            call(library.rkre_matmul, self._live(), a.size // k, held.ctypes.data, c.ctypes.data)
-        return c
+        return self._run(library.rkre_matmul_add, [a.size // k], a, residual, (*a.shape[:-1], n))
 
-    def __repr__(self) -> str:
-        return f"<Weights {self.dtype} {self.shape[0]} x {self.shape[1]}>"
+
+class Kernels(Resident):
+    def __init__(
+        self, npu: Npu, b: Array, dtype: str | None, shape: _ConvShape, stages: dict[str, Any]
+    ) -> None:
+        super().__init__(npu, b, dtype)
+        self.channels = int(shape.channels)
+        held = operand("b", b, self.dtype)
+        arguments = ctypes.byref(shape), held.ctypes.data
+        self._create(library.rkre_weights_create_conv, arguments, b.shape[0], stages)
+
+    def convolve(self, a: npt.ArrayLike, residual: npt.ArrayLike | None = None) -> Array:
+        """From [C][H][W] to [N][H][W]. `residual` has the result's shape."""
+        a = np.asarray(a)
+        if a.ndim != 3 or a.shape[0] != self.channels:
+            raise ValueError(f"a has the shape {a.shape}, and must be {self.channels} x H x W")
+        size = (c_uint32 * 2)()
+        call(library.rkre_convolved_size, self._live(), *a.shape[1:], size)
+        return self._run(library.rkre_convolve, a.shape[1:], a, residual, (self.shape[0], *size))

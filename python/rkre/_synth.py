@@ -62,7 +62,7 @@ def synth(
     """
     for name, value in more.items():
         if isinstance(value, tuple | list):
-            more[name] = ("," if name == "pad" else "x").join(map(str, value))
+            more[name] = ("," if name in ("pad", "range") else "x").join(map(str, value))
     with tempfile.TemporaryDirectory(prefix="rkre-") as name:
         folder = Path(name)
         result, output = folder / "c.npy", output or folder / "synth.jsonl"
