@@ -31,7 +31,8 @@ def assemble(folder: Path, rows: int) -> bool:
     with open(listing, "w") as out:
         subprocess.run([RKRE, "dump", "--asm", capture], check=True, stdout=out)
     met = []
-    for title, options in (("asm", []), ("asm --base", ["--base", str(capture)])):
+    runs: dict[str, list[str]] = {"asm": [], "asm --base": ["--base", str(capture)]}
+    for title, options in runs.items():
         peak = measure_once([RKRE, "asm", str(listing), *options]).mib
         figure = f"{peak:.0f} MiB (target: under {MOST_ASM_MIB})"
         met.append(report(f"{title}, {rows:,} to a submit", figure, peak < MOST_ASM_MIB))
