@@ -18,6 +18,7 @@ enum {
     SIMPLE_COST = 44,      /* a formula this cheap has little to gain from references */
     SETTLE_MARGIN = 12,    /* formulas this close to the cheapest are taken along with it */
     OUTLIER_PERCENT = 2,   /* of the rows searched, that a formula may miss */
+    ONE_LAYER = 3,         /* rows, which it always may */
     CONVINCING_RATIO = 16, /* of evidence to cost, at which searching on is a waste */
 };
 
@@ -442,8 +443,8 @@ static bool has_few_outliers(const run *r, const rkre_fit *fit)
     }
     if (best->count == 1 && best->ops[0] == RKRE_TERM_NUMBER)
         return misses * 100 <= searched;
-    return misses * 100 <= searched * OUTLIER_PERCENT && misses * 8 <= unusual &&
-           rkre_is_believable(r->solver, best, fit->evidence);
+    return misses <= RKRE_MAX(searched * OUTLIER_PERCENT / 100, (size_t)ONE_LAYER) &&
+           misses * 8 <= unusual && rkre_is_believable(r->solver, best, fit->evidence);
 }
 
 /* Each round searches harder, with the fields that earlier ones settled as variables. */

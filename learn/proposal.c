@@ -175,14 +175,14 @@ static bool needs_entry(const rkre_learned *learned)
 }
 
 /* A layer has labels that a request lacks, such as its toolkit. Synthesis cannot use a formula that
- * depends on them, and takes the written one. */
+ * depends on them. There, and where none was found, it takes the written one. */
 static bool suits_requests(const rkre_frame *frame, const rkre_learned *learned)
 {
     for (size_t v = 0; v < frame->own_count; v++)
         if ((learned->variables & ~frame->named) >> v & 1 &&
             !rkre_signature_has(frame->signature, frame->table.variables[v].name))
             return false;
-    return true;
+    return learned->formula;
 }
 
 static json_t *formula_file(const rkre_learner *learner)

@@ -9,6 +9,7 @@
 enum {
     MAX_PIECES = 96,
     MAX_CASES = 4,
+    ODD_GROUPS = 4,   /* whose further rows are missed at almost no cost */
     DRAWN_ROWS = 14,  /* so few that most draws hold no outlier */
     DRAW_CREDIT = 24, /* bits: what fits a draw is judged on all rows afterwards */
 };
@@ -47,11 +48,20 @@ static void offer(search *s, const rkre_expr *expr)
     int cost = expr->count <= RKRE_EXPR_TERMS ? rkre_expr_cost(expr, s->solver->table) : -1;
     if (cost < 0 || cost >= s->answer->cost)
         return;
+    const rkre_table *table = s->solver->table;
+    uint64_t odd[ODD_GROUPS];
+    size_t odd_count = 0;
     RKRE_EACH_ROW (row, s->problem->rows) {
-        if (rkre_expr_eval(expr, s->solver->table, row) != s->problem->target[row] &&
-            (cost += RKRE_COST_OUTLIER) >= s->answer->cost)
-            return;
         s->solver->work += expr->count / 2;
+        if (rkre_expr_eval(expr, table, row) == s->problem->target[row])
+            continue;
+        size_t i = 0;
+        while (i < odd_count && odd[i] != table->groups[row])
+            i++;
+        if ((cost += i < odd_count ? 1 : RKRE_COST_OUTLIER) >= s->answer->cost)
+            return;
+        if (i == odd_count && odd_count < ODD_GROUPS)
+            odd[odd_count++] = table->groups[row];
     }
     rkre_expr_copy(&s->answer->best, expr);
     s->answer->cost = cost;
@@ -62,7 +72,7 @@ static bool suits_setting(const rkre_table *table, const rkre_expr *expr)
 {
     size_t quantities = 0;
     for (size_t i = 0; i < expr->count; i++) {
-        if (expr->ops[i] > RKRE_TERM_DIVIDE)
+        if (expr->ops[i] > RKRE_TERM_DIVIDE && expr->ops[i] != RKRE_TERM_MAX)
             return false;
         quantities +=
             expr->ops[i] == RKRE_TERM_NAME && !rkre_is_switch(&table->variables[expr->values[i]]);

@@ -10,7 +10,8 @@ enum {
     RKRE_RIVALS = 3,
     RKRE_EFFORTS = 4,
     RKRE_MAX_TESTS = 160,
-    RKRE_COST_OUTLIER = 7, /* so that the three rows of one odd layer never earn a case */
+    RKRE_COST_OUTLIER =
+        7, /* less than an operator and a variable, so one odd group bends nothing */
 };
 
 /* A simple condition on the variables, with the rows where it holds. */
@@ -61,7 +62,8 @@ bool rkre_solve_by_cases(rkre_solver *solver, const rkre_problem *problem, int e
                          rkre_answer *answer);
 
 /* The same for rows of which a few are odd. The answer may miss any number of rows, and its cost
- * includes RKRE_COST_OUTLIER for each. The target's `name` decides between equals, and may be NULL.
+ * includes RKRE_COST_OUTLIER for each that tells something new. The target's `name` decides between
+ * equals, and may be NULL.
  */
 bool rkre_solve_with_outliers(rkre_solver *solver, const rkre_problem *problem, const char *name,
                               int effort, rkre_answer *answer);
