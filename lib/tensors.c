@@ -83,7 +83,10 @@ static int take_output(rkre_replay_setup *run, rkre_array **array, rkre_error *e
 {
     if (rkre_replay_tensors(run, keep_output, array, err) < 0)
         return -1;
-    if (rkre_verdicts_pass(&run->verdicts))
+    bool ran = true;
+    for (size_t i = 0; i < run->verdicts.count; i++)
+        ran = ran && run->verdicts.items[i].kind <= RKRE_VERDICT_DIFFERENT;
+    if (ran)
         return *array ? 0
                       : rkre_fail(
                             err,

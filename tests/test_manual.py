@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BUILD, ROOT, RUNTIME
+from support import BUILD, ROOT, RUNTIME, SHARED
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -46,6 +46,11 @@ def test_the_commands_of_a_page_succeed(page, tmp_path):
     runnable = [block for block in blocks(page) if RUNTIME or "RKNN_RUNTIME" not in block]
     if not runnable:
         pytest.skip("RKNN_RUNTIME is not set")
+    for name in set(re.findall(r"[\w-]+\.rknn", "".join(runnable))):
+        models = list(SHARED.glob(f"networks/*/{name}"))
+        if not models:
+            pytest.skip(f"{name} is not in ../shared/data")
+        (tmp_path / name).symlink_to(models[0])
     # As in a checkout, for pages that name our own captures.
     (tmp_path / "captures").symlink_to(ROOT / "captures")
     environment = {

@@ -116,7 +116,8 @@ RKRE_API int rkre_input_tensor(rkre_input *input, const char *operand, const rkr
 RKRE_API int rkre_snapshot_tensor(const rkre_snapshot *task, const char *operand,
                                   rkre_array **array, rkre_error *err);
 /* Replays a network, and gives one layer's first output, dequantized and NCHW, as `rkre layers
- * --tensors` does. Options: layer, which must choose one; device, force, input, nhwc, seed. */
+ * --tensors` does, whatever the capture recorded. Options: layer, which must choose one; device,
+ * force, input, nhwc, seed. */
 RKRE_API rkre_array *rkre_input_layer_output(rkre_input *input, const rkre_option *options,
                                              rkre_error *err);
 
