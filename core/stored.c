@@ -53,7 +53,8 @@ static bool place_surfaces(const rkre_graph_tensor *tensor, placement *p)
     p->group = stored[4];
     p->row_stride = p->columns * p->group;
     p->group_stride = rkre_align(pixels, RKRE_MAX(tensor->alignment, 1)) * p->group;
-    /* What is added to a batch, or to an image's row, shows only in the size. */
+    /* What is added to an image's row shows only in the size. Other tensors have spare room at
+     * their end alone. */
     uint64_t room = tensor->bytes / p->type->bytes / p->outer;
     p->is_image =
         tensor->kind == RKRE_TENSOR_INPUT && p->group == p->channels && p->group <= IMAGE_CHANNELS;
@@ -62,7 +63,7 @@ static bool place_surfaces(const rkre_graph_tensor *tensor, placement *p)
         p->row_stride = RKRE_MAX(width, p->columns) * p->group;
         p->group_stride = p->rows * p->row_stride;
     }
-    p->outer_stride = RKRE_MAX(room, rkre_ceil_div(p->channels, p->group) * p->group_stride);
+    p->outer_stride = RKRE_MAX(p->is_image ? room : 0, stored[1] * p->group_stride);
     return true;
 }
 
