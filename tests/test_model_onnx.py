@@ -3,42 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
-from onnx.helper import get_attribute_value
-from onnx.numpy_helper import to_array
+from references import evaluate
 from support import PUBLIC, RUNTIME, needs_runtime, needs_shared, read_lines, rkre
 
 pytestmark = [needs_shared, needs_runtime]
-
-
-def conv(x, w, bias=None, *, pads, strides, dilations, group, kernel_shape):
-    assert (strides, dilations, group) == ([1, 1], [1, 1], 1)
-    padded = np.pad(x, [(0, 0), (0, 0), pads[0::2], pads[1::2]])
-    y = np.einsum("bcyxij,ncij->bnyx", sliding_window_view(padded, kernel_shape, (2, 3)), w)
-    return y if bias is None else y + bias[:, None, None]
-
-
-OPERATORS = {
-    "Abs": np.abs,
-    "Add": np.add,
-    "Constant": lambda value: to_array(value),
-    "Conv": conv,
-    "Exp": np.exp,
-    "Identity": lambda x: x,
-    "Mul": np.multiply,
-    "Relu": lambda x: np.maximum(x, 0),
-    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Sub": np.subtract,
-}
-
-
-def evaluate(graph, inputs, weight_type):
-    values = {tensor.name: to_array(tensor).astype(weight_type) for tensor in graph.initializer}
-    values |= {info.name: x.astype(float) for info, x in zip(graph.input, inputs, strict=True)}
-    for node in graph.node:
-        options = {a.name: get_attribute_value(a) for a in node.attribute}
-        values[node.output[0]] = OPERATORS[node.op_type](*map(values.get, node.input), **options)
-    return values[graph.output[0].name]
 
 
 def shapes(graph):
@@ -78,7 +46,7 @@ def test_fp16_models(tmp_path, name, tolerance):
     rng = np.random.default_rng(5)
     inputs = [rng.normal(0, 2, shape).astype(np.float16) for shape in shapes(graph)]
     y, used = infer(PUBLIC / f"{name}.rknn", inputs, tmp_path)
-    expected = evaluate(graph, inputs, np.float16)
+    (expected,) = evaluate(graph, inputs, np.float16)
     assert used
     np.testing.assert_allclose(y.reshape(expected.shape), expected, 2**-10, tolerance + 2**-24)
 
@@ -95,7 +63,7 @@ def test_int8_model_with_images_and_compressed_weights(tmp_path):
     y, used = infer(folder / "multiple_input_demo_RK3588.rknn", inputs, tmp_path)
     # The output's range, as the model's header gives it. Both convolutions round before the sum.
     low, high = -612.123, 444.182
-    steps = np.abs(y - evaluate(graph, inputs, float).clip(low, high)) / ((high - low) / 255)
+    steps = np.abs(y - evaluate(graph, inputs)[0].clip(low, high)) / ((high - low) / 255)
     assert used
     assert steps.max() < 2, (steps.max(), steps.mean())
     assert steps.mean() < 0.5
