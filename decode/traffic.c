@@ -61,9 +61,16 @@ static uint64_t operand_bytes(const rkre_step *step, rkre_operand_role role)
         return weight_bytes(step, f);
     if (role == RKRE_OPERAND_INPUT && step->enable & rkre_block_enable(RKRE_BLOCK_CNA))
         return feature_bytes(step, f);
-    if (role == RKRE_OPERAND_BS || role == RKRE_OPERAND_BN)
-        return operand->mapped ? (uint64_t)operand->end : cube_bytes(operand, atom);
-    return cube_bytes(operand, atom);
+    /* These keep a piece of each atom, and pack the pieces. */
+    if (role == RKRE_OPERAND_OUTPUT && (rkre_step_value(step, f->regroup, 0) || rkre_step_value(step, f->minmax, 0)) && f->surface_length)
+        return product((uint32_t)rkre_step_value(step, f->surface_length, 0), atom);
+    /* Surfaces that only fill a group are neither read nor written. */
+    rkre_operand moved = *operand;
+    if (step->op.real_n < step->op.n)
+        moved.channels = RKRE_MIN(moved.channels, step->op.real_n);
+    if (operand->mapped && operand->layout == LAYOUT_PER_CHANNEL)
+        return rkre_ceil_div(moved.channels, moved.group) * (uint64_t)moved.group_stride;
+    return cube_bytes(&moved, atom);
 }
 
 /* A transposed convolution spreads each input pixel; the zeros between them are no work. */

@@ -103,13 +103,18 @@ static void note_addresses(joiner *j, const rkre_submit *submit, const rkre_task
     }
 }
 
-/* Another network may begin with the very same task, so a submit counts only if most of it fits. */
+/* Another network may begin with the very same tasks, so nearly all must fit. */
+static bool fit(uint64_t matches, uint64_t tasks)
+{
+    return matches && tasks - matches <= RKRE_MAX(tasks / 8, 1);
+}
+
 static bool add_submit(joiner *j, const rkre_submit *submit)
 {
     size_t matches = 0;
     for (size_t i = 0; i < submit->task_count; i++)
         matches += own_task(j->model, &submit->tasks[i]) != NULL;
-    for (size_t i = 0; 2 * matches >= submit->task_count && i < submit->task_count; i++) {
+    for (size_t i = 0; fit(matches, submit->task_count) && i < submit->task_count; i++) {
         const rkre_task *own = own_task(j->model, &submit->tasks[i]);
         if (own)
             note_addresses(j, submit, own, &submit->tasks[i]);
@@ -131,7 +136,7 @@ static json_t *joined_json(joiner *j, bool has_addresses)
     const rkre_graph *graph = j->model->graph;
     json_t *json = json_deep_copy(graph->json), *others = json_array();
     for (const task_buffer *b = j->buffers; b < j->buffers + j->buffer_count; b++) {
-        if (2 * b->matches >= b->tasks)
+        if (fit(b->matches, b->tasks))
             j->matches += b->matches;
         else
             json_array_append_new(others, json_integer(b->id));
