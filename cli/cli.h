@@ -98,6 +98,10 @@ int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkr
 /* The same, but a .rknn gives one program: that of --cores, or for one core. See `placed`. */
 int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
                      rkre_error *err);
+/* The first two operands. --model names the layers of each that is a run of it, and one must be.
+ * A .rknn gives one program if `one_program`, or if a layer of it stands against a capture. Close
+ * both on failure too. */
+int cli_pair_open(const cli_args *args, bool one_program, cli_input inputs[2], rkre_error *err);
 /* After the software NPU has refused a task, lists every mode of the file that it lacks. */
 void cli_note_gaps(rkre_reader *reader, const rkre_dict *dict);
 /* For a file of bare words, says what its reader had to guess. */

@@ -23,6 +23,7 @@ static const cli_option run_options[] = {
     {"input", 0, "FILE", "with --run: a model's next input, as .npy; random if left out"},
     {"nhwc", 0, NULL, "with --run: input images are NHWC, not NCHW"},
     {"seed", 0, "N", "with --run: of a model's random inputs; 1 by default"},
+    {"set", 0, "FIELD=VALUE", "with --run: change a field in B, as replay does; may be repeated"},
     {0},
 };
 
@@ -183,8 +184,7 @@ static int run(const cli_args *args, rkre_error *err)
     cli_input inputs[2] = {0};
     diff_run diff = {cli_flag(args, "json"), cli_flag(args, "all"), cli_colour(), .allowed = 0};
     int status = -1;
-    if (cli_input_open(args, args->operands[0], &inputs[0], err) == 0 &&
-        cli_input_open(args, args->operands[1], &inputs[1], err) == 0)
+    if (cli_pair_open(args, false, inputs, err) == 0)
         status = cli_flag(args, "run") ? compare_layers(args, inputs, err)
                                        : compare(args, inputs, &diff, err);
     free(diff.layers[0]);
@@ -214,6 +214,7 @@ const cli_command cmd_diff = {
         "layer whose output differs.",
     .example = "rkre diff vendor.jsonl mine.jsonl\n"
                "rkre diff --only words --allow CNA_CBUF_CON0 vendor.jsonl mine.jsonl\n"
+               "rkre diff --only fields --layer 7 model.rknn mine.jsonl\n"
                "rkre diff --run --input image.npy fp16.rknn int8.rknn\n"
                "rkre diff --table --csv --task 0 --field DATA_BANK,WEIGHT_BANK sweep/",
     .common = CLI_JSON | CLI_SOC | CLI_DICT | CLI_CAPTURES | CLI_NETWORK | CLI_LAYER,

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/findings.h"
+#include "replay/divergence.h"
 #include "replay/setup.h"
 
 static void show_error(void *context, const rkre_finding *finding)
@@ -41,6 +42,36 @@ static int replay(const cli_args *args, rkre_replay_setup *run, rkre_error *err)
     return rkre_verdicts_pass(&run->verdicts) ? CLI_OK : CLI_FINDINGS;
 }
 
+static bool has_changed_a_network(const rkre_replay_setup *run)
+{
+    for (size_t i = 0; i < run->verdicts.count; i++)
+        if (run->verdicts.items[i].reason)
+            return false;
+    return run->options.patch_count && rkre_reader_header(run->reader)->graph &&
+           !run->options.select && !run->options.layers;
+}
+
+/* Later layers overwrite earlier outputs, so a job's end does not show where a change began. */
+static int name_first_layer(const cli_args *args, const cli_input *input, bool on_model,
+                            rkre_error *err)
+{
+    rkre_divergence found = {0};
+    rkre_text text = {0};
+    if (on_model && !cli_flag(args, "json") &&
+        rkre_divergence_find(&found, (rkre_reader *const[]){input->reader, input->reader},
+                             (const rkre_dict *const[]){input->dict, input->dict}, args->options,
+                             NULL) == 0) {
+        rkre_text_puts(&text, "against a run without --set:\n");
+        rkre_divergence_text(&found, false, &text);
+    } else {
+        cli_note("`rkre diff --run --set ... FILE FILE` names the first layer that --set changes");
+    }
+    int status = cli_print_last(&text, err);
+    cli_note_lines(&found.notes);
+    rkre_divergence_free(&found);
+    return status;
+}
+
 static int run_command(const cli_args *args, rkre_error *err)
 {
     cli_input input;
@@ -50,6 +81,9 @@ static int run_command(const cli_args *args, rkre_error *err)
     int status = rkre_replay_set_up(&run, input.reader, input.dict, args->options, err);
     if (status == 0)
         status = replay(args, &run, err);
+    if (status >= 0 && run.verdicts.count && has_changed_a_network(&run) &&
+        name_first_layer(args, &input, rkre_device_about(run.device)->assumed, err) < 0)
+        status = -1;
     rkre_replay_setup_free(&run);
     cli_input_close(&input);
     return status;

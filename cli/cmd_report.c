@@ -27,16 +27,13 @@ static int report_capture(const cli_args *args, const rkre_report *report, rkre_
 
 static int report_diff(const cli_args *args, const rkre_report *report, rkre_error *err)
 {
-    cli_input a, b;
-    if (cli_program_open(args, args->operands[0], false, &a, err) < 0)
-        return -1;
-    int status = cli_program_open(args, args->operands[1], false, &b, err);
-    if (status == 0) {
-        status = rkre_report_diff(report, (const rkre_dict *[]){a.dict, b.dict},
-                                  (rkre_reader *[]){a.reader, b.reader}, err);
-        cli_input_close(&b);
-    }
-    cli_input_close(&a);
+    cli_input inputs[2];
+    int status = cli_pair_open(args, true, inputs, err);
+    if (status == 0)
+        status = rkre_report_diff(report, (const rkre_dict *[]){inputs[0].dict, inputs[1].dict},
+                                  (rkre_reader *[]){inputs[0].reader, inputs[1].reader}, err);
+    cli_input_close(&inputs[0]);
+    cli_input_close(&inputs[1]);
     return status;
 }
 

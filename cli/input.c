@@ -1,8 +1,10 @@
 /* Opens a command's FILE and dictionary. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "formats/open.h"
+#include "formats/rknn.h"
 #include "replay/gaps.h"
 
 const rkre_soc *cli_soc(const cli_args *args, rkre_error *err)
@@ -29,18 +31,12 @@ int cli_open_options(const cli_args *args, rkre_open_options *options, rkre_erro
     return cli_flag(args, "soc") && !(options->soc = cli_soc(args, err)) ? -1 : 0;
 }
 
-static int open_input(const cli_args *args, const char *path, unsigned cores, bool placed,
-                      cli_input *input, rkre_error *err)
+static int open_input(const char *path, const rkre_open_options *options, cli_input *input,
+                      rkre_error *err)
 {
-    *input = (cli_input){0};
-    rkre_open_options options;
-    if (cli_open_options(args, &options, err) < 0)
+    if (!(input->reader = rkre_open(path, options, err)))
         return -1;
-    options.cores = options.cores ? options.cores : cores;
-    options.placed = placed;
-    if (!(input->reader = rkre_open(path, &options, err)))
-        return -1;
-    input->dict = rkre_dict_load(rkre_reader_header(input->reader)->soc, options.dict_folder, err);
+    input->dict = rkre_dict_load(rkre_reader_header(input->reader)->soc, options->dict_folder, err);
     if (input->dict)
         return 0;
     cli_input_close(input);
@@ -49,13 +45,67 @@ static int open_input(const cli_args *args, const char *path, unsigned cores, bo
 
 int cli_input_open(const cli_args *args, const char *path, cli_input *input, rkre_error *err)
 {
-    return open_input(args, path, 0, false, input, err);
+    *input = (cli_input){0};
+    rkre_open_options options;
+    return cli_open_options(args, &options, err) < 0 ? -1 : open_input(path, &options, input, err);
 }
 
 int cli_program_open(const cli_args *args, const char *path, bool placed, cli_input *input,
                      rkre_error *err)
 {
-    return open_input(args, path, 1, placed, input, err);
+    *input = (cli_input){0};
+    rkre_open_options options;
+    if (cli_open_options(args, &options, err) < 0)
+        return -1;
+    options.cores = options.cores ? options.cores : 1;
+    options.placed = placed;
+    return open_input(path, &options, input, err);
+}
+
+static bool is_model(const cli_input *input)
+{
+    return strcmp(rkre_reader_header(input->reader)->source, "rknn") == 0;
+}
+
+static int join_either(const cli_input inputs[2], const char *model, rkre_error *err)
+{
+    rkre_error why[2];
+    bool joined[2];
+    for (int side = 0; side < 2; side++)
+        joined[side] = rkre_rknn_join(inputs[side].reader, model, &why[side]) == 0;
+    if (!joined[0] && !joined[1])
+        return rkre_fail(err, "%s", why[0].text);
+    for (int side = 0; side < 2; side++) {
+        if (!joined[side] && !rkre_reader_header(inputs[side].reader)->graph)
+            cli_remark(why[side].text);
+        if (rkre_reader_rewind(inputs[side].reader, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int cli_pair_open(const cli_args *args, bool one_program, cli_input inputs[2], rkre_error *err)
+{
+    inputs[0] = inputs[1] = (cli_input){0};
+    rkre_open_options options;
+    if (cli_open_options(args, &options, err) < 0)
+        return -1;
+    const char *model = options.model;
+    options.model = NULL;
+    options.cores = options.cores ? options.cores : one_program;
+    for (int side = 0; side < 2; side++)
+        if (open_input(args->operands[side], &options, &inputs[side], err) < 0)
+            return -1;
+    struct stat about;
+    int side = is_model(&inputs[1]);
+    if (!options.cores && cli_flag(args, "layer") && is_model(&inputs[0]) != side &&
+        stat(args->operands[side], &about) == 0 && S_ISREG(about.st_mode)) {
+        options.cores = 1;
+        cli_input_close(&inputs[side]);
+        if (open_input(args->operands[side], &options, &inputs[side], err) < 0)
+            return -1;
+    }
+    return model ? join_either(inputs, model, err) : 0;
 }
 
 void cli_note_guesses(const rkre_reader *reader)

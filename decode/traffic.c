@@ -62,7 +62,9 @@ static uint64_t operand_bytes(const rkre_step *step, rkre_operand_role role)
     if (role == RKRE_OPERAND_INPUT && step->enable & rkre_block_enable(RKRE_BLOCK_CNA))
         return feature_bytes(step, f);
     /* These keep a piece of each atom, and pack the pieces. */
-    if (role == RKRE_OPERAND_OUTPUT && (rkre_step_value(step, f->regroup, 0) || rkre_step_value(step, f->minmax, 0)) && f->surface_length)
+    if (role == RKRE_OPERAND_OUTPUT &&
+        (rkre_step_value(step, f->regroup, 0) || rkre_step_value(step, f->minmax, 0)) &&
+        f->surface_length)
         return product((uint32_t)rkre_step_value(step, f->surface_length, 0), atom);
     /* Surfaces that only fill a group are neither read nor written. */
     rkre_operand moved = *operand;

@@ -22,7 +22,7 @@ bool rkre_differ_wants(const rkre_differ *d, rkre_diff_part part)
 bool rkre_differ_is_chosen(const rkre_differ *d)
 {
     const bool *const *layers = d->options->layers;
-    return (!layers[0] && !layers[1]) ||
+    return d->layers_alone || (!layers[0] && !layers[1]) ||
            (layers[0] && rkre_layer_is_chosen(layers[0], d->places[0].layer)) ||
            (layers[1] && rkre_layer_is_chosen(layers[1], d->places[1].layer));
 }
@@ -123,7 +123,7 @@ static int read_side(rkre_differ *d, int side, rkre_reader *reader, const rkre_d
     rkre_outline *outline = &d->sides[side];
     bool contents =
         rkre_differ_wants(d, RKRE_DIFF_INPUTS) || rkre_differ_wants(d, RKRE_DIFF_OUTPUTS);
-    if (rkre_outline_read(outline, reader, dict, contents, d->err) < 0)
+    if (rkre_outline_read(outline, reader, dict, contents, d->options->layers[side], d->err) < 0)
         return -1;
     d->totals->submits[side] = outline->submit_count;
     d->totals->tasks[side] = outline->task_count;
@@ -136,6 +136,27 @@ static int read_side(rkre_differ *d, int side, rkre_reader *reader, const rkre_d
     return 0;
 }
 
+static bool is_program_of_layers(const rkre_differ *d, int side)
+{
+    const rkre_outline *network = &d->sides[!side];
+    return !d->options->layers[side] && d->options->layers[!side] &&
+           2 * d->sides[side].task_count <= network->chosen.tasks + network->task_count;
+}
+
+/* Where the totals of the chosen layers can be held against the other side's, they are given. */
+static void narrow_to_layers(rkre_differ *d)
+{
+    const bool *const *layers = d->options->layers;
+    d->layers_alone = is_program_of_layers(d, 0) || is_program_of_layers(d, 1);
+    for (int side = 0; side < 2; side++) {
+        if (!layers[side] || !(d->layers_alone || layers[!side]))
+            continue;
+        d->totals->traffic[side] = d->sides[side].chosen;
+        d->totals->tasks[side] = d->sides[side].chosen.tasks;
+        d->totals->submits[side] = d->sides[side].chosen_submits;
+    }
+}
+
 static int compare(rkre_differ *d, rkre_reader *const readers[2], const rkre_dict *const dicts[2])
 {
     if (read_side(d, 0, readers[0], dicts[0]) < 0 || read_side(d, 1, readers[1], dicts[1]) < 0)
@@ -145,6 +166,7 @@ static int compare(rkre_differ *d, rkre_reader *const readers[2], const rkre_dic
     if (!match_dictionaries(d))
         return rkre_fail_memory(d->err);
     rkre_differ_find_roles(d);
+    narrow_to_layers(d);
     rkre_differ_match(d);
     return d->status;
 }

@@ -43,7 +43,9 @@ typedef struct rkre_difference {
 typedef struct rkre_diff_options {
     uint32_t parts; /* a bit for each rkre_diff_part to compare; 0 for all */
     /* By side, the layers whose tasks are compared; NULL for all. Differences of submits and
-     * buffers belong to no layer, and are then left out. */
+     * buffers belong to no layer, and are then left out. Where only one side has layers, and the
+     * other has nearer as many tasks as the chosen ones than as the whole network, that other is
+     * taken for a program of the chosen layers alone. */
     const bool *layers[2];
     /* Returns 0, or -1 to fail. */
     int (*report)(void *context, const rkre_difference *difference, rkre_error *err);

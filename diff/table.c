@@ -106,7 +106,7 @@ int rkre_field_table_add(rkre_field_table *table, rkre_reader *reader, const rkr
         return rkre_fail_memory(err);
     if (rkre_header_copy(&added->header, header, err) < 0 || add_labels(table, added, err) < 0)
         return -1;
-    return rkre_outline_read(&added->outline, reader, dict, false, err);
+    return rkre_outline_read(&added->outline, reader, dict, false, NULL, err);
 }
 
 static uint32_t submit_id(const row *at)

@@ -117,8 +117,9 @@ static int compare(void *context, const rkre_layer_tensor *output, rkre_error *e
 static void note_verdicts(const rkre_replay_setup *run, rkre_text *notes)
 {
     const rkre_verdict *end = run->verdicts.items + run->verdicts.count, *different = NULL;
+    bool is_changed = run->options.patch_count;
     for (const rkre_verdict *v = run->verdicts.items; v < end; v++) {
-        if (!v->reason && (different || v->kind != RKRE_VERDICT_DIFFERENT))
+        if (!v->reason && (different || is_changed || v->kind != RKRE_VERDICT_DIFFERENT))
             continue;
         rkre_text_safe(notes, rkre_reader_name(run->reader));
         if (v->reason) {
@@ -139,8 +140,8 @@ static void note_verdicts(const rkre_replay_setup *run, rkre_text *notes)
 static int run_side(comparison *c, int side, rkre_reader *reader, const rkre_dict *dict,
                     const rkre_option *options, rkre_error *err)
 {
-    static const char *const names[] = {"device", "force", "layer", "input",
-                                        "nhwc",   "seed",  "cores"};
+    const char *const names[] = {
+        side ? "set" : "layer", "device", "force", "input", "nhwc", "seed", "cores"};
     size_t count = 0, of_captures = 3;
     size_t known =
         strcmp(rkre_reader_header(reader)->source, "rknn") == 0 ? RKRE_COUNT(names) : of_captures;
@@ -151,7 +152,7 @@ static int run_side(comparison *c, int side, rkre_reader *reader, const rkre_dic
         return rkre_fail_memory(err);
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < known; j++)
-            if (strcmp(options[i].name, names[j]) == 0 && (!side || strcmp(names[j], "layer") != 0))
+            if (strcmp(options[i].name, names[j]) == 0)
                 *next++ = options[i];
     rkre_replay_setup run;
     int status = rkre_replay_set_up(&run, reader, dict, own, err);

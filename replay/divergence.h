@@ -35,7 +35,8 @@ typedef struct rkre_divergence {
 
 /* Each reader is of a model or of a recorded run. Tensors are paired by name, or where one side has
  * no names by layer; so two compilations of one network can be compared. Takes the options device,
- * force and layer, and for a model input, nhwc, seed and cores. Free `found` on failure too. */
+ * force and layer; set, which changes B; and for a model input, nhwc, seed and cores. Free `found`
+ * on failure too. */
 int rkre_divergence_find(rkre_divergence *found, rkre_reader *const readers[2],
                          const rkre_dict *const dicts[2], const rkre_option *options,
                          rkre_error *err);

@@ -36,7 +36,13 @@ def outputs(x, weights):
 
 def test_layers_counts_work_and_traffic(net):
     rows = rkre_json("layers", net)
-    assert [(row["index"], row["device"], row["task_count"]) for row in rows] == [(0, "cpu", 0), (1, "npu", 1), (2, "npu", 1), (3, "npu", 1), (4, "cpu", 0)]
+    assert [(row["index"], row["device"], row["task_count"]) for row in rows] == [
+        (0, "cpu", 0),
+        (1, "npu", 1),
+        (2, "npu", 1),
+        (3, "npu", 1),
+        (4, "cpu", 0),
+    ]
     cube, weights = 2 * PIXELS * CHANNELS, 2 * CHANNELS * CHANNELS
     figures = rows[2]["macs"], rows[2]["bytes_read"], rows[2]["bytes_written"]
     assert figures == (PIXELS * CHANNELS * CHANNELS, cube + weights, cube)
@@ -44,16 +50,28 @@ def test_layers_counts_work_and_traffic(net):
     total = "7.5 KiB read (features 1.5 KiB, weights 6.0 KiB), 1.5 KiB written"
     for command in (["layers"], ["dump", "--summary"], ["diff", net]):
         assert total in rkre(*command, net).stdout
-    jsonschema.validate(read_lines(net)[0], json.loads((ROOT / "docs/capture.schema.json").read_text()))
+    jsonschema.validate(
+        read_lines(net)[0], json.loads((ROOT / "docs/capture.schema.json").read_text())
+    )
 
 
 @pytest.mark.parametrize(
     ("choice", "chosen"),
-    [("2", [2]), ("1,3-", [1, 3, 4]), ("conv", [1, 2, 3]), (NAMES[1], [2]), ("/*/Conv", [1, 3]), ("t3", [3]), (" 1, /head/Conv", [1, 3])],
+    [
+        ("2", [2]),
+        ("1,3-", [1, 3, 4]),
+        ("conv", [1, 2, 3]),
+        (NAMES[1], [2]),
+        ("/*/Conv", [1, 3]),
+        ("t3", [3]),
+        (" 1, /head/Conv", [1, 3]),
+    ],
 )
 def test_a_layer_is_chosen_by_index_name_or_operator(net, choice, chosen):
     assert [row["index"] for row in rkre_json("layers", "--layer", choice, net)] == chosen
-    assert [task["layer"]["index"] for task in rkre_json("dump", "--layer", choice, net)] == [i for i in chosen if i < 4]
+    assert [task["layer"]["index"] for task in rkre_json("dump", "--layer", choice, net)] == [
+        i for i in chosen if i < 4
+    ]
 
 
 def test_a_wrong_choice_is_an_error(net):
@@ -69,7 +87,9 @@ def test_lint_diff_replay_and_minimize_name_the_layer(net, hangs):
     for command, files in commands.items():
         assert IN_WORDS in rkre(command, *files, status=None).stdout, command
         found[command] = rkre_json(command, *files, status=None)[0]
-    assert found["lint"]["layer"] == found["replay"]["layer"] == found["diff"]["b"]["layer"] == MIDDLE
+    assert (
+        found["lint"]["layer"] == found["replay"]["layer"] == found["diff"]["b"]["layer"] == MIDDLE
+    )
     assert found["minimize"]["tasks"][0]["layer"] == MIDDLE
     for command in ("lint", "diff", "replay"):
         rkre(command, "--layer", "1,3", *commands[command])
@@ -77,7 +97,9 @@ def test_lint_diff_replay_and_minimize_name_the_layer(net, hangs):
 
 
 def test_explain_names_the_layer(hangs):
-    line = "RKNPU: failed to wait job, task counter: 1, flags: 0x5, ret = 0, elapsed time: 6000000us\n"
+    line = (
+        "RKNPU: failed to wait job, task counter: 1, flags: 0x5, ret = 0, elapsed time: 6000000us\n"
+    )
     [found] = rkre_json("explain", "--capture", hangs, input=line)
     assert found["layer"] == MIDDLE
 
@@ -97,7 +119,12 @@ def test_strip_drops_the_names_and_a_listing_keeps_them(net, tmp_path):
 
 def test_tensors_are_taken_before_they_are_overwritten(net, tmp_path):
     rows = rkre_json("layers", "--tensors", tmp_path / "out", net)
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["000_x.npy", "001_stem_Conv.npy", "002_b_middle_1_b.npy", "003_head_Conv.npy"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "000_x.npy",
+        "001_stem_Conv.npy",
+        "002_b_middle_1_b.npy",
+        "003_head_Conv.npy",
+    ]
     for row, expected in zip(rows[1:], outputs(*values()), strict=False):
         np.testing.assert_array_equal(np.load(row["files"][0]["file"]), expected, strict=True)
 
@@ -131,6 +158,51 @@ def test_diff_finds_the_first_layer_that_differs(net, tmp_path):
     assert rkre("diff", "--run", "--layer", 1, net, other).stdout.startswith("0 of 1 ")
 
 
+def test_a_layer_is_compared_with_a_program_of_its_own(net, tmp_path):
+    """The network's other layers are the same as that program, and are not its counterparts."""
+    edit(net, 2, 0x1040, lambda _: 0xA2)
+    mine, plain = tmp_path / "mine.jsonl", tmp_path / "plain.jsonl"
+    rkre(
+        "synth",
+        "-m",
+        PIXELS,
+        "-k",
+        CHANNELS,
+        "-n",
+        CHANNELS,
+        "--layout",
+        "native",
+        "--out-dtype",
+        "fp16",
+        "-o",
+        mine,
+    )
+    for sides in ([net, mine], [mine, net]):
+        found = rkre_json("diff", "--only", "tasks,fields,records", "--layer", 2, *sides, status=1)
+        assert [d["field"] for d in found] == ["WEIGHT_BANK", "DATA_BANK"]
+        same = rkre("diff", "--only", "tasks,fields,records", "--layer", 3, *sides).stdout
+        assert same.count("1 task in 1 submit") == same.count("2.5 KiB read") == 2
+    done = rkre("diff", "--only", "fields", "--layer", "1,3", net, mine)
+    assert "some tasks have no counterpart" in done.stderr
+
+    header, *events = read_lines(network(plain, *values()))
+    write_lines(plain, [{key: value for key, value in header.items() if key != "graph"}, *events])
+    rkre("diff", "--layer", "1", net, plain)
+    assert {d["b"]["task"] for d in rkre_json("diff", "--layer", 2, net, plain, status=1)} == {1}
+
+
+def test_replay_names_the_first_layer_that_a_setting_changes(net):
+    relu = ["--set", "BS_BYPASS=0@0", "--set", "BS_RELU_BYPASS=0@0"]
+    said = rkre("replay", net, *relu).stdout
+    negative = (outputs(*values())[0] < 0).sum()
+    assert f"first to differ: layer 1 Conv {NAMES[0]}\n  {negative} of 256 elements" in said
+    assert [
+        d["a"]["layer"]["index"] for d in rkre_json("diff", "--run", *relu, net, net, status=1)
+    ] == [1, 2, 3]
+    assert "0 of 4 layers' outputs differ" in rkre("replay", net, "--set", "BS_BYPASS=1").stdout
+    assert "diff --run --set" in rkre("replay", net, "--json", *relu).stderr
+
+
 def test_extract_gives_each_layers_weights(net, tmp_path):
     files = rkre_json("extract", net, "-o", tmp_path / "w")
     for file, w in zip(files, values()[1], strict=True):
@@ -140,12 +212,26 @@ def test_extract_gives_each_layers_weights(net, tmp_path):
 
 def test_a_missing_operand_does_not_stop_extract(net, tmp_path):
     done = rkre("extract", net, "--task", 0, "-o", tmp_path / "task")
-    assert sorted(path.name for path in (tmp_path / "task").iterdir()) == ["input.npy", "weights.npy"]
+    assert sorted(path.name for path in (tmp_path / "task").iterdir()) == [
+        "input.npy",
+        "weights.npy",
+    ]
     assert "left out" in done.stderr and "output" in done.stderr
 
 
 def test_the_pipeline_is_one_line(tmp_path):
-    options = ["--dtype", "int8", "--out-dtype", "int8", "--scale", 16668, "--shift", 8, "--zero-point", -3]
+    options = [
+        "--dtype",
+        "int8",
+        "--out-dtype",
+        "int8",
+        "--scale",
+        16668,
+        "--shift",
+        8,
+        "--zero-point",
+        -3,
+    ]
     rkre("synth", "-m", 4, "-k", 32, "-n", 32, *options, "-o", tmp_path / "gemm.jsonl")
     [task] = rkre_json("dump", "--brief", tmp_path / "gemm.jsonl")
     assert task["pipeline"] == "out = sat8(((conv * 16668) >> 8) - 3)"
@@ -164,9 +250,14 @@ INKED = """const canvas = document.querySelector("#network canvas");
 def test_the_page_groups_tasks_and_draws_the_traffic(page, net, tmp_path):
     path = report(tmp_path, net)
     page.open(path)
-    assert page.texts(".line.group") == [f"{i} Conv {name} 1x32x8x1" for i, name in enumerate(NAMES, 1)]
+    assert page.texts(".line.group") == [
+        f"{i} Conv {name} 1x32x8x1" for i, name in enumerate(NAMES, 1)
+    ]
     assert page.texts("#shown") == ["3 rows"] and page.all("#detail b b") == []
-    written, weights = (page.driver.execute_script(INKED, colour) for colour in ([0xE0, 0x89, 0x2B], [0xA0, 0x66, 0xCF]))
+    written, weights = (
+        page.driver.execute_script(INKED, colour)
+        for colour in ([0xE0, 0x89, 0x2B], [0xA0, 0x66, 0xCF])
+    )
     assert written and weights == pytest.approx(4 * written, rel=0.2)
 
     page.click(".line.group", "middle")
@@ -185,4 +276,6 @@ def test_reports_name_layers_in_a_diff_and_in_csv(page, net, hangs, tmp_path):
     page.click("button", "By place")
     assert page.texts(".line.chosen")[0].startswith("submit 0 task 1, layer 2 Conv")
     rows = csv.DictReader(io.StringIO(rkre("report", "--csv", net).stdout))
-    assert [(row["layer"], row["layer_name"]) for row in rows] == [(str(i), f"Conv:{name}") for i, name in enumerate(NAMES, 1)]
+    assert [(row["layer"], row["layer_name"]) for row in rows] == [
+        (str(i), f"Conv:{name}") for i, name in enumerate(NAMES, 1)
+    ]

@@ -1,4 +1,4 @@
-"""Layers of other people's networks: against a separate reader, the model, NumPy and ONNX Runtime."""
+"""Layers of public networks, against a separate reader, the model, NumPy and ONNX Runtime."""
 
 import csv
 import importlib.util
@@ -54,7 +54,9 @@ def container(path):
 
 def test_layers_and_task_counts_agree_with_a_separate_reader():
     with (NETWORKS / "MANIFEST.tsv").open() as lines:
-        files = {(r["origin_repo"], r["path"]): r["file"] for r in csv.DictReader(lines, delimiter="\t")}
+        files = {
+            (r["origin_repo"], r["path"]): r["file"] for r in csv.DictReader(lines, delimiter="\t")
+        }
     seen = Counter()
     for table in (SHARED / "layers").glob("*.jsonl.xz"):
         for known in map(json.loads, lzma.open(table, "rt")):
@@ -105,7 +107,11 @@ def fits(row):
     said = "\n".join(row["computes"])
     op = re.sub(r"^ex|Ex(?=[A-Z])", "", row["op"])
     parts = re.findall("|".join(sorted(SAYS, key=len, reverse=True)), op)
-    if "".join(parts) != op or "unknown" in said or not all(re.search(SAYS[p], said) for p in parts):
+    if (
+        "".join(parts) != op
+        or "unknown" in said
+        or not all(re.search(SAYS[p], said) for p in parts)
+    ):
         return False
     if parts[0] != "Conv":
         return True
@@ -135,7 +141,10 @@ def test_multiply_adds_are_those_of_the_graph():
 
 
 @pytest.mark.parametrize(
-    "name", some(["track_backbone_T", "sub_fix_after_block0"], [p.stem for p in MODELS if container(p) <= 6])
+    "name",
+    some(
+        ["track_backbone_T", "sub_fix_after_block0"], [p.stem for p in MODELS if container(p) <= 6]
+    ),
 )
 def test_traffic_is_what_the_model_touches(name):
     """The model's count is of distinct bytes per task, in units of 8. Of a block of per-channel
@@ -156,8 +165,13 @@ def test_traffic_is_what_the_model_touches(name):
         excess = ours - moved.sum(0)
         # Where both of a task's readers fetch the same bytes, the bus sees them once.
         twice = row["bytes_by_operand"]["ew"] if re.search("Add|Mul|Pow|Norm", row["op"]) else 0
-        if excess.min() < -8 * len(moved) or (excess > [twice + 64 * len(moved), 16 * len(moved)]).any():
-            differing.append((row["index"], row["op"], ours, moved.sum(0).tolist(), row["computes"][-1]))
+        if (
+            excess.min() < -8 * len(moved)
+            or (excess > [twice + 64 * len(moved), 16 * len(moved)]).any()
+        ):
+            differing.append(
+                (row["index"], row["op"], ours, moved.sum(0).tolist(), row["computes"][-1])
+            )
         exact += (abs(excess) <= 64 * len(moved)).all()
     print("TRAFFIC", sum(map(bool, tasks.values())), compared, exact, name)
     if not compared:
@@ -191,7 +205,11 @@ def errors_against_onnx_runtime(path, folder):
     errors = {}
     for row in rows:
         for key in (file["name"] for file in row["files"]):
-            alike = [e for name, e in expected.items() if key.startswith(name) and e.size == ours[key].size]
+            alike = [
+                e
+                for name, e in expected.items()
+                if key.startswith(name) and e.size == ours[key].size
+            ]
             if alike and (key in expected or row["op"] != "Transpose"):
                 # The vendor's LUTs are off by 1e-4 or so, however small the values.
                 error = min(error_of(ours[key], e, floor=0.05) for e in alike)
@@ -200,7 +218,13 @@ def errors_against_onnx_runtime(path, folder):
 
 
 @needs_runtime
-@pytest.mark.parametrize("name", some(["BCResNet-t2-npu-fixed", "combined_model_dwaq"], ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80"]))
+@pytest.mark.parametrize(
+    "name",
+    some(
+        ["BCResNet-t2-npu-fixed", "combined_model_dwaq"],
+        ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80"],
+    ),
+)
 def test_tensors_match_onnx_runtime(tmp_path, name):
     errors, saved = errors_against_onnx_runtime(model(name), tmp_path)
     print(name, saved, len(errors), max(errors.values()))
@@ -221,7 +245,11 @@ def test_the_first_wrong_tensor_of_a_miscompiled_model_shows_the_cause(tmp_path)
 def convolve(x, weights, given):
     top, left, bottom, right = given["pads"]
     padded = np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)])
-    (y_step, x_step), (y_gap, x_gap), (_, _, height, width) = given["strides"], given["dilations"], weights.shape
+    (y_step, x_step), (y_gap, x_gap), (_, _, height, width) = (
+        given["strides"],
+        given["dilations"],
+        weights.shape,
+    )
     reach = (height - 1) * y_gap + 1, (width - 1) * x_gap + 1
     windows = sliding_window_view(padded, reach, (2, 3))[:, :, ::y_step, ::x_step, ::y_gap, ::x_gap]
     if given["group"] > 1:
@@ -240,7 +268,10 @@ def test_each_convolution_follows_from_its_input_and_its_extracted_weights(tmp_p
         x = values.get(row["input_tensors"][0]["name"]) if row["inputs"] else None
         if row["op"] in ("Conv", "ConvRelu") and x is not None:
             own = constants[row["index"]]
-            y = convolve(x, own["weights"], row["attributes"]) + own.get("bias", np.zeros(1))[:, None, None]
+            y = (
+                convolve(x, own["weights"], row["attributes"])
+                + own.get("bias", np.zeros(1))[:, None, None]
+            )
             y = np.maximum(y, 0) if row["op"] == "ConvRelu" else y
             assert error_of(values[row["output_tensors"][0]["name"]], y, 1e-4) < 2e-3, row["name"]
             checked += 1
@@ -253,24 +284,36 @@ def with_one_weight_changed(path, layer, copy):
     first = np.load(copy.with_suffix(".npy")).ravel()[:8].astype(np.float16)
     data = path.read_bytes()
     assert data.count(first.tobytes()) == 1
-    copy.write_bytes(data.replace(first.tobytes(), (first + np.eye(8)[0] / 2).astype(np.float16).tobytes()))
+    copy.write_bytes(
+        data.replace(first.tobytes(), (first + np.eye(8)[0] / 2).astype(np.float16).tobytes())
+    )
     return copy
 
 
 @pytest.mark.parametrize("recorded", [False, pytest.param(True, marks=needs_runtime)])
 def test_one_changed_weight_is_traced_to_its_layer(tmp_path, recorded):
     path = model("combined_model_dwaq")
-    pointwise = [r for r in layers(path) if r["op"].startswith("Conv") and r["attributes"]["kernel_shape"] == [1, 1]]
+    pointwise = [
+        r
+        for r in layers(path)
+        if r["op"].startswith("Conv") and r["attributes"]["kernel_shape"] == [1, 1]
+    ]
     row = pointwise[2]
     sides = [path, with_one_weight_changed(path, row["index"], tmp_path / "changed.rknn")]
     for i, side in enumerate(sides if recorded else []):
         sides[i] = tmp_path / f"{i}.jsonl"
         rkre("probe", "--runtime", RUNTIME, "--model", side, "-o", sides[i])
     options = [] if recorded else ["--run"]
-    assert f"first to differ: layer {row['index']} {row['op']} " in rkre("diff", *options, *sides, status=1).stdout
+    assert (
+        f"first to differ: layer {row['index']} {row['op']} "
+        in rkre("diff", *options, *sides, status=1).stdout
+    )
     first = next(d for d in rkre_json("diff", *options, *sides, status=1) if d["part"] == "layers")
     name = row["output_tensors"][0]["name"]
-    a, b = (tensors_of(side, tmp_path / f"{i}", "--layer", row["index"])[1][name] for i, side in enumerate(sides))
+    a, b = (
+        tensors_of(side, tmp_path / f"{i}", "--layer", row["index"])[1][name]
+        for i, side in enumerate(sides)
+    )
     assert (first["a"]["layer"]["name"], first["differing"]) == (row["name"], (a != b).sum())
     assert first["largest_error"] == pytest.approx(np.abs(a - b).max()) and first["at"][1] == 0
     assert first["relative_error"] == pytest.approx(error_of(b, a), 1e-3)
@@ -281,12 +324,42 @@ def test_one_changed_weight_is_traced_to_its_layer(tmp_path, recorded):
 @pytest.mark.parametrize("name", some(["test_stack_4"], ["mobilefacenet", "det_2.5g_int8"]))
 def test_a_run_keeps_its_graph_and_gives_the_same_tensors_on_three_cores(tmp_path, name):
     for mask in (1, 7):
-        done = rkre("probe", "--runtime", RUNTIME, "--model", model(name), "--core-mask", mask, "-o", tmp_path / f"{mask}.jsonl")
+        done = rkre(
+            "probe",
+            "--runtime",
+            RUNTIME,
+            "--model",
+            model(name),
+            "--core-mask",
+            mask,
+            "-o",
+            tmp_path / f"{mask}.jsonl",
+        )
         assert done.stderr == ""
     as_run = rkre_json("layers", tmp_path / "1.jsonl")
-    assert [(r["name"], r["task_count"]) for r in as_run] == [(r["name"], r["task_count"]) for r in layers(model(name))]
-    assert re.match(r"0 of \d\d+ ", rkre("diff", "--run", tmp_path / "1.jsonl", tmp_path / "7.jsonl").stdout)
-    assert "is not a run of" in rkre_error("layers", tmp_path / "1.jsonl", "--model", model("test_stack_2"))
+    assert [(r["name"], r["task_count"]) for r in as_run] == [
+        (r["name"], r["task_count"]) for r in layers(model(name))
+    ]
+    assert re.match(
+        r"0 of \d\d+ ", rkre("diff", "--run", tmp_path / "1.jsonl", tmp_path / "7.jsonl").stdout
+    )
+    assert "is not a run of" in rkre_error(
+        "layers", tmp_path / "1.jsonl", "--model", model("test_stack_2")
+    )
+
+
+@needs_runtime
+def test_a_layer_of_a_model_or_of_its_run_is_held_against_a_synthesized_program(tmp_path):
+    path, run, mine = model("test_stack_2"), tmp_path / "run.jsonl", tmp_path / "mine.jsonl"
+    rkre("probe", "--runtime", RUNTIME, "--model", path, "-o", run)
+    rkre("synth", "-m", 4, "-k", 32, "-n", 32, "-o", mine)
+    row = next(r for r in layers(path) if r["op"].startswith("Conv") and r["task_count"] == 1)
+    options = ["--only", "fields", "--layer", row["index"]]
+    of_model = rkre_json("diff", *options, path, mine, status=1)
+    of_run = rkre_json("diff", *options, "--model", path, run, mine, status=1)
+    assert {d["a"]["layer"]["index"] for d in of_model + of_run} == {row["index"]}
+    assert Counter(d["name"] for d in of_model) == Counter({d["name"] for d in of_run})
+    assert "is not a run of" in rkre_error("diff", "--model", path, mine, mine)
 
 
 @needs_runtime
@@ -296,9 +369,14 @@ def test_a_run_of_an_old_container_with_cpu_layers(tmp_path):
     rows, values = tensors_of(run, tmp_path)
     assert {row["device"] for row in rows if row["files"]} == {"cpu", "npu"}
     assert all(row["files"] for row in rows if row["task_count"])
-    given, pooled = (values[rows[8][side][0]["name"]] for side in ("input_tensors", "output_tensors"))
+    given, pooled = (
+        values[rows[8][side][0]["name"]] for side in ("input_tensors", "output_tensors")
+    )
     before = values[rows[7]["input_tensors"][0]["name"]]
-    assert rows[6]["device"] == "cpu" and error_of(pooled, before.mean((2, 3))) < 2e-3 < np.abs(given).max()
+    assert (
+        rows[6]["device"] == "cpu"
+        and error_of(pooled, before.mean((2, 3))) < 2e-3 < np.abs(given).max()
+    )
 
 
 def test_extract_gives_the_lut_of_a_model(tmp_path):
@@ -308,7 +386,10 @@ def test_extract_gives_the_lut_of_a_model(tmp_path):
     tables = np.load(tmp_path / "lut.npy").astype(float)
     curve = np.concatenate([tables[0], tables[1, 1:]]) / tables[1, 0] / 2
     logits = np.log(curve / (1 - curve))[256:-256]
-    assert tables.shape == (2, 513) and np.abs(logits - np.linspace(logits[0], logits[-1], 513)).max() < 0.01
+    assert (
+        tables.shape == (2, 513)
+        and np.abs(logits - np.linspace(logits[0], logits[-1], 513)).max() < 0.01
+    )
 
     task = rkre_json("dump", "--cores", 1, "--layer", row["index"], path)[-1]["task"]
     done = rkre("extract", path, "--task", task, "-o", tmp_path / "task")

@@ -14,6 +14,7 @@ typedef struct rkre_differ {
 
     uint32_t unknown; /* on either side */
     bool same_driver;
+    bool layers_alone; /* one side is a program for the layers that are chosen of the other */
     const rkre_field **counterparts; /* B's field for each of A's; NULL when the SoC is the same */
     uint32_t *partners[2];           /* of each buffer, or RKRE_NONE */
     rkre_map roles[2];               /* of the buffers that jobs use */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/util.h"
+#include "decode/layers.h"
 #include "diff/compare/align.h"
 #include "diff/compare/differ.h"
 
@@ -80,7 +81,7 @@ static void pair_tasks(matcher *m, stretch tasks, bool retiled)
             d->places[side] = place_of(&d->sides[side], tasks.first[side] + i, 1);
         }
         uint64_t before = d->totals->differences;
-        rkre_differ_tasks(d, pair, retiled);
+        rkre_differ_tasks(d, pair, retiled || d->layers_alone);
         d->totals->pairs += rkre_differ_is_chosen(d);
         d->totals->differing_pairs += d->totals->differences > before;
     }
@@ -244,6 +245,23 @@ static void visit_submits(matcher *m, stretch submits, bool equal, int level)
     }
 }
 
+/* Drops the other layers' tasks, so that none of them is taken for a counterpart. */
+static void match_layers_alone(matcher *m)
+{
+    rkre_differ *d = m->d;
+    stretch tasks = {0};
+    for (int side = 0; side < 2; side++) {
+        rkre_outline *outline = &d->sides[side];
+        for (size_t i = 0; i < outline->task_count; i++)
+            if (rkre_layer_is_chosen(d->options->layers[side], outline->tasks[i].layer))
+                outline->tasks[tasks.count[side]++] = outline->tasks[i];
+    }
+    split(m, tasks, task_key, RKRE_KEY_EXACT, visit_tasks);
+    if (!rkre_differ_wants(d, RKRE_DIFF_TASKS) &&
+        d->totals->pairs < RKRE_MAX(tasks.count[0], tasks.count[1]))
+        rkre_differ_skip(d, RKRE_DIFF_FIELDS, "some tasks have no counterpart");
+}
+
 void rkre_differ_match(rkre_differ *d)
 {
     matcher m = {.d = d};
@@ -256,6 +274,8 @@ void rkre_differ_match(rkre_differ *d)
     }
     if (!m.opposite[0] || !m.opposite[1] || !m.straddles[0] || !m.straddles[1])
         rkre_differ_out_of_memory(d);
+    else if (d->layers_alone)
+        match_layers_alone(&m);
     else if (d->unknown & RKRE_UNKNOWN_SUBMITS && !pair_one_to_one(&m, all, false))
         match_across_submits(&m, all);
     else

@@ -3,6 +3,7 @@
 
 #include "core/util.h"
 #include "decode/description.h"
+#include "decode/layers.h"
 #include "diff/compare/builder.h"
 
 enum {
@@ -17,6 +18,8 @@ typedef struct builder {
     rkre_tracker tracker;
     rkre_map submits_by_id;
     rkre_text summary;
+    const bool *layers;
+    size_t last_chosen; /* how many submits there were at the last task of those layers */
 
     /* The registers that any task so far has written, and that the register file keeps. */
     bool kept[OFFSETS];
@@ -232,6 +235,11 @@ static bool add_task(builder *b, const rkre_step *step, rkre_outline_submit *sub
     task->core = step->core;
     task->layer = step->layer;
     rkre_traffic_add(&outline->traffic, step);
+    if (b->layers && rkre_layer_is_chosen(b->layers, step->layer)) {
+        rkre_traffic_add(&outline->chosen, step);
+        outline->chosen_submits += b->last_chosen != outline->submit_count;
+        b->last_chosen = outline->submit_count;
+    }
     read_record(step, task->record);
     task->record[RKRE_RECORD_WRONG_TARGETS] = note_writes(b, step->task);
 
@@ -298,7 +306,7 @@ static int read_events(builder *b, rkre_reader *reader, rkre_error *err)
 }
 
 int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dict *dict,
-                      bool contents, rkre_error *err)
+                      bool contents, const bool *layers, rkre_error *err)
 {
     const rkre_header *header = rkre_reader_header(reader);
     *outline = (rkre_outline){
@@ -311,6 +319,7 @@ int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dic
     if (!b)
         return rkre_fail_memory(err);
     b->outline = outline;
+    b->layers = layers;
     b->tracker.outline = outline;
     b->tracker.memory = rkre_reader_memory(reader);
     b->tracker.contents = contents;

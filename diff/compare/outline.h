@@ -115,6 +115,8 @@ typedef struct rkre_outline {
     bool recorded; /* from a running program, so its buffers' flags are real */
     bool too_scattered;
     rkre_traffic traffic;
+    rkre_traffic chosen;   /* of the tasks in `layers`, if that is not NULL */
+    size_t chosen_submits; /* that have such a task */
     rkre_pool pool;
     rkre_outline_task *tasks;
     rkre_outline_submit *submits;
@@ -128,7 +130,7 @@ typedef struct rkre_outline {
 
 /* Reads from the start. Clear the outline after a failure too. */
 int rkre_outline_read(rkre_outline *outline, rkre_reader *reader, const rkre_dict *dict,
-                      bool contents, rkre_error *err);
+                      bool contents, const bool *layers, rkre_error *err);
 void rkre_outline_free(rkre_outline *outline);
 
 /* A task's registers and pointers, out of the pool. */

@@ -201,6 +201,8 @@ static void compare_records(const task_pair *p, bool retiled)
         if (a[i] == b[i] || d->unknown & record_items[i].needs ||
             (record_items[i].of_driver && !d->same_driver) || (record_items[i].of_chain && retiled))
             continue;
+        if (i == RKRE_RECORD_OP_IDX && d->layers_alone)
+            continue;
         if (i != RKRE_RECORD_LINK) {
             rkre_differ_numbers(d, RKRE_DIFF_RECORDS, record_items[i].name, a[i], b[i],
                                 record_items[i].hex);

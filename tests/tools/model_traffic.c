@@ -64,16 +64,19 @@ static void run(rkre_model *model, const rkre_soc *soc, bus *b, const rkre_task 
     rkre_model_kick(model, &(rkre_bus){map, b}, &kick, &result);
     if (result.end != RKRE_KICK_DONE)
         b->moved[0] = b->moved[1] = -1;
-    printf("%u %" PRId64 " %" PRId64 " %s\n", task->op_idx, b->moved[0], b->moved[1], result.reason);
+    printf("%u %" PRId64 " %" PRId64 " %s\n", task->op_idx, b->moved[0], b->moved[1],
+           result.reason);
 }
 
 int main(int argc, char **argv)
 {
     rkre_error err = {"name a model that fits in memory"};
-    rkre_reader *reader = argc == 2 ? rkre_open(argv[1], &(rkre_open_options){.placed = true}, &err) : NULL;
+    rkre_reader *reader =
+        argc == 2 ? rkre_open(argv[1], &(rkre_open_options){.placed = true}, &err) : NULL;
     const rkre_soc *soc = reader ? rkre_reader_header(reader)->soc : NULL;
     rkre_dict *dict = soc ? rkre_dict_load(soc, NULL, &err) : NULL;
-    rkre_model *model = dict ? rkre_model_create(dict, &(rkre_model_options){.threads = 1}, &err) : NULL;
+    rkre_model *model =
+        dict ? rkre_model_create(dict, &(rkre_model_options){.threads = 1}, &err) : NULL;
     bus b = {0};
     const rkre_event *event;
     int more = model ? 1 : -1;
