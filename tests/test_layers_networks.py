@@ -353,7 +353,7 @@ def test_a_layer_of_a_model_or_of_its_run_is_held_against_a_synthesized_program(
     path, run, mine = model("test_stack_2"), tmp_path / "run.jsonl", tmp_path / "mine.jsonl"
     rkre("probe", "--runtime", RUNTIME, "--model", path, "-o", run)
     rkre("synth", "-m", 4, "-k", 32, "-n", 32, "-o", mine)
-    row = next(r for r in layers(path) if r["op"].startswith("Conv") and r["task_count"] == 1)
+    *_, row = (r for r in layers(path) if r["op"].startswith("Conv") and r["task_count"] == 1)
     options = ["--only", "fields", "--layer", row["index"]]
     of_model = rkre_json("diff", *options, path, mine, status=1)
     of_run = rkre_json("diff", *options, "--model", path, run, mine, status=1)
