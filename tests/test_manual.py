@@ -72,8 +72,15 @@ def test_the_commands_of_a_page_succeed(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(name, anchor):
+        target = page.parent / (name or page.name)
+        if not anchor or not target.exists():
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+        return anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 def test_the_readme_lists_every_page():

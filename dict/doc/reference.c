@@ -100,7 +100,7 @@ static void put_formula_chapter(const rkre_doc_writer *w)
         "| `m0`, `n0` | where that tile starts |\n"
         "| `full_m` | the largest `tile_m` of the job |\n"
         "| `task`, `tasks` | the task's position, and how many the core has |\n\n"
-        "The few others, for further types and for folded rows, are in `docs/gemm.md` of "
+        "The few others, for further types and for folded rows, are in `docs/formulas.md` of "
         "rkre.\n\n");
 }
 

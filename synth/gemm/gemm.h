@@ -5,8 +5,8 @@
 #include "synth/gemm/layout.h"
 #include "synth/op.h"
 
-/* docs/gemm.md says what each one means. The first are a task's inputs, and the second the kind of
- * product. */
+/* docs/formulas.md says what each one means. The first are a task's inputs, and the second the kind
+ * of product. */
 #define RKRE_GEMM_INPUTS(X)                                                                        \
     X(k)                                                                                           \
     X(n)                                                                                           \
