@@ -7,6 +7,8 @@ TRAIT(SURFACE_SKIP, "surface-skip")
 TRAIT(LINE_GROUPS, "line-groups")
 /* An image's line stride counts atoms, not pixels. */
 TRAIT(IMAGE_STRIDE_ATOMS, "image-stride-atoms")
+/* The columns beside an int8 image read a zero that passes the converter, not the pad value. */
+TRAIT(ZERO_PAD_COLUMNS, "zero-pad-columns")
 /* With DATA_REUSE, the rows that tiles share stay in the CBUF and only the new ones are fetched. */
 TRAIT(SHARED_ROWS, "shared-rows")
 /* A single pixel is fetched and written as one run of atoms, and the DPU may reshape pixels. */
@@ -21,8 +23,12 @@ TRAIT(HALF_GROUPS, "half-groups")
 TRAIT(MAC_BLOCK, "mac-block")
 
 /* The DPU. */
+/* The last group of kernels may be partial, and the writer may take only part of each group. */
+TRAIT(SHORT_GROUPS, "short-groups")
 /* BS and BN operands come in blocks of channels, and EW operands by pixel or by channel. */
 TRAIT(PLAIN_OPERANDS, "plain-operands")
+/* BN adds and then multiplies, as BS does. */
+TRAIT(BN_ADDS_FIRST, "bn-adds-first")
 /* SIZE_E gives the output's group, whose stride counts from the end of its first surface. */
 TRAIT(GROUP_SKIP, "group-skip")
 /* Told of a single pixel, the writer takes each pixel for the next group. */

@@ -284,7 +284,7 @@ def test_work_per_job_is_limited():
         assert_ends(run(npu, product(npu, m=64, k=256)[0]), "unsupported", "limit of 1048576")
 
 
-@pytest.mark.parametrize(("soc", "words"), [("rk3576", "RK3576 is not"), ("rk3568", "RK3566/8")])
+@pytest.mark.parametrize(("soc", "words"), [("rk3576", "for another SoC"), ("rk3568", "RK3566/8")])
 def test_other_socs_refuse_an_rk3588_program(soc, words):
     with Npu(soc) as npu:
         assert_ends(run(npu, product(npu, "fp16", 1, 32, 16)[0]), "unsupported", words)

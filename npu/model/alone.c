@@ -86,10 +86,64 @@ static int reduce(rkre_dpu *dpu)
     return rkre_exec_status(dpu->job);
 }
 
+typedef struct packer {
+    rkre_dma port;
+    size_t at, end;       /* bytes of the output */
+    size_t piece, filled; /* bytes of a piece */
+} packer;
+
+static void pack(packer *self, uint8_t *bytes, size_t size)
+{
+    for (size_t part; size && self->at < self->end; size -= part, bytes += part) {
+        part = RKRE_MIN(RKRE_MIN(size, self->piece - self->filled), self->end - self->at);
+        rkre_dma_write(&self->port, (int64_t)self->at, bytes, part);
+        self->at += part;
+        self->filled = (self->filled + part) % self->piece;
+        size_t gap = rkre_align(self->at, RKRE_ATOM) - self->at;
+        rkre_dma_write(&self->port, (int64_t)self->at, (uint8_t[RKRE_ATOM]){0}, gap);
+        self->at += self->filled ? 0 : gap;
+    }
+}
+
+/* With NONALIGN on a chip that has PIECE_BYTES, the surfaces make one run of bytes, which is cut
+ * into pieces that each start on an atom. */
+static int cut_into_pieces(rkre_exec *job)
+{
+    rkre_settings *set = &job->set;
+    rkre_dtype type = (rkre_dtype)set->dpu_in_precision;
+    packer out = {rkre_dma_open(job, &set->output_address, RKRE_ATOM),
+                  .end = (size_t)set->surface_length * RKRE_ATOM,
+                  .piece = (size_t)set->piece_bytes};
+    rkre_dpu dpu;
+    set->dpu_nonalign = set->surface_length = set->transpose_16_bits = 0;
+    set->write_width = set->out_width;
+    set->write_height = set->out_height;
+    set->write_channels = set->out_channels_real = set->out_channels;
+    if (rkre_dpu_open(job, type, rkre_lanes(job, type), &dpu) < 0)
+        return -1;
+    if (!out.piece || !rkre_dpu_is_idle(&dpu))
+        return rkre_refuse(job, &set->dpu_nonalign, "modelled only for a copy into pieces");
+    uint8_t atoms[RKRE_LINE_BYTES];
+    for (size_t channel = 0; channel < dpu.channels; channel += dpu.line.width) {
+        for (size_t first = 0; first < dpu.pixels && rkre_exec_status(job) == 0;
+             first += RKRE_LINE) {
+            size_t count = RKRE_MIN(RKRE_LINE, dpu.pixels - first), size = count * RKRE_ATOM;
+            rkre_dpu_start_line(&dpu, channel, first, count);
+            rkre_rdma_main(&dpu.rdma, &dpu.line, atoms);
+            if (first + count == dpu.pixels && set->last_atom_bytes)
+                size -= RKRE_ATOM - (size_t)set->last_atom_bytes;
+            pack(&out, atoms, size);
+        }
+    }
+    return rkre_exec_status(job);
+}
+
 int rkre_dpu_run_alone(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
     rkre_dpu dpu;
+    if (set->dpu_nonalign && rkre_exec_has(job, &set->piece_bytes))
+        return cut_into_pieces(job);
     restate_types(job);
     rkre_dtype type = (rkre_dtype)set->dpu_in_precision;
     size_t group = rkre_lanes(job, type) * (rkre_rdma_combines_main(set) ? 2 : 1);

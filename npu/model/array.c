@@ -265,10 +265,11 @@ static void direct_line(rkre_array *array, rkre_line *line)
     }
 }
 
-static void to_singles(const rkre_array *array, const uint8_t *bytes, size_t count, float *singles)
+static void to_singles(const rkre_array *array, rkre_dtype type, const uint8_t *bytes, size_t count,
+                       float *singles)
 {
     alignas(64) double values[RKRE_LINE_VALUES];
-    array->lines->load(array->conv->type, bytes, values, count);
+    array->lines->load(type, bytes, values, count);
     array->lines->store(RKRE_FP32, values, singles, count);
 }
 
@@ -278,20 +279,22 @@ static void widen_depthwise(rkre_array *array, size_t channel)
     const rkre_conv *conv = array->conv;
     size_t slots = rkre_cna_slot_count(conv), pitch = rkre_conv_bytes(conv, RKRE_PANEL);
     size_t channels = RKRE_MIN(RKRE_PANEL, conv->channels - channel);
-    size_t stored = (size_t)conv->set->weight_bytes * 8 / conv->bits / conv->taps;
+    rkre_dtype weight_type = conv->wide_weights ? RKRE_INT16 : conv->type;
+    size_t weight_size = rkre_dtype_bits(weight_type) / 8;
+    size_t stored = (size_t)conv->set->weight_bytes / weight_size / conv->taps;
     uint8_t bytes[RKRE_LINE_BYTES] = {0};
     for (size_t slot = 0; slot < slots; slot += RKRE_LINE) {
         size_t count = RKRE_MIN(RKRE_LINE, slots - slot);
         rkre_cna_gather(conv, slot, count, channel, rkre_conv_bytes(conv, channels), bytes, pitch);
-        to_singles(array, bytes, count * RKRE_PANEL, (float *)array->features + slot * RKRE_PANEL);
+        to_singles(array, conv->type, bytes, count * RKRE_PANEL,
+                   (float *)array->features + slot * RKRE_PANEL);
     }
     size_t lane = channel % conv->group_kernels, first = channel - lane;
     size_t group_size = RKRE_MIN(conv->group_kernels, stored - first);
     for (size_t tap = 0; tap < conv->taps; tap++) {
         size_t index = first * conv->taps + tap * group_size + lane;
-        memcpy(bytes, conv->weights + rkre_conv_bytes(conv, index),
-               rkre_conv_bytes(conv, channels));
-        to_singles(array, bytes, RKRE_PANEL, array->taps + tap * RKRE_PANEL);
+        memcpy(bytes, conv->weights + index * weight_size, channels * weight_size);
+        to_singles(array, weight_type, bytes, RKRE_PANEL, array->taps + tap * RKRE_PANEL);
     }
 }
 

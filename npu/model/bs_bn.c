@@ -1,11 +1,12 @@
-/* BS and BN, which share a format. BS adds and then multiplies; BN does the opposite. */
+/* BS and BN, which share a format. BS adds and then multiplies; most chips' BN does the opposite.
+ */
 #include "npu/model/stage.h"
 
 typedef struct stage_settings {
     const int64_t *bypass, *alu_bypass, *alu_algo, *alu_src, *alu_operand;
     const int64_t *mul_bypass, *mul_prelu, *mul_src, *mul_operand;
     const int64_t *shift, *shift_negative, *shift_src;
-    const int64_t *relu_bypass, *relux_en, *ceiling, *reads, *address;
+    const int64_t *relu_bypass, *relux_en, *ceiling, *reads, *address, *floor;
 } stage_settings;
 
 #define SETTINGS_OF(set, name)                                                                     \
@@ -15,7 +16,7 @@ typedef struct stage_settings {
             &(set)->name##_prelu, &(set)->name##_mul_source, &(set)->name##_mul_operand,           \
             &(set)->name##_shift, &(set)->name##_shift_negative, &(set)->name##_shift_source,      \
             &(set)->name##_relu_bypass, &(set)->name##_relux_en, &(set)->name##_ceiling,           \
-            &(set)->name##_use, &(set)->name##_address                                             \
+            &(set)->name##_use, &(set)->name##_address, &(set)->name##_floor                       \
     }
 
 static int check_stage(rkre_exec *job, const stage_settings *set, const rkre_channel_stage *stage)
@@ -52,6 +53,7 @@ static int open_stage(rkre_exec *job, const stage_settings *set, bool real, int6
         .tail = rkre_stage_tail_of(job, real, *set->shift, *set->shift_negative,
                                    on && !*set->relu_bypass, *set->relux_en, *set->ceiling),
     };
+    rkre_stage_set_floor(job, set->floor, &stage->tail);
     if (stage->adds && *set->alu_src)
         stage->wanted |= RKRE_READS_ALU;
     if (stage->multiplies && *set->mul_src)
@@ -70,7 +72,7 @@ int rkre_bn_open(rkre_exec *job, bool real, rkre_channel_stage *stage)
     const stage_settings set = SETTINGS_OF(&job->set, bn);
     if (open_stage(job, &set, real, 0, stage) < 0)
         return -1;
-    stage->multiplies_first = true;
+    stage->multiplies_first = !rkre_soc_has(job->model->soc, RKRE_TRAIT_BN_ADDS_FIRST);
     return 0;
 }
 

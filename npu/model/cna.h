@@ -29,6 +29,7 @@ typedef struct rkre_conv {
     size_t pixel_bytes, row_bytes;
     size_t rows_held; /* later rows did not fit, and read as `spoiled` */
     const uint8_t *weights;
+    bool wide_weights;                  /* int16, beside int8 features; only if depthwise */
     uint8_t padding[2][RKRE_RUN_BYTES]; /* for even and odd runs */
     uint8_t spoiled[RKRE_RUN_BYTES];
 } rkre_conv;

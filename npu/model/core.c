@@ -1,5 +1,6 @@
 /* The CORE: multiplies what the CNA holds, shifts the sums, and feeds them to the DPU. */
 #include "npu/model/array.h"
+#include "npu/model/chips/chip.h"
 #include "npu/model/dpu.h"
 
 /* Of CORE_MAC_GATING.SLCG_OP_EN, as rockchip-npu-notes measured them. */
@@ -40,7 +41,7 @@ static int check_groups(rkre_exec *job, core *self)
         return channels >= conv->channels
                    ? 0
                    : rkre_exec_expect(job, &set->core_channels, set->in_channels);
-    if (!partial)
+    if (!partial || rkre_soc_has(job->model->soc, RKRE_TRAIT_SHORT_GROUPS))
         return 0;
     if (set->out_precision == RKRE_INT8)
         return rkre_hang(job, &set->core_channels, "int8 output waits for a whole group of %zu",
@@ -81,7 +82,7 @@ static int feed(core *self, size_t channel)
     for (size_t done = 0; done < array->count; done += RKRE_LINE) {
         rkre_dpu_start_line(&self->dpu, channel, array->first_pixel + done,
                             RKRE_MIN(RKRE_LINE, array->count - done));
-        line->first_spoiled = self->first_spoiled;
+        line->first_spoiled = RKRE_MIN(line->first_spoiled, self->first_spoiled);
         if (line->real_channels)
             rkre_array_line(array, line);
         if (line->real_channels && shifts)
@@ -95,10 +96,12 @@ static int feed(core *self, size_t channel)
 int rkre_core_run(rkre_exec *job)
 {
     core self;
+    const rkre_chip *chip = job->model->chip;
     const rkre_conv *conv = &self.conv;
     if (rkre_cna_plan(job, &self.conv) < 0 || check_core(job, &self) < 0 ||
         rkre_dpu_open(job, conv->type, conv->group_kernels, &self.dpu) < 0 ||
-        rkre_array_charge(job, conv) < 0 || rkre_cna_fetch(job, &self.conv) < 0 ||
+        rkre_array_charge(job, conv) < 0 ||
+        (chip->fetch ? chip->fetch : rkre_cna_fetch)(job, &self.conv) < 0 ||
         rkre_array_open(job, conv, self.dpu.adds_zero_point, &self.array) < 0)
         return -1;
     for (size_t first = 0; first < conv->out_pixels; first += self.array.count) {

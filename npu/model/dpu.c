@@ -175,7 +175,7 @@ void rkre_dpu_start_line(rkre_dpu *dpu, size_t channel, size_t first_pixel, size
     line->first_pixel = first_pixel;
     line->count = count;
     line->size = rkre_align(count * line->width, RKRE_PANEL);
-    line->first_spoiled = SIZE_MAX;
+    line->first_spoiled = dpu->job->first_spoiled;
     if (line->channel == channel)
         return;
     size_t real = RKRE_MIN(dpu->channels, (size_t)dpu->job->set.out_channels_real);

@@ -85,6 +85,10 @@ int rkre_ew_open(rkre_exec *job, bool real, const rkre_rdma *rdma, rkre_ew_stage
         .tail = rkre_stage_tail_of(job, real, set->ew_shift, set->ew_shift_negative,
                                    on && !set->ew_relu_bypass, set->ew_relux_en, set->ew_ceiling),
     };
+    rkre_stage_set_floor(job, &set->ew_floor, &stage->tail);
+    stage->scales = on && set->ew_scales > 0;
+    if (stage->scales && !stage->operates)
+        return rkre_refuse(job, &set->ew_scales, "a constant factor is modelled only after a sum");
     /* An operand for each pixel takes the place of the one in the registers. */
     stage->per_pixel = set->ew_data_mode == RKRE_ONE_PER_PIXEL;
     stage->reads_memory = stage->operates && (set->ew_source || stage->per_pixel);
@@ -156,4 +160,10 @@ void rkre_ew_apply(const rkre_ew_stage *stage, rkre_rdma *rdma, rkre_line *line)
     }
     tail->lines->operate((rkre_alu)set->ew_algorithm, operands, line->values, line->size);
     tail->lines->settle(&tail->hold, line->values, line->size);
+    if (!stage->scales)
+        return;
+    for (size_t i = 0; i < RKRE_PANEL; i++)
+        values[i] = rkre_operand16(set->ew_operand_0, tail->hold.real);
+    tail->lines->multiply(&tail->hold, false, (rkre_line_operands){values, true}, NULL,
+                          line->values, line->size);
 }

@@ -68,6 +68,7 @@ typedef enum rkre_scratch_id {
     RKRE_SCRATCH_SLOTS,
     RKRE_SCRATCH_WINDOWS,
     RKRE_SCRATCH_SUMS,
+    RKRE_SCRATCH_SHARED_CBUF, /* of a chip whose cores have none of their own */
     RKRE_SCRATCH_COUNT,
 } rkre_scratch_id;
 
@@ -103,6 +104,8 @@ typedef struct rkre_exec {
     rkre_link link;
     uint32_t enable;                       /* of the running task */
     rkre_settings set;                     /* likewise */
+    size_t first_spoiled;                  /* its output is garbage from this channel on */
+    bool halves_groups;                    /* its writer takes each half of a group for a pixel */
     uint32_t assumed_in[ASSUMPTION_COUNT]; /* the last task, from 1, that needed each */
 } rkre_exec;
 

@@ -60,6 +60,9 @@ int rkre_lut_open(rkre_exec *job, rkre_lut *lut)
     lut->when_both = set->lut_both_table != 0;
     lut->when_below = set->lut_below_table != 0;
     lut->when_above = set->lut_above_table != 0;
+    lut->has_ends = rkre_exec_has(job, &set->lut_below);
+    lut->ends[0] = (double)set->lut_below;
+    lut->ends[1] = (double)set->lut_above;
     const int64_t *ends[] = {&set->le_end, &set->lo_end};
     for (size_t i = 0; i < RKRE_COUNT(ends); i++) {
         const rkre_lut_table *table = &lut->table[i];
@@ -97,6 +100,11 @@ static double look_up(const rkre_lut_table *table, int64_t input)
     return rkre_saturate_int32(extend(value, (double)(input - inside) * slope));
 }
 
+static double leave(double end, int64_t distance, double slope)
+{
+    return rkre_saturate_int32(end + rkre_round_even((double)distance * slope));
+}
+
 static unsigned choose_table(const rkre_lut *lut, int64_t input)
 {
     const rkre_lut_table *le = &lut->table[0], *lo = &lut->table[1];
@@ -115,6 +123,12 @@ void rkre_lut_apply(const rkre_lut *lut, size_t count, double *values)
 {
     for (size_t i = 0; i < count; i++) {
         int64_t input = (int64_t)values[i];
-        values[i] = look_up(&lut->table[choose_table(lut, input)], input);
+        const rkre_lut_table *le = &lut->table[0], *lo = &lut->table[1];
+        if (lut->has_ends && input < le->start)
+            values[i] = leave(lut->ends[0], input - le->start, le->slope_below);
+        else if (lut->has_ends && input >= lo->end)
+            values[i] = leave(lut->ends[1], input - lo->end, lo->slope_above);
+        else
+            values[i] = look_up(&lut->table[choose_table(lut, input)], input);
     }
 }

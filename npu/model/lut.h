@@ -15,6 +15,8 @@ typedef struct rkre_lut_table {
 typedef struct rkre_lut {
     rkre_lut_table table[2];
     unsigned when_both, when_below, when_above; /* which table answers */
+    bool has_ends;  /* outside the tables, slopes start from these and not from an entry */
+    double ends[2]; /* below, above */
 } rkre_lut;
 
 /* Follows every register write. True when it stored an entry. */

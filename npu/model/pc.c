@@ -45,7 +45,7 @@ static int write_pc(rkre_exec *job, fetch *next, uint16_t offset, uint32_t value
 static int write_pointer(rkre_exec *job, fetch *next, const rkre_register *reg, uint32_t value)
 {
     rkre_block block = (rkre_block)(reg->offset >> 12);
-    bool drivers = job->model->soc->cores > 1 && block <= RKRE_BLOCK_CORE;
+    bool drivers = block <= RKRE_BLOCK_CORE && rkre_soc_has_hazard(job->model->soc, "core-pointer");
     if (drivers && (value >> POINTER_CORE_SHIFT & 3) != job->kick->core)
         return rkre_hang(job, NULL, "%s = 0x%x overwrites the number of core %u", reg->name, value,
                          job->kick->core);
@@ -147,7 +147,10 @@ int rkre_pc_start_blocks(rkre_exec *job)
         blocks(RKRE_BLOCK_CNA, RKRE_BLOCK_CORE) | rkre_block_enable(RKRE_BLOCK_DPU);
     uint32_t alone = blocks(RKRE_BLOCK_DPU, RKRE_BLOCK_DPU_RDMA);
     uint32_t pooling = blocks(RKRE_BLOCK_PPU, RKRE_BLOCK_PPU_RDMA);
-    if (job->model->chip->restate && job->model->chip->restate(job) < 0)
+    const rkre_chip *chip = job->model->chip;
+    job->first_spoiled = SIZE_MAX;
+    job->halves_groups = false;
+    if (chip->restate && chip->restate(job) < 0)
         return -1;
 
     if (job->enable == convolution || job->enable == (convolution | alone))

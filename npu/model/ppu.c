@@ -29,6 +29,8 @@ static int check_ppu(rkre_exec *job)
         return rkre_refuse(job, &set->pool_precision, "not modelled");
     if (set->pool_method > MINIMUM)
         return rkre_refuse(job, &set->pool_method, "not modelled");
+    if (set->pool_precision == RKRE_FP16 && rkre_exec_expect(job, &set->pool_excludes_pad, 0) < 0)
+        return -1;
     if (!set->pool_from_memory)
         return rkre_refuse(job, &set->pool_from_memory, "input from the DPU is not modelled");
     if (rkre_exec_expect(job, &set->pool_read_width, set->pool_in_width) < 0 ||
@@ -95,6 +97,7 @@ static ppu open_ppu(rkre_exec *job)
         self.padding = set->pool_method == MAXIMUM ? -INFINITY : INFINITY;
     if (self.spoiled)
         rkre_warn(job, &set->pool_element_size, "elements are read as 4 bits");
+    self.spoiled |= job->first_spoiled == 0;
     return self;
 }
 
@@ -120,6 +123,24 @@ static void read_tap(ppu *self, int64_t surface, int64_t x, int64_t y, size_t co
         values[i] = self->padding;
 }
 
+/* 65536 over those of a window's taps along one axis that lie in the input, rounded down. */
+static int64_t reciprocal_inside(int64_t start, int64_t taps, int64_t size)
+{
+    return 65536 / RKRE_MAX(RKRE_MIN(start + taps, size) - RKRE_MAX(start, 0), 1);
+}
+
+static void divide_without_padding(const ppu *self, int64_t left, int64_t top, size_t size,
+                                   double *sums)
+{
+    const rkre_settings *set = self->set;
+    int64_t rows = reciprocal_inside(top, set->pool_kernel_height, set->pool_in_height);
+    for (size_t i = 0; i < size; i++) {
+        int64_t x = left + (int64_t)(i / self->lanes) * set->pool_stride_x;
+        int64_t columns = reciprocal_inside(x, set->pool_kernel_width, set->pool_in_width);
+        sums[i] = rkre_round_even(sums[i] * (double)(rows * columns) * 0x1p-32);
+    }
+}
+
 static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, size_t count, uint8_t *atoms)
 {
     static const rkre_alu alus[] = {RKRE_ALU_ADD, RKRE_ALU_MAX, RKRE_ALU_MIN};
@@ -135,7 +156,9 @@ static void pool(ppu *self, int64_t surface, int64_t x, int64_t y, size_t count,
                  top + tap / set->pool_kernel_width, count, values);
         lines->operate(alus[set->pool_method], (rkre_line_operands){values, false}, results, size);
     }
-    if (set->pool_method == AVERAGE && self->type != RKRE_FP16)
+    if (set->pool_method == AVERAGE && set->pool_excludes_pad > 0)
+        divide_without_padding(self, left, top, size, results);
+    else if (set->pool_method == AVERAGE && self->type != RKRE_FP16)
         lines->convert(&(rkre_converter){.scale = self->reciprocal}, results, size);
     for (size_t i = 0; set->pool_method == AVERAGE && self->type == RKRE_FP16 && i < size; i++)
         results[i] *= self->reciprocal;

@@ -1,7 +1,7 @@
 /* Reads a task's settings, and refuses one that sets a field which the model does not know. */
 #include <stdlib.h>
 
-#include "npu/model/exec.h"
+#include "npu/model/chips/chip.h"
 
 /* Fields and whole registers that change no result. */
 static const char *const inert_names[] = {
@@ -18,6 +18,7 @@ static const char *const inert_names[] = {
     "0x3030",
     /* This serves only a mode that is refused by the field that turns it on. */
     "PPU_DATA_FORMAT.INDEX_ADD",
+    NULL,
 };
 
 /* Entries that are bound for other tools' sake, and that must be 0 here. */
@@ -26,12 +27,11 @@ static const rkre_setting_id unmodelled[] = {
     RKRE_SETTING_ew_nonalign, RKRE_SETTING_pool_nonalign,
 };
 
-/* Entries that a chip may lack: each is read only after rkre_exec_has, or by rkre_exec_expect. */
+/* Entries that a chip may lack: each is read only after rkre_exec_has, by rkre_exec_expect, or in a
+ * step that such a chip does itself. */
 static const rkre_setting_id optional[] = {
-    RKRE_SETTING_mac_gating,
-    RKRE_SETTING_write_width,
-    RKRE_SETTING_write_height,
-    RKRE_SETTING_write_channels,
+    RKRE_SETTING_data_bank,   RKRE_SETTING_weight_bank,  RKRE_SETTING_mac_gating,
+    RKRE_SETTING_write_width, RKRE_SETTING_write_height, RKRE_SETTING_write_channels,
 };
 
 static bool is_enabled(uint16_t offset, uint32_t enable)
@@ -39,13 +39,14 @@ static bool is_enabled(uint16_t offset, uint32_t enable)
     return rkre_regfile_holds(offset) && (enable & rkre_block_enable((rkre_block)(offset >> 12)));
 }
 
-static uint32_t inert_bits(const rkre_dict *dict, const rkre_register *reg)
+static uint32_t inert_bits(const rkre_dict *dict, const char *const *names,
+                           const rkre_register *reg)
 {
     uint32_t bits = 0;
-    for (size_t i = 0; i < RKRE_COUNT(inert_names); i++) {
-        const char *name = inert_names[i], *dot = strchr(name, '.');
+    for (; names && *names; names++) {
+        const char *name = *names, *dot = strchr(name, '.');
         if (name[0] == '0' ? rkre_dict_register(dict, name, NULL) != reg
-                           : strncmp(name, reg->name, strcspn(name, ".")) != 0)
+                           : strncmp(name, reg->name, strcspn(name, ".*")) != 0)
             continue;
         const rkre_field *field = dot ? rkre_dict_field(dict, name, NULL) : NULL;
         bits |= !dot ? UINT32_MAX : field && field->reg == reg ? field->mask : 0;
@@ -63,7 +64,9 @@ int rkre_settings_prepare(rkre_model *model, rkre_error *err)
     for (const rkre_register *reg = regs; reg < regs + count; reg++) {
         if (!is_enabled(reg->offset, UINT32_MAX) || rkre_regfile_is_pointer(reg->offset))
             continue;
-        uint32_t known = rkre_dict_bound_bits(model->dict, reg) | inert_bits(model->dict, reg);
+        uint32_t known = rkre_dict_bound_bits(model->dict, reg) |
+                         inert_bits(model->dict, inert_names, reg) |
+                         inert_bits(model->dict, model->chip ? model->chip->inert : NULL, reg);
         if (reg->known_mask & ~known)
             model->unknown[model->unknown_count++] =
                 (rkre_unknown_bits){reg, reg->known_mask & ~known};

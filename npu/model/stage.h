@@ -11,7 +11,7 @@ typedef struct rkre_stage_tail {
     const rkre_line_ops *lines;
     rkre_hold hold;
     bool relu;
-    double ceiling;
+    double ceiling, floor;
 } rkre_stage_tail;
 
 typedef struct rkre_channel_stage {
@@ -28,7 +28,7 @@ typedef struct rkre_channel_stage {
 
 typedef struct rkre_ew_stage {
     const rkre_settings *set;
-    bool operates, reads_memory, per_pixel, spoiled;
+    bool operates, scales, reads_memory, per_pixel, spoiled;
     double constants[8];
     rkre_stage_tail tail;
 } rkre_ew_stage;
@@ -56,7 +56,16 @@ static inline rkre_stage_tail rkre_stage_tail_of(const rkre_exec *job, bool real
     return (rkre_stage_tail){job->model->lines,
                              {real, rkre_shift_factor(shift), rkre_shift_factor(shift_negative)},
                              relu,
-                             capped ? rkre_operand32(ceiling, real) : INFINITY};
+                             capped ? rkre_operand32(ceiling, real) : INFINITY,
+                             0};
+}
+
+/* The ReLU stops at 0, unless the chip has a field for that. */
+static inline void rkre_stage_set_floor(const rkre_exec *job, const int64_t *floor,
+                                        rkre_stage_tail *tail)
+{
+    if (rkre_exec_has(job, floor))
+        tail->floor = rkre_operand32(*floor, tail->hold.real);
 }
 
 static inline rkre_converter rkre_converter_of(int64_t scale, int64_t shift, int64_t offset,
@@ -71,7 +80,7 @@ static inline rkre_converter rkre_converter_of(int64_t scale, int64_t shift, int
 static inline void rkre_stage_rectify(const rkre_stage_tail *tail, rkre_line *line)
 {
     if (tail->relu)
-        tail->lines->clamp(0, tail->ceiling, line->values, line->size);
+        tail->lines->clamp(tail->floor, tail->ceiling, line->values, line->size);
 }
 
 #endif

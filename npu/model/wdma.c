@@ -4,7 +4,7 @@ enum {
     /* RGP_TYPE for pieces of 8 bits and of 64; each code doubles the size */
     REGROUP_BYTES = 2,
     REGROUP_HALF_ATOMS = 5,
-    SCATTERED_ATOMS = 8, /* per group, in both kinds of transposition */
+    SCATTERED_ATOMS = 8, /* per group at least, in both kinds of transposition */
 };
 
 static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
@@ -19,7 +19,7 @@ static int count_atoms(rkre_exec *job, rkre_wdma *wdma)
         if (size > expected)
             return rkre_hang(job, sizes[i], "the writer waits for %zu atoms, but a group has %zu",
                              size, expected);
-        if (size < expected)
+        if (size < expected && !rkre_soc_has(job->model->soc, RKRE_TRAIT_SHORT_GROUPS))
             rkre_warn(job, sizes[i], "only %zu of a group's %zu atoms are written", size, expected);
         wdma->atoms_written = RKRE_MIN(wdma->atoms_written, size);
     }
@@ -40,9 +40,9 @@ static int open_transposition(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     int64_t atoms = set->out_width * set->out_height * (int64_t)wdma->surfaces;
-    int64_t per_group = set->write_width * set->write_height * SCATTERED_ATOMS;
+    wdma->group_atoms = (size_t)RKRE_MAX(set->size_e_0, SCATTERED_ATOMS);
+    int64_t per_group = set->write_width * set->write_height * (int64_t)wdma->group_atoms;
     wdma->mode = set->transpose ? RKRE_WRITE_SCATTERED : RKRE_WRITE_TRANSPOSED;
-    wdma->group_atoms = SCATTERED_ATOMS;
     wdma->piece = set->transpose_16_bits ? 2 : 1;
     wdma->width = (size_t)set->write_width;
     wdma->height = (size_t)set->write_height;
@@ -210,7 +210,7 @@ int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma)
         .atom = rkre_atom_size(job, type),
         .lanes = lanes,
         .surfaces = rkre_ceil_div((uint64_t)set->out_channels, lanes),
-        .group_atoms = RKRE_MAX(group / lanes, 1),
+        .group_atoms = RKRE_MAX(group / lanes >> job->halves_groups, 1),
         .width = (size_t)set->out_width,
         .height = (size_t)set->out_height,
         .pixels = (size_t)(set->out_width * set->out_height),
@@ -247,6 +247,17 @@ static void write_surface(rkre_wdma *wdma, const rkre_line *line, size_t group, 
         part = RKRE_MIN(part, run - turn % run);
         rkre_dma_atoms(&wdma->port, place_of(wdma, turn, atom), (int64_t)wdma->atom,
                        atoms + done * pitch, pitch, wdma->atom, part, true);
+    }
+}
+
+/* The halves of a group come pixel by pixel, and the writer counts each as a pixel of its own. */
+static void write_half(rkre_wdma *wdma, const rkre_line *line, size_t half, size_t atom,
+                       uint8_t *atoms)
+{
+    for (size_t i = 0; i < line->count; i++) {
+        size_t turn = half / 2 * 2 * wdma->pixels + 2 * (line->first_pixel + i) + half % 2;
+        rkre_dma_write(&wdma->port, place_of(wdma, turn, atom),
+                       atoms + i * line->width * wdma->element, wdma->atom);
     }
 }
 
@@ -292,7 +303,8 @@ static void write_cube(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements
             for (size_t row = 0; row < wdma->group_atoms; row++)
                 write_surface(wdma, line, surface, row, elements);
         else if (atom < wdma->atoms_written)
-            write_surface(wdma, line, surface / wdma->group_atoms, atom, elements);
+            (wdma->port.job->halves_groups ? write_half : write_surface)(
+                wdma, line, surface / wdma->group_atoms, atom, elements);
     }
 }
 

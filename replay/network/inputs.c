@@ -15,6 +15,15 @@ enum {
     CONVERTER_CHANNELS = 4,
 };
 
+/* Where pad columns read a converted zero, an image whose zero point is the least int8 is stored
+ * unsigned, and the converter moves it back. */
+static bool is_stored_unsigned(const rkre_network *network, const rkre_graph_tensor *tensor)
+{
+    return rkre_soc_has(network->model->soc, RKRE_TRAIT_ZERO_PAD_COLUMNS) &&
+           rkre_stored_image_pitch(tensor) && !strcmp(tensor->type, "int8") &&
+           tensor->zero_point == INT8_MIN;
+}
+
 /* The CPU does to an image what the CNA's converter would: a scale of 15 bits, and an offset that
  * is a whole number. */
 static void quantize_image(const rkre_graph_tensor *tensor, float mean, float deviation,
@@ -63,6 +72,11 @@ int rkre_network_set_input(rkre_network *network, size_t input, const float *val
         uint64_t channel = at / plane % channels;
         channel = channel < RKRE_COUNT(rule->means) ? channel : 0;
         normalize(&tensor, rule->means[channel], rule->deviations[channel], stored + at, plane);
+    }
+    if (is_stored_unsigned(network, &tensor)) {
+        for (uint64_t i = 0; i < count; i++)
+            stored[i] = nearbyintf(stored[i]) - INT8_MIN;
+        tensor.type = "uint8";
     }
     tensor.quantized = false;
     int status = rkre_network_write(network, position, &tensor, stored, err);
@@ -116,6 +130,19 @@ static void bypass_converter(const rkre_dict *dict, const rkre_graph_tensor *ima
     set(task, f->cvt_lanes, image->shape.sizes[1] == 3 ? 0xfff : 0xffff);
 }
 
+/* After bypass_converter, which leaves it changing nothing. */
+static void keep_converter(const rkre_network *network, const rkre_dict *dict,
+                           const rkre_graph_tensor *image, task_words task)
+{
+    const rkre_fields *f = rkre_dict_bindings(dict);
+    bool shifts = is_stored_unsigned(network, image), converts = !strcmp(image->type, "int8");
+    set(task, f->cvt_bypass, !converts);
+    set(task, f->data_sign, !shifts);
+    set(task, f->cvt_lanes, converts ? ((1 << image->shape.sizes[1]) - 1) * 0x111 : 0);
+    for (size_t channel = 0; shifts && channel < image->shape.sizes[1]; channel++)
+        set(task, f->all[RKRE_SETTING_cvt_offset_0 + channel], INT8_MIN);
+}
+
 /* The file's addresses count on padded rows, and its strides do not. */
 static void pad_rows(const rkre_dict *dict, const rkre_graph_tensor *image, task_words task)
 {
@@ -159,6 +186,8 @@ void rkre_network_prepare_images(const rkre_network *network, uint64_t *words)
                                   : NULL;
         if (image) {
             bypass_converter(dict, image, task);
+            if (rkre_soc_has(model->soc, RKRE_TRAIT_ZERO_PAD_COLUMNS))
+                keep_converter(network, dict, image, task);
             pad_rows(dict, image, task);
         }
     }

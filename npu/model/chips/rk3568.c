@@ -98,4 +98,4 @@ static int restate(rkre_exec *job)
     return 0;
 }
 
-const rkre_chip rkre_chip_rk3568 = {"lite", restate};
+const rkre_chip rkre_chip_rk3568 = {.family = "lite", .restate = restate};
