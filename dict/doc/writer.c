@@ -9,7 +9,8 @@ void rkre_doc_put_link(const rkre_doc_writer *w, const char *name)
 {
     rkre_text_printf(w->out, "[%s](#", name);
     for (const char *at = name; *at; at++)
-        rkre_text_printf(w->out, "%c", *at == ' ' ? '-' : tolower((unsigned char)*at));
+        if (isalnum((unsigned char)*at) || strchr("_-. ", *at))
+            rkre_text_printf(w->out, "%c", *at == ' ' ? '-' : tolower((unsigned char)*at));
     rkre_text_puts(w->out, ")");
 }
 
