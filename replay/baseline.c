@@ -64,8 +64,8 @@ static int take_object(rkre_baseline *baseline, const json_t *json, rkre_error *
 {
     const json_t *version = json_object_get(json, "rkre_log");
     if (version && json_integer_value(version) != RKRE_LOG_VERSION)
-        return rkre_fail(err, "the log is from a later rkre; this one reads version %d",
-                         RKRE_LOG_VERSION);
+        return rkre_fail(err, "the log has version %lld, but this rkre reads version %d",
+                         (long long)json_integer_value(version), RKRE_LOG_VERSION);
     if (version || json_object_get(json, "verdict"))
         return 0;
     const char *severity = member(json, "severity");

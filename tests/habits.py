@@ -199,6 +199,11 @@ def narrowing_beside_fp32(npu):
     assert_array_equal(npu.run(task.set(FP32TOFP16_EN=1)), expected)
 
 
+def narrowing_beside_fp32_sums(npu):
+    task, expected = product(npu)
+    assert_array_equal(npu.run(task.set(FP32TOFP16_EN=1)), expected)
+
+
 def between_lut_entries(npu):
     task, expected = ramp(npu, "fp32", step=5)
     assert_array_equal(npu.run(task), expected)

@@ -27,6 +27,8 @@ READERS = [
     ("selftest-1.jsonl", '"rkre_selftest":1', "selftest --import FILE -o OUT"),
     ("fuzz-1.journal", '"rkre_fuzz":1', f"fuzz A {' '.join(PAD)} --journal FILE"),
     ("deny-list-1.txt", "deny-list 1", f"fuzz A {' '.join(PAD)} --deny FILE"),
+    ("log-1.jsonl", '"rkre_log":1', "run --baseline FILE true"),
+    ("accept-list-1.txt", "accept-list 1", "run --baseline FILE true"),
     ("allow-list-1.txt", "allow-list 1", "diff --only words --allow-file FILE A B"),
 ]
 

@@ -35,8 +35,9 @@ static int settle_reader(rkre_exec *job, bool alone)
     const int64_t *dpu[] = {&set->out_width, &set->out_height, &set->out_channels};
     const int64_t *reader[] = {&set->read_width, &set->read_height, &set->read_channels};
     /* The vendor pads an image for its bilinear resize with the DPU's sizes left as they were. */
-    if (alone && !set->unpooling && rkre_exec_written(job, reader[0]) &&
-        set->write_width == *reader[0] && set->write_height == *reader[1]) {
+    if (alone && !set->unpooling && rkre_exec_written(job, dpu[0]) &&
+        rkre_exec_written(job, reader[0]) && set->write_width == *reader[0] &&
+        set->write_height == *reader[1]) {
         job->set.out_width = *reader[0];
         job->set.out_height = *reader[1];
     }
@@ -84,6 +85,9 @@ static int settle_dpu(rkre_exec *job)
         return -1;
     if (set->out_precision != RKRE_FP32)
         return 0;
+    /* The vendor's own LUT layers set it beside fp32 output, and are right on a board. */
+    if (!set->ew_bypass && !set->lut_bypass)
+        job->set.to_fp16 = 0;
     return rkre_assume_equal(job, ASSUME_FP32_STAYS_FP32, &set->to_fp16, 0);
 }
 
