@@ -15,7 +15,7 @@ TRAIT(SHARED_ROWS, "shared-rows")
 TRAIT(FOLDED_PIXELS, "folded-pixels")
 /* Weights are read densely, whatever WEIGHT_BYTES says. */
 TRAIT(DENSE_WEIGHTS, "dense-weights")
-/* DATA_BANK bounds the features, and weights stream through the other banks. */
+/* The vendor's GEMMs let weights stream through their banks, and do not keep them whole. */
 TRAIT(STREAMED_WEIGHTS, "streamed-weights")
 /* A group of kernels yields one atom per pixel, not two. */
 TRAIT(HALF_GROUPS, "half-groups")
@@ -33,6 +33,8 @@ TRAIT(BN_ADDS_FIRST, "bn-adds-first")
 TRAIT(GROUP_SKIP, "group-skip")
 /* Told of a single pixel, the writer takes each pixel for the next group. */
 TRAIT(PIXEL_GROUPS, "pixel-groups")
+/* Readers that share a cube have one address, and the second starts EW_SURF_STRIDE after it. */
+TRAIT(PAIRED_READERS, "paired-readers")
 /* OUTPUT_MODE can send the result on to the PPU. */
 TRAIT(PPU_LINK, "ppu-link")
 

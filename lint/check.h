@@ -132,6 +132,7 @@ void rkre_lint_reuse(rkre_linter *l);
 bool rkre_lint_sizes(rkre_linter *l);
 void rkre_lint_convolution(rkre_linter *l);
 void rkre_lint_dpu(rkre_linter *l);
+void rkre_lint_streams(rkre_linter *l);
 void rkre_lint_pooling(rkre_linter *l);
 void rkre_lint_find_programs(rkre_linter *l);
 void rkre_lint_memory(rkre_linter *l);

@@ -127,6 +127,7 @@ static void check_task(rkre_linter *l)
         rkre_lint_dpu(l);
     if (lint_runs(l, RKRE_BLOCK_PPU))
         rkre_lint_pooling(l);
+    rkre_lint_streams(l);
     rkre_lint_memory(l);
 }
 

@@ -1,6 +1,7 @@
 """Each rule, on a job that breaks it and on the nearest job that keeps it."""
 
 import pytest
+import rk3568_tasks
 from lint_jobs import (
     RECORDS,
     SPACING,
@@ -271,7 +272,7 @@ def test_a_job_that_keeps_it_has_no_finding_at_all(case, tmp_path):
 
 
 # Rules of other chips, whose cases stand with those chips' tests.
-ELSEWHERE = {"unjudged-soc"}
+ELSEWHERE = {"unjudged-soc", "size-e-last", "pool-buffer", *rk3568_tasks.HAZARDS}
 
 
 def test_every_rule_has_a_case():

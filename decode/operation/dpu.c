@@ -92,6 +92,12 @@ static void describe_combined(const view *v, rkre_operand_role role, rkre_dtype 
     int64_t second = quantity(v, f->ew_address);
     cube->group = 2 * cube->atom_elements;
     cube->group_stride = cube->surface_stride;
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_PAIRED_READERS)) {
+        cube->surface_stride = stride(v, f->ew_surface_stride, v->soc->atom_bytes);
+        cube->group_stride += cube->surface_stride;
+        rkre_operand_map_cube(cube, v->soc->atom_bytes);
+        return;
+    }
     cube->surface_stride = second - quantity(v, f->main_address);
     rkre_operand_map_cube(cube, v->soc->atom_bytes);
 
@@ -177,6 +183,9 @@ static void describe_transposed(const view *v, rkre_operand *output)
     set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
     uint64_t atoms = (uint64_t)output->width * output->height *
                      rkre_ceil_div((uint64_t)bytes_of(output->dtype, output->channels), atom);
+    /* With no sizes of its own, the writer sets the surfaces side by side. */
+    if (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS))
+        written.width = (uint32_t)(atoms / TRANSPOSED_ATOMS);
     uint64_t per_group = (uint64_t)written.width * written.height * TRANSPOSED_ATOMS;
     written.group = TRANSPOSED_ATOMS * atom;
     written.channels =
@@ -218,13 +227,14 @@ static void describe_unpooled(const view *v, rkre_operand *output)
 static bool writes_plain_cube(const view *v, const rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    /* Unaligned output differs in how it packs pixels, so one pixel is the same. */
+    /* Unaligned output leaves out the unused lanes, which changes nothing for one pixel. */
+    bool same = output->width * output->height == 1 ||
+                (output->channels == LEAST_LANES && rkre_dtype_bits(output->dtype) >= 16);
     return !bits(v, f->regroup) && !bits(v, f->minmax) &&
-           (!bits(v, f->dpu_nonalign) || (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS) &&
-                                          output->width == 1 && output->height == 1));
+           (!bits(v, f->dpu_nonalign) || (same && rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS)));
 }
 
-/* The RK3588's writer counts the pixels of all groups off in a cube of its own. The vendor's
+/* The writer counts the pixels of all groups off in a cube of its own. The vendor's
  * bilinear resize relies on it, as do ork-driver's int4 programs, whose writer has a single pixel.
  * Only the extent of that is given. */
 static void describe_recut(const view *v, rkre_operand *output)

@@ -92,6 +92,16 @@ static json_t *tensor_json(rknn_parser *p, uint64_t tensor)
     return json;
 }
 
+/* An output that nothing uses is -1, and becomes the blank tensor. */
+static json_t *tensor_list(rkre_flat *file, uint64_t node, unsigned field)
+{
+    json_t *list = rkre_rknn_numbers(file, node, field);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_integer_value(json_array_get(list, i)) == -1)
+            json_integer_set(json_array_get(list, i), 0);
+    return list;
+}
+
 static json_t *layer_json(rknn_parser *p, uint64_t node)
 {
     rkre_flat *file = &p->file;
@@ -101,8 +111,8 @@ static json_t *layer_json(rknn_parser *p, uint64_t node)
                      device == 2   ? "npu"
                      : device == 1 ? "gpu"
                                    : "cpu",
-                     "inputs", rkre_rknn_numbers(file, node, RKNN_NODE_INPUTS), "outputs",
-                     rkre_rknn_numbers(file, node, RKNN_NODE_OUTPUTS), "attributes",
+                     "inputs", tensor_list(file, node, RKNN_NODE_INPUTS), "outputs",
+                     tensor_list(file, node, RKNN_NODE_OUTPUTS), "attributes",
                      p->linked ? json_object() : rkre_rknn_attributes(p, node));
 }
 

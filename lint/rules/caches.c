@@ -112,11 +112,11 @@ void rkre_lint_caches_event(rkre_linter *l, const rkre_event *event)
 
 /* A recorder tells only which pages changed. The vendor's runtime patches its copy of an old
  * model's file, in pages that also hold the end of some weights. */
-static bool only_shares_a_page(rkre_span dirty, rkre_span span)
+static bool only_shares_a_page(const rkre_linter *l, rkre_span dirty, rkre_span span)
 {
     uint64_t first = rkre_align(RKRE_MAX(dirty.start, span.start), RKRE_PAGE);
-    return dirty.start % RKRE_PAGE == 0 && dirty.end % RKRE_PAGE == 0 && span.start != 0 &&
-           first + RKRE_PAGE > RKRE_MIN(dirty.end, span.end);
+    return dirty.start % RKRE_PAGE == 0 && dirty.end % RKRE_PAGE == 0 &&
+           (span.start != 0 || l->compiled) && first + RKRE_PAGE > RKRE_MIN(dirty.end, span.end);
 }
 
 void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *of, rkre_span span,
@@ -131,7 +131,7 @@ void rkre_lint_caches_access(rkre_linter *l, const rkre_buffer *of, rkre_span sp
     for (size_t i = 0; i < buffer->dirty_count; i++) {
         rkre_span dirty = buffer->dirty[i];
         if (dirty.start >= span.end || dirty.end <= span.start ||
-            (constant && only_shares_a_page(dirty, span)))
+            (constant && only_shares_a_page(l, dirty, span)))
             continue;
         rkre_lint_report(l, RULE_MISSING_SYNC, NULL,
                          "the CPU wrote bytes %llu to %llu of buffer %u, which holds the %s, and "

@@ -2,7 +2,7 @@
 #include "lint/check.h"
 
 enum {
-    ENTRY_BYTES = 64,
+    ATOMS_PER_ENTRY = 4,
     DEPTHWISE_MODE = 3,
     GATES_NEEDED = 1 << 11 | 1 << 23 | 1 << 24,
     INT4_LARGEST_PRODUCT = 64,
@@ -81,30 +81,30 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
     /* An image's rows are counted in another way, which is not known. */
     if (lint_bits(l, f->argb_in))
         return;
+    uint32_t entry = ATOMS_PER_ENTRY * l->soc->atom_bytes;
     unsigned long long row = (unsigned long long)input->width * input->channels *
                              rkre_dtype_bits(lint_type(l, f->cna_precision)) / 8;
-    unsigned long long entries = lint_bits(l, f->data_entries),
-                       least = rkre_ceil_div(row, ENTRY_BYTES);
+    unsigned long long entries = lint_bits(l, f->data_entries), least = rkre_ceil_div(row, entry);
     /* A broadcast never steps to a second row, and the vendor gives its row no entries. */
     if (entries < least && (input->height > 1 || lint_bits(l, f->stride_y)))
         rkre_lint_report(l, RULE_DATA_ENTRIES, f->data_entries,
                          "is %llu, but a row of %llu bytes takes %llu", entries, row, least);
 
-    unsigned long long stored = RKRE_MAX(entries, least) * ENTRY_BYTES;
-    if (l->soc->feature_entries && stored / ENTRY_BYTES * input->height > l->soc->feature_entries)
+    unsigned long long stored = RKRE_MAX(entries, least) * entry;
+    if (l->soc->feature_entries && stored / entry * input->height > l->soc->feature_entries)
         rkre_lint_report(l, RULE_CBUF_OVERFLOW, f->in_height,
                          "%u rows of %llu entries pass the %u that features can have",
-                         input->height, stored / ENTRY_BYTES, l->soc->feature_entries);
-    if (!rkre_soc_has(l->soc, RKRE_TRAIT_STREAMED_WEIGHTS))
+                         input->height, stored / entry, l->soc->feature_entries);
+    if (l->soc->feature_entries)
         return;
     unsigned long long room =
         (unsigned long long)lint_bits(l, f->data_bank) * l->soc->cbuf_bank_bytes;
     if (room && stored * input->height > room)
         rkre_lint_report(
             l, RULE_CBUF_OVERFLOW, f->data_bank,
-            "is %u, but %u rows of %llu bytes, rounded up to %llu in 64-byte entries, need %llu "
+            "is %u, but %u rows of %llu bytes, rounded up to %llu in %u-byte entries, need %llu "
             "banks: the last rows, from row %llu on, are wrong",
-            lint_bits(l, f->data_bank), input->height, row, stored,
+            lint_bits(l, f->data_bank), input->height, row, stored, entry,
             (unsigned long long)rkre_ceil_div(stored * input->height, l->soc->cbuf_bank_bytes),
             room / stored);
 }

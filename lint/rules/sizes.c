@@ -142,12 +142,8 @@ static bool check_convolution(rkre_linter *l)
     bool fits = check_input(l);
     fits &= check_weights(l);
     fits &= same(l, f->cna_out_width, f->core_width);
-    /* The RK3566/8's DPU may fold the CORE's pixels into another shape. */
-    if (!rkre_soc_has(l->soc, RKRE_TRAIT_FOLDED_PIXELS) ||
-        lint_value(l, f->core_width) * lint_value(l, f->core_height) != l->op.m) {
-        fits &= same(l, f->out_width, f->core_width);
-        fits &= same(l, f->out_height, f->core_height);
-    }
+    fits &= same(l, f->out_width, f->core_width);
+    fits &= same(l, f->out_height, f->core_height);
     fits &= same(l, f->out_channels, f->core_channels);
     if (lint_is_set(l, f->core_width))
         fits &= expect(l, f->cna_out_pixels,
@@ -159,8 +155,8 @@ static bool check_convolution(rkre_linter *l)
 /* The reader and the writer may each cut the DPU's pixels into other rows. */
 static bool same_pixels(rkre_linter *l, const rkre_field *width, const rkre_field *height)
 {
-    if (width && height && !lint_runs(l, RKRE_BLOCK_CNA) &&
-        lint_value(l, width) * lint_value(l, height) == l->op.m)
+    bool may = !lint_runs(l, RKRE_BLOCK_CNA) || rkre_soc_has(l->soc, RKRE_TRAIT_FOLDED_PIXELS);
+    if (width && height && may && lint_value(l, width) * lint_value(l, height) == l->op.m)
         return true;
     bool fits = same(l, width, l->f->out_width);
     return same(l, height, l->f->out_height) && fits;

@@ -109,7 +109,8 @@ bool rkre_lint_submit(rkre_linter *l, const rkre_event *event)
     for (size_t i = 0; i < cores; i++) {
         if (lint_knows(l, RKRE_UNKNOWN_BUFFERS | RKRE_UNKNOWN_RECORDS))
             check_task_buffer(l, &ranges[i], event->call);
-        if (ranges[i].slot.count > l->soc->max_tasks_per_kick)
+        /* A compiled model has a record for every task. */
+        if (ranges[i].slot.count > l->soc->max_tasks_per_kick && !l->compiled)
             rkre_lint_report(l, RULE_LONG_CHAIN, NULL, "core %u has %u tasks, and one kick runs %u",
                              ranges[i].core, ranges[i].slot.count, l->soc->max_tasks_per_kick);
     }

@@ -49,7 +49,7 @@ static int open_stage(rkre_exec *job, const stage_settings *set, bool real, int6
         .mul_type = mul_type,
         .reads = *set->reads,
         .wanted = also_wanted,
-        .port = rkre_dma_open(job, set->address, RKRE_ATOM),
+        .port = rkre_dma_open(job, set->address, job->model->soc->atom_bytes),
         .tail = rkre_stage_tail_of(job, real, *set->shift, *set->shift_negative,
                                    on && !*set->relu_bypass, *set->relux_en, *set->ceiling),
     };

@@ -82,7 +82,8 @@ static int check_weight_sizes(rkre_exec *job, rkre_conv *conv)
         return rkre_refuse(job, &set->in_channels, "a kernel is past the limit of %d weights",
                            MAX_KERNEL_ELEMENTS);
     /* The vendor fills a last run of three atoms up with a fourth. */
-    size_t whole = rkre_align(conv->channels, conv->depthwise ? conv->group_kernels : RKRE_RUN);
+    size_t whole =
+        rkre_align(conv->channels, conv->depthwise ? conv->group_kernels : conv->group_channels);
     bool filled = set->kernel_bytes == (int64_t)rkre_conv_bytes(conv, conv->taps * whole) &&
                   whole - conv->channels == rkre_lanes(job, conv->type);
     conv->weight_channels = filled ? whole : conv->channels;
@@ -275,7 +276,7 @@ static int fetch_weights(rkre_exec *job, rkre_conv *conv)
         conv->weights = reuse_weights(job, job->core->cbuf + start, room, size);
         return rkre_exec_status(job);
     }
-    rkre_dma port = rkre_dma_open(job, &set->weight_address, RKRE_ATOM);
+    rkre_dma port = rkre_dma_open(job, &set->weight_address, soc->atom_bytes);
     conv->weights = set->decompress ? rkre_dcomp_expand(job, size)
                                     : rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS);
     if (!conv->weights)

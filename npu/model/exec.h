@@ -14,7 +14,8 @@ enum {
     RKRE_ATOM = 16, /* bytes, at most */
     RKRE_LINE = 96, /* the most pixels that pass from block to block at once */
     RKRE_LUT_ENTRIES = 513,
-    RKRE_OUTPUT_TO_MEMORY = 2, /* OUTPUT_MODE */
+    RKRE_OUTPUT_TO_PPU = 1, /* OUTPUT_MODE */
+    RKRE_OUTPUT_TO_MEMORY = 2,
     /* One value through the DPU or the PPU takes as long as about this many multiply-adds. */
     RKRE_WORK_PER_VALUE = 256,
 };
@@ -65,6 +66,7 @@ typedef enum rkre_scratch_id {
     RKRE_SCRATCH_FEATURES,
     RKRE_SCRATCH_PANELS,
     RKRE_SCRATCH_SPANS,
+    RKRE_SCRATCH_LINK,
     RKRE_SCRATCH_SLOTS,
     RKRE_SCRATCH_WINDOWS,
     RKRE_SCRATCH_SUMS,
@@ -218,5 +220,7 @@ int rkre_pc_start_blocks(rkre_exec *job);
 int rkre_core_run(rkre_exec *job);
 int rkre_dpu_run_alone(rkre_exec *job);
 int rkre_ppu_run(rkre_exec *job);
+/* The PPU behind one of the first two. */
+int rkre_link_run(rkre_exec *job, int (*run_dpu)(rkre_exec *job));
 
 #endif

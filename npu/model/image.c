@@ -68,11 +68,11 @@ void rkre_image_convert(const rkre_conv *conv, uint8_t *row)
         convert_channel(conv, channel, row);
 }
 
-/* The line stride counts pixels here, not atoms. */
 void rkre_image_fetch_row(rkre_dma *dma, const rkre_conv *conv, int64_t y, uint8_t *row)
 {
     int64_t pixel_bytes = (int64_t)conv->pixel_bytes;
-    rkre_dma_read(dma, y * conv->set->line_stride * pixel_bytes, row,
-                  (size_t)(conv->width * pixel_bytes));
+    const rkre_soc *soc = dma->job->model->soc;
+    int64_t unit = rkre_soc_has(soc, RKRE_TRAIT_IMAGE_STRIDE_ATOMS) ? soc->atom_bytes : pixel_bytes;
+    rkre_dma_read(dma, y * conv->set->line_stride * unit, row, (size_t)(conv->width * pixel_bytes));
     rkre_image_convert(conv, row);
 }

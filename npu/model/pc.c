@@ -153,10 +153,13 @@ int rkre_pc_start_blocks(rkre_exec *job)
     if (chip->restate && chip->restate(job) < 0)
         return -1;
 
-    if (job->enable == convolution || job->enable == (convolution | alone))
-        return check_programmed(job, &set->in_channels) < 0 ? -1 : rkre_core_run(job);
-    if (job->enable == alone)
-        return check_programmed(job, &set->read_channels) < 0 ? -1 : rkre_dpu_run_alone(job);
+    uint32_t first = job->enable & ~rkre_block_enable(RKRE_BLOCK_PPU);
+    if (first == convolution || first == (convolution | alone) || first == alone) {
+        int (*run)(rkre_exec *) = first == alone ? rkre_dpu_run_alone : rkre_core_run;
+        if (check_programmed(job, first == alone ? &set->read_channels : &set->in_channels) < 0)
+            return -1;
+        return first == job->enable ? run(job) : rkre_link_run(job, run);
+    }
     if (job->enable == pooling)
         return check_programmed(job, &set->pool_channels) < 0 ? -1 : rkre_ppu_run(job);
     if ((job->enable & convolution) == convolution || (job->enable & alone) == alone ||

@@ -32,7 +32,9 @@ static int check_ppu(rkre_exec *job)
     if (set->pool_precision == RKRE_FP16 && rkre_exec_expect(job, &set->pool_excludes_pad, 0) < 0)
         return -1;
     if (!set->pool_from_memory)
-        return rkre_refuse(job, &set->pool_from_memory, "input from the DPU is not modelled");
+        return rkre_refuse(job, &set->pool_from_memory, "the PPU's input is the DPU, which is off");
+    if (rkre_exec_expect(job, &set->pool_after_reader, 0) < 0)
+        return -1;
     if (rkre_exec_expect(job, &set->pool_read_width, set->pool_in_width) < 0 ||
         rkre_exec_expect(job, &set->pool_read_height, set->pool_in_height) < 0 ||
         rkre_exec_expect(job, &set->pool_read_channels, set->pool_in_channels) < 0 ||
@@ -77,8 +79,8 @@ static ppu open_ppu(rkre_exec *job)
     int64_t sign = 1 << (INTEGER_PAD_BITS - 1);
     ppu self = {
         .set = set,
-        .in = rkre_dma_open(job, &set->pool_read_address, RKRE_ATOM),
-        .out = rkre_dma_open(job, &set->pool_address, RKRE_ATOM),
+        .in = rkre_dma_open(job, &set->pool_read_address, job->model->soc->atom_bytes),
+        .out = rkre_dma_open(job, &set->pool_address, job->model->soc->atom_bytes),
         .type = type,
         .lanes = rkre_lanes(job, type),
         .atom = rkre_atom_size(job, type),

@@ -2,10 +2,6 @@
 
 #include "npu/model/number.h"
 
-enum {
-    CHANNELS_PER_BLOCK = 8, /* of per-channel operands */
-};
-
 static rkre_cube_reader open_cube(rkre_exec *job, const int64_t *address, rkre_dtype type,
                                   int64_t line_notch, int64_t surface_notch)
 {
@@ -162,7 +158,7 @@ int rkre_rdma_check_channel_operands(rkre_exec *job, const int64_t *reads, int64
 /* Each block of channels holds the operands that are read, in the order of their bits. */
 uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, size_t channel)
 {
-    size_t block = 0, start = 0, size = 0;
+    size_t channels = port->job->model->soc->atom_bytes / 2, block = 0, start = 0, size = 0;
     for (int64_t bit = RKRE_READS_ALU; bit <= RKRE_READS_MUL; bit *= 2) {
         size_t bytes = bit == RKRE_READS_ALU ? sizeof(int32_t) : sizeof(int16_t);
         if (bit == kind) {
@@ -170,11 +166,10 @@ uint32_t rkre_rdma_channel_operand(rkre_dma *port, int64_t reads, int64_t kind, 
             size = bytes;
         }
         if (reads & bit)
-            block += CHANNELS_PER_BLOCK * bytes;
+            block += channels * bytes;
     }
     uint32_t bits = 0;
-    size_t offset =
-        channel / CHANNELS_PER_BLOCK * block + start + channel % CHANNELS_PER_BLOCK * size;
+    size_t offset = channel / channels * block + start + channel % channels * size;
     rkre_dma_read(port, (int64_t)offset, &bits, size);
     return bits;
 }
