@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -16,12 +17,19 @@ static json_t *parse(const char *text)
     return json;
 }
 
+/* No command updates a chip's limits or bindings, so those keep the layout that reads best. */
+static bool is_updated_by_commands(const char *path)
+{
+    return fnmatch("dict/*/*.json", path, 0) == 0 && fnmatch("*/soc.json", path, 0) != 0 &&
+           fnmatch("*/bindings.json", path, 0) != 0;
+}
+
 static void built_in_files_are_canonical(void **state)
 {
     (void)state;
     int checked = 0;
     for (const rkre_asset_entry *asset = rkre_assets; asset->path; asset++) {
-        if (strncmp(asset->path, "dict/rk", 7) != 0 || !strstr(asset->path, ".json"))
+        if (!is_updated_by_commands(asset->path))
             continue;
         json_t *file = parse(asset->bytes);
         rkre_text text = {0};
