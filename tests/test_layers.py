@@ -8,7 +8,7 @@ import re
 import jsonschema
 import numpy as np
 import pytest
-from browser import report
+from browser import change_word, report
 from networks import CHANNELS, NAMES, PIXELS, edit, network, values
 from support import ROOT, read_lines, rkre, rkre_error, rkre_json, write_lines
 
@@ -235,6 +235,18 @@ def test_the_pipeline_is_one_line(tmp_path):
     rkre("synth", "-m", 4, "-k", 32, "-n", 32, *options, "-o", tmp_path / "gemm.jsonl")
     [task] = rkre_json("dump", "--brief", tmp_path / "gemm.jsonl")
     assert task["pipeline"] == "out = sat8(((conv * 16668) >> 8) - 3)"
+
+
+def test_a_quantized_constant_is_told_from_a_zero_point(tmp_path):
+    """As the vendor adds one: BS takes the zero point off, and BN adds."""
+    path = tmp_path / "add.jsonl"
+    rkre("synth", "--op", "add", "--dtype", "int8", "--input", "16x4x4", "-o", path)
+    for offset, value in {0x4040: 0x20050, 0x4044: 117, 0x4060: 0x53, 0x4070: 0x383}.items():
+        change_word(path, offset, lambda _, value=value: value)
+    assert rkre_json("dump", "--brief", path)[0]["summary"] == "int8 copy 4x4x16, requantize"
+    change_word(change_word(path, 0x4060, lambda _: 0x20050), 0x4064, lambda _: 9)
+    [task] = rkre_json("dump", "--brief", path)
+    assert task["summary"].endswith(", add a constant") and "in + 117 + 9" in task["pipeline"]
 
 
 INKED = """const canvas = document.querySelector("#network canvas");

@@ -90,6 +90,10 @@ SAYS = {
     "HardSigmoid": r"LUT \(hard sigmoid\)",
     "Sigmoid": r"LUT \(sigmoid\)",
     "Tanh": r"LUT \(tanh\)",
+    "Mish": r"LUT \(mish\)",
+    "Softplus": r"LUT \(softplus\)",
+    "Div": r", divide",
+    "MatMul": r"convolution 1x1",
     "MaxPool": r"max pooling",
     "AveragePool": r"average pooling",
     "Resize": r"resize",
@@ -395,3 +399,19 @@ def test_extract_gives_the_lut_of_a_model(tmp_path):
     done = rkre("extract", path, "--task", task, "-o", tmp_path / "task")
     assert "left out" in done.stderr and "output" in done.stderr
     assert np.array_equal(np.load(tmp_path / "task/lut.npy"), tables)
+
+
+@pytest.mark.parametrize(
+    ("name", "summary", "pipeline"),
+    [
+        ("conv_relu_i8", "bias, ReLU", "relu("),
+        ("conv_relu6_f16", "bias, clip (ReLU6)", ", 0, 6)"),
+        ("addconst_c32_16", ", add", "(in + bs_add) * bs_mul"),
+    ],
+)
+def test_the_rk3576_has_limits_and_reads_its_constants_from_memory(name, summary, pipeline):
+    with lzma.open(SHARED / "layers/rk3576.jsonl.xz", "rt") as lines:
+        *_, layer = (json.loads(line) for line in lines if f"/{name}.rknn" in line)
+    [task] = rkre_json("dump", "--brief", "--soc", "rk3576", "-", input=layer["tasks"][0])
+    assert summary in task["summary"] and pipeline in task["pipeline"], task
+    assert "fill" not in task["summary"]

@@ -24,16 +24,32 @@ typedef struct stage_reader {
 typedef struct channel_stage {
     const rkre_field *bypass, *alu_bypass, *algorithm, *alu_source, *addend;
     const rkre_field *mul_bypass, *prelu, *mul_source, *factor, *shift, *negative_shift;
-    const rkre_field *relu_bypass, *capped, *ceiling;
-    const char *addends, *factors;
+    const rkre_field *relu_bypass, *capped, *ceiling, *floor;
+    const rkre_field *shared, *shift_bypass; /* of a chip that reads its constants from memory */
+    const char *addends[2], *factors[2], *shifts; /* for all channels, and for each */
 } channel_stage;
 
 #define CHANNEL_STAGE(f, s)                                                                        \
-    (&(channel_stage){(f)->s##_bypass, (f)->s##_alu_bypass, (f)->s##_alu_algo,                     \
-                      (f)->s##_alu_source, (f)->s##_alu_operand, (f)->s##_mul_bypass,              \
-                      (f)->s##_prelu, (f)->s##_mul_source, (f)->s##_mul_operand, (f)->s##_shift,   \
-                      (f)->s##_shift_negative, (f)->s##_relu_bypass, (f)->s##_relux_en,            \
-                      (f)->s##_ceiling, #s "_add[c]", #s "_mul[c]"})
+    (&(channel_stage){(f)->s##_bypass,                                                             \
+                      (f)->s##_alu_bypass,                                                         \
+                      (f)->s##_alu_algo,                                                           \
+                      (f)->s##_alu_source,                                                         \
+                      (f)->s##_alu_operand,                                                        \
+                      (f)->s##_mul_bypass,                                                         \
+                      (f)->s##_prelu,                                                              \
+                      (f)->s##_mul_source,                                                         \
+                      (f)->s##_mul_operand,                                                        \
+                      (f)->s##_shift,                                                              \
+                      (f)->s##_shift_negative,                                                     \
+                      (f)->s##_relu_bypass,                                                        \
+                      (f)->s##_relux_en,                                                           \
+                      (f)->s##_ceiling,                                                            \
+                      (f)->s##_floor,                                                              \
+                      (f)->s##_shared_use,                                                         \
+                      (f)->s##_shift_bypass,                                                       \
+                      {#s "_add", #s "_add[c]"},                                                   \
+                      {#s "_mul", #s "_mul[c]"},                                                   \
+                      #s "_shift"})
 
 static uint32_t get(const stage_reader *r, const rkre_field *field)
 {
@@ -63,12 +79,14 @@ static void add_term(const stage_reader *r, rkre_dpu_op_kind kind, const char *s
     bool adds =
         kind == RKRE_DPU_OP_ADD || kind == RKRE_DPU_OP_SUBTRACT || kind == RKRE_DPU_OP_ZERO_POINT;
     if (source || !((adds && value == 0) || (kind == RKRE_DPU_OP_MULTIPLY && value == 1)))
-        r->terms->items[r->terms->count++] = (rkre_dpu_op){kind, r->stage, source, value, value};
+        r->terms->items[r->terms->count++] =
+            (rkre_dpu_op){kind, r->stage, source, value, value, false};
 }
 
 static void add_shift(const stage_reader *r, const rkre_field *positive, const rkre_field *negative)
 {
-    rkre_dpu_op term = {RKRE_DPU_OP_SHIFT, r->stage, NULL, get(r, positive), get(r, negative)};
+    rkre_dpu_op term = {RKRE_DPU_OP_SHIFT, r->stage,         NULL,
+                        get(r, positive),  get(r, negative), false};
     if (term.value || term.other)
         r->terms->items[r->terms->count++] = term;
 }
@@ -84,12 +102,36 @@ static void add_relu(const stage_reader *r, const rkre_field *bypass, const rkre
         add_term(r, RKRE_DPU_OP_RELU, NULL, 0);
 }
 
+/* In place of a ReLU, later chips have two limits. The ends of int32 stand for none. */
+static void add_limits(const stage_reader *r, const rkre_field *floor, const rkre_field *ceiling)
+{
+    uint32_t low = get(r, floor), high = get(r, ceiling);
+    bool real = r->stages->real, capped = high != INT32_MAX;
+    if (low == 0) {
+        add_term(r, capped ? RKRE_DPU_OP_CLIP : RKRE_DPU_OP_RELU, NULL, wide(high, real));
+        return;
+    }
+    if (low != (uint32_t)INT32_MIN)
+        add_term(r, RKRE_DPU_OP_MAX, NULL, wide(low, real));
+    if (capped)
+        add_term(r, RKRE_DPU_OP_MIN, NULL, wide(high, real));
+}
+
+static void add_operand(const stage_reader *r, rkre_dpu_op_kind kind, const rkre_field *shared,
+                        bool per_channel, const char *const *names, double value)
+{
+    add_term(r, kind, per_channel || shared ? names[per_channel] : NULL, value);
+    if (shared && !per_channel)
+        r->terms->items[r->terms->count - 1].uniform = true;
+}
+
 static void add_alu(const stage_reader *r, const channel_stage *s)
 {
-    if (is_on(r, s->alu_bypass))
-        add_term(r, RKRE_MIN(get(r, s->algorithm), RKRE_DPU_OP_UNKNOWN),
-                 get(r, s->alu_source) ? s->addends : NULL,
-                 wide(get(r, s->addend), r->stages->real));
+    if (!is_on(r, s->alu_bypass))
+        return;
+    uint32_t algorithm = RKRE_MIN(get(r, s->algorithm), RKRE_DPU_OP_UNKNOWN);
+    add_operand(r, s->algorithm ? algorithm : RKRE_DPU_OP_UNKNOWN, s->shared, get(r, s->alu_source),
+                s->addends, wide(get(r, s->addend), r->stages->real));
 }
 
 /* BS adds and then multiplies, and BN does the opposite. Integers are shifted after both. */
@@ -102,14 +144,18 @@ static void read_channel_stage(stage_reader *r, rkre_dpu_op_stage stage, const c
     if (stage == RKRE_STAGE_BS)
         add_alu(r, s);
     if (multiplies)
-        add_term(r, get(r, s->prelu) ? RKRE_DPU_OP_PRELU : RKRE_DPU_OP_MULTIPLY,
-                 get(r, s->mul_source) ? s->factors : NULL,
-                 narrow(get(r, s->factor), r->stages->real));
+        add_operand(r, get(r, s->prelu) ? RKRE_DPU_OP_PRELU : RKRE_DPU_OP_MULTIPLY, s->shared,
+                    get(r, s->mul_source), s->factors, narrow(get(r, s->factor), r->stages->real));
     if (stage == RKRE_STAGE_BN)
         add_alu(r, s);
-    if (multiplies && !r->stages->real)
+    if (s->shared && !r->stages->real && is_on(r, s->shift_bypass))
+        add_operand(r, RKRE_DPU_OP_SHIFT, s->shared, false, &s->shifts, 0);
+    else if (multiplies && !r->stages->real)
         add_shift(r, s->shift, s->negative_shift);
-    add_relu(r, s->relu_bypass, s->capped, s->ceiling);
+    if (s->floor)
+        add_limits(r, s->floor, s->ceiling);
+    else
+        add_relu(r, s->relu_bypass, s->capped, s->ceiling);
 }
 
 static void add_converter(const stage_reader *r, bool offset_first, const rkre_field *offset,
@@ -170,7 +216,10 @@ static bool read_ew(stage_reader *r)
         add_ew_operation(r, looks_up);
     if (looks_up)
         add_term(r, RKRE_DPU_OP_LUT, NULL, 0);
-    add_relu(r, f->ew_relu_bypass, f->ew_relux_en, f->ew_ceiling);
+    if (f->ew_floor)
+        add_limits(r, f->ew_floor, f->ew_ceiling);
+    else
+        add_relu(r, f->ew_relu_bypass, f->ew_relux_en, f->ew_ceiling);
     return looks_up;
 }
 
@@ -190,9 +239,9 @@ void rkre_stages_read(const rkre_step *step, rkre_stages *stages)
     if (step->enable & rkre_block_enable(RKRE_BLOCK_CORE) && !stages->real) {
         add_shift(&r, f->core_shift, f->core_shift);
         if (is_on(&r, f->zero_point_bypass))
-            add_term(&r, RKRE_DPU_OP_ZERO_POINT,
-                     get(&r, f->zero_point_source) ? "bs_zero[c]" : NULL,
-                     narrow(get(&r, f->zero_point), false));
+            add_operand(&r, RKRE_DPU_OP_ZERO_POINT, f->bs_shared_use, get(&r, f->zero_point_source),
+                        (const char *const[]){"bs_zero", "bs_zero[c]"},
+                        narrow(get(&r, f->zero_point), false));
     }
     read_channel_stage(&r, RKRE_STAGE_BS, CHANNEL_STAGE(f, bs));
     read_channel_stage(&r, RKRE_STAGE_BN, CHANNEL_STAGE(f, bn));

@@ -39,6 +39,7 @@ typedef struct rkre_dpu_op {
     rkre_dpu_op_stage stage;
     const char *source; /* "bs_add[c]", "ew"; NULL when the operand is `value` */
     double value, other;
+    bool uniform; /* the source is one number for all channels, which lies in memory */
 } rkre_dpu_op;
 
 typedef struct rkre_dpu_ops {

@@ -40,6 +40,11 @@ static void add_effect(describer *d, const char *effect, bool computes)
     d->effects[d->effect_count++] = effect;
 }
 
+static bool varies(const rkre_dpu_op *term)
+{
+    return term->source && !term->uniform;
+}
+
 /* Takes in the arithmetic that scales the LUT's input, or requantizes a convolution's sums. */
 static bool is_implied(const describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
 {
@@ -50,7 +55,7 @@ static bool is_implied(const describer *d, const rkre_stages *stages, const rkre
         return true;
     for (size_t i = 0; i < stages->terms.count; i++)
         if (stages->terms.items[i].kind == RKRE_DPU_OP_LUT && term->stage >= RKRE_STAGE_BN)
-            return !term->source && (scales || term->stage != RKRE_STAGE_EW) &&
+            return !varies(term) && (scales || term->stage != RKRE_STAGE_EW) &&
                    term->kind != RKRE_DPU_OP_RELU && term->kind != RKRE_DPU_OP_CLIP;
     return false;
 }
@@ -59,12 +64,12 @@ static const char *channel_effect(const describer *d, const rkre_dpu_op *term)
 {
     bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
     if (term->kind == RKRE_DPU_OP_MULTIPLY)
-        return term->source ? "multiply per channel" : "multiply by a constant";
+        return varies(term) ? "multiply per channel" : "multiply by a constant";
     if (convolves)
         return "bias";
     if (term->kind == RKRE_DPU_OP_SUBTRACT)
-        return term->source ? "subtract per channel" : "subtract a constant";
-    return term->source ? "add per channel" : "add a constant";
+        return varies(term) ? "subtract per channel" : "subtract a constant";
+    return varies(term) ? "add per channel" : "add a constant";
 }
 
 static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
@@ -76,7 +81,11 @@ static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op 
     bool linear = term->kind == RKRE_DPU_OP_ADD || term->kind == RKRE_DPU_OP_SUBTRACT ||
                   term->kind == RKRE_DPU_OP_MULTIPLY;
     bool converts = term->stage == RKRE_STAGE_OUTPUT || term->kind == RKRE_DPU_OP_SHIFT ||
-                    (linear && !stages->real && !term->source && term->stage != RKRE_STAGE_EW);
+                    (linear && !stages->real && !varies(term) && term->stage != RKRE_STAGE_EW);
+    /* BS takes the input's zero point off, and the converter adds the output's. */
+    if (d->op->kind == RKRE_OP_ELEMENTWISE && term->stage == RKRE_STAGE_BN &&
+        term->kind == RKRE_DPU_OP_ADD)
+        converts = false;
     if (term->kind == RKRE_DPU_OP_MULTIPLY && !term->source && term->value == 0) {
         d->effect_count = 0;
         add_effect(d, "fill with a constant", true);
@@ -86,13 +95,13 @@ static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op 
     } else if (term->kind == RKRE_DPU_OP_LUT) {
         add_effect(d, "LUT", true);
     } else if (term->kind == RKRE_DPU_OP_PRELU) {
-        add_effect(d, term->source ? "PReLU" : "LeakyReLU", true);
+        add_effect(d, varies(term) ? "PReLU" : "LeakyReLU", true);
     } else if (term->kind == RKRE_DPU_OP_RELU) {
         add_effect(d, "ReLU", true);
     } else if (term->kind == RKRE_DPU_OP_CLIP) {
         add_effect(d, stages->real && term->value == 6 ? "clip (ReLU6)" : "clip", true);
     } else {
-        bool by_channel = linear && (term->stage != RKRE_STAGE_EW || !term->source);
+        bool by_channel = linear && (term->stage != RKRE_STAGE_EW || !varies(term));
         add_effect(d, by_channel ? channel_effect(d, term) : names[term->kind], true);
     }
 }
@@ -198,6 +207,16 @@ static const char *elementwise_name(const describer *d)
     return d->computes ? "elementwise" : "copy";
 }
 
+/* Not every chip's dictionary names the unpooling, which still shows in the widths. */
+static bool upsamples(const describer *d)
+{
+    int64_t width = rkre_step_value(d->step, d->f->read_width, 0);
+    return is_set(d, d->f->unpooling) ||
+           (d->input->used && !d->computes && strcmp(elementwise_name(d), "copy") == 0 &&
+            !is_set(d, d->f->dpu_nonalign) && width > 0 && d->output->width > width &&
+            d->output->width % width == 0);
+}
+
 /* The vendor reads an atom of any type as 16-bit elements here, so the output tells the type. */
 static void add_resize(const describer *d)
 {
@@ -214,7 +233,7 @@ static void add_operation(const describer *d)
 {
     const rkre_operation *op = d->op;
     rkre_dtype type = d->input->used ? d->input->dtype : d->output->dtype;
-    if (op->kind == RKRE_OP_ELEMENTWISE && is_set(d, d->f->unpooling)) {
+    if (op->kind == RKRE_OP_ELEMENTWISE && upsamples(d)) {
         add_resize(d);
         return;
     }
