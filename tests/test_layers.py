@@ -178,9 +178,9 @@ def test_a_layer_is_compared_with_a_program_of_its_own(net, tmp_path):
         mine,
     )
     for sides in ([net, mine], [mine, net]):
-        found = rkre_json("diff", "--only", "tasks,fields,records", "--layer", 2, *sides, status=1)
+        found = rkre_json("diff", "--layer", 2, *sides, status=1)
         assert [d["field"] for d in found] == ["WEIGHT_BANK", "DATA_BANK"]
-        same = rkre("diff", "--only", "tasks,fields,records", "--layer", 3, *sides).stdout
+        same = rkre("diff", "--layer", 3, *sides).stdout
         assert same.count("1 task in 1 submit") == same.count("2.5 KiB read") == 2
     done = rkre("diff", "--only", "fields", "--layer", "1,3", net, mine)
     assert "some tasks have no counterpart" in done.stderr

@@ -113,6 +113,10 @@ static void compare_address(const task_pair *p, const rkre_field *const fields[2
 {
     rkre_differ *d = p->d;
     const rkre_outline_address *pointers[2];
+    if (d->layers_alone) {
+        rkre_differ_skip(d, RKRE_DIFF_ADDRESSES, "a layer shares its buffers with the network");
+        return;
+    }
     for (int side = 0; side < 2; side++) {
         uint32_t value;
         if (!value_at(p, side, fields[side]->offset, &value))
