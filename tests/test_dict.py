@@ -64,8 +64,9 @@ def test_everything_has_a_meaning_and_a_source(soc):
 def test_names_and_bits_are_mesas():
     mesa_root, our_root = ET.parse(MESA_XML), ET.fromstring(rkre("doc", "-f", "xml").stdout)
     mesa, ours = xml_registers(mesa_root), xml_registers(our_root)
+    added = ("SHARED_OPERAND", "BARRIER_CORES", "CORE_NUMBER")
     for key, fields in mesa.items():
-        ours[key] = [f for f in ours[key] if f[0] not in ("SHARED_OPERAND", "BARRIER_CORES")]
+        ours[key] = [f for f in ours[key] if f[0] not in added]
         assert without_reserved(ours.pop(key)) == without_reserved(fields), key
     assert [offset for _, _, offset in ours] == [0x3030, 0x40C4]
     for _, _, offset in ours:

@@ -125,6 +125,10 @@ CASES = {
     "core-pointer": e(
         lambda: gemm().raw({0x1004: 0x1000000E}), lambda: gemm().raw({0x1004: 0x0000000E})
     ),
+    "core-pointer:unpinned": w(
+        lambda: gemm().raw({0x1004: 0x1000000E}).change(submit={"core_mask": 0}),
+        lambda: gemm().raw({0x1004: 0x0000000E}).change(submit={"core_mask": 0}),
+    ),
     "overwritten-register": w(
         lambda: gemm().set(DATA_BANK=2, WEIGHT_BANK=10).also((0x1040, 0xB1)),
         lambda: gemm().also((0x1040, 0xB1)),

@@ -29,7 +29,11 @@ static bool sets_address(const rkre_linter *l, uint64_t word)
 static void check_core_pointer(rkre_linter *l, const rkre_register *reg, uint32_t value)
 {
     uint32_t named = value >> POINTER_CORE_SHIFT & 3;
+    /* librknnrt names core 0 in a job that it does not pin, for models of toolkits up to 1.3, and
+     * an idle rknpu chooses that core. */
     bool pinned = l->driver == RKRE_DRIVER_RKNPU && l->submit->core_mask;
+    if (l->driver == RKRE_DRIVER_RKNPU && !pinned && named == 0)
+        return;
     if (!lint_knows(l, RKRE_UNKNOWN_SUBMITS))
         return;
     if (pinned && named != l->step->core)
