@@ -11,10 +11,6 @@
 #include "formats/rknn.h"
 #include "synth/op.h"
 
-enum {
-    MAX_INPUTS = 64
-};
-
 /* A hidden folder beside the output holds the capture until it is whole. */
 typedef struct staging {
     char folder[PATH_MAX], file[PATH_MAX + NAME_MAX + 1];
@@ -121,11 +117,6 @@ static int run_model(const cli_args *args, const cli_probing *setup, rkre_prober
                      uint32_t core_mask, const char *capture, rkre_text *subject,
                      rkre_probe_result *result, rkre_error *err)
 {
-    const char *inputs[MAX_INPUTS + 1] = {0};
-    for (size_t i = 0; i < MAX_INPUTS; i++)
-        inputs[i] = cli_nth(args, "input", i);
-    if (cli_nth(args, "input", MAX_INPUTS))
-        return rkre_fail(err, "--input: at most %d", MAX_INPUTS);
     if (cli_flag(args, "m") || cli_flag(args, "k") || cli_flag(args, "n"))
         return rkre_fail(err, "give a shape or --model, not both");
     if (cli_flag(args, "a-file") || cli_flag(args, "b-file") || cli_flag(args, "c-file"))
@@ -133,14 +124,9 @@ static int run_model(const cli_args *args, const cli_probing *setup, rkre_prober
                          "-a, -b and -c are for a matmul; a model takes --input and --tensors");
     if (!cli_flag(args, "tensors") && !cli_required(args, "output", err))
         return -1;
-    rkre_inference inference = {
-        .model = cli_value(args, "model"),
-        .inputs = inputs,
-        .nhwc = cli_flag(args, "nhwc"),
-        .tensors = cli_value(args, "tensors"),
-        .core_mask = core_mask,
-        .seed = setup->seed,
-    };
+    rkre_inference inference = {.model = cli_value(args, "model"), .core_mask = core_mask};
+    if (rkre_tensor_files_options(args->options, setup->seed, &inference.files, err) < 0)
+        return -1;
     rkre_text_puts(subject, inference.model);
     return rkre_prober_model(probing, &inference, capture, result, err);
 }

@@ -1,14 +1,9 @@
 /* One inference of a .rknn model by the vendor's runtime. Tensors travel as floats, and the runtime
  * quantizes them as the model says. */
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/file.h"
 #include "core/npy.h"
-#include "core/util.h"
 #include "probe/prober.h"
 
 static bool is_nhwc(const rkre_probe_tensor *tensor)
@@ -16,109 +11,47 @@ static bool is_nhwc(const rkre_probe_tensor *tensor)
     return tensor->rank == 4 && tensor->format == RKRE_RKNN_NHWC;
 }
 
-static uint64_t element_count(const rkre_probe_tensor *tensor)
+/* As in a file: NCHW for an image. */
+static int find_shape(const rkre_probe_tensor *tensor, rkre_shape *shape, rkre_error *err)
 {
-    return tensor->bytes / sizeof(float);
-}
-
-static int check_tensor(const rkre_probe_tensor *tensor, rkre_error *err)
-{
+    static const size_t nchw_from_nhwc[] = {0, 3, 1, 2};
     uint64_t count = 1;
+    shape->rank = tensor->rank;
     for (uint32_t i = 0; i < tensor->rank && i < RKRE_NPY_MAX_RANK && count <= UINT32_MAX; i++)
-        count *= tensor->sizes[i];
-    if (tensor->rank > RKRE_NPY_MAX_RANK || count != element_count(tensor))
+        count *= shape->sizes[i] = tensor->sizes[is_nhwc(tensor) ? nchw_from_nhwc[i] : i];
+    if (tensor->rank > RKRE_NPY_MAX_RANK || count != tensor->bytes / sizeof(float))
         return rkre_fail(err,
                          "the runtime describes a tensor of %u dimensions that rkre cannot hold",
                          tensor->rank);
     return 0;
 }
 
-/* Where element `index` of the runtime's tensor lies in a file. */
-static uint64_t index_in_file(const rkre_probe_tensor *tensor, bool file_is_nhwc, uint64_t index)
+/* `scratch` has room for the tensor. */
+static int send_input(rkre_exchange *exchange, const rkre_tensor_files *files, uint32_t number,
+                      const rkre_probe_tensor *tensor, const rkre_shape *shape, float *scratch)
 {
-    if (!is_nhwc(tensor) || file_is_nhwc)
-        return index;
-    uint64_t pixels = (uint64_t)tensor->sizes[1] * tensor->sizes[2], channels = tensor->sizes[3];
-    uint64_t image = index / channels / pixels, pixel = index / channels % pixels;
-    return (image * channels + index % channels) * pixels + pixel;
-}
-
-/* `values` are in the order of a file. */
-static int save(const rkre_inference *inference, const char *kind, uint32_t number,
-                const rkre_probe_tensor *tensor, bool nhwc, const float *values, rkre_error *err)
-{
-    static const size_t nchw_from_nhwc[] = {0, 3, 1, 2};
-    char path[PATH_MAX];
-    uint64_t shape[RKRE_NPY_MAX_RANK];
-    if (!inference->tensors)
-        return 0;
-    for (uint32_t i = 0; i < tensor->rank; i++)
-        shape[i] = tensor->sizes[is_nhwc(tensor) && !nhwc ? nchw_from_nhwc[i] : i];
-    snprintf(path, sizeof path, "%s/%s%u.npy", inference->tensors, kind, number);
-    return rkre_npy_write(path, RKRE_FP32, shape, tensor->rank, values, err);
-}
-
-static int read_input(const char *path, const rkre_probe_tensor *tensor, float *values,
-                      rkre_error *err)
-{
-    rkre_npy array;
-    if (rkre_npy_read(path, &array, err) < 0)
+    float *values = rkre_tensor_files_input(files, number, shape, exchange->err);
+    if (!values)
         return -1;
-    uint64_t count = array.count;
-    int status = 0;
-    for (uint64_t i = 0; status == 0 && count == element_count(tensor) && i < count; i++) {
-        double value = rkre_npy_at(&array, i);
-        if (isinf(values[i] = (float)value) && isfinite(value))
-            status = rkre_fail(err, "%s: element %" PRIu64 " is %g, which fp32 cannot hold", path,
-                               i, value);
-    }
-    rkre_npy_free(&array);
-    if (count != element_count(tensor))
-        return rkre_fail(err, "%s: %" PRIu64 " elements, where the model's input has %" PRIu64,
-                         path, count, element_count(tensor));
+    if (is_nhwc(tensor))
+        rkre_image_reorder(shape, true, values, scratch);
+    rkre_exchange_send(exchange, is_nhwc(tensor) ? scratch : values, tensor->bytes);
+    int status = rkre_tensor_files_save(files, true, number, shape, values, exchange->err);
+    free(values);
     return status;
 }
 
-/* Multiples of 1/256 from 0 to 1: exact in fp16, and in the range of most models. */
-static void seed_input(uint64_t seed, const rkre_probe_tensor *tensor, float *values)
-{
-    for (uint64_t i = 0; i < element_count(tensor); i++)
-        values[i] = (float)(rkre_random(&seed) & 0xff) / 256;
-}
-
-static size_t given_inputs(const rkre_inference *inference)
-{
-    size_t count = 0;
-    while (inference->inputs && inference->inputs[count])
-        count++;
-    return count;
-}
-
 /* `scratch` has room for the tensor twice. */
-static int send_input(rkre_exchange *exchange, const rkre_inference *inference, uint32_t number,
-                      const rkre_probe_tensor *tensor, float *scratch)
+static int receive_output(rkre_exchange *exchange, const rkre_tensor_files *files, uint32_t number,
+                          const rkre_probe_tensor *tensor, const rkre_shape *shape, float *scratch)
 {
-    float *values = scratch, *sent = scratch + element_count(tensor);
-    if (number >= given_inputs(inference))
-        seed_input(inference->seed << 16 | number, tensor, values);
-    else if (read_input(inference->inputs[number], tensor, values, exchange->err) < 0)
-        return -1;
-    for (uint64_t i = 0; i < element_count(tensor); i++)
-        sent[i] = values[index_in_file(tensor, inference->nhwc, i)];
-    rkre_exchange_send(exchange, sent, tensor->bytes);
-    return save(inference, "input", number, tensor, inference->nhwc, values, exchange->err);
-}
-
-static int receive_output(rkre_exchange *exchange, const rkre_inference *inference, uint32_t number,
-                          const rkre_probe_tensor *tensor, float *scratch)
-{
-    float *received = scratch, *values = scratch + element_count(tensor);
-    if (!rkre_exchange_receive(exchange, received, tensor->bytes) ||
+    float *values = scratch + (is_nhwc(tensor) ? tensor->bytes / sizeof(float) : 0);
+    if (!rkre_exchange_receive(exchange, scratch, tensor->bytes) ||
         rkre_prober_job_failed(exchange->prober))
         return 0;
-    for (uint64_t i = 0; i < element_count(tensor); i++)
-        values[index_in_file(tensor, false, i)] = received[i];
-    return save(inference, "output", number, tensor, false, values, exchange->err);
+    if (is_nhwc(tensor))
+        rkre_image_reorder(shape, false, scratch, values);
+    return rkre_tensor_files_save(files, false, number, shape, values, exchange->err);
 }
 
 static int move_tensors(rkre_exchange *exchange, const rkre_inference *inference,
@@ -126,13 +59,14 @@ static int move_tensors(rkre_exchange *exchange, const rkre_inference *inference
 {
     int status = 0;
     for (uint32_t i = 0; i < count && status == 0 && !exchange->over; i++) {
-        if (check_tensor(&tensors[i], exchange->err) < 0)
+        rkre_shape shape = {0};
+        if (find_shape(&tensors[i], &shape, exchange->err) < 0)
             return rkre_fail_in(exchange->err, "%s", inference->model);
-        float *scratch = calloc(2 * element_count(&tensors[i]) + 1, sizeof *scratch);
+        float *scratch = calloc(tensors[i].bytes + 1, 2);
         if (!scratch)
             return rkre_fail_memory(exchange->err);
-        status =
-            (inputs ? send_input : receive_output)(exchange, inference, i, &tensors[i], scratch);
+        status = (inputs ? send_input : receive_output)(exchange, &inference->files, i, &tensors[i],
+                                                        &shape, scratch);
         free(scratch);
     }
     return status;
@@ -141,9 +75,8 @@ static int move_tensors(rkre_exchange *exchange, const rkre_inference *inference
 static int infer(rkre_exchange *exchange, const rkre_inference *inference)
 {
     uint32_t inputs = exchange->report.inputs, outputs = exchange->report.outputs;
-    if (given_inputs(inference) > inputs)
-        return rkre_fail(exchange->err, "%s: has %u input%s, not %zu", inference->model, inputs,
-                         inputs == 1 ? "" : "s", given_inputs(inference));
+    if (rkre_tensor_files_count(&inference->files, inputs, exchange->err) < 0)
+        return rkre_fail_in(exchange->err, "%s", inference->model);
     rkre_probe_tensor *tensors = calloc((size_t)inputs + outputs + 1, sizeof *tensors);
     if (!tensors)
         return rkre_fail_memory(exchange->err);
@@ -167,8 +100,6 @@ int rkre_prober_model(rkre_prober *prober, const rkre_inference *inference, cons
     if (!realpath(inference->model, exchange.request.model) ||
         access(exchange.request.model, R_OK) != 0)
         return rkre_fail_errno(err, "%s", inference->model);
-    if (inference->tensors && rkre_file_make_folder(inference->tensors, err) < 0)
-        return -1;
     if (rkre_exchange_begin(&exchange, capture) && infer(&exchange, inference) < 0)
         rkre_exchange_break(&exchange);
     return rkre_exchange_end(&exchange);

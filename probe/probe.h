@@ -9,6 +9,7 @@
 #include "core/oracle.h"
 #include "core/text.h"
 #include "npu/driver.h"
+#include "replay/inference.h"
 
 typedef struct rkre_prober_options {
     const char *runtime;         /* librknnrt; NULL when only commands are run */
@@ -76,14 +77,10 @@ enum {
 
 void rkre_matmul_labels(const rkre_matmul_request *matmul, rkre_label labels[RKRE_MATMUL_LABELS]);
 
-/* A .rknn model. Tensors are .npy files, with images in NCHW order as in ONNX. */
 typedef struct rkre_inference {
-    const char *model;
-    const char *const *inputs; /* NULL-terminated; those left out are seeded random numbers */
-    bool nhwc;                 /* the input files have their channels last */
-    const char *tensors;       /* a folder for inputN.npy and outputN.npy, or NULL */
+    const char *model; /* a .rknn */
+    rkre_tensor_files files;
     uint32_t core_mask;
-    uint64_t seed;
 } rkre_inference;
 
 /* Each records to `capture`, which may be NULL. What the runtime or the command does is a result;
