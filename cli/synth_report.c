@@ -28,7 +28,13 @@ bool cli_synth_warning(const cli_synth_report *report, rkre_text *text)
 {
     const rkre_request *request = &report->synth->plan.request;
     uint64_t saturated = report->check ? report->check->comparison.saturated : 0;
-    if (saturated)
+    uint64_t not_finite = report->check ? report->check->comparison.not_finite : 0;
+    if (not_finite)
+        rkre_text_printf(text,
+                         "%" PRIu64 " of the results are NaN or beyond %s, as the CPU's are, so "
+                         "the check says little of them",
+                         not_finite, rkre_dtype_name(request->out));
+    else if (saturated)
         rkre_text_printf(text, "%" PRIu64 " of the sums saturate %s", saturated,
                          rkre_dtype_name(rkre_sum_type(request->in)));
     else if (report->clamped)

@@ -205,7 +205,7 @@ static int run_once(inference *run, rkre_network *network, const rkre_tensor_fil
 {
     size_t inputs = run->graph->inputs.count;
     for (size_t i = 0; i < inputs; i++)
-        if (rkre_network_set_input(network, i, run->values[i], err) < 0)
+        if (rkre_network_set_input(network, i, run->values[i], &verdicts->overflowed, err) < 0)
             return -1;
     if (rkre_network_run(network, verdicts, err) < 0)
         return -1;

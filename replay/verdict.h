@@ -30,6 +30,7 @@ typedef struct rkre_verdicts {
     rkre_verdict *items; /* in the order in which the jobs ended */
     size_t count, capacity;
     rkre_mismatch mismatch; /* of the first that is different */
+    uint64_t overflowed;    /* values of a model's inputs that became infinite as fp16 */
     rkre_graph *graph;      /* of a model, kept for the layers' sake */
 } rkre_verdicts;
 

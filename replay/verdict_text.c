@@ -133,6 +133,11 @@ void rkre_verdicts_text(const rkre_verdicts *verdicts, const rkre_header *header
             mapped = true;
         }
     }
+    if (verdicts->overflowed)
+        rkre_text_printf(text,
+                         "warning: fp16 cannot hold %" PRIu64
+                         " of the inputs' values, which became infinite\n",
+                         verdicts->overflowed);
     rkre_assumed_lines(device->assumed, text);
     conclude(verdicts, header, device, text);
 }
@@ -170,6 +175,7 @@ void rkre_verdicts_json(const rkre_verdicts *verdicts, const rkre_device_info *d
         rkre_put(text, "task", RKRE_IF(v->task >= 0, v->task), "inputs_missing",
                  RKRE_IF(v->inputs_missing, v->inputs_missing), "reason",
                  RKRE_IF(v->reason, v->reason));
+        rkre_put(text, "inputs_overflowed", RKRE_IF(verdicts->overflowed, verdicts->overflowed));
         rkre_layer_put(v->layer, text);
         rkre_assumed_put(device->assumed, text);
         if (v->kind == RKRE_VERDICT_DIFFERENT && !mapped) {

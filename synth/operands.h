@@ -22,8 +22,9 @@ void rkre_operands_free(rkre_operands *operands);
 
 typedef struct rkre_comparison {
     uint64_t elements, wrong;
-    uint64_t saturated; /* whose exact sum does not fit the type of the sums */
-    double worst;       /* the largest difference among those that are not wrong */
+    uint64_t saturated;  /* whose exact sum does not fit the type of the sums */
+    uint64_t not_finite; /* NaN or infinite, as the CPU's are */
+    double worst;        /* the largest difference among those that are not wrong */
     /* The first wrong element. */
     uint64_t index;
     double got, expected;

@@ -104,8 +104,10 @@ static int judge_element(judge *j, uint64_t index, double sum, double got, rkre_
     } stored;
     rkre_finish(&j->finisher, index, sum, &stored, 0);
     double expected = rkre_dtype_load(j->request->out, &stored, 0);
-    if (got == expected || (isnan(got) && isnan(expected)))
+    if (got == expected || (isnan(got) && isnan(expected))) {
+        result->not_finite += !isfinite(got);
         return 0;
+    }
     int is_right = rkre_is_float(j->request->in) ? is_close(j, index, sum, got, err)
                                                  : fabs(got - expected) <= j->slack;
     if (is_right > 0) {

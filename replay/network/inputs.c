@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/dtype.h"
 #include "core/stored.h"
 #include "core/util.h"
 #include "core/word.h"
@@ -54,7 +55,7 @@ static void normalize(const rkre_graph_tensor *tensor, float mean, float deviati
 }
 
 int rkre_network_set_input(rkre_network *network, size_t input, const float *values,
-                           rkre_error *err)
+                           uint64_t *overflowed, rkre_error *err)
 {
     const rkre_rknn *model = network->model;
     const rkre_rknn_input *rule = &model->inputs[input];
@@ -78,6 +79,9 @@ int rkre_network_set_input(rkre_network *network, size_t input, const float *val
             stored[i] = nearbyintf(stored[i]) - INT8_MIN;
         tensor.type = "uint8";
     }
+    for (uint64_t i = 0, halves = strcmp(tensor.type, "fp16") ? 0 : count; i < halves; i++)
+        *overflowed +=
+            isfinite(values[i]) && isinf(rkre_fp16_to_float(rkre_fp16_from_float(stored[i])));
     tensor.quantized = false;
     int status = rkre_network_write(network, position, &tensor, stored, err);
     free(stored);
