@@ -70,17 +70,16 @@ static int wait_passing_signals(pid_t program, const sigset_t *signals)
 static int run_in_foreground(const rkre_launch *launch, rkre_error *err)
 {
     const int passed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t signals, before;
+    sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < RKRE_COUNT(passed); i++)
         sigaddset(&signals, passed[i]);
     /* Were it inherited as ignored, the program's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
-    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    /* For good: one that comes as the program ends must not keep us from cleaning up. */
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pid_t program = rkre_launch_start(launch, err);
-    int status = program < 0 ? -1 : wait_passing_signals(program, &signals);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status;
+    return program < 0 ? -1 : wait_passing_signals(program, &signals);
 }
 
 /* A call that gets past the preloads meets a socket or the real machine, and fails with no hint. */
@@ -104,7 +103,7 @@ static int run_on_device(const rkre_dict *dict, const rkre_vdriver_options *opti
     if (server) {
         launch.virtual_root = rkre_vserver_root(server);
         status = run_in_foreground(&launch, err);
-        if (status > 0)
+        if (status > 0 && status != 128 + SIGINT && status != 128 + SIGTERM)
             explain_failure(server, options);
     }
     rkre_vserver_stop(server);
