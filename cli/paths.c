@@ -79,6 +79,52 @@ static int check_output(const cli_args *args, const struct cli_given *given, rkr
     return rkre_fail_errno(err, "%s: cannot write", path);
 }
 
+/* One name for a file that may not exist yet, whatever links lead to it or to its folder. */
+static void canonical(const char *path, char name[2 * PATH_MAX])
+{
+    char folder[PATH_MAX], base[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    snprintf(base, sizeof base, "%s", path);
+    if (realpath(path, name))
+        return;
+    if (!realpath(dirname(folder), name))
+        snprintf(name, PATH_MAX, "%s", path);
+    else
+        snprintf(name + strlen(name), PATH_MAX, "/%s", basename(base));
+}
+
+/* Whether writing `other` would replace the file `output`, or the side file beside it. */
+static bool collides(const char *output, const char *other)
+{
+    char first[2 * PATH_MAX], second[2 * PATH_MAX];
+    struct stat about;
+    if (!strcmp(output, "-") || !strcmp(other, "-"))
+        return !strcmp(output, other);
+    if (stat(output, &about) == 0 && !S_ISREG(about.st_mode))
+        return false;
+    canonical(output, first);
+    canonical(other, second);
+    size_t length = strlen(first);
+    return !strncmp(first, second, length) &&
+           (!second[length] || !strcmp(second + length, ".data"));
+}
+
+/* Of an option that is repeated, the last value counts. */
+static bool is_written(const cli_args *args, const struct cli_given *given)
+{
+    return is_output(given->option) && given->value == cli_value(args, given->option->name);
+}
+
+static int check_apart(const cli_args *args, const struct cli_given *given, rkre_error *err)
+{
+    for (const struct cli_given *other = args->given; other < args->given + args->given_count;
+         other++)
+        if (other != given && is_written(args, other) && collides(given->value, other->value))
+            return rkre_fail(err, "%s: both --%s and --%s would write it; name another output",
+                             other->value, given->option->name, other->option->name);
+    return 0;
+}
+
 int cli_check_paths(const cli_args *args, rkre_error *err)
 {
     fill_standard_streams(args);
@@ -95,8 +141,8 @@ int cli_check_paths(const cli_args *args, rkre_error *err)
             note_input(given->value, err) < 0)
             return -1;
     for (const struct cli_given *given = args->given; given < end; given++)
-        if (is_output(given->option) && given->value == cli_value(args, given->option->name) &&
-            check_output(args, given, err) < 0)
+        if (is_written(args, given) &&
+            (check_output(args, given, err) < 0 || check_apart(args, given, err) < 0))
             return -1;
     return 0;
 }

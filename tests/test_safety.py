@@ -13,10 +13,24 @@ import time
 import numpy as np
 import pytest
 from recording import gemm_words
-from support import BUILD, RKRE, ROOT, read_lines, rkre, rkre_error, rkre_json, write_lines
+from support import (
+    BUILD,
+    PUBLIC,
+    RKRE,
+    ROOT,
+    RUNTIME,
+    needs_runtime,
+    needs_shared,
+    read_lines,
+    rkre,
+    rkre_error,
+    rkre_json,
+    write_lines,
+)
 from vendor import build_stand_in
 
 SMALL = ("--dtype", "int8", "-m", 4, "-k", 32, "-n", 32)
+MODEL = PUBLIC.parent / "networks/nsbb+rknn-wakeword/sub_after_first_relu.rknn"  # fp16 1x1x40x151
 TWICE = "is both an input and the output"
 
 
@@ -93,6 +107,18 @@ def test_inputs_of_options_programs_and_folders_are_safe_too(here, runtime):
     assert files_in(here) == before
 
 
+def test_two_outputs_are_never_one_file(here, runtime):
+    os.symlink(".", "link")
+    before = files_in(here)
+    for command in (("synth", "--check"), ("probe", "--runtime", runtime)):
+        for other in ("out", "link/out", "out.data"):
+            said = rkre_error(*command, *SMALL, "-o", "out", "-c", other)
+            assert f"{other}: both --output and --c-file would write it" in said
+    assert "would write it" in rkre_error("trace", "--virtual", "-oout", "--log", "out", "true")
+    assert files_in(here) == before
+    rkre("synth", "--check", *SMALL, "-o", os.devnull, "-c", os.devnull)
+
+
 def test_a_live_capture_is_not_replaced(here, guest):
     script = '"$@"; echo recorded; read line'
     command = [RKRE, "trace", "--virtual", "-o", "live", "--", "sh", "-c", script, "sh", *guest]
@@ -131,6 +157,15 @@ def test_a_signal_leaves_no_temporary_file(here, number):
         packer.send_signal(number)
         assert packer.wait() == -number
     assert files_in(here) == before
+
+
+@pytest.mark.parametrize("command", ["run", "trace --virtual -o out"])
+def test_a_signal_as_the_program_ends_leaves_no_folder(here, command):
+    """timeout(1) sends two, of which the second can come after the program's end."""
+    os.mkdir("tmp")
+    script = "kill -STOP $PPID; kill -INT $PPID; kill $PPID; (sleep 0.2; kill -CONT $PPID) & exit 0"
+    rkre(*command.split(), "--", "sh", "-c", script, env=os.environ | {"TMPDIR": "tmp"})
+    assert os.listdir("tmp") == []
 
 
 def test_a_closed_stream_is_not_the_output_file(here):
@@ -284,3 +319,45 @@ def test_an_operand_that_overflows_is_refused(here, dtype, value):
     np.save("a.npy", a)
     message = rkre_error("synth", "--dtype", dtype, "-a", "a.npy", "-n", 32, "--check")
     assert message.endswith(f"is {value:g}, which {dtype} cannot hold") and "a.npy" in message
+
+
+@pytest.mark.parametrize(("value", "count"), [(np.nan, 32), (1, 0)])
+def test_a_check_tells_of_results_that_are_no_numbers(here, value, count):
+    a = np.ones((4, 32))
+    a[2, 5] = value
+    np.save("a.npy", a)
+    said = rkre("synth", "--dtype", "fp16", "-a", "a.npy", "-n", 32, "--check").stderr
+    assert re.findall(r"(\d+) of the results are NaN", said) == ([str(count)] if count else [])
+
+
+def test_a_check_tells_of_results_that_overflow(here):
+    np.save("a.npy", np.full((8, 4, 4), 300.0))
+    options = ("--op", "mul", "--dtype", "fp16", "-a", "a.npy", "-b", "a.npy", "--check")
+    assert (
+        "128 of the results are NaN or beyond fp16"
+        in rkre_json("synth", *options)[0]["warnings"][0]
+    )
+
+
+@needs_shared
+def test_a_model_s_input_that_overflows_is_told(here):
+    x = np.ones((40, 151))
+    x[3, :4] = 1e5, -1e9, -np.inf, 65504
+    np.save("x.npy", x)
+    assert rkre_json("replay", MODEL, "--input", "x.npy")[0]["inputs_overflowed"] == 2
+    assert "cannot hold 2 of" in rkre("layers", MODEL, "--input", "x.npy", "--tensors", "t").stderr
+    assert "cannot hold" not in rkre("replay", MODEL).stdout
+
+
+@needs_shared
+@needs_runtime
+def test_probe_reads_a_model_s_inputs_as_replay_does(here):
+    model = MODEL.with_name("test_conv_c16.rknn")
+    probe = ("probe", "--runtime", RUNTIME, "--model", model, "--tensors")
+    rkre("replay", model, "--tensors", "t")
+    expected = np.load("t/output0.npy")
+    np.save("last.npy", np.load("t/input0.npy").transpose(0, 2, 3, 1))
+    assert "add --nhwc" in rkre_error(*probe, "u", "--input", "last.npy")
+    for options in (("t", "--input", "t/input0.npy"), ("u", "--input", "last.npy", "--nhwc")):
+        rkre(*probe, *options)
+        assert np.array_equal(np.load(f"{options[0]}/output0.npy"), expected)
