@@ -1,5 +1,6 @@
 #include "cli/virtual.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -7,6 +8,7 @@
 
 #include "core/members.h"
 #include "core/util.h"
+#include "device/bridge.h"
 #include "npu/server.h"
 
 enum {
@@ -124,6 +126,52 @@ static int run_virtually(const cli_args *args, const rkre_launch *launch, rkre_e
     int status =
         watch ? cli_watch_finish(watch, run_on_device(dict, &options, *launch, err), err) : -1;
     rkre_dict_free(dict);
+    return status;
+}
+
+static int run_on_bridge(rkre_device *device, rkre_vdriver_options *options,
+                         const rkre_launch *launch, cli_watch *watch, rkre_error *err)
+{
+    const rkre_device_info *info = rkre_device_about(device);
+    rkre_bridge *bridge = rkre_bridge_create(device, &options->model, err);
+    if (!bridge)
+        return -1;
+    options->lower = rkre_bridge_lower(bridge);
+    int status = run_on_device(info->dict, options, *launch, err);
+    uint64_t pooled = rkre_bridge_pooled(bridge);
+    if (pooled)
+        cli_note("%" PRIu64 " pooling task%s ran on the software NPU, as this rocket cannot wait "
+                 "for the PPU",
+                 pooled, rkre_plural(pooled));
+    else
+        cli_watch_set_oracle(watch, info->oracle);
+    rkre_bridge_free(bridge);
+    return status;
+}
+
+int cli_run_bridged(const cli_args *args, const rkre_launch *launch, const char *path,
+                    rkre_error *err)
+{
+    rkre_vdriver_options options;
+    for (const cli_option *option = cli_virtual_options; option->name; option++)
+        if (cli_flag(args, option->name) && strcmp(option->name, "driver-version") != 0)
+            return rkre_fail(err, "--%s is for the virtual NPU, not %s", option->name, path);
+    if (cli_virtual_device(args, &options, err) < 0)
+        return -1;
+    rkre_device_options wanted = {.path = path,
+                                  .dict_folder = cli_value(args, "dict"),
+                                  .soc = cli_flag(args, "soc") ? options.soc : NULL};
+    rkre_device *device = rkre_device_open(&wanted, err);
+    if (!device)
+        return -1;
+    const rkre_device_info *info = rkre_device_about(device);
+    options.soc = info->soc;
+    options.fences = true;
+    cli_watch *watch = cli_watch_create(args, info->dict, &options, err);
+    int status = -1;
+    if (watch)
+        status = cli_watch_finish(watch, run_on_bridge(device, &options, launch, watch, err), err);
+    rkre_device_free(device);
     return status;
 }
 

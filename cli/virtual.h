@@ -19,5 +19,8 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
  * as a shell would, or -1. */
 int cli_run_program(const cli_args *args, const rkre_launch *launch, bool virtual_npu,
                     rkre_error *err);
+/* The same on a virtual rknpu that sends its jobs to the rocket device at `path`. */
+int cli_run_bridged(const cli_args *args, const rkre_launch *launch, const char *path,
+                    rkre_error *err);
 
 #endif

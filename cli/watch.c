@@ -35,9 +35,10 @@ typedef struct fold {
     bool accepted, shown;
 } fold;
 
-/* Used by the server's thread, and by the command's once that has stopped. */
+/* Used under the driver's lock, and by the command once the driver has stopped. */
 struct cli_watch {
     const cli_args *args;
+    rkre_oracle oracle;
     rkre_memory *memory;
     rkre_linter *linter;
     rkre_baseline baseline;
@@ -187,10 +188,16 @@ cli_watch *cli_watch_create(const cli_args *args, const rkre_dict *dict,
         return NULL;
     }
     watch->args = args;
+    watch->oracle = RKRE_ORACLE_MODEL;
     if (start(watch, dict, options, err) == 0)
         return watch;
     free_watch(watch);
     return NULL;
+}
+
+void cli_watch_set_oracle(cli_watch *watch, rkre_oracle oracle)
+{
+    watch->oracle = oracle;
 }
 
 static void log_fold(cli_watch *watch, const fold *it)
@@ -255,8 +262,8 @@ static void give_verdict(cli_watch *watch, int status)
     const char *verdict = status ? "failed" : watch->errors ? "faulted" : "passed";
     rkre_text *log = &watch->log_text, line = {0};
     rkre_begin_object(log, NULL);
-    rkre_put(log, "verdict", verdict, "oracle", "model", "status", status, "errors", watch->errors,
-             "warnings", watch->warnings, "accepted", watch->accepted);
+    rkre_put(log, "verdict", verdict, "oracle", rkre_oracle_name(watch->oracle), "status", status,
+             "errors", watch->errors, "warnings", watch->warnings, "accepted", watch->accepted);
     rkre_assumed_put(&watch->assumed, log);
     rkre_end_line(log);
     if (!watch->fold_count && !rkre_assumed_count(&watch->assumed))
@@ -266,7 +273,7 @@ static void give_verdict(cli_watch *watch, int status)
                      rkre_plural(watch->warnings));
     if (watch->accepted)
         rkre_text_printf(&line, ", and %" PRIu64 " accepted", watch->accepted);
-    rkre_text_puts(&line, "; oracle: model");
+    rkre_text_printf(&line, "; oracle: %s", rkre_oracle_name(watch->oracle));
     rkre_assumed_names(&watch->assumed, &line);
     cli_note("%s", rkre_text_string(&line));
     rkre_text_free(&line);

@@ -8,6 +8,7 @@
 #define RKRE_CLI_WATCH_H
 
 #include "cli/cli.h"
+#include "core/oracle.h"
 #include "npu/driver.h"
 
 typedef struct cli_watch cli_watch;
@@ -18,6 +19,8 @@ extern const cli_option cli_watch_options[];
  * without --lint. */
 cli_watch *cli_watch_create(const cli_args *args, const rkre_dict *dict,
                             rkre_vdriver_options *options, rkre_error *err);
+/* Where something other than the model ran the jobs. */
+void cli_watch_set_oracle(cli_watch *watch, rkre_oracle oracle);
 /* Once the driver has stopped: reports, writes the log and frees `watch`. Takes the program's
  * status, or -1, and gives the command's. */
 int cli_watch_finish(cli_watch *watch, int status, rkre_error *err);

@@ -67,12 +67,19 @@ int rkre_chain_fetch(rkre_chain *chain, const rkre_soc *soc, const rkre_bus *bus
                      const rkre_kick *kick)
 {
     empty(chain);
+    return rkre_chain_extend(chain, soc, bus, kick);
+}
+
+int rkre_chain_extend(rkre_chain *chain, const rkre_soc *soc, const rkre_bus *bus,
+                      const rkre_kick *kick)
+{
+    size_t end = chain->count + kick->task_count;
     chain_link at = {kick->address, kick->amount, true};
-    for (uint64_t total = 0; chain->count < kick->task_count && !*chain->broken;) {
+    for (uint64_t total = 0; chain->count < end && !*chain->broken;) {
         uint32_t count = ((uint16_t)at.amount + 1U) * soc->amount_scale;
         if (!at.given || (total += count) > MAX_CHAIN_WORDS) {
-            snprintf(chain->broken, sizeof chain->broken, "task %zu of %u %s", chain->count - 1,
-                     kick->task_count,
+            snprintf(chain->broken, sizeof chain->broken, "task %zu of %zu %s", chain->count - 1,
+                     end,
                      at.given ? "leads to more words than rkre follows"
                               : "has no link (PC_BASE_ADDRESS) to the next");
             break;

@@ -15,6 +15,9 @@ typedef struct rkre_chain {
 /* Replaces what `chain` held. -1 when out of memory. */
 int rkre_chain_fetch(rkre_chain *chain, const rkre_soc *soc, const rkre_bus *bus,
                      const rkre_kick *kick);
+/* The same, after the tasks that `chain` holds. */
+int rkre_chain_extend(rkre_chain *chain, const rkre_soc *soc, const rkre_bus *bus,
+                      const rkre_kick *kick);
 void rkre_chain_free(rkre_chain *chain);
 
 /* How many cores wait for each other in these tasks: 1 when the core runs alone. The multi-core

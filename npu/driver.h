@@ -5,6 +5,7 @@
 
 #include "core/event.h"
 #include "core/wire.h"
+#include "npu/lower.h"
 #include "npu/model.h"
 
 typedef enum rkre_fault_kind {
@@ -45,9 +46,10 @@ typedef struct rkre_vdriver_options {
     bool dma_heap;    /* rknpu is /dev/rknpu, not a DRM device */
     /* How rknpu was built, and what it finds. */
     bool fences, no_iommu;
-    bool gki;         /* it takes any domain for 0 */
-    bool rkopnu;      /* it is that driver, under rknpu's name */
-    uint32_t unknown; /* RKRE_UNKNOWN_* bits: what else the observer is not told */
+    bool gki;          /* it takes any domain for 0 */
+    bool rkopnu;       /* it is that driver, under rknpu's name */
+    rkre_lower *lower; /* holds the buffers and runs the jobs, in place of the model; may be NULL */
+    uint32_t unknown;  /* RKRE_UNKNOWN_* bits: what else the observer is not told */
     /* Pages left unused where addresses start, so that every buffer lies elsewhere. */
     uint32_t skip_pages;
     const rkre_soc *soc; /* counts only where there is no dictionary */
@@ -74,11 +76,15 @@ void rkre_vdriver_free(rkre_vdriver *driver);
 
 const rkre_soc *rkre_vdriver_soc(const rkre_vdriver *driver);
 uint32_t rkre_vdriver_version(const rkre_vdriver *driver);
+/* Whether the jobs of several threads can run at once. */
+bool rkre_vdriver_is_concurrent(const rkre_vdriver *driver);
 bool rkre_vdriver_has_node(const rkre_vdriver *driver, rkre_node node);
 
 /* Opens the driver's main node: the DRM card of rknpu, or the accel node of rocket. */
 rkre_vfile *rkre_vdriver_open(rkre_vdriver *driver, rkre_error *err);
 rkre_vfile *rkre_vdriver_open_node(rkre_vdriver *driver, rkre_node node, rkre_error *err);
+/* One more call of rkre_vfile_free is needed to close it. */
+void rkre_vfile_hold(rkre_vfile *file);
 void rkre_vfile_free(rkre_vfile *file);
 /* As the kernel would, with pointers of this process. Returns the result, or minus errno. */
 int rkre_vfile_ioctl(rkre_vfile *file, uint32_t request, void *argument);

@@ -1,9 +1,11 @@
-/* The device's end of core/wire.h. One thread serves every connection: the NPU runs one job at a
- * time anyway, and calls then take effect in the order in which they were made. */
+/* The device's end of core/wire.h. One thread serves every connection: the software NPU runs one
+ * job at a time anyway, and calls then take effect in the order in which they were made. Where jobs
+ * can run at once, each connection for calls gets a thread of its own. */
 #include "npu/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -27,6 +29,7 @@ typedef struct endpoint {
     int fd;
     size_t index; /* in the server's list */
     bool listens;
+    rkre_vserver *server;       /* set for one with a thread of its own */
     const rkre_wire_node *node; /* NULL where calls arrive */
     rkre_vfile *file;           /* once a node's connection has said which it is */
     uint64_t file_id;
@@ -43,6 +46,9 @@ struct rkre_vserver {
     int spare; /* given up to turn a caller away when descriptors run out */
     pthread_t thread;
     bool running;
+    pthread_mutex_t lock; /* of the endpoints; never held during a call of a concurrent driver */
+    pthread_cond_t thread_ended;
+    size_t caller_threads;
     atomic_bool opened, asked, has_offset, mapped; /* by any program */
     endpoint **endpoints;
     size_t endpoint_count, endpoint_capacity;
@@ -92,6 +98,40 @@ static bool is_our_user(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+static bool receive(rkre_vserver *server, endpoint *from);
+
+static void *serve_caller(void *context)
+{
+    endpoint *from = context;
+    rkre_vserver *server = from->server;
+    for (;;) {
+        poll(&(struct pollfd){.fd = from->fd, .events = POLLIN}, 1, -1);
+        pthread_mutex_lock(&server->lock);
+        if (!receive(server, from))
+            break;
+        pthread_mutex_unlock(&server->lock);
+    }
+    drop_endpoint(server, from);
+    server->caller_threads--;
+    pthread_cond_signal(&server->thread_ended);
+    pthread_mutex_unlock(&server->lock);
+    return NULL;
+}
+
+/* With no thread to be had, the server's own goes on serving it. */
+static void give_thread(rkre_vserver *server, endpoint *caller)
+{
+    pthread_t thread;
+    caller->server = server;
+    if (pthread_create(&thread, NULL, serve_caller, caller) != 0) {
+        caller->server = NULL;
+        return;
+    }
+    pthread_detach(thread);
+    epoll_ctl(server->epoll, EPOLL_CTL_DEL, caller->fd, NULL);
+    server->caller_threads++;
+}
+
 static void accept_one(rkre_vserver *server, const endpoint *listener)
 {
     int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -100,10 +140,13 @@ static void accept_one(rkre_vserver *server, const endpoint *listener)
         close_if_open(accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC));
         server->spare = eventfd(0, EFD_CLOEXEC);
     }
-    if (fd >= 0 && is_our_user(fd))
-        add_endpoint(server, fd, listener->node);
-    else
+    if (fd < 0 || !is_our_user(fd)) {
         close_if_open(fd);
+        return;
+    }
+    endpoint *added = add_endpoint(server, fd, listener->node);
+    if (added && !added->node && rkre_vdriver_is_concurrent(server->driver))
+        give_thread(server, added);
 }
 
 static rkre_vfile *find_file(const rkre_vserver *server, uint64_t id)
@@ -142,6 +185,18 @@ const char *rkre_vserver_missing_call(const rkre_vserver *server)
     return server->has_offset && !server->mapped ? "mmap" : NULL;
 }
 
+/* Another thread of the program may close the file meanwhile. */
+static int call_unlocked(rkre_vserver *server, rkre_vfile *file, rkre_vcall *call)
+{
+    if (file)
+        rkre_vfile_hold(file);
+    pthread_mutex_unlock(&server->lock);
+    int result = rkre_vdriver_call(server->driver, file, call);
+    rkre_vfile_free(file);
+    pthread_mutex_lock(&server->lock);
+    return result;
+}
+
 static int perform(rkre_vserver *server, endpoint *from, const rkre_wire_request *request,
                    rkre_vcall *call)
 {
@@ -152,7 +207,8 @@ static int perform(rkre_vserver *server, endpoint *from, const rkre_wire_request
     if (request->file && !file)
         return -ENODEV;
     if (request->kind == RKRE_WIRE_IOCTL)
-        return rkre_vdriver_call(server->driver, file, call);
+        return from->server ? call_unlocked(server, file, call)
+                            : rkre_vdriver_call(server->driver, file, call);
     if (request->kind != RKRE_WIRE_MMAP || !file)
         return -EINVAL;
     call->fd_out = rkre_vfile_share(file, request->offset, request->size);
@@ -255,10 +311,13 @@ static void *serve(void *context)
 {
     rkre_vserver *server = context;
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count;
-    do
-        count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, -1);
-    while (count < 0 ? errno == EINTR : serve_events(server, events, count));
+    for (bool goes_on = true; goes_on;) {
+        int count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, -1);
+        goes_on = count >= 0 || errno == EINTR;
+        pthread_mutex_lock(&server->lock);
+        goes_on &= serve_events(server, events, count);
+        pthread_mutex_unlock(&server->lock);
+    }
     return NULL;
 }
 
@@ -319,6 +378,8 @@ rkre_vserver *rkre_vserver_start(rkre_vdriver *driver, rkre_error *err)
         return NULL;
     }
     server->driver = driver;
+    pthread_mutex_init(&server->lock, NULL);
+    pthread_cond_init(&server->thread_ended, NULL);
     server->epoll = epoll_create1(EPOLL_CLOEXEC);
     server->stop = eventfd(0, EFD_CLOEXEC);
     server->spare = eventfd(0, EFD_CLOEXEC);
@@ -336,6 +397,15 @@ void rkre_vserver_stop(rkre_vserver *server)
         eventfd_write(server->stop, 1);
         pthread_join(server->thread, NULL);
     }
+    pthread_mutex_lock(&server->lock);
+    for (size_t i = 0; i < server->endpoint_count; i++)
+        if (server->endpoints[i]->server)
+            shutdown(server->endpoints[i]->fd, SHUT_RDWR);
+    while (server->caller_threads)
+        pthread_cond_wait(&server->thread_ended, &server->lock);
+    pthread_mutex_unlock(&server->lock);
+    pthread_cond_destroy(&server->thread_ended);
+    pthread_mutex_destroy(&server->lock);
     while (server->endpoint_count)
         drop_endpoint(server, server->endpoints[server->endpoint_count - 1]);
     close_if_open(server->epoll);

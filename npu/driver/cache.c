@@ -113,6 +113,8 @@ int rkre_vcache_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direct
         return 0;
     size = RKRE_MIN(size, pages->size - offset);
     rkre_vobserve_sync(driver, object, direction, offset, size);
+    if (pages->lower && size)
+        return rkre_vlower_sync(driver, pages, direction, !offset && size >= pages->asked_size);
     if (!is_split(driver, pages) || size == 0)
         return 0;
     if (!rkre_vcache_cpu_view(pages) || !map_copies(pages))

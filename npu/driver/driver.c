@@ -51,13 +51,15 @@ rkre_vdriver *rkre_vdriver_create(const rkre_dict *dict, const rkre_vdriver_opti
         return NULL;
     }
     driver->soc = dict ? rkre_dict_soc(dict) : options->soc;
+    driver->dict = dict;
     driver->options = *options;
     if (!options->version && options->driver == RKRE_DRIVER_RKNPU)
         driver->options.version = RKRE_VVERSION_NEWEST;
     for (uint32_t id = 0; id < RKRE_DOMAINS; id++)
-        driver->domains[id] =
-            (rkre_vspace){.downward = !options->rkopnu, .margin = margin(driver), .id = id};
-    if (!options->no_compute && !(driver->model = rkre_model_create(dict, &options->model, err))) {
+        driver->domains[id] = (rkre_vspace){
+            .downward = !options->rkopnu && !options->lower, .margin = margin(driver), .id = id};
+    if (!options->no_compute && !options->lower &&
+        !(driver->model = rkre_model_create(dict, &options->model, err))) {
         free(driver);
         return NULL;
     }
@@ -84,6 +86,11 @@ const rkre_soc *rkre_vdriver_soc(const rkre_vdriver *driver)
 uint32_t rkre_vdriver_version(const rkre_vdriver *driver)
 {
     return driver->options.version;
+}
+
+bool rkre_vdriver_is_concurrent(const rkre_vdriver *driver)
+{
+    return driver->options.lower;
 }
 
 static rkre_node main_node(const rkre_vdriver *driver)
@@ -126,9 +133,14 @@ rkre_vfile *rkre_vdriver_open(rkre_vdriver *driver, rkre_error *err)
     return rkre_vdriver_open_node(driver, main_node(driver), err);
 }
 
+void rkre_vfile_hold(rkre_vfile *file)
+{
+    file->holds++;
+}
+
 void rkre_vfile_free(rkre_vfile *file)
 {
-    if (!file)
+    if (!file || file->holds-- > 0)
         return;
     pthread_mutex_lock(&file->driver->lock);
     for (size_t handle = file->handles.count; handle > 0; handle--)

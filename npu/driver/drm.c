@@ -103,8 +103,16 @@ static int fd_to_handle(rkre_vioctl *ioctl)
     if (fcntl(ioctl->call->fd_in, F_GETFD) < 0)
         return -EBADF;
     rkre_vobject *object = rkre_vobject_by_fd(driver, ioctl->call->fd_in);
+    if (!object && driver->options.lower)
+        return rkre_vrefuse(ioctl,
+                            "an import: rocket gives no address to another device's dma-buf");
     if (!object)
         return -EINVAL;
+    if (object->lower && !object->holder_count && object->space->id != driver->attached_domain)
+        return rkre_vrefuse(ioctl,
+                            "an import into domain %u: rocket cannot move a buffer out of %u, "
+                            "which was attached when it was made",
+                            driver->attached_domain, object->space->id);
     uint32_t known = handle_of_pages(ioctl->file, object);
     if (known) {
         *handle = known;

@@ -4,6 +4,7 @@
 #define RKRE_NPU_DRIVER_INTERNAL_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "npu/driver.h"
@@ -14,6 +15,8 @@
 enum {
     /* Each buffer may cost two of the 65,530 mappings that Linux allows a process. */
     RKRE_VMAX_OBJECTS = 30000,
+    /* Status bits 0 to 11 are pairs, one bit for each register group of a block. */
+    RKRE_VFIRST_OF_EACH_PAIR = 0x555,
     RKRE_VVERSION_NEWEST = 908,
     RKRE_VVERSION_WITH_TIMES = 900,
 };
@@ -38,11 +41,11 @@ typedef struct rkre_vfence {
 } rkre_vfence;
 
 typedef struct rkre_vobject {
-    uint32_t slot;   /* in the driver's table */
-    uint32_t serial; /* never reused */
-    uint32_t flags;  /* RKRE_MEM_* */
-    uint64_t size;
-    rkre_vspace *space; /* NULL while the NPU cannot reach it */
+    uint32_t slot;             /* in the driver's table */
+    uint32_t serial;           /* never reused */
+    uint32_t flags;            /* RKRE_MEM_* */
+    uint64_t size, asked_size; /* the first in whole pages */
+    rkre_vspace *space;        /* NULL while the NPU cannot reach it */
     uint64_t address;
     uint64_t map_offset; /* 0 until somebody asks */
     uint32_t name;       /* from FLINK, or 0 */
@@ -51,11 +54,12 @@ typedef struct rkre_vobject {
     size_t holder_count, holder_capacity;
     /* Whose pages these are: the object itself, or for an import the exporter's. */
     struct rkre_vobject *pages;
-    size_t importers;
+    size_t importers, pins; /* the latter are jobs on a lower device */
 
     /* The rest is of an object that owns its pages. */
     int fd;
     ino_t inode;
+    dev_t file_system;
     bool shared;    /* a program may hold a descriptor or a mapping */
     bool lingering; /* nothing else keeps it */
     uint8_t *bytes; /* as the CPU sees them; mapped on first use */
@@ -63,11 +67,14 @@ typedef struct rkre_vobject {
     uint8_t *memory, *clean;
     bool device_wrote;
     rkre_vfence fence;
+    rkre_lower_buffer *lower; /* which then owns `fd` and `bytes` */
+    uint64_t own_references;  /* to a kernel's dma-buf; 0 for a memfd */
 } rkre_vobject;
 
 struct rkre_vfile {
     rkre_vdriver *driver;
     rkre_node node;
+    atomic_uint holds;
     rkre_vtable handles;
     rkre_vspace space; /* rocket only */
     uint64_t reset_ns; /* when a kernel would have reset its last job that hung */
@@ -77,6 +84,7 @@ struct rkre_vfile {
 struct rkre_vdriver {
     pthread_mutex_t lock;
     const rkre_soc *soc;
+    const rkre_dict *dict; /* may be NULL when nothing is computed */
     rkre_vdriver_options options;
     rkre_model *model; /* NULL when nothing is computed */
 
@@ -192,6 +200,18 @@ int rkre_vfence_export(rkre_vioctl *ioctl, const rkre_vobject *object);
 size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
                       const uint32_t *int_masks, size_t count, rkre_kick_result *result);
 void rkre_vjob_reset(rkre_vdriver *driver);
+
+/* lower.c */
+/* Gives a new object its pages, and an address in the attached domain. */
+int rkre_vlower_create(rkre_vdriver *driver, rkre_vobject *object);
+/* Whether a program holds a descriptor or a mapping of a kernel's dma-buf. */
+bool rkre_vlower_is_shared(const rkre_vobject *object);
+int rkre_vlower_sync(rkre_vdriver *driver, rkre_vobject *object, uint32_t direction, bool whole);
+/* Runs all of a job's kicks, which are sorted by core. A core's kicks become one chain, since each
+ * may count on what the last left there. Gives the kick from which `result` counts its tasks. It
+ * lets go of the driver's lock meanwhile. */
+size_t rkre_vlower_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick *kicks,
+                        size_t count, uint32_t timeout_ms, rkre_kick_result *result);
 
 /* observe.c. These do nothing without an observer. */
 void rkre_vobserve_buffer(rkre_vdriver *driver, rkre_vobject *object, rkre_event_kind kind);

@@ -3,11 +3,6 @@
 
 #include "npu/driver/internal.h"
 
-enum {
-    /* Status bits 0 to 11 are pairs, one bit for each register group of a block. */
-    FIRST_OF_EACH_PAIR = 0x555,
-};
-
 const char *const rkre_fault_names[RKRE_FAULT_COUNT] = {"refused",    "timeout",     "hang",
                                                         "wrong-data", "unsupported", "driver"};
 
@@ -30,7 +25,7 @@ static uint8_t *map_address(void *context, uint64_t address, bool write, uint64_
 /* The kernel counts either bit of a pair as both. */
 static uint32_t whole_pairs(uint32_t status)
 {
-    uint32_t pairs = (status | status >> 1) & FIRST_OF_EACH_PAIR;
+    uint32_t pairs = (status | status >> 1) & RKRE_VFIRST_OF_EACH_PAIR;
     return pairs | pairs << 1;
 }
 
@@ -52,8 +47,8 @@ size_t rkre_vjob_kick(rkre_vdriver *driver, rkre_vspace *space, const rkre_kick 
     size_t last = count - 1;
     if (!driver->model) {
         *result = (rkre_kick_result){.task_counter = kicks[last].task_count,
-                                     .raw_status =
-                                         (int_masks ? int_masks[last] : 0) & FIRST_OF_EACH_PAIR};
+                                     .raw_status = (int_masks ? int_masks[last] : 0) &
+                                                   RKRE_VFIRST_OF_EACH_PAIR};
         return last;
     }
     domain_bus domain = {driver, space};
@@ -89,8 +84,13 @@ void rkre_vreport(const rkre_vdriver_options *options, uint32_t submit, uint32_t
     if (!options->log)
         return;
     char line[512];
-    snprintf(line, sizeof line, "submit %u %s (model) at task %u on core %u: %s", submit,
-             ends[result->end].verdict, task, core, result->reason);
+    if (options->lower)
+        snprintf(line, sizeof line, "submit %u %s on %s, at task %u or later: %s", submit,
+                 result->end == RKRE_KICK_HANG ? "hung" : "cannot run", options->lower->name, task,
+                 result->reason);
+    else
+        snprintf(line, sizeof line, "submit %u %s (model) at task %u on core %u: %s", submit,
+                 ends[result->end].verdict, task, core, result->reason);
     options->log(options->context, &(rkre_fault){ends[result->end].kind, submit, core, task,
                                                  result->field, result->reason, line});
 }

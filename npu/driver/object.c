@@ -2,12 +2,11 @@
  *
  * The pages are a memfd. A kernel keeps a buffer until the last descriptor and mapping of it are
  * gone, and we are told of neither. So each descriptor that a program gets is opened anew and holds
- * a shared flock, which Linux drops at just that moment. */
+ * a read lock, which Linux drops at just that moment. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -51,21 +50,34 @@ static void destroy(rkre_vdriver *driver, rkre_vobject *object)
         rkre_vranges_free(&driver->map_offsets, object->map_offset - FIRST_MAP_OFFSET);
     rkre_vtable_remove(&driver->objects, object->slot);
     driver->object_count--;
-    rkre_vcache_free(object);
-    if (object->fd >= 0)
-        close(object->fd);
+    if (object->lower) {
+        driver->options.lower->destroy(object->lower);
+    } else {
+        rkre_vcache_free(object);
+        if (object->fd >= 0)
+            close(object->fd);
+    }
     free(object->holders);
     free(object);
 }
 
+/* A lower device may be a virtual one too, which has the first byte for its own locks. */
+static struct flock program_lock(const rkre_vobject *object, short type)
+{
+    return (struct flock){.l_type = type, .l_start = object->pages->lower != NULL, .l_len = 1};
+}
+
 static bool is_held_by_program(const rkre_vobject *object)
 {
-    return object->shared && flock(object->fd, LOCK_EX | LOCK_NB) != 0;
+    struct flock lock = program_lock(object, F_WRLCK);
+    if (object->shared && object->own_references)
+        return rkre_vlower_is_shared(object);
+    return object->shared && (fcntl(object->fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK);
 }
 
 static bool is_held_by_driver(const rkre_vobject *object)
 {
-    return object->holder_count || object->importers;
+    return object->holder_count || object->importers || object->pins;
 }
 
 /* Looks at up to `limit` lingering buffers, in turn. */
@@ -148,14 +160,13 @@ static int give_pages(rkre_vobject *object)
     object->fd = memfd_create(RKRE_WIRE_BUFFER_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (object->fd < 0)
         return -errno;
-    if (!leaves_spare_fds(object->fd))
-        return -EMFILE;
     /* Sealed, because a program that cut the file short would bring us down with SIGBUS. */
     if (ftruncate(object->fd, (off_t)object->size) != 0 ||
         fcntl(object->fd, F_ADD_SEALS, RKRE_WIRE_BUFFER_SEALS) != 0 ||
         fstat(object->fd, &status) != 0)
         return -errno;
     object->inode = status.st_ino;
+    object->file_system = status.st_dev;
     return 0;
 }
 
@@ -170,11 +181,14 @@ int rkre_vobject_create(rkre_vdriver *driver, uint64_t size, uint32_t flags, rkr
     if (result < 0)
         return result;
     (*object)->flags = flags;
-    result = give_pages(*object);
-    if (result == 0)
+    (*object)->asked_size = size;
+    result = driver->options.lower ? rkre_vlower_create(driver, *object) : give_pages(*object);
+    if (result == 0 && leaves_spare_fds((*object)->fd))
         return 0;
-    rkre_vlog(driver, "refused a buffer: %s%s", strerror(-result),
-              result == -EMFILE ? "; each needs a descriptor, so raise `ulimit -Hn`" : "");
+    if (result == 0)
+        rkre_vlog(driver, "refused a buffer: each needs a descriptor, so raise `ulimit -Hn`");
+    else if (!driver->options.lower)
+        rkre_vlog(driver, "refused a buffer: %s", strerror(-result));
     destroy(driver, *object);
     return -ENOMEM;
 }
@@ -237,7 +251,7 @@ int rkre_vobject_install(rkre_vfile *file, rkre_vobject *object, rkre_vspace *sp
         rkre_vobject_settle(file->driver, object);
         return result;
     }
-    if (space && (result = place(file->driver, object, space)) < 0) {
+    if (space && !object->space && (result = place(file->driver, object, space)) < 0) {
         rkre_vhandle_close(file, held);
         return result;
     }
@@ -274,10 +288,12 @@ int rkre_vobject_share(rkre_vobject *object)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", object->pages->fd);
-    int fd = open(path, O_RDWR | O_CLOEXEC);
+    int fd = object->own_references ? fcntl(object->fd, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    flock(fd, LOCK_SH | LOCK_NB);
+    struct flock lock = program_lock(object, F_RDLCK);
+    fcntl(fd, F_OFD_SETLK, &lock);
     object->pages->shared = true;
     return fd;
 }
@@ -321,11 +337,12 @@ rkre_vobject *rkre_vobject_by_map_offset(const rkre_vdriver *driver, uint64_t of
 rkre_vobject *rkre_vobject_by_fd(const rkre_vdriver *driver, int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || fcntl(fd, F_GET_SEALS) < 0)
+    if (fstat(fd, &status) != 0)
         return NULL;
     for (size_t i = 0; i < driver->objects.count; i++) {
         rkre_vobject *object = driver->objects.items[i];
-        if (object && object->shared && object->inode == status.st_ino)
+        if (object && object->shared && object->inode == status.st_ino &&
+            object->file_system == status.st_dev)
             return object;
     }
     return NULL;

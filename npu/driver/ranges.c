@@ -10,6 +10,25 @@ static uint64_t end_before(const rkre_vranges *ranges, size_t index)
     return index ? ranges->items[index - 1].start + ranges->items[index - 1].size : 0;
 }
 
+static void insert(rkre_vranges *ranges, size_t index, rkre_vrange range)
+{
+    memmove(&ranges->items[index + 1], &ranges->items[index],
+            (ranges->count - index) * sizeof range);
+    ranges->items[index] = range;
+    ranges->count++;
+}
+
+int rkre_vranges_put(rkre_vranges *ranges, uint64_t start, uint64_t size, void *owner)
+{
+    size_t index = ranges->count;
+    if (!RKRE_RESERVE(ranges->items, ranges->capacity, ranges->count + 1))
+        return -ENOMEM;
+    while (index && ranges->items[index - 1].start > start)
+        index--;
+    insert(ranges, index, (rkre_vrange){start, size, owner});
+    return 0;
+}
+
 int rkre_vranges_take(rkre_vranges *ranges, uint64_t size, uint64_t alignment, uint64_t limit,
                       void *owner, uint64_t *start)
 {
@@ -22,10 +41,7 @@ int rkre_vranges_take(rkre_vranges *ranges, uint64_t size, uint64_t alignment, u
         uint64_t end = rkre_align(end_before(ranges, i) + size, alignment);
         if (end > (i < ranges->count ? ranges->items[i].start : limit))
             continue;
-        memmove(&ranges->items[i + 1], &ranges->items[i],
-                (ranges->count - i) * sizeof *ranges->items);
-        ranges->items[i] = (rkre_vrange){end - size, size, owner};
-        ranges->count++;
+        insert(ranges, i, (rkre_vrange){end - size, size, owner});
         *start = end - size;
         return 0;
     }

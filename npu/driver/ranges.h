@@ -22,6 +22,8 @@ typedef struct rkre_vranges {
  * 0, -ENOSPC or -ENOMEM. */
 int rkre_vranges_take(rkre_vranges *ranges, uint64_t size, uint64_t alignment, uint64_t limit,
                       void *owner, uint64_t *start);
+/* Takes a range that another allocator found free. Returns 0 or -ENOMEM. */
+int rkre_vranges_put(rkre_vranges *ranges, uint64_t start, uint64_t size, void *owner);
 const rkre_vrange *rkre_vranges_find(const rkre_vranges *ranges, uint64_t position);
 /* Frees the range that holds `position`. */
 void rkre_vranges_free(rkre_vranges *ranges, uint64_t position);

@@ -12,6 +12,7 @@
 typedef struct rknpu_job {
     rkre_submit submit; /* the arguments, whatever revision they came in */
     rkre_vspace *space;
+    rkre_vobject *task_buffer;
     struct rkre_rknpu_task *records;
     size_t record_count;
     rkre_range ranges[RKRE_MAX_CORES];
@@ -93,6 +94,7 @@ static int find_records(rkre_vioctl *ioctl, rknpu_job *job)
     if (!(object->flags & RKRE_MEM_KERNEL_MAPPING))
         return rkre_vrefuse(ioctl, "SUBMIT: the task buffer was made without KERNEL_MAPPING (0x8), "
                                    "and could crash a kernel");
+    job->task_buffer = object;
     job->submit.task_buffer = object->serial;
     job->record_count = (size_t)(object->size / sizeof *job->records);
     job->records = (struct rkre_rknpu_task *)rkre_vcache_cpu_view(object);
@@ -172,8 +174,30 @@ static void observe(rkre_vdriver *driver, const rknpu_job *job)
     rkre_vobserve_submit(driver, job->space, &submit);
 }
 
-/* Runs the chunk of each core that follows its first `done` tasks; false when none has any left.
- * The driver reads only the first and the last record of a chunk. */
+/* The chunk of a core's tasks that follows its first `done`. The driver reads only the first and
+ * the last record of a chunk. */
+static rkre_kick chunk_of(const rkre_vdriver *driver, const rknpu_job *job, const rkre_range *range,
+                          uint32_t done)
+{
+    const struct rkre_rknpu_task *first = &job->records[range->slot.start + done];
+    return (rkre_kick){
+        .core = range->core,
+        .address = (uint32_t)first->regcmd_addr,
+        .amount = rkre_soc_amount(driver->soc, first->regcfg_amount),
+        .task_count = RKRE_MIN(range->slot.count - done, driver->soc->max_tasks_per_kick),
+        .base = (uint32_t)job->submit.base,
+        .pingpong = job->submit.flags & RKRE_JOB_PINGPONG,
+        .submit = job->submit.id,
+        .first_task = range->slot.start + done,
+    };
+}
+
+static uint32_t int_mask_of(const rknpu_job *job, const rkre_kick *kick)
+{
+    return job->records[kick->first_task + kick->task_count - 1].int_mask;
+}
+
+/* Runs the next chunk of each core; false when none has any left. */
 static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done,
                        rkre_kick_result *result)
 {
@@ -183,19 +207,9 @@ static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done
     for (const rkre_range *range = job->ranges; range < job->ranges + job->range_count; range++) {
         if (done >= range->slot.count)
             continue;
-        uint32_t count = RKRE_MIN(range->slot.count - done, driver->soc->max_tasks_per_kick);
-        const struct rkre_rknpu_task *first = &job->records[range->slot.start + done];
-        int_masks[cores] = first[count - 1].int_mask;
-        kicks[cores++] = (rkre_kick){
-            .core = range->core,
-            .address = (uint32_t)first->regcmd_addr,
-            .amount = rkre_soc_amount(driver->soc, first->regcfg_amount),
-            .task_count = count,
-            .base = (uint32_t)job->submit.base,
-            .pingpong = job->submit.flags & RKRE_JOB_PINGPONG,
-            .submit = job->submit.id,
-            .first_task = range->slot.start + done,
-        };
+        kicks[cores] = chunk_of(driver, job, range, done);
+        int_masks[cores] = int_mask_of(job, &kicks[cores]);
+        cores++;
     }
     if (!cores)
         return false;
@@ -207,6 +221,33 @@ static bool run_chunks(rkre_vdriver *driver, const rknpu_job *job, uint32_t done
                      kick->first_task + RKRE_MIN(result->task_counter, kick->task_count - 1),
                      result);
     return result->end == RKRE_KICK_DONE;
+}
+
+static int run_on_lower(rkre_vdriver *driver, const rknpu_job *job, rkre_kick_result *result)
+{
+    uint32_t most = driver->soc->max_tasks_per_kick;
+    rkre_kick *kicks = NULL;
+    size_t count = 0, capacity = 0;
+    for (const rkre_range *range = job->ranges; range < job->ranges + job->range_count; range++) {
+        for (uint32_t done = 0; done < range->slot.count; done += most) {
+            rkre_kick *kick = RKRE_PUSH(kicks, count, capacity);
+            if (!kick) {
+                free(kicks);
+                return -ENOMEM;
+            }
+            *kick = chunk_of(driver, job, range, done);
+        }
+    }
+    if (!count)
+        return 0;
+    const rkre_kick *from =
+        &kicks[rkre_vlower_kick(driver, job->space, kicks, count, job->submit.timeout, result)];
+    result->raw_status &= int_mask_of(job, &kicks[count - 1]);
+    if (result->end != RKRE_KICK_DONE)
+        rkre_vreport(&driver->options, job->submit.id, from->core,
+                     from->first_task + result->task_counter, result);
+    free(kicks);
+    return 0;
 }
 
 static void drop_tasks(rkre_vdriver *driver, const rknpu_job *job, const rkre_range *range,
@@ -239,7 +280,9 @@ static int run(rkre_vdriver *driver, rknpu_job *job, rkre_kick_result *result)
 {
     leave_out_tasks(driver, job);
     *result = (rkre_kick_result){0};
-    for (uint32_t done = 0; run_chunks(driver, job, done, result);)
+    if (driver->options.lower && run_on_lower(driver, job, result) < 0)
+        return -ENOMEM;
+    for (uint32_t done = 0; !driver->options.lower && run_chunks(driver, job, done, result);)
         done += driver->soc->max_tasks_per_kick;
     if (result->end == RKRE_KICK_DONE && !job->submit.timeout &&
         !(job->submit.flags & RKRE_JOB_NONBLOCK)) {
@@ -282,7 +325,10 @@ int rkre_vrknpu_submit(rkre_vioctl *ioctl)
         return result;
 
     uint64_t start = rkre_now_ns();
-    result = run(driver, &job, last);
+    rkre_kick_result end;
+    job.task_buffer->pins++;
+    result = run(driver, &job, &end);
+    *last = end;
     rkre_done done = {
         .submit = job.submit.id,
         .error = -result,
@@ -292,8 +338,11 @@ int rkre_vrknpu_submit(rkre_vioctl *ioctl)
         .hw_ns = rkre_now_ns() - start,
     };
     rkre_vobserve_done(driver, &done);
-    if (job.submit.flags & RKRE_JOB_NONBLOCK)
-        return give_fence(ioctl);
-    write_back(ioctl, &job, &done);
-    return result < 0 ? result : give_fence(ioctl);
+    bool blocks = !(job.submit.flags & RKRE_JOB_NONBLOCK);
+    if (blocks)
+        write_back(ioctl, &job, &done);
+    job.task_buffer->pins--;
+    if (driver->options.lower)
+        rkre_vobject_settle(driver, job.task_buffer);
+    return blocks && result < 0 ? result : give_fence(ioctl);
 }

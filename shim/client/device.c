@@ -97,10 +97,14 @@ static bool virtual_ioctl(int fd, uint32_t request, void *argument, int *result)
         .fd_in = -1,
     };
     const rkre_wire_node *node = rkre_client_node_of(fd, &call.request.file);
-    if (!node && type == 'b' && RKRE_NEXT(fcntl)(fd, F_GET_SEALS) == RKRE_WIRE_BUFFER_SEALS)
+    bool sealed =
+        !node && type == 'b' && RKRE_NEXT(fcntl)(fd, F_GET_SEALS) == RKRE_WIRE_BUFFER_SEALS;
+    /* A kernel's dma-buf may be one of a lower device's, whose own sync does nothing. */
+    bool syncs = request == RKRE_DMABUF_SYNC || request == RKRE_DMABUF_SYNC_PARTIAL;
+    if (sealed || (!node && syncs && RKRE_NEXT(fcntl)(fd, F_GETFD) >= 0))
         call.fd_in = fd;
-    bool ours = node || call.fd_in >= 0;
-    int outcome = node ? device_ioctl(node, &call) : ours ? send_ioctl(&call) : 0;
+    int outcome = node ? device_ioctl(node, &call) : call.fd_in >= 0 ? send_ioctl(&call) : -ENOTTY;
+    bool ours = node || sealed || (outcome != -ENOTTY && outcome != -ENODEV);
     errno = saved;
     *result = rkre_client_result(outcome);
     return ours;
