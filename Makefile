@@ -62,4 +62,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(sort $(wildcard mk/*.mk))
--include $(call find,$(BUILD),*.d)
+-include $(call find,$(BUILD)/obj $(BUILD)/guest,*.d)

@@ -6,11 +6,11 @@ all: $(if $(filter aarch64,$(GUESTS)),$(BUILD)/lib/rkre/aarch64/rkre-init)
 # KERNEL_MODULES names further drivers to test, as IMAGE:MODULE pairs.
 KERNEL_FOLDER ?= $(abspath $(BUILD))/kernel
 .PHONY: test-kernel kernel-programs
-kernel-programs: all test-programs $(SYSROOT)/usr/include/libfdt.h
-	+$(build-arm64) GUESTS="aarch64 armhf" all $(BUILD)/arm64/tests/tools/kernel_jobs
+kernel-programs: test-programs $(SYSROOT)/usr/include/libfdt.h
+	+$(build-arm64) $(addprefix $(BUILD)/arm64/,rkre tests/tools/kernel_jobs)
 test-kernel:
 	sh tools/packages.sh build arm test kernel
 	sh tools/kernel.sh $(KERNEL_FOLDER)
 	+$(again) kernel-programs
-	RKRE_BUILD=$(abspath $(BUILD)) RKRE_KERNEL=$(KERNEL_FOLDER) RKRE_MODULES="$(KERNEL_MODULES)" \
-		$(PYTHON) -m pytest -q tests/kernel_suite.py $(PYTEST_FLAGS)
+	RKRE_BUILD=$(abspath $(BUILD)) RKRE_KERNEL=$(abspath $(KERNEL_FOLDER)) \
+		RKRE_MODULES="$(KERNEL_MODULES)" $(PYTHON) -m pytest -q tests/kernel_suite.py $(PYTEST_FLAGS)

@@ -1,5 +1,5 @@
-/* kernel_jobs THREADS PRODUCTS: threads that share the machine's NPU through librkre, and check
- * their products. */
+/* kernel_jobs THREADS PRODUCTS [apart]: threads that share the machine's NPU through librkre, and
+ * check their products. Apart, each has its weights in an IOMMU domain of its own. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -47,10 +47,11 @@ static void *work(void *unused)
 int main(int argc, char **argv)
 {
     pthread_t threads[MAX_THREADS];
-    rkre_error err = {"usage: kernel_jobs THREADS PRODUCTS"};
-    long count = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
+    rkre_error err = {"usage: kernel_jobs THREADS PRODUCTS [apart]"};
+    long count = argc >= 3 ? strtol(argv[1], NULL, 10) : 0;
     if (count < 1 || count > MAX_THREADS ||
-        !(npu = rkre_npu_open(&(rkre_npu_options){.device = "auto"}, &err))) {
+        !(npu = rkre_npu_open(
+              &(rkre_npu_options){.device = "auto", .domain_bytes = argc > 3 ? 4096 : 0}, &err))) {
         fprintf(stderr, "%s\n", err.text);
         return 2;
     }
