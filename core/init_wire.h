@@ -25,9 +25,9 @@ enum {
 };
 
 /* On the serial port, in both directions: this, then `size` bytes. */
-typedef struct rkre_frame {
+typedef struct rkre_init_frame {
     uint32_t kind, size;
-} rkre_frame;
+} rkre_init_frame;
 
 enum {
     RKRE_FRAME_INPUT, /* an empty one is the end */

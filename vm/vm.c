@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct message {
-    rkre_frame frame;
+    rkre_init_frame frame;
     char bytes[RKRE_FRAME_MAX_SIZE];
 } message;
 
@@ -125,7 +125,7 @@ static int read_port(machine *vm, rkre_error *err)
 static void read_input(machine *vm, bool readable)
 {
     ssize_t count = readable ? read(0, vm->in.bytes, sizeof vm->in.bytes) : 0;
-    vm->in.frame = (rkre_frame){RKRE_FRAME_INPUT, (uint32_t)RKRE_MAX(count, 0)};
+    vm->in.frame = (rkre_init_frame){RKRE_FRAME_INPUT, (uint32_t)RKRE_MAX(count, 0)};
     vm->in_size = sizeof vm->in.frame + vm->in.frame.size;
     vm->in_sent = 0;
     vm->input_open = count > 0;

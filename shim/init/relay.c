@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct message {
-    rkre_frame frame;
+    rkre_init_frame frame;
     char bytes[RKRE_FRAME_MAX_SIZE];
 } message;
 
