@@ -36,6 +36,7 @@ def resize(x, *, shape, mode, coordinate_transformation_mode, nearest_mode="", *
         places = {
             "asymmetric": np.arange(new) * old / new,
             "align_corners": np.arange(new) * (old - 1) / max(new - 1, 1),
+            "tf_half_pixel_for_nn": (np.arange(new) + 0.5) * old / new,
         }.get(coordinate_transformation_mode, (np.arange(new) + 0.5) * old / new - 0.5)
         if mode == "nearest":
             places = np.floor(places) if nearest_mode == "floor" else np.ceil(places - 0.5)
@@ -79,6 +80,7 @@ OPERATORS = {
     "AddRelu": lambda a, b: np.maximum(a + b, 0),
     "AveragePool": functools.partial(pool, np.nanmean, np.nan),
     "BatchNormalization": normalize,
+    "Clip": np.clip,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Constant": lambda value: to_array(value),
     "Conv": conv,
@@ -107,6 +109,9 @@ OPERATORS = {
     "Transpose": lambda x, perm: x.transpose(perm),
     "exDataConvert": lambda x: x,
     "exHardSwish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
+    "exMatMul": lambda a, b, **_: np.einsum(
+        "bkom,bkon->bnom", a, b.swapaxes(2, 3) if b.shape[2] > 1 else b
+    ),
     "exSDPAttention": attention,
     "exSoftmax13": softmax,
     "exSwish": lambda x: x * sigmoid(x),

@@ -1,19 +1,22 @@
 """Other people's compiled networks, run by the real runtime on the software NPU.
 
-Their outputs are judged by their ONNX graphs, and each layer without weights by NumPy on its own
-inputs. RKRE_FULL=1 takes all that there are for the RK3588, and those in the folder RKRE_NETWORKS.
+Their outputs are judged by their ONNX graphs, and each layer by NumPy on its own inputs.
+RKRE_FULL=1 takes all that there are for the RK3588, and those in the folder RKRE_NETWORKS.
 """
 
 import os
-import re
-import struct
+import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
-from references import OPERATORS, evaluate
+from layer_convolutions import judge
+from layer_references import LEAST_HALF, reference, steps_off
+from PIL import Image
+from references import evaluate
+from rknn_file import ModelFile
 from support import RUNTIME, SHARED, needs_runtime, needs_shared, rkre, rkre_json, rkre_lint
 
 pytestmark = [needs_shared, needs_runtime]
@@ -36,10 +39,6 @@ NAMES = (
 # The compiler spreads the first operand of a broadcast AddRelu over the second. Their author found
 # that wrong on a board too.
 MISCOMPILED = {"sub_after_block0", "sub_after_block1", "sub_fix_after_block0"}
-# What a table may be off by, relative to its greatest result. That of tanh ends at 3, at 0.995.
-TABLES = dict.fromkeys(["Sigmoid", "Elu", "exHardSwish", "exSwish", "exSoftmax13"], 2.0**-9)
-TABLES |= {"Tanh": 0.005, "exNorm": 2.0**-9}
-LEAST_HALF = 2.0**-24
 
 
 def probe(model, folder, inputs, *options):
@@ -56,30 +55,6 @@ def probe(model, folder, inputs, *options):
     return [np.load(folder / f"output{index}.npy") for index in range(count)]
 
 
-def normalization(model):
-    """Each input's means and deviations, read anew from the file's FlatBuffer."""
-    data = model.read_bytes()
-
-    def number(code, place):
-        return struct.unpack_from("<" + code, data, place)[0]
-
-    def vector(table, field):
-        layout = table - number("i", table)
-        offset = number("H", layout + 4 + 2 * field) if 4 + 2 * field < number("H", layout) else 0
-        start = offset and table + offset + number("I", table + offset)
-        return range(start + 4, start + 4 + 4 * number("I", start), 4) if offset else []
-
-    def tables(table, field):
-        return [place + number("I", place) for place in vector(table, field)]
-
-    body = 24 if data[8] == 1 else 64
-    graph = tables(body + number("I", body), 2)[0]
-    return [
-        [np.array([number("f", place) for place in vector(table, field)]) for field in (0, 1)]
-        for table in tables(graph, 4)
-    ]
-
-
 def make_input(shape, deviations, rng):
     """Patches of colour with noise for an image of bytes, and otherwise values around 0."""
     if len(shape) != 4 or deviations.max(initial=0) < 2:
@@ -93,7 +68,8 @@ class Run:
     def __init__(self, name, folder):
         self.name, self.model, self.folder = name, FILES[name], folder
         self.capture = folder / "one/run.jsonl"
-        self.scaling = normalization(self.model)
+        self.file = ModelFile(self.model)
+        self.scaling = self.file.normalization()
         rng = np.random.default_rng(1)
         shapes = [
             layer["outputs"][0]
@@ -108,7 +84,9 @@ class Run:
 
 @pytest.fixture(name="run", scope="module", params=NAMES)
 def run_fixture(request, tmp_path_factory):
-    return Run(request.param, tmp_path_factory.mktemp("network"))
+    folder = tmp_path_factory.mktemp("network")
+    yield Run(request.param, folder)
+    shutil.rmtree(folder)  # a YOLO's tensors take hundreds of megabytes
 
 
 def test_it_replays_bit_for_bit(run):
@@ -120,6 +98,7 @@ def test_lint_is_quiet(run):
     for path in (run.model, run.capture):
         findings = rkre_lint(path)
         assert [f for f in findings if f["severity"] == "error"] == []
+        print(f"warnings: {Counter(f['rule'] for f in findings)}")
         assert len({(f["rule"], f["field"]) for f in findings}) <= 2, findings[:5]
 
 
@@ -157,76 +136,42 @@ def test_it_matches_its_graph(run):
         assert matches == (run.name not in MISCOMPILED)
 
 
-def reference(layer, inputs, outputs):
-    """What a layer without weights must give, or None for another."""
-    op, attributes, shape = layer["op"], layer["attributes"], outputs[0].shape
-    if op == "AddRelu" and inputs[0].shape != inputs[1].shape:
-        return None  # see MISCOMPILED
-    if op == "Split":
-        axis = attributes["axis"]
-        return np.split(inputs[0], np.cumsum([y.shape[axis] for y in outputs[:-1]]), axis)
-    if op in ("Reshape", "Expand"):
-        return [OPERATORS[op](inputs[0], shape)]
-    if op == "Resize":
-        return [OPERATORS[op](inputs[0], shape=shape, **attributes)]
-    if op == "ConvTranspose":
-        # Toolkits 1.2 and 1.3 turn a nearest Resize into this. Others have weights of their own.
-        resizes = attributes["group"] > 1 and attributes["kernel_shape"] == [4, 4]
-        return [inputs[0].repeat(2, 2).repeat(2, 3)] if resizes else None
-    if op == "Slice":
-        # The bounds are constants, so the window that fits best is taken.
-        views = sliding_window_view(inputs[0], shape).reshape(-1, *shape)
-        return [min(views, key=lambda view: np.abs(view - outputs[0]).max())]
-    if op == "Pad":
-        return [
-            np.pad(inputs[0], [(0, n - m) for n, m in zip(shape, inputs[0].shape, strict=True)])
-        ]
-    if op == "exNorm" and attributes["mode"] == "l2":
-        return [inputs[0] / np.linalg.norm(inputs[0], axis=1, keepdims=True)]
-    has_constant = any(tensor["constant"] for tensor in layer["input_tensors"])
-    if op not in OPERATORS or (has_constant and op not in ("Concat", "exSoftmax13")):
-        return None
-    return [OPERATORS[op](*inputs, **attributes)]
+def errors(layer, file, inputs, outputs):
+    """In steps, for each output; none for a layer that has no reference."""
+    tensors = layer["output_tensors"]
+    if layer["op"].startswith("Conv"):
+        pair = judge(layer, file, inputs, outputs[0])
+        return [steps_off(layer, tensors[0], *pair)] if pair else []
+    expected = reference(layer, file, inputs, outputs) or []
+    if layer["op"] == "exSDPAttention":
+        # Its scores and shares are rounded to the layer's type on the way.
+        step = 0.01 if tensors[0]["dtype"] == "int8" else 0.0001
+        return [(1 - cosine(outputs[0], expected[0])) / step]
+    return [
+        steps_off(layer, tensor, ours, right.reshape(ours.shape))
+        for tensor, ours, right in zip(tensors, outputs, expected, strict=False)
+    ]
 
 
-def steps_off(layer, tensor, ours, expected):
-    """The greatest error, in steps of the output's type or of its table."""
-    if tensor["dtype"] == "int8":
-        scale, zero = tensor["scale"], tensor["zero_point"]
-        expected = expected.clip((-128 - zero) * scale, (127 - zero) * scale)
-        return np.abs(ours - expected).max() / scale
-    step = np.maximum(np.abs(expected) * 2.0**-10, LEAST_HALF)
-    step = step + max(np.abs(expected).max(), 1) * TABLES.get(layer["op"], 0)
-    return (np.abs(ours - expected) / step).max()
-
-
-def test_layers_without_weights_match_numpy(run):
+def test_each_layer_matches_numpy(run):
     folder = run.folder / "layers"
     layers = rkre_json("layers", "--model", run.model, "--tensors", folder, run.capture)
     files = {entry["name"]: entry["file"] for layer in layers for entry in layer["files"]}
-    wrong, judged, unseen = [], 0, []
+    wrong, judged, left = [], Counter(), Counter()
     for layer in layers:
-        if layer["device"] != "npu" or re.match("Conv(?!Transpose)", layer["op"]):
+        if layer["device"] != "npu" or layer["op"].endswith("Operator"):
             continue
-        tensors = layer["output_tensors"]
         names = [t["name"] for t in layer["input_tensors"] if not t["constant"]]
         names = [name for name in names if not name.endswith("_exSecondary")]
-        if not tensors or not all(name in files for name in names + [t["name"] for t in tensors]):
-            unseen.append(layer["op"])
+        sides = names, [tensor["name"] for tensor in layer["output_tensors"]]
+        if not all(name in files for side in sides for name in side):
+            left["of an input"] += 1
             continue
-        inputs = [np.load(files[name]).astype(float) for name in names]
-        outputs = [np.load(files[tensor["name"]]) for tensor in tensors]
-        expected = reference(layer, inputs, outputs)
-        judged += expected is not None
-        for tensor, ours, right in zip(tensors, outputs, expected or [], strict=False):
-            if layer["op"] == "exSDPAttention":
-                # Its scores and shares are rounded to the layer's type on the way.
-                assert cosine(ours, right) >= (0.99 if tensor["dtype"] == "int8" else 0.9999)
-                continue
-            steps = steps_off(layer, tensor, ours, right.reshape(ours.shape))
-            if not steps <= 1.001:
-                wrong.append((layer["index"], layer["op"], tensor["dtype"], round(steps, 2)))
-    print(f"judged {judged} layers; without tensors: {unseen}")
+        inputs, outputs = ([np.load(files[n]).astype(float) for n in side] for side in sides)
+        steps = errors(layer, run.file, inputs, outputs)
+        (judged if steps else left)[layer["op"]] += 1
+        wrong += [(layer["index"], layer["op"], round(n, 2)) for n in steps if not n <= 1.001]
+    print(f"judged: {dict(judged)}; left: {dict(left)}")
     assert not wrong
 
 
@@ -234,3 +179,11 @@ def test_a_miscompiled_network_gives_what_its_board_gave(tmp_path):
     """nsbb/rknn-wakeword reports these logits for every input, where the graph gives others."""
     (logits,) = probe(FILES["BCResNet-t2-Focal-ep110"], tmp_path / "run", [])
     assert logits.ravel().round(3).tolist() == pytest.approx([0.334, -0.334])
+
+
+def test_mobilenet_gives_what_its_board_gave(tmp_path):
+    """dog-qiuqiu/simple-rknn2 prints this class and score for its picture, read as BGR."""
+    picture = Image.open(FILES["mobilenetv2_3588"].with_name("dog_224x224.jpg"))
+    np.save(tmp_path / "dog.npy", np.asarray(picture).transpose(2, 0, 1)[None, ::-1])
+    (scores,) = probe(FILES["mobilenetv2_3588"], tmp_path / "run", [tmp_path / "dog.npy"])
+    assert (scores.argmax(), f"{scores.max():.6f}") == (155, "0.991211")

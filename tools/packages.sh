@@ -18,7 +18,7 @@ group() {
         ;;
     test)
         echo libcmocka-dev python3-pytest python3-pytest-xdist python3-numpy python3-onnx \
-            python3-pip python3-jsonschema \
+            python3-pip python3-jsonschema python3-pil \
             jq git parallel zstd strace groff-base dpkg-dev valgrind musl-tools
         ;;
     kernel) echo qemu-system-arm debian-archive-keyring xz-utils device-tree-compiler ;;
