@@ -21,6 +21,7 @@ from support import (
     SHARED,
     needs_runtime,
     needs_shared,
+    read_lines,
     rkre,
     rkre_error,
     rkre_json,
@@ -70,6 +71,24 @@ def test_layers_and_task_counts_agree_with_a_separate_reader():
                 seen[known["container"]] += 1
     print(seen)
     assert seen[6] > 500
+
+
+@needs_runtime
+@pytest.mark.parametrize(
+    "name", some(["test_conv_c1"], [p.stem for p in MODELS if "wakeword" in p.parent.name])
+)
+def test_task_counts_are_those_that_the_runtime_submits(tmp_path, name):
+    """The separate reader lists a layer once, so it leaves out models that repeat another's."""
+    rkre("probe", "--runtime", RUNTIME, "--model", model(name), "-o", tmp_path / "run.jsonl")
+    submitted = Counter()
+    for line in read_lines(tmp_path / "run.jsonl"):
+        if line.get("event") == "submit":
+            start, count = line["slots"][0]
+        elif line.get("event") == "task" and start <= line.get("index", 0) < start + count:
+            submitted[line["op_idx"]] += 1
+    assert submitted == {
+        r["index"]: r["task_count"] for r in layers(model(name)) if r["task_count"]
+    }
 
 
 # What some task of a layer must say, for each part of its operator's name.
@@ -218,6 +237,7 @@ def errors_against_onnx_runtime(path, folder):
                 # The vendor's LUTs are off by 1e-4 or so, however small the values.
                 error = min(error_of(ours[key], e, floor=0.05) for e in alike)
                 errors[row["index"]] = max(error, errors.get(row["index"], 0))
+    print("unmatched:", Counter(r["op"] for r in rows if r["files"] and r["index"] not in errors))
     return errors, sum(bool(row["files"]) for row in rows)
 
 
@@ -226,7 +246,7 @@ def errors_against_onnx_runtime(path, folder):
     "name",
     some(
         ["BCResNet-t2-npu-fixed", "combined_model_dwaq"],
-        ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80"],
+        ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80", "test_stack_8", "hey_mycroft_v0.1"],
     ),
 )
 def test_tensors_match_onnx_runtime(tmp_path, name):
