@@ -40,6 +40,13 @@ static uint64_t feature_bytes(const rkre_step *step, const rkre_fields *f)
     return cube_bytes(&fetched, fetched.layout == LAYOUT_PIXELS ? 1 : soc->atom_bytes);
 }
 
+/* Of eight channels: a 32-bit addend, and up to three 16-bit operands, by the bits of `use`. */
+static uint64_t block_bytes(const rkre_step *step, const rkre_field *use)
+{
+    uint64_t parts = (uint64_t)rkre_step_value(step, use, 0) & 0xf;
+    return 8 * sizeof(int16_t) * ((uint64_t)__builtin_popcountll(parts) + (parts & 1));
+}
+
 static uint64_t weight_bytes(const rkre_step *step, const rkre_fields *f)
 {
     uint64_t compressed = 0;
@@ -70,6 +77,11 @@ static uint64_t operand_bytes(const rkre_step *step, rkre_operand_role role)
     rkre_operand moved = *operand;
     if (step->op.real_n < step->op.n)
         moved.channels = RKRE_MIN(moved.channels, step->op.real_n);
+    /* Operands that are the same for all channels are one more block. */
+    bool is_bs = role == RKRE_OPERAND_BS;
+    if ((is_bs || role == RKRE_OPERAND_BN) && f->bs_shared_use)
+        return rkre_ceil_div(moved.channels, 8) * block_bytes(step, is_bs ? f->bs_use : f->bn_use) +
+               block_bytes(step, is_bs ? f->bs_shared_use : f->bn_shared_use);
     if (operand->mapped && operand->layout == LAYOUT_PER_CHANNEL)
         return rkre_ceil_div(moved.channels, moved.group) * (uint64_t)moved.group_stride;
     return cube_bytes(&moved, atom);

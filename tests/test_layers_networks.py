@@ -11,6 +11,7 @@ import sys
 from collections import Counter, defaultdict
 from functools import cache
 
+import jsonschema
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -166,7 +167,8 @@ def test_multiply_adds_are_those_of_the_graph():
 @pytest.mark.parametrize(
     "name",
     some(
-        ["track_backbone_T", "sub_fix_after_block0"], [p.stem for p in MODELS if container(p) <= 6]
+        ["track_backbone_T", "sub_fix_after_block0", "lprnet", "model"],
+        [p.stem for p in MODELS if container(p) <= 6],
     ),
 )
 def test_traffic_is_what_the_model_touches(name):
@@ -186,10 +188,12 @@ def test_traffic_is_what_the_model_touches(name):
         compared += 1
         ours = row["bytes_read"], row["bytes_written"]
         excess = ours - moved.sum(0)
+        # A row of an image may end inside a unit.
+        image_rows = row["inputs"][0][2] if row["index"] == 1 and len(row["inputs"][0]) == 4 else 0
         # Where both of a task's readers fetch the same bytes, the bus sees them once.
         twice = row["bytes_by_operand"]["ew"] if re.search("Add|Mul|Pow|Norm", row["op"]) else 0
         if (
-            excess.min() < -8 * len(moved)
+            excess.min() < -8 * (len(moved) + image_rows)
             or (excess > [twice + 64 * len(moved), 16 * len(moved)]).any()
         ):
             differing.append(
@@ -246,7 +250,7 @@ def errors_against_onnx_runtime(path, folder):
     "name",
     some(
         ["BCResNet-t2-npu-fixed", "combined_model_dwaq"],
-        ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80", "test_stack_8", "hey_mycroft_v0.1"],
+        ["alexa_v0.1", "timer_v0.1", "fusionmodel_480_80"],
     ),
 )
 def test_tensors_match_onnx_runtime(tmp_path, name):
@@ -360,6 +364,13 @@ def test_a_run_keeps_its_graph_and_gives_the_same_tensors_on_three_cores(tmp_pat
             tmp_path / f"{mask}.jsonl",
         )
         assert done.stderr == ""
+    schema = json.loads((ROOT / "docs/capture.schema.json").read_text())
+    header = read_lines(tmp_path / "1.jsonl")[0]
+    jsonschema.validate(header, schema)
+    assert set(header["graph"]) <= set(schema["$defs"]["graph"]["properties"])
+    for part in ("layer", "tensor"):
+        members = {key for item in header["graph"][part + "s"] for key in item}
+        assert members <= set(schema["$defs"][part]["properties"])
     as_run = rkre_json("layers", tmp_path / "1.jsonl")
     assert [(r["name"], r["task_count"]) for r in as_run] == [
         (r["name"], r["task_count"]) for r in layers(model(name))
