@@ -74,6 +74,14 @@ def test_a_layer_is_chosen_by_index_name_or_operator(net, choice, chosen):
     ]
 
 
+def test_the_sample_of_a_graph_opens():
+    sample = ROOT / "tests/samples/capture-1-graph.jsonl"
+    rows = rkre_json("layers", sample)
+    assert [(row["name"], row["task_count"]) for row in rows[1:4]] == [
+        (f"Conv:{name}", 1) for name in NAMES
+    ]
+
+
 def test_a_wrong_choice_is_an_error(net):
     assert "'Resize'" in rkre_error("dump", "--layer", "1,Resize", net)
     assert "--model" in rkre_error("layers", ROOT / "tests/samples/capture-1.jsonl")
