@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "dict/save.h"
 #include "synth/selftest/selftest.h"
 
@@ -34,8 +35,8 @@ static int write_line(selftest_run *run, const json_t *object, rkre_error *err)
 static int take_result(void *context, const json_t *result, rkre_error *err)
 {
     selftest_run *run = context;
-    const char *verdict = json_string_value(json_object_get(result, "verdict"));
-    const char *reason = json_string_value(json_object_get(result, "reason"));
+    const char *verdict = rkre_json_string(result, "verdict");
+    const char *reason = rkre_json_string(result, "reason");
     if (!verdict)
         return rkre_fail_memory(err);
     if (strcmp(verdict, "agree") == 0)
@@ -47,7 +48,7 @@ static int take_result(void *context, const json_t *result, rkre_error *err)
     rkre_text text = {0};
     if (!run->json) {
         rkre_text_printf(&text, "%-8s", verdict);
-        rkre_text_safe(&text, json_string_value(json_object_get(result, "case")));
+        rkre_text_safe(&text, rkre_json_string(result, "case"));
         rkre_text_printf(&text, "%s%s\n", reason ? ": " : "", reason ? reason : "");
     }
     return print_now(&text, err) < 0 ? -1 : write_line(run, result, err);

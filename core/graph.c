@@ -1,26 +1,20 @@
 #include "core/graph.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "core/output.h"
 #include "core/util.h"
 
 static const uint64_t MOST_ELEMENTS = 1ULL << 40;
 
-static const char *string_of(const json_t *object, const char *key)
-{
-    const char *string = json_string_value(json_object_get(object, key));
-    return string ? string : "";
-}
-
 /* The position of a member's string among `names`; `otherwise` for any other. */
 static int choice_of(const json_t *object, const char *key, const char *const *names, int otherwise)
 {
     for (int i = 0; names[i]; i++)
-        if (strcmp(string_of(object, key), names[i]) == 0)
+        if (strcmp(rkre_json_text(object, key), names[i]) == 0)
             return i;
     return otherwise;
 }
@@ -51,15 +45,15 @@ static int take_tensor(const json_t *object, rkre_graph_tensor *tensor, rkre_err
     const json_t *scale = json_object_get(object, "scale");
     const json_t *address = json_object_get(object, "address");
     *tensor = (rkre_graph_tensor){
-        .name = string_of(object, "name"),
-        .type = string_of(object, "type"),
+        .name = rkre_json_text(object, "name"),
+        .type = rkre_json_text(object, "type"),
         .kind = choice_of(object, "kind", kinds, RKRE_TENSOR_OTHER),
         .layout = choice_of(object, "layout", layouts, RKRE_TENSOR_OPAQUE),
-        .alignment = (uint16_t)json_integer_value(json_object_get(object, "alignment")),
-        .bytes = (uint32_t)json_integer_value(json_object_get(object, "bytes")),
+        .alignment = (uint16_t)rkre_json_integer(object, "alignment"),
+        .bytes = (uint32_t)rkre_json_integer(object, "bytes"),
         .quantized = json_is_number(scale),
         .scale = json_is_number(scale) ? json_number_value(scale) : 1,
-        .zero_point = (int32_t)json_integer_value(json_object_get(object, "zero_point")),
+        .zero_point = (int32_t)rkre_json_integer(object, "zero_point"),
         .placed = json_is_integer(address),
         .address = (uint32_t)json_integer_value(address),
     };
@@ -88,9 +82,9 @@ static int take_layer(const rkre_graph *graph, const json_t *object, rkre_layer 
                       rkre_error *err)
 {
     layer->index = (uint32_t)(layer - graph->layers);
-    layer->name = string_of(object, "name");
-    layer->op = string_of(object, "op");
-    layer->device = string_of(object, "device");
+    layer->name = rkre_json_text(object, "name");
+    layer->op = rkre_json_text(object, "op");
+    layer->device = rkre_json_text(object, "device");
     layer->attributes = json_object_get(object, "attributes");
     if (take_list(graph, object, "inputs", &layer->inputs, err) < 0)
         return -1;
@@ -133,7 +127,7 @@ rkre_graph *rkre_graph_create(json_t *json, rkre_error *err)
         return NULL;
     }
     graph->json = json;
-    graph->toolkit = string_of(json, "toolkit");
+    graph->toolkit = rkre_json_text(json, "toolkit");
     graph->users = 1;
     if (take_graph(graph, err) == 0)
         return graph;
@@ -219,7 +213,7 @@ size_t rkre_layer_ints(const rkre_layer *layer, const char *name, int64_t *value
 
 const char *rkre_layer_string(const rkre_layer *layer, const char *name, const char *otherwise)
 {
-    const char *value = json_string_value(json_object_get(layer->attributes, name));
+    const char *value = rkre_json_string(layer->attributes, name);
     return value && *value ? value : otherwise;
 }
 

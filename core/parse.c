@@ -1,11 +1,11 @@
 #include "core/parse.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/digits.h"
 #include "core/graph.h"
+#include "core/json.h"
 #include "core/util.h"
 
 /* Each `take` removes what it understood from the object; the rest becomes `extra`. */
@@ -160,7 +160,7 @@ static int take_side_file(json_t *object, rkre_sidefile *side, rkre_error *err)
 
 static int take_header(json_t *object, rkre_header *header, rkre_sidefile *side, rkre_error *err)
 {
-    json_int_t version = json_integer_value(json_object_get(object, "rkre"));
+    json_int_t version = rkre_json_integer(object, "rkre");
     if (version < 1)
         return rkre_fail(err, "not a capture: the first line has no format version in \"rkre\"");
     if (version > RKRE_CAPTURE_VERSION)
@@ -382,7 +382,7 @@ static json_t *parse_around_words(const char *line, size_t length, const char **
 static int take_task(json_t *object, const char *words, size_t size, rkre_task *task,
                      rkre_error *err)
 {
-    const char *kind = json_string_value(json_object_get(object, "event"));
+    const char *kind = rkre_json_string(object, "event");
     if (!kind || strcmp(kind, "task") != 0)
         return rkre_fail(err, "expected another task, as counted in the submit's \"tasks\"");
     if (!words)
@@ -400,7 +400,7 @@ int rkre_parse_task(const char *line, size_t length, rkre_task *task, rkre_error
     if (!object) {
         if (!(object = parse_object(line, length, err)))
             return -1;
-        words = json_string_value(json_object_get(object, "words"));
+        words = rkre_json_string(object, "words");
         size = json_string_length(json_object_get(object, "words"));
     }
     int result = take_task(object, words, size, task, err);

@@ -2,13 +2,13 @@
 
 #include <fnmatch.h>
 #include <glob.h>
-#include <jansson.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/assets.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "core/util.h"
 #include "core/word.h"
 
@@ -109,11 +109,9 @@ static int read_chip(chip *c, const char *text, size_t length, rkre_error *err)
     rkre_soc *soc = c->parts;
     json_error_t problem;
     json_t *addresses, *traits, *aliases = NULL, *hazards = NULL;
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (!(soc->json = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &problem)))
-        return rkre_fail(err, "line %d, column %d: not JSON: %s", problem.line, problem.column,
-                         problem.text);
-    if (json_integer_value(json_object_get(soc->json, "format")) != SOC_VERSION)
+    if (!(soc->json = rkre_json_parse(text, length, err)))
+        return -1;
+    if (rkre_json_integer(soc->json, "format") != SOC_VERSION)
         return rkre_fail(err, "this rkre reads only \"format\": %d", SOC_VERSION);
     if (json_unpack_ex(soc->json, &problem, 0, "{ss ss ss s?i so so s?o s?o}", "soc", &soc->name,
                        "title", &soc->title, "family", &soc->family, "rank", &c->rank,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/rename.h"
@@ -111,7 +112,7 @@ static void place_entry(rkre_formulas *formulas, rkre_formula_entry *entry)
 static int add_entry(rkre_formulas *formulas, const source *from, const json_t *json, bool *seen,
                      rkre_error *err)
 {
-    const char *name = json_string_value(json_object_get(json, "field"));
+    const char *name = rkre_json_string(json, "field");
     if (!name)
         return rkre_fail(err, "no \"field\"");
     rkre_formula_entry entry = {.json = json, .learned = from->learned};
@@ -136,7 +137,7 @@ static int add_value(rkre_formulas *formulas, const source *from, const json_t *
                      rkre_error *err)
 {
     rkre_formula_entry entry = {.json = json, .learned = from->learned};
-    const char *name = entry.name = json_string_value(json_object_get(json, "name"));
+    const char *name = entry.name = rkre_json_string(json, "name");
     if (!entry.name || !json_is_string(json_object_get(json, "formula")) ||
         json_object_get(json, "when"))
         return rkre_fail(err, "a value has a \"name\" and a \"formula\", and no \"when\"");
@@ -186,7 +187,7 @@ static int read_order(rkre_formulas *formulas, const json_t *file, rkre_error *e
             return rkre_fail(err, "order[%zu]: expected a register's offset, as \"0x1040\"", i);
         formulas->order[formulas->order_count++] = (uint16_t)offset;
     }
-    json_int_t mask = json_integer_value(json_object_get(file, "enable_mask"));
+    json_int_t mask = rkre_json_integer(file, "enable_mask");
     if (mask <= 0 || mask >= rkre_block_enable(RKRE_BLOCK_COUNT))
         return rkre_fail(err, "\"enable_mask\" must be a bitmap of blocks");
     formulas->enable_mask = (uint32_t)mask;
@@ -312,8 +313,8 @@ const char *rkre_formulas_written(const rkre_formulas *formulas, const rkre_fiel
     json_t *entry;
     json_array_foreach (json_object_get(formulas->written, "fields"), index, entry)
         if (!json_object_get(entry, "when") &&
-            strcmp(json_string_value(json_object_get(entry, "field")), field->full_name) == 0)
-            return json_string_value(json_object_get(entry, "formula"));
+            strcmp(rkre_json_string(entry, "field"), field->full_name) == 0)
+            return rkre_json_string(entry, "formula");
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/json.h"
 #include "core/text.h"
 #include "core/util.h"
 
@@ -63,7 +64,7 @@ static void respell_entries(renamer *r, const json_t *list)
     json_t *entry;
     json_array_foreach (list, index, entry) {
         for (size_t i = 0; i < RKRE_COUNT(keys); i++) {
-            const char *text = json_string_value(json_object_get(entry, keys[i]));
+            const char *text = rkre_json_string(entry, keys[i]);
             bool known = true;
             r->failed |= text && json_object_set_new(entry, keys[i],
                                                      rkre_respell(text, r->names, &known)) < 0;
@@ -78,8 +79,7 @@ int rkre_follow_renames(const rkre_dict *dict, json_t *learned, json_t *written,
     size_t index;
     json_t *entry, *files[] = {learned, written};
     json_array_foreach (json_object_get(learned, "fields"), index, entry)
-        follow(&r, json_string_value(json_object_get(entry, "field")),
-               json_object_get(entry, "at"));
+        follow(&r, rkre_json_string(entry, "field"), json_object_get(entry, "at"));
     rkre_dict *built_in = rkre_dict_load(rkre_dict_soc(dict), NULL, NULL);
     add_fields(&r, built_in);
     rkre_dict_free(built_in);

@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "core/guard.h"
+#include "core/json.h"
 #include "core/oracle.h"
 
 static void format_scalar(const json_t *value, rkre_text *text)
@@ -77,18 +78,12 @@ int rkre_dict_save(const json_t *file, const char *path, rkre_error *err)
     return status;
 }
 
-static const char *member_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static json_t *find_named(const json_t *array, const char *name, size_t length)
 {
     size_t index;
     json_t *entry;
     json_array_foreach (array, index, entry) {
-        const char *own = member_text(entry, "name");
+        const char *own = rkre_json_text(entry, "name");
         if (strlen(own) == length && memcmp(own, name, length) == 0)
             return entry;
     }
@@ -140,17 +135,17 @@ static int merge_evidence(json_t *list, const rkre_evidence *evidence, rkre_erro
     size_t index;
     json_t *old = NULL;
     json_array_foreach (list, index, old)
-        if (strcmp(member_text(old, "source"), evidence->source) == 0 &&
-            strcmp(member_text(old, "oracle"), evidence->oracle) == 0)
+        if (strcmp(rkre_json_text(old, "source"), evidence->source) == 0 &&
+            strcmp(rkre_json_text(old, "oracle"), evidence->oracle) == 0)
             break;
     bool known = index < json_array_size(list);
     const char *note = evidence->note ? evidence->note : "";
     if (known) {
-        int rise =
-            confidence_rank(evidence->confidence) - confidence_rank(member_text(old, "confidence"));
+        int rise = confidence_rank(evidence->confidence) -
+                   confidence_rank(rkre_json_text(old, "confidence"));
         if (!note[0])
-            note = member_text(old, "note");
-        if (rise < 0 || (rise == 0 && strcmp(note, member_text(old, "note")) == 0))
+            note = rkre_json_text(old, "note");
+        if (rise < 0 || (rise == 0 && strcmp(note, rkre_json_text(old, "note")) == 0))
             return 0;
     }
     json_t *entry =

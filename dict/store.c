@@ -6,6 +6,7 @@
 
 #include "core/assets.h"
 #include "core/file.h"
+#include "core/json.h"
 
 enum {
     MAX_FILE_BYTES = 16 << 20
@@ -13,13 +14,13 @@ enum {
 
 static int check_heading(const rkre_soc *soc, const json_t *json, rkre_error *err)
 {
-    json_int_t version = json_integer_value(json_object_get(json, "format"));
+    json_int_t version = rkre_json_integer(json, "format");
     if (version < 1)
         return rkre_fail(err, "not a dictionary file: it has no \"format\" version");
     if (version > RKRE_DICT_VERSION)
         return rkre_fail(err, "format version %lld is from a later rkre; this one reads up to %d",
                          (long long)version, RKRE_DICT_VERSION);
-    const char *name = json_string_value(json_object_get(json, "soc"));
+    const char *name = rkre_json_string(json, "soc");
     if (!name)
         return rkre_fail(err, "\"soc\" must be a string");
     if (!rkre_soc_same(rkre_soc_by_name(name, NULL), soc))
@@ -32,13 +33,7 @@ int rkre_dict_file_parse(const rkre_soc *soc, const char *name, const char *text
                          rkre_dict_file *out, rkre_error *err)
 {
     snprintf(out->name, sizeof out->name, "%s", name);
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t problem;
-    out->json = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &problem);
-    if (!out->json)
-        return rkre_fail(err, "%s: line %d, column %d: not JSON: %s", name, problem.line,
-                         problem.column, problem.text);
-    if (check_heading(soc, out->json, err) == 0)
+    if ((out->json = rkre_json_parse(text, length, err)) && check_heading(soc, out->json, err) == 0)
         return 1;
     json_decref(out->json);
     out->json = NULL;

@@ -1,11 +1,11 @@
 #include "dump/summary.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "core/map.h"
 #include "core/util.h"
 #include "dump/ioctls/requests.h"
@@ -201,15 +201,15 @@ static void count_omission(rkre_summary *summary, const char *what, const char *
 static bool count_other(counter *c, const rkre_event *event)
 {
     json_t *members = event->extra ? json_loads(event->extra, 0, NULL) : NULL;
-    uint32_t fd = (uint32_t)json_integer_value(json_object_get(members, "fd"));
+    uint32_t fd = (uint32_t)rkre_json_integer(members, "fd");
     bool ok = true;
     if (!strcmp(event->name, "open"))
-        ok = open_descriptor(c, fd, (uint64_t)json_integer_value(json_object_get(members, "file")));
+        ok = open_descriptor(c, fd, (uint64_t)rkre_json_integer(members, "file"));
     else if (!strcmp(event->name, "close"))
         ok = close_descriptor(c, fd);
     else if (!strcmp(event->name, "omitted"))
-        count_omission(c->summary, json_string_value(json_object_get(members, "what")),
-                       json_string_value(json_object_get(members, "why")));
+        count_omission(c->summary, rkre_json_string(members, "what"),
+                       rkre_json_string(members, "why"));
     json_decref(members);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/json.h"
 #include "core/util.h"
 #include "dict/formulas.h"
 #include "dict/save.h"

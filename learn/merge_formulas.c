@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "core/json.h"
 #include "core/util.h"
 #include "dict/rename.h"
 #include "learn/merger.h"

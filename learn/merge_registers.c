@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "core/json.h"
 #include "core/text.h"
 #include "dict/save.h"
 #include "learn/merger.h"

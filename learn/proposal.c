@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/json.h"
 #include "core/util.h"
 #include "dict/formulas.h"
 #include "dict/rename.h"
@@ -223,7 +224,7 @@ static json_t *formula_file(const rkre_learner *learner)
 int rkre_proposal_write(const rkre_learner *learner, const char *folder, rkre_error *err)
 {
     const json_t *registers = rkre_learner_registers(learner);
-    const char *soc = json_string_value(json_object_get(registers, "soc"));
+    const char *soc = rkre_json_string(registers, "soc");
     json_t *formulas = formula_file(learner);
     const rkre_signature *signature = rkre_learner_frame(learner)->signature;
     bool is_operators = signature && rkre_signature_owns(signature, formulas);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/digits.h"
+#include "core/json.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/save.h"
@@ -21,12 +22,6 @@ typedef struct mapper {
     json_t *like_file;
     const char *like_title;
 } mapper;
-
-const char *rkre_json_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 unsigned rkre_regmap_offset(const json_t *reg)
 {

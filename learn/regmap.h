@@ -21,8 +21,6 @@ int rkre_regmap_insert_register(json_t *file, json_t *reg);
 int rkre_regmap_insert_field(json_t *reg, json_t *field);
 /* The register at this offset, or NULL. */
 json_t *rkre_regmap_register(const json_t *file, unsigned offset);
-/* A string member, or "". */
-const char *rkre_json_text(const json_t *object, const char *key);
 /* Of the objects of a file that has been loaded without error. */
 unsigned rkre_regmap_offset(const json_t *reg);
 uint32_t rkre_regmap_mask(const json_t *field);

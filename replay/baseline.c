@@ -1,11 +1,11 @@
 #include "replay/baseline.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "core/json.h"
 #include "core/lines.h"
 #include "core/util.h"
 #include "npu/driver.h"
@@ -54,11 +54,6 @@ static int add(rkre_baseline *baseline, const rkre_issue *issue, rkre_error *err
     return 0;
 }
 
-static const char *member(const json_t *json, const char *key)
-{
-    return json_string_value(json_object_get(json, key));
-}
-
 /* A line of --log, or of lint --json. */
 static int take_object(rkre_baseline *baseline, const json_t *json, rkre_error *err)
 {
@@ -68,8 +63,8 @@ static int take_object(rkre_baseline *baseline, const json_t *json, rkre_error *
                          (long long)json_integer_value(version), RKRE_LOG_VERSION);
     if (version || json_object_get(json, "verdict"))
         return 0;
-    const char *severity = member(json, "severity");
-    rkre_issue issue = {member(json, "rule"), member(json, "field"),
+    const char *severity = rkre_json_string(json, "severity");
+    rkre_issue issue = {rkre_json_string(json, "rule"), rkre_json_string(json, "field"),
                         .error = !severity || strcmp(severity, "error") == 0};
     if (!issue.rule)
         return rkre_fail(err, "the line has no \"rule\"; a baseline is made with --log");
@@ -77,7 +72,7 @@ static int take_object(rkre_baseline *baseline, const json_t *json, rkre_error *
         issue.field = "";
     /* A kind of fault has many causes, which only the wording tells apart. */
     if (fault_named(issue.rule))
-        issue.message = member(json, "message");
+        issue.message = rkre_json_string(json, "message");
     return add(baseline, &issue, err);
 }
 

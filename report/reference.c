@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/json.h"
 #include "core/util.h"
 #include "core/word.h"
 #include "dict/store.h"
@@ -58,8 +59,8 @@ static int add_word(rkre_reference *reference, uint64_t word, rkre_error *err)
 
 static int add_write(rkre_reference *reference, const json_t *write, rkre_error *err)
 {
-    const char *name = json_string_value(json_object_get(write, "register"));
-    const char *text = json_string_value(json_object_get(write, "value"));
+    const char *name = rkre_json_string(write, "register");
+    const char *text = rkre_json_string(write, "value");
     int64_t value;
     if (!name || !text || !rkre_parse_int(text, &value) || value < 0 || value > UINT32_MAX)
         return rkre_fail(err, "it needs a \"register\" and a 32-bit \"value\"");
@@ -80,14 +81,14 @@ static int read_example(rkre_reference *reference, rkre_error *err)
     if (found <= 0)
         return found;
     reference->example = file.json;
-    const char *title = json_string_value(json_object_get(file.json, "title"));
+    const char *title = rkre_json_string(file.json, "title");
     reference->doc.example_title = title ? title : "";
     size_t index;
     json_t *write;
     json_array_foreach (json_object_get(file.json, "writes"), index, write)
         if (add_write(reference, write, err) < 0)
             return rkre_fail_in(err, "%s: write %zu", file.name, index);
-    uint32_t enable = (uint32_t)json_integer_value(json_object_get(file.json, "enable_mask"));
+    uint32_t enable = (uint32_t)rkre_json_integer(file.json, "enable_mask");
     const uint64_t trailer[RKRE_TRAILER_WORDS] = {
         0,
         rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0),

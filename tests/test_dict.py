@@ -212,6 +212,17 @@ def test_text_of_a_dictionary_stays_text(tmp_path):
     assert "oops /* &lt;b&gt;&amp;amp; ]]&gt; | `x` [a](http://example.invalid)" in page
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_dictionary_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "rk3588").mkdir()
+    for path in (ROOT / "dict/rk3588").glob("*.json"):
+        (tmp_path / "rk3588" / path.name).write_text(path.read_text(), encoding, newline="\r\n")
+    assert (
+        rkre("reg", "--dict", tmp_path, "0x1040", "0xb1").stdout
+        == rkre("reg", "0x1040", "0xb1").stdout
+    )
+
+
 def test_values_seen_come_from_captures(tmp_path):
     values = [0xB1, 0xA2, 0xA2, 0x80000084]
     tasks = [

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/assets.h"
+#include "core/json.h"
 #include "core/word.h"
 #include "dict/doc/writer.h"
 #include "dict/spell.h"
@@ -240,8 +241,8 @@ static void put_front(const rkre_doc_writer *w, const char *body)
         rkre_text_printf(w->out,
                          "The values seen, commonest first, are those of %" JSON_INTEGER_FORMAT
                          " tasks in %" JSON_INTEGER_FORMAT " files.\n",
-                         json_integer_value(json_object_get(w->doc->seen, "tasks")),
-                         json_integer_value(json_object_get(w->doc->seen, "files")));
+                         rkre_json_integer(w->doc->seen, "tasks"),
+                         rkre_json_integer(w->doc->seen, "files"));
     for (const char *line = body; *line; line = strchr(line, '\n') + 1) {
         char heading[128];
         if (strncmp(line, "## ", 3) != 0 || sscanf(line + 3, "%127[^\n]", heading) != 1)
@@ -261,7 +262,7 @@ static bool fill_indexes(const rkre_doc_writer *w)
     const json_t *entries = json_object_get(w->doc->seen, "values");
     for (size_t i = 0; good && i < json_array_size(entries); i++) {
         json_t *entry = json_array_get(entries, i);
-        const char *name = json_string_value(json_object_get(entry, "name"));
+        const char *name = rkre_json_string(entry, "name");
         good = !name || json_object_set(w->seen, name, entry) == 0;
     }
     return good;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "dict/doc/writer.h"
 #include "dict/spell.h"
 
@@ -36,8 +37,7 @@ static void put_seen(const rkre_doc_writer *w, const json_t *entry, bool hex)
         rkre_text_puts(w->out, i ? ", " : "");
         put_number(w, json_array_get(commonest, i), hex);
     }
-    if (json_integer_value(json_object_get(entry, "distinct")) <=
-        (json_int_t)json_array_size(commonest))
+    if (rkre_json_integer(entry, "distinct") <= (json_int_t)json_array_size(commonest))
         return;
     rkre_text_puts(w->out, ", ... (");
     put_number(w, json_object_get(entry, "min"), hex);

@@ -1,11 +1,11 @@
 /* A corpus of GEMM requests: JSON Lines with the shape, the buffers, the submit and the first
  * core's tasks of one request on each line. */
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/digits.h"
 #include "core/dtype.h"
+#include "core/json.h"
 #include "formats/import/importer.h"
 
 bool rkre_import_is_corpus(const void *bytes, size_t size)
@@ -13,12 +13,6 @@ bool rkre_import_is_corpus(const void *bytes, size_t size)
     size_t start = RKRE_MIN(size, (size_t)512);
     return start > 0 && *(const char *)bytes == '{' && memmem(bytes, start, "\"dtype\"", 7) &&
            memmem(bytes, start, "\"layout\"", 8);
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
 }
 
 static uint64_t number_of(const json_t *object, const char *key)
@@ -31,12 +25,12 @@ static uint64_t number_of(const json_t *object, const char *key)
 static int read_request(rkre_header *header, const json_t *entry, rkre_error *err)
 {
     rkre_dtype type = RKRE_INT8;
-    header->soc = rkre_soc_by_name(text_of(entry, "soc"), err);
-    if (!header->soc || rkre_dtype_parse(text_of(entry, "dtype"), &type, err) < 0)
+    header->soc = rkre_soc_by_name(rkre_json_text(entry, "soc"), err);
+    if (!header->soc || rkre_dtype_parse(rkre_json_text(entry, "dtype"), &type, err) < 0)
         return -1;
     snprintf(header->runtime_version, sizeof header->runtime_version, "%s",
-             text_of(entry, "runtime"));
-    bool native = strcmp(text_of(entry, "layout"), "native") == 0;
+             rkre_json_text(entry, "runtime"));
+    bool native = strcmp(rkre_json_text(entry, "layout"), "native") == 0;
     const rkre_label labels[] = {
         {"m", (int64_t)number_of(entry, "m")},
         {"k", (int64_t)number_of(entry, "k")},
@@ -62,7 +56,8 @@ static int read_buffers(rkre_importer *importer, const json_t *buffers, rkre_sub
         if (!image)
             return -1;
         image->buffer.address = number_of(entry, "iova");
-        snprintf(image->buffer.role, sizeof image->buffer.role, "%s", text_of(entry, "role"));
+        snprintf(image->buffer.role, sizeof image->buffer.role, "%s",
+                 rkre_json_text(entry, "role"));
         bool holds_tasks = strcmp(image->buffer.role, "tasks") == 0;
         /* The corpus has no flags, but no job starts unless the kernel can read the records. */
         image->buffer.flags = holds_tasks ? RKRE_MEM_KERNEL_MAPPING : 0;
@@ -77,7 +72,7 @@ static int read_buffers(rkre_importer *importer, const json_t *buffers, rkre_sub
 static int read_task(rkre_importer *importer, const json_t *entry, uint32_t index, rkre_error *err)
 {
     importer->word_count = 0;
-    for (const char *at = text_of(entry, "words"); *at; at += strspn(at, " ")) {
+    for (const char *at = rkre_json_text(entry, "words"); *at; at += strspn(at, " ")) {
         uint64_t word;
         if (rkre_digits(at, 16, &word) != at + 16)
             return rkre_fail(err, "task %u: each word must have 16 hex digits", index);

@@ -1,9 +1,9 @@
 /* The journal, which lets a campaign outlive the machine that runs it. docs/fuzz.md has its format.
  */
-#include <jansson.h>
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/json.h"
 #include "core/output.h"
 #include "fuzz/fields/fuzzer.h"
 
@@ -64,12 +64,6 @@ static int write_header(rkre_fuzzer *fuzzer, rkre_error *err)
     return append(fuzzer, &line, true, err);
 }
 
-static const char *string_of(const json_t *object, const char *key)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : "";
-}
-
 typedef struct resuming {
     rkre_fuzzer *fuzzer;
     int64_t *in_flight;
@@ -80,20 +74,20 @@ static int check_header(void *context, json_t *header, rkre_error *err)
     const rkre_fuzzer *fuzzer = ((resuming *)context)->fuzzer;
     char plan[17];
     name_plan(fuzzer, plan);
-    if (strcmp(string_of(header, "plan"), plan) != 0)
+    if (strcmp(rkre_json_text(header, "plan"), plan) != 0)
         return rkre_fail(err, "the journal is of another capture, dictionary or choice of fields");
-    if (strcmp(string_of(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle)) != 0)
+    if (strcmp(rkre_json_text(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle)) != 0)
         return rkre_fail(err, "the journal's oracle is \"%s\", but this device's is \"%s\"",
-                         string_of(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle));
+                         rkre_json_text(header, "oracle"), rkre_oracle_name(fuzzer->status.oracle));
     return 0;
 }
 
 static bool read_observed(const json_t *object, const char *effect, const char *detail,
                           rkre_observed *seen)
 {
-    snprintf(seen->detail, sizeof seen->detail, "%s", string_of(object, detail));
+    snprintf(seen->detail, sizeof seen->detail, "%s", rkre_json_text(object, detail));
     for (int i = RKRE_EFFECT_NONE; i < RKRE_EFFECT_COUNT; i++)
-        if (strcmp(string_of(object, effect), rkre_effect_name(i)) == 0)
+        if (strcmp(rkre_json_text(object, effect), rkre_effect_name(i)) == 0)
             seen->effect = i;
     return seen->effect != RKRE_EFFECT_PENDING;
 }
@@ -115,11 +109,11 @@ static int take_entry(void *context, json_t *entry, rkre_error *err)
 
     rkre_trial_result result = {.index = (uint32_t)index};
     if (!read_observed(entry, "effect", "detail", &result.seen))
-        return rkre_fail(err, "\"%s\" is no effect", string_of(entry, "effect"));
+        return rkre_fail(err, "\"%s\" is no effect", rkre_json_text(entry, "effect"));
     read_observed(entry, "model_effect", "model_detail", &result.model);
     result.disagrees = json_is_true(json_object_get(entry, "disagrees"));
     result.spoiled = json_is_true(json_object_get(entry, "spoiled"));
-    snprintf(result.lint, sizeof result.lint, "%s", string_of(entry, "lint"));
+    snprintf(result.lint, sizeof result.lint, "%s", rkre_json_text(entry, "lint"));
     fuzzer->status.resumed += fuzz_in_shard(fuzzer, result.index);
     return rkre_fuzz_account(fuzzer, &result, err) < 0 ? -1 : 0;
 }

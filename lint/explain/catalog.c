@@ -7,6 +7,7 @@
 
 #include "core/assets.h"
 #include "core/file.h"
+#include "core/json.h"
 #include "lint/explain/message.h"
 #include "lint/lint.h"
 
@@ -14,11 +15,6 @@ enum {
     VERSION = 1,
     MAX_FILE = 16 << 20
 };
-
-const char *rkre_entry_text(const json_t *entry, const char *key)
-{
-    return json_string_value(json_object_get(entry, key));
-}
 
 const char *rkre_entry_item(const json_t *entry, const char *key, size_t index)
 {
@@ -50,7 +46,7 @@ static int check_lists(const json_t *entry, rkre_error *err)
 
 static int compile(const json_t *entry, const char *key, regex_t **regex, rkre_error *err)
 {
-    const char *pattern = rkre_entry_text(entry, key);
+    const char *pattern = rkre_json_string(entry, key);
     char reason[100];
     if (!pattern)
         return 0;
@@ -67,7 +63,7 @@ static int compile(const json_t *entry, const char *key, regex_t **regex, rkre_e
 
 static int add_matchers(rkre_catalog *catalog, json_t *entry, const char *key, rkre_error *err)
 {
-    const char *marker, *decoder = rkre_entry_text(entry, "decoder");
+    const char *marker, *decoder = rkre_json_string(entry, "decoder");
     for (size_t i = 0; (marker = rkre_entry_item(entry, key, i)); i++) {
         log_matcher *matcher = RKRE_PUSH(catalog->matchers, catalog->count, catalog->capacity);
         if (!matcher || !(matcher->marker = strdup(marker)))
@@ -97,7 +93,7 @@ static int add_matchers(rkre_catalog *catalog, json_t *entry, const char *key, r
 static int add_fact(rkre_catalog *catalog, json_t *entry, rkre_error *err)
 {
     CHECK_KEYS(entry, "{s:s,s:s,s:s,s?s,s?s}", "name", "marker", "value", "pattern", "near");
-    const char *near = rkre_entry_text(entry, "near");
+    const char *near = rkre_json_string(entry, "near");
     if (near && strcmp(near, "before") != 0 && strcmp(near, "after") != 0)
         return rkre_fail(err, "\"near\" must be before or after");
     return add_matchers(catalog, entry, "marker", err);
@@ -132,7 +128,7 @@ static int add_entries(rkre_catalog *catalog, json_t *file, rkre_error *err)
         const char *key;
         int (*add)(rkre_catalog *catalog, json_t *entry, rkre_error *err);
     } parts[] = {{"facts", add_fact}, {"messages", add_message}, {"causes", add_cause}};
-    if (json_integer_value(json_object_get(file, "rkre_messages")) != VERSION)
+    if (rkre_json_integer(file, "rkre_messages") != VERSION)
         return rkre_fail(err, "\"rkre_messages\" must be %d, the version of the format", VERSION);
     CHECK_KEYS(file, "{s:i,s?[*],s?[*],s?[*]}", "rkre_messages", "facts", "messages", "causes");
     for (size_t part = 0; part < RKRE_COUNT(parts); part++) {
@@ -148,17 +144,9 @@ static int add_entries(rkre_catalog *catalog, json_t *file, rkre_error *err)
 
 static int add_text(rkre_catalog *catalog, const char *text, size_t size, rkre_error *err)
 {
-    json_error_t problem;
-    rkre_text plain = {0};
-    rkre_lines lines;
-    rkre_lines_start(&lines, text, size);
-    for (const char *line; (line = rkre_lines_next(&lines));)
-        rkre_text_printf(&plain, "%s\n", line);
-    rkre_lines_free(&lines);
-    json_t *file = json_loads(rkre_text_string(&plain), JSON_REJECT_DUPLICATES, &problem);
-    rkre_text_free(&plain);
+    json_t *file = rkre_json_parse(text, size, err);
     if (!file)
-        return rkre_fail(err, "line %d: %s", problem.line, problem.text);
+        return -1;
     if (!catalog->files) {
         catalog->files = json_array();
         catalog->causes = json_array();

@@ -30,8 +30,6 @@ typedef struct rkre_catalog {
 int rkre_catalog_add(rkre_catalog *catalog, const char *path, rkre_error *err);
 void rkre_catalog_free(rkre_catalog *catalog);
 
-/* A string member of an entry, or NULL. */
-const char *rkre_entry_text(const json_t *entry, const char *key);
 /* Item `index` of a member that is a string or a list of strings; NULL past its end. */
 const char *rkre_entry_item(const json_t *entry, const char *key, size_t index);
 

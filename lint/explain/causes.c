@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "lint/explain/message.h"
 #include "lint/lint.h"
 
@@ -28,7 +29,7 @@ static int64_t rank_of(const json_t *cause, const rkre_explanation *out)
 {
     if (!lists(cause, "kinds", out->kind) || !rkre_entry_applies(cause, out->facts))
         return 0;
-    int64_t rank = (int32_t)json_integer_value(json_object_get(cause, "rank"));
+    int64_t rank = (int32_t)rkre_json_integer(cause, "rank");
     const char *condition;
     json_t *points;
     json_object_foreach (json_object_get(cause, "more"), condition, points) {
@@ -49,7 +50,7 @@ static void add_texts(rkre_explanation *out, const json_t *entry, const char *ca
     const char *const keys[] = {cause_key, "fix", "source"};
     const char *const labels[] = {"cause", "fix", "source"};
     for (size_t i = 0; i < RKRE_COUNT(keys); i++) {
-        const char *text = rkre_entry_text(entry, keys[i]);
+        const char *text = rkre_json_string(entry, keys[i]);
         if (text)
             rkre_fill_template(rkre_explain_note(out, labels[i]), text, out->facts);
     }
@@ -57,7 +58,7 @@ static void add_texts(rkre_explanation *out, const json_t *entry, const char *ca
 
 static bool rule_fits(const rkre_rule *rule, const json_t *facts)
 {
-    const char *name = rkre_entry_text(facts, "soc"), *driver = rkre_entry_text(facts, "driver");
+    const char *name = rkre_json_string(facts, "soc"), *driver = rkre_json_string(facts, "driver");
     const rkre_soc *soc = name ? rkre_soc_by_name(name, NULL) : NULL;
     if (soc && !rkre_rule_holds_on(rule, soc))
         return false;

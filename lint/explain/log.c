@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/json.h"
 #include "core/map.h"
 #include "lint/explain/message.h"
 
@@ -49,8 +50,8 @@ static json_t *fact_value(const log_matcher *matcher, const window *w)
     rkre_text text = {0};
     for (char name[2] = "1"; matcher->pattern && name[0] <= '9'; name[0]++)
         json_object_set_new(groups, name, group_text(w, (size_t)(name[0] - '0')));
-    rkre_fill_template(&text, rkre_entry_text(matcher->entry, "value"), groups);
-    bool is_soc = strcmp(rkre_entry_text(matcher->entry, "name"), "soc") == 0;
+    rkre_fill_template(&text, rkre_json_string(matcher->entry, "value"), groups);
+    bool is_soc = strcmp(rkre_json_string(matcher->entry, "name"), "soc") == 0;
     for (size_t i = 0; is_soc && i < text.length; i++)
         text.bytes[i] = (char)tolower((unsigned char)text.bytes[i]);
     const rkre_soc *soc = is_soc ? rkre_soc_by_name(rkre_text_string(&text), NULL) : NULL;
@@ -68,8 +69,8 @@ static void set_if_missing(json_t *facts, const char *name, json_t *value)
 
 static void take_fact(scanner *s, const log_matcher *matcher, const window *w)
 {
-    const char *name = rkre_entry_text(matcher->entry, "name");
-    const char *near = rkre_entry_text(matcher->entry, "near");
+    const char *name = rkre_json_string(matcher->entry, "name");
+    const char *near = rkre_json_string(matcher->entry, "near");
     json_t *value = fact_value(matcher, w);
     if (near) {
         bool after = strcmp(near, "after") == 0;
@@ -87,7 +88,7 @@ static void take_fact(scanner *s, const log_matcher *matcher, const window *w)
 
 static const rkre_soc *current_soc(const scanner *s)
 {
-    const char *name = rkre_entry_text(s->latest, "soc");
+    const char *name = rkre_json_string(s->latest, "soc");
     const rkre_soc *soc = s->options->soc;
     if (!soc && name)
         soc = rkre_soc_by_name(name, NULL);
@@ -140,7 +141,7 @@ static bool is_new(scanner *s, const rkre_explanation *out)
 
 static void take_message(scanner *s, const log_matcher *matcher, const window *w)
 {
-    const char *kind = rkre_entry_text(matcher->entry, "kind"), *name;
+    const char *kind = rkre_json_string(matcher->entry, "kind"), *name;
     rkre_explanation *out = rkre_explained_add(s->explained, kind, s->line);
     if (!out) {
         s->failed = true;
@@ -172,7 +173,7 @@ static void match(scanner *s, const log_matcher *matcher, const char *line)
     const char *lower = rkre_text_string(&s->lower), *start = strstr(lower, matcher->marker);
     if (start && !matcher->is_fact &&
         (json_object_get(s->taken, matcher->marker) ||
-         json_object_get(s->taken, rkre_entry_text(matcher->entry, "kind"))))
+         json_object_get(s->taken, rkre_json_string(matcher->entry, "kind"))))
         return;
     for (const char *next; start && !s->failed; start = next) {
         next = strstr(start + 1, matcher->marker);
@@ -251,7 +252,7 @@ static int conclude(scanner *s, rkre_error *err)
     explained->count = kept;
     for (size_t i = 0; i < kept && !s->failed; i++) {
         rkre_explanation *out = &explained->items[i];
-        const char *summary = rkre_entry_text(out->entry, "summary");
+        const char *summary = rkre_json_string(out->entry, "summary");
         if (summary)
             rkre_fill_template(&out->summary, summary, out->facts);
         s->failed =

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "core/json.h"
 #include "core/output.h"
 #include "probe/sweep/plan.h"
 
@@ -23,8 +24,8 @@ static int check_header(void *context, json_t *header, rkre_error *err)
 static int take_entry(void *context, json_t *entry, rkre_error *err)
 {
     rkre_sweep_journal *journal = context;
-    const char *name = json_string_value(json_object_get(entry, "name"));
-    const char *result = json_string_value(json_object_get(entry, "result"));
+    const char *name = rkre_json_string(entry, "name");
+    const char *result = rkre_json_string(entry, "result");
     if (!name || !result)
         return rkre_fail(err, "an entry needs \"name\" and \"result\"");
     uint64_t end = 0, hash = rkre_point_hash(name);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/json.h"
+#include "core/lines.h"
 #include "dict/save.h"
 #include "dict/store.h"
 #include "synth/selftest/selftest.h"
@@ -23,27 +25,21 @@ typedef struct importer {
     char source[160];
 } importer;
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static int read_heading(importer *im, const json_t *heading, rkre_error *err)
 {
-    json_int_t version = json_integer_value(json_object_get(heading, "rkre_selftest"));
+    json_int_t version = rkre_json_integer(heading, "rkre_selftest");
     if (version < 1)
         return rkre_fail(err, "not a file of results from `rkre selftest`");
     if (version > RKRE_SELFTEST_VERSION)
         return rkre_fail(err, "format version %lld is from a later rkre", (long long)version);
-    if (!(im->tally->soc = rkre_soc_by_name(text_of(heading, "soc"), err)) ||
+    if (!(im->tally->soc = rkre_soc_by_name(rkre_json_text(heading, "soc"), err)) ||
         !(im->dict = rkre_dict_load(im->tally->soc, im->folder, err)))
         return -1;
-    bool silicon = rkre_oracle_named(text_of(heading, "oracle")) == RKRE_ORACLE_SILICON;
+    bool silicon = rkre_oracle_named(rkre_json_text(heading, "oracle")) == RKRE_ORACLE_SILICON;
     im->tally->oracle = silicon ? RKRE_ORACLE_SILICON : RKRE_ORACLE_MODEL;
     rkre_text source = {0};
     rkre_text_puts(&source, "rkre selftest on ");
-    rkre_text_safe(&source, text_of(heading, "device"));
+    rkre_text_safe(&source, rkre_json_text(heading, "device"));
     bool fits = snprintf(im->source, sizeof im->source, "%s", rkre_text_string(&source)) <
                 (int)sizeof im->source;
     rkre_text_free(&source);
@@ -64,7 +60,7 @@ static field_tally *tally_of(const importer *im, const json_t *name)
 
 static int read_case(importer *im, const json_t *result, rkre_error *err)
 {
-    const char *verdict = text_of(result, "verdict");
+    const char *verdict = rkre_json_text(result, "verdict");
     bool agrees = strcmp(verdict, "agree") == 0;
     if (!agrees && strcmp(verdict, "differ") != 0 && strcmp(verdict, "hung") != 0 &&
         strcmp(verdict, "skipped") != 0)
@@ -87,21 +83,23 @@ static int read_case(importer *im, const json_t *result, rkre_error *err)
 
 static int read_lines(importer *im, const char *path, const rkre_text *text, rkre_error *err)
 {
-    const char *line = text->bytes, *end = line + text->length;
-    if (strncmp(line, "\xef\xbb\xbf", 3) == 0)
-        line += 3;
-    for (size_t number = 1, length; line < end; line += length + 1, number++) {
-        length = strcspn(line, "\n");
-        if (strspn(line, " \t\r") >= length)
+    rkre_lines lines;
+    int result = 0;
+    rkre_lines_start(&lines, text->bytes, text->length);
+    for (const char *line; result == 0 && (line = rkre_lines_next(&lines));) {
+        if (!*line)
             continue;
         json_error_t problem;
-        json_t *object = json_loadb(line, length, 0, &problem);
-        int result = !object ? rkre_fail(err, "not JSON: %s", problem.text)
-                             : (im->fields ? read_case : read_heading)(im, object, err);
+        json_t *object = json_loads(line, 0, &problem);
+        result = !object ? rkre_fail(err, "not JSON: %s", problem.text)
+                         : (im->fields ? read_case : read_heading)(im, object, err);
         json_decref(object);
-        if (result < 0)
-            return rkre_fail_in(err, "%s: line %zu", path, number);
     }
+    size_t number = lines.number;
+    result = lines.line.failed ? rkre_fail_memory(err) : result;
+    rkre_lines_free(&lines);
+    if (result < 0)
+        return rkre_fail_in(err, "%s: line %zu", path, number);
     return im->fields && im->tally->cases ? 0 : rkre_fail(err, "%s: it has no cases", path);
 }
 
