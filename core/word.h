@@ -59,6 +59,21 @@ static inline uint64_t rkre_word_with_value(uint64_t word, uint32_t value)
     return rkre_word(rkre_word_target(word), rkre_word_offset(word), value);
 }
 
+static inline bool rkre_word_is_link(uint64_t word)
+{
+    return rkre_word_with_value(word, 0) == rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, 0);
+}
+
+static inline bool rkre_word_is_amount(uint64_t word)
+{
+    return rkre_word_with_value(word, 0) == rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_AMOUNT, 0);
+}
+
+static inline bool rkre_word_is_start(uint64_t word)
+{
+    return rkre_word_with_value(word, 0) == rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, 0);
+}
+
 /* Writes a trailer's first two words: where the next task is, and its amount as PC 0x14 holds it.
  * An amount of 0 ends the chain. The multi-core variants of a program keep a mark above the amount,
  * which stays. */

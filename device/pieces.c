@@ -57,9 +57,9 @@ static bool is_register_word(uint64_t word)
 static uint64_t for_rocket(const rkre_dict *dict, uint64_t word, uint32_t base)
 {
     uint16_t offset = rkre_word_offset(word);
-    if (rkre_word_target(word) == RKRE_TARGET_PC && offset == RKRE_OFFSET_LINK)
+    if (rkre_word_is_link(word))
         return 0;
-    if (rkre_word_target(word) == RKRE_TARGET_PC && offset == RKRE_OFFSET_AMOUNT)
+    if (rkre_word_is_amount(word))
         return rkre_word_with_value(word, 0);
     const rkre_register *reg = base && is_register_word(word) ? rkre_dict_at(dict, offset) : NULL;
     return reg && reg->address ? rkre_word_with_value(word, rkre_word_value(word) + base) : word;

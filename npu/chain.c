@@ -18,11 +18,6 @@ typedef struct chain_link {
     bool given;
 } chain_link;
 
-static bool is_pc_word(uint64_t word, uint16_t offset)
-{
-    return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == offset;
-}
-
 /* Gives how many of the words could be read. */
 static uint32_t read_words(const rkre_bus *bus, uint32_t address, uint64_t *words, uint32_t count)
 {
@@ -41,13 +36,12 @@ static bool follow(rkre_task *task, chain_link *next)
 {
     for (uint32_t i = 0; i < task->word_count; i++) {
         uint64_t word = task->words[i];
-        if (is_pc_word(word, RKRE_OFFSET_LINK)) {
+        if (rkre_word_is_link(word)) {
             next->address = rkre_word_value(word);
             next->given = true;
-        } else if (is_pc_word(word, RKRE_OFFSET_AMOUNT)) {
+        } else if (rkre_word_is_amount(word)) {
             next->amount = rkre_word_value(word);
-        } else if (rkre_word_target(word) == RKRE_TARGET_START &&
-                   rkre_word_offset(word) == RKRE_OFFSET_START) {
+        } else if (rkre_word_is_start(word)) {
             task->word_count = i + 1;
             task->enable_mask = rkre_word_value(word);
             return true;
@@ -115,7 +109,7 @@ uint32_t rkre_tasks_cores(const rkre_task *tasks, size_t count)
     uint32_t partners = 0;
     for (const rkre_task *task = tasks; task < tasks + count; task++)
         for (uint32_t i = task->amount; i < task->word_count; i++)
-            if (is_pc_word(task->words[i], RKRE_OFFSET_AMOUNT))
+            if (rkre_word_is_amount(task->words[i]))
                 partners = RKRE_MAX(partners, rkre_word_value(task->words[i]) >> PARTNERS_SHIFT &
                                                   PARTNERS_MASK);
     return partners + 1;

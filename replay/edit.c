@@ -6,16 +6,11 @@
 #include "core/util.h"
 #include "decode/layers.h"
 
-static bool is_amount(uint64_t word)
-{
-    return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == RKRE_OFFSET_AMOUNT;
-}
-
 static bool is_trailer_word(uint64_t word)
 {
     uint16_t target = rkre_word_target(word);
     return !word || target == RKRE_TARGET_MARKER || target == RKRE_TARGET_START ||
-           rkre_is_link(word) || is_amount(word);
+           rkre_word_is_link(word) || rkre_word_is_amount(word);
 }
 
 /* The blocks to start, for a task whose source did not keep its trailer. */
@@ -48,7 +43,7 @@ static void renew_trailer(rkre_task *task)
     uint64_t amount = 0;
     while (body && body + RKRE_TRAILER_WORDS > task->word_count &&
            is_trailer_word(task->words[body - 1])) {
-        if (is_amount(task->words[--body]))
+        if (rkre_word_is_amount(task->words[--body]))
             amount = task->words[body];
     }
     task->words[body + 1] = amount;

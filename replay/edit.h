@@ -16,9 +16,4 @@ bool rkre_patch_meets_block(const rkre_patch *patch, uint32_t submit, const rkre
 /* Patches the words of a task of that submit, in place. */
 void rkre_patches_apply(const rkre_replay_options *options, uint32_t submit, rkre_task *task);
 
-static inline bool rkre_is_link(uint64_t word)
-{
-    return rkre_word_target(word) == RKRE_TARGET_PC && rkre_word_offset(word) == RKRE_OFFSET_LINK;
-}
-
 #endif

@@ -87,8 +87,8 @@ static int copy_words(relocator *r, size_t position, rkre_error *err)
     uint64_t *words = (uint64_t *)(r->out->regcmds->bytes + r->out->tasks[position].offset);
     for (uint32_t i = 0; i < task->word_count; i++) {
         uint64_t word = task->words[i];
-        if ((rkre_is_link(word) ? move_link(r, position, &word, err)
-                                : move_address(r, &word, err)) < 0)
+        if ((rkre_word_is_link(word) ? move_link(r, position, &word, err)
+                                     : move_address(r, &word, err)) < 0)
             return -1;
         words[i] = word;
     }

@@ -174,11 +174,11 @@ static void read_record(const rkre_step *step, uint32_t *record)
     record[RKRE_RECORD_INT_MASK] = task->int_mask;
     record[RKRE_RECORD_INT_CLEAR] = task->int_clear;
     record[RKRE_RECORD_AMOUNT] = task->amount;
-    bool links = trailer[0] == rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, trailer[0] >> 16);
+    bool links = rkre_word_is_link(trailer[0]);
     record[RKRE_RECORD_LINK] = links ? link_kind(step, trailer[0]) : RKRE_LINK_NONE;
     record[RKRE_RECORD_NEXT_AMOUNT] = rkre_word_value(trailer[1]);
     record[RKRE_RECORD_MARKER] = rkre_word_target(trailer[2]);
-    bool starts = trailer[3] == rkre_word(RKRE_TARGET_START, RKRE_OFFSET_START, trailer[3] >> 16);
+    bool starts = rkre_word_is_start(trailer[3]);
     record[RKRE_RECORD_ENABLE] = starts ? rkre_word_value(trailer[3]) : 0;
 }
 

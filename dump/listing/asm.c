@@ -159,7 +159,7 @@ static void list_word(rkre_lister *lister, const place *at, uint32_t index)
         rkre_text_puts(out, ".nop");
     else if (word == rkre_word(RKRE_TARGET_MARKER, 0, 0))
         rkre_text_puts(out, ".marker");
-    else if (target == RKRE_TARGET_START && offset == RKRE_OFFSET_START)
+    else if (rkre_word_is_start(word))
         rkre_text_printf(out, ".start 0x%x", rkre_word_value(word));
     else if (target == 0 || target != rkre_offset_target(offset))
         rkre_text_printf(out, ".word 0x%016" PRIx64, word);

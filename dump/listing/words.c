@@ -111,7 +111,7 @@ static void add_enabled_blocks(rkre_lister *lister, uint32_t enable)
 static bool add_control_word(rkre_lister *lister, uint64_t word)
 {
     uint16_t target = rkre_word_target(word), offset = rkre_word_offset(word);
-    bool start = target == RKRE_TARGET_START && offset == RKRE_OFFSET_START;
+    bool start = rkre_word_is_start(word);
     if (word != 0 && !start && !(target == RKRE_TARGET_MARKER && offset == 0))
         return false;
     add_name(&lister->out, offset, start ? "(start)" : word ? "(marker)" : "(no operation)");

@@ -86,7 +86,6 @@ bool rkre_hex_after(const char *line, const char *key, uint64_t limit, uint64_t 
 uint64_t rkre_little_endian(const uint8_t *bytes, unsigned size);
 
 /* formats/import/tasks.c */
-bool rkre_word_is_start(uint64_t word);
 /* A write with the target of its register's block, or a word of a trailer; not zero. */
 bool rkre_word_is_sound(uint64_t word);
 int rkre_importer_add_word(rkre_importer *importer, uint64_t word, rkre_error *err);

@@ -14,12 +14,6 @@ enum {
     LONGEST_BODY = 1 << 17, /* that the PC's 16-bit amount can fetch */
 };
 
-bool rkre_word_is_start(uint64_t word)
-{
-    return rkre_word_target(word) == RKRE_TARGET_START &&
-           rkre_word_offset(word) == RKRE_OFFSET_START;
-}
-
 bool rkre_word_is_sound(uint64_t word)
 {
     uint16_t target = rkre_word_target(word), offset = rkre_word_offset(word);

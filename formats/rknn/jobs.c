@@ -79,7 +79,7 @@ void rkre_rknn_relocate(const rkre_rknn *model, const uint64_t *addresses, uint6
     }
     for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++) {
         uint64_t link = task->word_count > task->amount ? task->words[task->amount] : 0;
-        if (rkre_word_with_value(link, 0) == rkre_word(RKRE_TARGET_PC, RKRE_OFFSET_LINK, 0))
+        if (rkre_word_is_link(link))
             words[task->address / sizeof *words + task->amount] =
                 rkre_word_with_value(link, (uint32_t)(regcmd + rkre_word_value(link)));
     }
