@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "core/file.h"
 #include "core/npy.h"
+#include "core/util.h"
 #include "decode/layers.h"
 #include "dump/constants.h"
 
@@ -65,8 +66,7 @@ static int extract_all(const cli_args *args, const cli_input *input, int64_t sub
 
 static bool names_one_file(const char *output)
 {
-    const char *ending = strrchr(output, '.');
-    return strcmp(output, "-") == 0 || (ending && strcmp(ending, ".npy") == 0);
+    return strcmp(output, "-") == 0 || rkre_has_ending(output, ".npy");
 }
 
 typedef struct layer_run {

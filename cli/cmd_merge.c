@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "core/output.h"
 #include "learn/merge.h"
 #include "synth/op.h"
 
@@ -82,8 +83,8 @@ static int run(const cli_args *args, rkre_error *err)
     int status = merge_socs(args, &state, err);
     if (!state.json)
         rkre_text_printf(&state.text, "%zu change%s%s, %zu conflict%s\n", state.changes,
-                         state.changes == 1 ? "" : "s", dry_run ? " to make" : "", state.conflicts,
-                         state.conflicts == 1 ? "" : "s");
+                         rkre_plural(state.changes), dry_run ? " to make" : "", state.conflicts,
+                         rkre_plural(state.conflicts));
     if (status == 0)
         status = cli_print(&state.text, err);
     rkre_text_free(&state.text);

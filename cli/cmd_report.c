@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/learning.h"
 #include "core/file.h"
+#include "core/util.h"
 #include "formats/open.h"
 #include "report/report.h"
 
@@ -77,12 +78,11 @@ static int write_report(const cli_args *args, const rkre_report *report, rkre_er
 
 static int choose_form(const cli_args *args, const char *path, rkre_error *err)
 {
-    const char *ending = strrchr(path, '.');
     if (cli_flag(args, "json") && cli_flag(args, "csv"))
         return rkre_fail(err, "--json and --csv do not go together");
     if (cli_flag(args, "json"))
         return RKRE_REPORT_JSON;
-    if (cli_flag(args, "csv") || (ending && strcmp(ending, ".csv") == 0))
+    if (cli_flag(args, "csv") || rkre_has_ending(path, ".csv"))
         return RKRE_REPORT_CSV;
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return rkre_fail(err, "the report is a web page: name a file for it, as in -o report.html");

@@ -15,11 +15,9 @@
 
 static bool is_output(const cli_option *option)
 {
-    static const char *const names[] = {"output", "tensors", "c-file", "merge", "log", "console"};
-    for (size_t i = 0; option->value && i < RKRE_COUNT(names); i++)
-        if (strcmp(option->name, names[i]) == 0)
-            return true;
-    return false;
+    static const char *const names[] = {"output", "tensors", "c-file", "merge",
+                                        "log",    "console", NULL};
+    return option->value && rkre_name_index(names, option->name) >= 0;
 }
 
 /* The first file that we open would otherwise take the place of a closed stream. Writing to a

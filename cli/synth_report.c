@@ -58,7 +58,7 @@ static void describe_check(const cli_synth_report *report, rkre_text *text)
     const rkre_comparison *found = &check->comparison;
     if (check->lint_errors)
         rkre_text_printf(text, "lint found %ld error%s, so it was not run", check->lint_errors,
-                         check->lint_errors > 1 ? "s" : "");
+                         rkre_plural(check->lint_errors));
     else if (check->job.end != RKRE_JOB_DONE)
         rkre_text_printf(text, "the job did not finish: %s", check->job.reason);
     else if (found->wrong)
@@ -96,7 +96,7 @@ void cli_synth_report_text(const cli_synth_report *report, rkre_text *text)
 {
     const rkre_plan *plan = &report->synth->plan;
     rkre_synth_title(report->synth, text);
-    rkre_text_printf(text, ": %zu task%s", plan->tile_count, plan->tile_count > 1 ? "s" : "");
+    rkre_text_printf(text, ": %zu task%s", plan->tile_count, rkre_plural(plan->tile_count));
     if (plan->cores > 1)
         rkre_text_printf(text, " on %u cores", plan->cores);
     if (plan->slices > 1)

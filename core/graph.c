@@ -13,10 +13,8 @@ static const uint64_t MOST_ELEMENTS = 1ULL << 40;
 /* The position of a member's string among `names`; `otherwise` for any other. */
 static int choice_of(const json_t *object, const char *key, const char *const *names, int otherwise)
 {
-    for (int i = 0; names[i]; i++)
-        if (strcmp(rkre_json_text(object, key), names[i]) == 0)
-            return i;
-    return otherwise;
+    int index = rkre_name_index(names, rkre_json_text(object, key));
+    return index < 0 ? otherwise : index;
 }
 
 static bool is_below(const json_t *number, uint64_t limit)

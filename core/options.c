@@ -62,9 +62,9 @@ int rkre_option_choice(const rkre_option *options, const char *name, const char 
                        rkre_error *err)
 {
     const char *text = rkre_option_value(options, name);
-    for (int i = 0; choices[i]; i++)
-        if (!text || strcmp(text, choices[i]) == 0)
-            return i;
+    int index = text ? rkre_name_index(choices, text) : 0;
+    if (index >= 0)
+        return index;
     rkre_text list = {0};
     for (int i = 0; choices[i]; i++)
         rkre_text_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);

@@ -41,6 +41,25 @@ bool rkre_parse_int(const char *text, int64_t *value)
     return true;
 }
 
+int rkre_name_index(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+bool rkre_has_ending(const char *name, const char *ending)
+{
+    size_t length = strlen(name), size = strlen(ending);
+    return length > size && strcasecmp(name + length - size, ending) == 0;
+}
+
+bool rkre_bytes_are(const uint8_t *bytes, size_t size, uint8_t value)
+{
+    return bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
 uint64_t rkre_random(uint64_t *state)
 {
     uint64_t z = *state += 0x9e3779b97f4a7c15ULL;

@@ -34,6 +34,13 @@ void *rkre_push(void *items, size_t *count, size_t *capacity, size_t item_size);
 /* A decimal or 0x integer, with an optional sign and nothing after it. */
 bool rkre_parse_int(const char *text, int64_t *value);
 
+/* The place of `name` in a NULL-terminated list, or -1. */
+int rkre_name_index(const char *const *names, const char *name);
+/* Whether the name ends so, in any case, after something else. */
+bool rkre_has_ending(const char *name, const char *ending);
+/* Whether all of one or more bytes have this value. */
+bool rkre_bytes_are(const uint8_t *bytes, size_t size, uint8_t value);
+
 /* Seeded random numbers (SplitMix64): the same on every machine. The state is the seed. */
 uint64_t rkre_random(uint64_t *state);
 

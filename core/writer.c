@@ -165,7 +165,7 @@ static void write_submit(rkre_writer *writer, const rkre_event *event)
 static bool store_block(rkre_writer *writer, const uint8_t *bytes, size_t size, int64_t *at)
 {
     *at = RKRE_AT_ZEROS;
-    if (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0)
+    if (rkre_bytes_are(bytes, size, 0))
         return true;
     XXH128_hash_t hash = XXH3_128bits(bytes, size);
     const uint64_t *known = rkre_map_get(&writer->blocks, hash.low64);

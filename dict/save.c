@@ -7,6 +7,7 @@
 #include "core/guard.h"
 #include "core/json.h"
 #include "core/oracle.h"
+#include "core/util.h"
 
 static void format_scalar(const json_t *value, rkre_text *text)
 {
@@ -102,17 +103,9 @@ json_t *rkre_dict_json_find(const json_t *file, const char *name)
     return dot ? find_named(json_object_get(reg, "fields"), dot + 1, strlen(dot + 1)) : reg;
 }
 
-static int position(const char *word, const char *const *words)
-{
-    for (int i = 0; words[i]; i++)
-        if (strcmp(word, words[i]) == 0)
-            return i;
-    return -1;
-}
-
 static int confidence_rank(const char *confidence)
 {
-    return position(confidence, (const char *const[]){"low", "medium", "high", NULL});
+    return rkre_name_index((const char *const[]){"low", "medium", "high", NULL}, confidence);
 }
 
 static int check_evidence(const rkre_evidence *evidence, rkre_error *err)

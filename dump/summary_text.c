@@ -95,8 +95,7 @@ static void leaks_text(const rkre_summary *s, bool cut, rkre_text *text)
         rkre_text_puts(text, "none");
         return;
     }
-    rkre_text_printf(text, "%" PRIu64 " buffer%s of ", s->buffers.now,
-                     s->buffers.now > 1 ? "s" : "");
+    rkre_text_printf(text, "%" PRIu64 " buffer%s of ", s->buffers.now, rkre_plural(s->buffers.now));
     rkre_text_size(text, s->leaked_bytes);
     for (size_t i = 0; i < RKRE_SUMMARY_LEAKS && s->leaks[i].id; i++) {
         rkre_text_puts(text, i ? ", " : ": ");
@@ -130,7 +129,7 @@ static void memory_text(const rkre_summary *s, const rkre_reader *reader, rkre_t
     for (int way = 0; way < 2; way++) {
         rkre_text_size(text, s->synced_bytes[way]);
         rkre_text_printf(text, " %s the device in %" PRIu64 " call%s%s", way ? "from" : "to",
-                         s->syncs[way], s->syncs[way] == 1 ? "" : "s", way ? "" : ", ");
+                         s->syncs[way], rkre_plural(s->syncs[way]), way ? "" : ", ");
     }
 }
 

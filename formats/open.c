@@ -145,17 +145,11 @@ static int visit_file(visitor *state, const char *path, rkre_error *err)
     return status;
 }
 
-static bool has_ending(const char *path, const char *ending)
-{
-    size_t length = strlen(path), size = strlen(ending);
-    return length > size && strcasecmp(path + length - size, ending) == 0;
-}
-
 static bool is_named_as_capture(const char *path)
 {
     static const char *const endings[] = {".jsonl", ".jsonl.gz", ".jsonl.xz", ".rkre", ".rknn"};
     for (size_t i = 0; i < RKRE_COUNT(endings); i++)
-        if (has_ending(path, endings[i]))
+        if (rkre_has_ending(path, endings[i]))
             return true;
     return false;
 }
@@ -186,8 +180,8 @@ bool rkre_is_companion(const char *path)
 {
     if (access(path, F_OK) < 0)
         return false;
-    if (!has_ending(path, ".data"))
-        return has_ending(path, ".journal");
+    if (!rkre_has_ending(path, ".data"))
+        return rkre_has_ending(path, ".journal");
     char capture[PATH_MAX];
     snprintf(capture, sizeof capture, "%.*s", (int)(strlen(path) - strlen(".data")), path);
     return access(capture, F_OK) == 0;
@@ -196,7 +190,7 @@ bool rkre_is_companion(const char *path)
 static int is_visible(const struct dirent *entry)
 {
     const char *name = entry->d_name;
-    return name[0] != '.' && !has_ending(name, ".tmp") && !has_ending(name, ".journal");
+    return name[0] != '.' && !rkre_has_ending(name, ".tmp") && !rkre_has_ending(name, ".journal");
 }
 
 static int by_name(const struct dirent **left, const struct dirent **right)

@@ -112,8 +112,7 @@ static int list_pack(rkre_source *source, rkre_error *err)
         const rkre_archive_member *file = &source->files.members[i];
         char start[HEADER_BYTES];
         size_t size = peek(source->fd, file->offset, file->size, start);
-        const char *ending = strrchr(file->name, '.');
-        bool emptied = size == 0 && ending && strcmp(ending, ".jsonl") == 0;
+        bool emptied = size == 0 && rkre_has_ending(file->name, ".jsonl");
         bool wanted = source->files.count == 1 || emptied || is_capture(start, size) ||
                       rkre_rknn_recognizes(start, size);
         if (wanted &&

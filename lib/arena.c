@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/output.h"
 #include "core/util.h"
 
 enum {
@@ -67,7 +68,7 @@ static int grow(rkre_arena *arena, uint64_t size, rkre_error *err)
     return rkre_fail(err,
                      "no room for %" PRIu64 " bytes of weights: the device has %u IOMMU domain%s, "
                      "and weights may take %" PRIu64 " bytes of each",
-                     size, domains, domains > 1 ? "s" : "", arena->domain_bytes);
+                     size, domains, rkre_plural(domains), arena->domain_bytes);
 }
 
 int rkre_arena_take(rkre_arena *arena, uint64_t size, rkre_arena_block *block, rkre_error *err)

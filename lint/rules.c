@@ -17,14 +17,6 @@ static json_t *document; /* owns the rules' strings, and lasts as long as the pr
 static rkre_rule rules[RULE_COUNT];
 static size_t rule_count;
 
-static int choice(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++)
-        if (strcmp(names[i], name) == 0)
-            return i;
-    return -1;
-}
-
 static bool read_rule(json_t *json, rkre_rule *rule)
 {
     const char *severity, *outcome, *driver = NULL;
@@ -34,10 +26,10 @@ static bool read_rule(json_t *json, rkre_rule *rule)
                     "registers", &rule->registers, "summary", &rule->summary, "effect",
                     &rule->effect, "fix", &rule->fix, "source", &rule->source) < 0)
         return false;
-    int severe = choice(SEVERITIES, severity), ends = choice(OUTCOMES, outcome);
+    int severe = rkre_name_index(SEVERITIES, severity), ends = rkre_name_index(OUTCOMES, outcome);
     rule->severity = (rkre_severity)severe;
     rule->outcome = (rkre_outcome)ends;
-    rule->driver = driver ? choice(rkre_driver_names, driver) : RKRE_ANY_DRIVER;
+    rule->driver = driver ? rkre_name_index(rkre_driver_names, driver) : RKRE_ANY_DRIVER;
     return severe >= 0 && ends >= 0 && (!driver || rule->driver >= 0);
 }
 

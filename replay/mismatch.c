@@ -40,11 +40,6 @@ static uint64_t both_sides(const scan *s, rkre_span span, rkre_extent *recorded,
     return RKRE_MIN(recorded->size, span.end - span.start);
 }
 
-static bool is_all(const uint8_t *bytes, uint64_t size, uint8_t value)
-{
-    return bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 static void compare_span(scan *s, rkre_span span)
 {
     rkre_byte_tally *comparison = s->comparison;
@@ -54,9 +49,9 @@ static void compare_span(scan *s, rkre_span span)
         if (recorded.lost)
             continue;
         comparison->compared += size;
-        s->nonzero = s->nonzero || (recorded.bytes && !is_all(recorded.bytes, size, 0));
+        s->nonzero = s->nonzero || (recorded.bytes && !rkre_bytes_are(recorded.bytes, size, 0));
         if (recorded.bytes ? memcmp(recorded.bytes, replayed, size) == 0
-                           : is_all(replayed, size, 0))
+                           : rkre_bytes_are(replayed, size, 0))
             continue;
         for (uint64_t i = 0; i < size; i++)
             if (replayed[i] != (recorded.bytes ? recorded.bytes[i] : 0) && !comparison->differing++)
@@ -221,7 +216,7 @@ static bool count_filled(void *context, const rkre_atom *atom)
     rkre_extent recorded;
     const uint8_t *replayed;
     uint64_t size = both_sides(s, atom->bytes, &recorded, &replayed);
-    if (!size || !is_all(replayed, size, s->fill))
+    if (!size || !rkre_bytes_are(replayed, size, s->fill))
         return false;
     s->count += atom->count;
     for (uint32_t lane = 0; s->mismatch && lane < atom->count; lane++)

@@ -220,17 +220,12 @@ int rkre_placement_refresh(rkre_placement *placement, const rkre_buffer *buffer,
                              err);
 }
 
-static bool is_guard(const uint8_t *bytes, uint64_t size)
-{
-    return bytes[0] == GUARD_BYTE && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 int rkre_region_check_guards(rkre_region *region, rkre_error *err)
 {
     const rkre_bo *bo = region->bo;
     uint64_t after = region->guard + region->size;
-    if (!region->guard ||
-        (is_guard(bo->bytes, region->guard) && is_guard(bo->bytes + after, bo->size - after)))
+    if (!region->guard || (rkre_bytes_are(bo->bytes, region->guard, GUARD_BYTE) &&
+                           rkre_bytes_are(bo->bytes + after, bo->size - after, GUARD_BYTE)))
         return 0;
     renew_guards(region);
     return rkre_bo_to_device(region->bo, 0, bo->size, err) < 0 ? -1 : 1;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/output.h"
+
 enum {
     SURFACE_UNIT = 4
 };
@@ -214,7 +216,7 @@ void rkre_cube_title_words(const rkre_plan *plan, rkre_text *text)
     rkre_text_printf(text, "%s %ux%ux%u", request->op->name, request->k ? request->k : request->n,
                      request->y.size, request->x.size);
     if (request->k)
-        rkre_text_printf(text, ", %u kernel%s", request->n, request->n > 1 ? "s" : "");
+        rkre_text_printf(text, ", %u kernel%s", request->n, rkre_plural(request->n));
     if (request->y.kernel)
         rkre_text_printf(text, "%s %ux%u", request->k ? " of" : ", window", request->y.kernel,
                          request->x.kernel);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "synth/dpu/dpu.h"
 #include "synth/dpu/fused.h"
@@ -43,7 +44,7 @@ int rkre_plan_make(rkre_plan *plan, const rkre_request *request, rkre_error *err
     const rkre_soc *soc = request->soc;
     if (request->cores > soc->cores)
         return rkre_fail(err, "the %s has %u core%s", soc->title, soc->cores,
-                         soc->cores > 1 ? "s" : "");
+                         rkre_plural(soc->cores));
     if (request->out == RKRE_INT8 &&
         (request->scale < 1 || request->scale > RKRE_REQUEST_MAX_SCALE || request->shift < 0 ||
          request->shift > RKRE_REQUEST_MAX_SHIFT))

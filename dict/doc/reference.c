@@ -4,6 +4,7 @@
 
 #include "core/assets.h"
 #include "core/json.h"
+#include "core/output.h"
 #include "core/word.h"
 #include "dict/doc/writer.h"
 #include "dict/spell.h"
@@ -58,7 +59,7 @@ static void put_placeholder(const rkre_doc_writer *w, const char *name)
     else if (is_named(name, "tasks"))
         rkre_text_int(out, soc->max_tasks_per_kick);
     else if (is_named(name, "cores"))
-        rkre_text_printf(out, "%" PRIu32 " core%s", soc->cores, soc->cores > 1 ? "s" : "");
+        rkre_text_printf(out, "%" PRIu32 " core%s", soc->cores, rkre_plural(soc->cores));
     else if (is_named(name, "cbuf"))
         rkre_text_printf(out, "%" PRIu32 " banks of %" PRIu32 " KiB", soc->cbuf_banks,
                          soc->cbuf_bank_bytes / 1024);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "diff/compare/differ.h"
 
@@ -106,7 +107,7 @@ static void syncs_text(const rkre_syncs *syncs, bool with_writes, rkre_text *tex
 {
     if (syncs->count)
         rkre_text_printf(text, "%u sync%s of %" PRIu64 " bytes%s from +0x%" PRIx64, syncs->count,
-                         syncs->count == 1 ? "" : "s", syncs->bytes,
+                         rkre_plural(syncs->count), syncs->bytes,
                          syncs->count == 1 ? "" : " in all", syncs->start);
     else
         rkre_text_puts(text, "no sync");

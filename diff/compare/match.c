@@ -1,6 +1,7 @@
 /* Decides which submit and which task of A stands opposite which of B. */
 #include <stdlib.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "decode/layers.h"
 #include "diff/compare/align.h"
@@ -94,7 +95,7 @@ static void describe_tasks(const rkre_outline *outline, size_t first, size_t cou
         rkre_text_puts(text, "none");
         return;
     }
-    rkre_text_printf(text, "%zu task%s (", count, count == 1 ? "" : "s");
+    rkre_text_printf(text, "%zu task%s (", count, rkre_plural(count));
     uint32_t shown[SHAPES_SHOWN];
     size_t shown_count = 0;
     for (const rkre_outline_task *task = &outline->tasks[first]; count--; task++) {
@@ -187,7 +188,7 @@ static void report_submits(rkre_differ *d, stretch submits)
         d->places[side] = (rkre_diff_place){-1, -1, -1, 0, NULL};
         if (count)
             d->places[side].submit = d->sides[side].submits[submits.first[side]].arguments.id;
-        rkre_text_printf(&d->values[side], "%zu submit%s", count, count == 1 ? "" : "s");
+        rkre_text_printf(&d->values[side], "%zu submit%s", count, rkre_plural(count));
     }
     rkre_differ_report(d, RKRE_DIFF_SUBMITS, NULL, -1);
 }

@@ -6,6 +6,7 @@
 
 #include "core/json.h"
 #include "core/output.h"
+#include "core/util.h"
 #include "probe/sweep/plan.h"
 
 #define ENDING ".journal"
@@ -47,9 +48,8 @@ static int read_others(rkre_sweep_journal *journal, const char *folder, const ch
     DIR *entries = opendir(folder);
     int status = entries ? 0 : rkre_fail_errno(err, "%s", folder);
     for (const struct dirent *entry; status == 0 && (entry = readdir(entries));) {
-        const char *ending = strrchr(entry->d_name, '.');
         char path[PATH_MAX];
-        if (!ending || strcmp(ending, ENDING) != 0 || strcmp(entry->d_name, file) == 0)
+        if (!rkre_has_ending(entry->d_name, ENDING) || strcmp(entry->d_name, file) == 0)
             continue;
         snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
         status = rkre_journal_read(path, &KIND, journal, err) < 0 ? -1 : 0;

@@ -1,6 +1,7 @@
 /* The built-in cases. None goes near a known hazard, since they run on other people's boards. */
 #include <stdio.h>
 
+#include "core/output.h"
 #include "core/util.h"
 #include "synth/selftest/selftest.h"
 #include "synth/synth.h"
@@ -124,7 +125,7 @@ static int run_type(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, r
         gemm.ac_native = gemm.b_native = native;
         char name[96];
         snprintf(name, sizeof name, "%s %ux%ux%u, %s, %u core%s", rkre_dtype_name(type), s->m, s->k,
-                 s->n, native ? "native" : "row-major", s->cores, s->cores > 1 ? "s" : "");
+                 s->n, native ? "native" : "row-major", s->cores, rkre_plural(s->cores));
         if (run_request(test, name, &gemm, NULL, err) < 0)
             return -1;
     }
