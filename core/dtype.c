@@ -39,29 +39,15 @@ unsigned rkre_dtype_bits(rkre_dtype type)
     return (size_t)type < RKRE_COUNT(TYPES) ? TYPES[type].bits : 8;
 }
 
-static float float_of(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 float rkre_fp16_to_float(uint16_t bits)
 {
     uint32_t sign = (uint32_t)(bits & 0x8000) << 16;
     uint32_t magnitude = bits & 0x7fffU;
     if (magnitude >= 0x7c00)
-        return float_of(sign | 0x7f800000 | magnitude << 13);
+        return rkre_fp32_of_bits(sign | 0x7f800000 | magnitude << 13);
     if (magnitude < 0x400)
-        return float_of(sign | bits_of((float)magnitude * 0x1p-24F));
-    return float_of(sign | ((magnitude << 13) + ((127U - 15) << 23)));
+        return rkre_fp32_of_bits(sign | rkre_fp32_bits((float)magnitude * 0x1p-24F));
+    return rkre_fp32_of_bits(sign | ((magnitude << 13) + ((127U - 15) << 23)));
 }
 
 /* Drops the low `shift` bits, rounding to nearest and ties to even. */
@@ -72,7 +58,7 @@ static uint32_t round_off(uint32_t value, unsigned shift)
 
 uint16_t rkre_fp16_from_float(float value)
 {
-    uint32_t sign = bits_of(value) >> 16 & 0x8000;
+    uint32_t sign = rkre_fp32_bits(value) >> 16 & 0x8000;
     float magnitude = fabsf(value);
     if (isnan(value))
         return (uint16_t)(sign | 0x7e00);
@@ -80,20 +66,15 @@ uint16_t rkre_fp16_from_float(float value)
         return (uint16_t)(sign | 0x7c00);
     /* Adding one half leaves the subnormal's bits, rounded, at the bottom of the mantissa. */
     if (magnitude < 0x1p-14F)
-        return (uint16_t)(sign | (bits_of(magnitude + 0.5F) - bits_of(0.5F)));
-    return (uint16_t)(sign | round_off(bits_of(magnitude) - ((127U - 15) << 23), 13));
-}
-
-float rkre_bf16_to_float(uint16_t bits)
-{
-    return float_of((uint32_t)bits << 16);
+        return (uint16_t)(sign | (rkre_fp32_bits(magnitude + 0.5F) - rkre_fp32_bits(0.5F)));
+    return (uint16_t)(sign | round_off(rkre_fp32_bits(magnitude) - ((127U - 15) << 23), 13));
 }
 
 uint16_t rkre_bf16_from_float(float value)
 {
     if (isnan(value))
-        return (uint16_t)(bits_of(value) >> 16 | 0x40);
-    return (uint16_t)round_off(bits_of(value), 16);
+        return (uint16_t)(rkre_fp32_bits(value) >> 16 | 0x40);
+    return (uint16_t)round_off(rkre_fp32_bits(value), 16);
 }
 
 double rkre_dtype_load(rkre_dtype type, const void *array, uint64_t index)
@@ -114,8 +95,8 @@ double rkre_dtype_load(rkre_dtype type, const void *array, uint64_t index)
     case RKRE_FP16:
         return rkre_fp16_to_float((uint16_t)bits);
     case RKRE_BF16:
-        return rkre_bf16_to_float((uint16_t)bits);
+        return rkre_fp32_of_bits(bits << 16);
     default:
-        return float_of(bits);
+        return rkre_fp32_of_bits(bits);
     }
 }

@@ -21,10 +21,24 @@ const char *rkre_dtype_name(rkre_dtype type);
 int rkre_dtype_parse(const char *name, rkre_dtype *type, rkre_error *err);
 unsigned rkre_dtype_bits(rkre_dtype type);
 
+typedef union rkre_fp32 {
+    float value;
+    uint32_t bits;
+} rkre_fp32;
+
+static inline float rkre_fp32_of_bits(uint32_t bits)
+{
+    return (rkre_fp32){.bits = bits}.value;
+}
+
+static inline uint32_t rkre_fp32_bits(float value)
+{
+    return (rkre_fp32){.value = value}.bits;
+}
+
 /* Conversions to 16 bits round to nearest, ties to even. */
 float rkre_fp16_to_float(uint16_t bits);
 uint16_t rkre_fp16_from_float(float value);
-float rkre_bf16_to_float(uint16_t bits);
 uint16_t rkre_bf16_from_float(float value);
 
 /* Element `index` of a dense array. int4 holds the even element in the low nibble. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/dtype.h"
+
 enum {
     READS_PER_BYTE = 4
 };
@@ -18,10 +20,7 @@ uint64_t rkre_flat_number(rkre_flat *file, uint64_t at, unsigned size)
 
 float rkre_flat_float(rkre_flat *file, uint64_t at)
 {
-    uint32_t bits = at ? (uint32_t)rkre_flat_number(file, at, 4) : 0;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return rkre_fp32_of_bits(at ? (uint32_t)rkre_flat_number(file, at, 4) : 0);
 }
 
 uint64_t rkre_flat_follow(rkre_flat *file, uint64_t at)

@@ -50,13 +50,6 @@ static inline double rkre_shift_factor(int64_t shift)
     return shift ? ldexp(1, (int)-shift) : 1;
 }
 
-static inline float rkre_fp32_of_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 /* A 32-bit or a 16-bit operand in a register. */
 static inline double rkre_operand32(int64_t bits, bool real)
 {

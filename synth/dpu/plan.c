@@ -9,17 +9,14 @@
 #include "synth/dpu/gains.h"
 
 /* dict/doc/dpu.md says what each means. The inputs are the members of an rkre_tile_window. */
+/* clang-format off */
 #define CONSTANTS(X)                                                                               \
-    X(alone)                                                                                       \
-    X(depthwise)                                                                                   \
-    X(dtype)                                                                                       \
-    X(bits)                                                                                        \
-    X(out_type)                                                                                    \
-    X(out_bits) X(group) X(row) X(surface) X(out_row_atoms) X(bias) X(scales) X(bs_scale)          \
-        X(bs_shift) X(bn_scale) X(operation) X(operand_bits) X(operand_per_channel)                \
-            X(operand_scale) X(operand_shift) X(operand_offset) X(relu) X(ceiling) X(looks_up)     \
-                X(table_start) X(first_step) X(second_step) X(slope) X(slope_shift) X(minus_exp)   \
-                    X(out_scale) X(out_shift) X(out_offset)
+    X(alone) X(depthwise) X(dtype) X(bits) X(out_type) X(out_bits) X(group) X(row) X(surface)      \
+    X(out_row_atoms) X(bias) X(scales) X(bs_scale) X(bs_shift) X(bn_scale) X(operation)            \
+    X(operand_bits) X(operand_per_channel) X(operand_scale) X(operand_shift) X(operand_offset)     \
+    X(relu) X(ceiling) X(looks_up) X(table_start) X(first_step) X(second_step) X(slope)            \
+    X(slope_shift) X(minus_exp) X(out_scale) X(out_shift) X(out_offset)
+/* clang-format on */
 
 #define INDEX(name) DPU_##name,
 enum {
@@ -72,14 +69,6 @@ int rkre_dpu_check(const rkre_request *request, rkre_error *err)
     if (is_int8 && rkre_dpu_top_scale(request) > RKRE_REQUEST_MAX_SCALE)
         return rkre_fail(err, "a channel's whole scale must not pass %d", RKRE_REQUEST_MAX_SCALE);
     return 0;
-}
-
-static int64_t fp32_bits(double value)
-{
-    float narrow = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &narrow, sizeof bits);
-    return bits;
 }
 
 /* A pass from one cube of the scratch buffer to the same, which does nothing yet. */
@@ -183,7 +172,7 @@ static void set_relu(const rkre_plan *plan, int64_t *set)
     double ceiling = activation->function->ceiling;
     set[DPU_relu] = 1;
     if (isfinite(ceiling) && rkre_is_float(plan->request.in)) {
-        set[DPU_ceiling] = fp32_bits(ceiling);
+        set[DPU_ceiling] = rkre_fp32_bits((float)ceiling);
     } else if (isfinite(ceiling)) {
         ceiling *= rkre_dpu_gain(plan) / rkre_activation_in_step(activation);
         set[DPU_ceiling] = (int64_t)fmin(fmax(nearbyint(ceiling), 1), INT32_MAX);
