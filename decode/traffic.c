@@ -125,19 +125,6 @@ void rkre_traffic_sum(rkre_traffic *traffic, const rkre_traffic *more)
         add(&traffic->bytes[role], more->bytes[role]);
 }
 
-int rkre_traffic_count(rkre_reader *reader, const rkre_dict *dict, rkre_traffic *traffic,
-                       rkre_error *err)
-{
-    *traffic = (rkre_traffic){0};
-    rkre_cursor *cursor = rkre_cursor_create(dict, err);
-    const rkre_step *step;
-    int more = cursor ? 1 : -1;
-    while (more > 0 && (more = rkre_cursor_read(cursor, reader, &step, err)) > 0)
-        rkre_traffic_add(traffic, step);
-    rkre_cursor_free(cursor);
-    return more;
-}
-
 void rkre_traffic_text(const rkre_traffic *traffic, rkre_text *text)
 {
     const uint64_t *bytes = traffic->bytes;

@@ -22,9 +22,6 @@ typedef struct rkre_traffic {
 
 void rkre_traffic_add(rkre_traffic *traffic, const rkre_step *step);
 void rkre_traffic_sum(rkre_traffic *traffic, const rkre_traffic *more);
-/* Of every task that runs. Leaves the reader at its end. */
-int rkre_traffic_count(rkre_reader *reader, const rkre_dict *dict, rkre_traffic *traffic,
-                       rkre_error *err);
 
 /* Appends "2.1 MiB read (1.5 MiB of input, 600.0 KiB of weights), 64.0 KiB written". */
 void rkre_traffic_text(const rkre_traffic *traffic, rkre_text *text);

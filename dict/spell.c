@@ -34,7 +34,7 @@ void rkre_spell_evidence(const rkre_evidence *evidence, rkre_text *text)
                      evidence->confidence, evidence->note[0] ? ": " : "", evidence->note);
 }
 
-const char *rkre_spell_block(unsigned block)
+static const char *spell_block(unsigned block)
 {
     static const char *const names[RKRE_BLOCK_COUNT] = {"PC",  "CNA",      "MAC", "CORE",
                                                         "DPU", "DPU_RDMA", "PPU", "PPU_RDMA"};
@@ -57,7 +57,7 @@ bool rkre_spell_control_word(uint64_t word, rkre_text *text)
     rkre_text_puts(text, "The start word. It starts");
     for (unsigned block = RKRE_BLOCK_CNA; block < RKRE_BLOCK_COUNT; block++)
         if (rkre_word_value(word) & rkre_block_enable((rkre_block)block))
-            rkre_text_printf(text, "%s %s", started++ ? "," : "", rkre_spell_block(block));
+            rkre_text_printf(text, "%s %s", started++ ? "," : "", spell_block(block));
     rkre_text_puts(text, started ? "." : " nothing.");
     return true;
 }

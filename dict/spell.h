@@ -15,8 +15,6 @@ void rkre_spell_evidence(const rkre_evidence *evidence, rkre_text *text);
 /* What a word that writes no register does: padding, the marker or the start. False for others. */
 bool rkre_spell_control_word(uint64_t word, rkre_text *text);
 
-/* The name of a block, as in "DPU_RDMA". */
-const char *rkre_spell_block(unsigned block);
 /* True when nothing better than low confidence backs the meaning. */
 bool rkre_evidence_is_weak(const rkre_evidence *evidence, size_t count);
 

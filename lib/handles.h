@@ -19,8 +19,6 @@ rkre_input *rkre_input_share(rkre_input *input);
 /* Checks a call's options against `known`, and gives it a reader at the start of the file. */
 rkre_reader *rkre_input_read(const rkre_input *input, const rkre_option *options, const char *known,
                              rkre_error *err);
-/* Makes the chips of --dict known, and sets `soc` if --soc names one. */
-int rkre_option_soc(const rkre_option *options, const rkre_soc **soc, rkre_error *err);
 
 /* What a call has found so far. A zeroed one is empty. */
 typedef struct rkre_results {

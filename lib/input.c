@@ -8,7 +8,7 @@
 #include "formats/open.h"
 #include "lib/handles.h"
 
-int rkre_option_soc(const rkre_option *options, const rkre_soc **soc, rkre_error *err)
+static int option_soc(const rkre_option *options, const rkre_soc **soc, rkre_error *err)
 {
     const char *folder = rkre_option_value(options, "dict");
     const char *name = rkre_option_value(options, "soc");
@@ -25,7 +25,7 @@ static int open_file(rkre_input *input, const char *path, const rkre_option *opt
     if (!path)
         return rkre_fail(err, "no path was given");
     if (rkre_options_check(options, "soc= dict= model= cores=", err) < 0 ||
-        rkre_option_soc(options, &open.soc, err) < 0 ||
+        option_soc(options, &open.soc, err) < 0 ||
         rkre_option_int(options, "cores", 0, RKRE_MAX_CORES, &cores, err) < 0)
         return -1;
     open.dict_folder = rkre_option_value(options, "dict");
@@ -139,7 +139,7 @@ rkre_records *rkre_look_up(const char *subject, const rkre_option *options, rkre
 {
     const rkre_soc *soc = rkre_soc_default();
     if (rkre_options_check(options, "soc= dict= set=", err) < 0 ||
-        rkre_option_soc(options, &soc, err) < 0)
+        option_soc(options, &soc, err) < 0)
         return NULL;
     rkre_results results = {0};
     rkre_dict *dict = rkre_dict_load(soc, rkre_option_value(options, "dict"), err);
