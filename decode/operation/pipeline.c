@@ -93,8 +93,8 @@ bool rkre_step_pipeline(const rkre_step *step, rkre_text *text)
     if (!(step->enable & rkre_block_enable(RKRE_BLOCK_DPU)) || step->op.kind == RKRE_OP_UNKNOWN ||
         step->op.kind == RKRE_OP_LUT_LOAD)
         return false;
-    rkre_stages stages;
-    rkre_stages_read(step, &stages);
+    rkre_dpu_stages stages;
+    rkre_dpu_stages_read(step, &stages);
     if (!stages.complete)
         return false;
     const char *type = rkre_dtype_name(stages.output);
@@ -108,9 +108,9 @@ bool rkre_step_pipeline(const rkre_step *step, rkre_text *text)
 
 bool rkre_step_uses_lut(const rkre_step *step)
 {
-    rkre_stages stages = {0};
+    rkre_dpu_stages stages = {0};
     if (step->enable & rkre_block_enable(RKRE_BLOCK_DPU) && step->op.kind != RKRE_OP_LUT_LOAD)
-        rkre_stages_read(step, &stages);
+        rkre_dpu_stages_read(step, &stages);
     for (size_t i = 0; i < stages.terms.count; i++)
         if (stages.terms.items[i].kind == RKRE_DPU_OP_LUT)
             return true;

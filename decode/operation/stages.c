@@ -15,7 +15,7 @@ enum {
 typedef struct stage_reader {
     const rkre_step *step;
     const rkre_fields *f;
-    rkre_stages *stages;
+    rkre_dpu_stages *stages;
     rkre_dpu_ops *terms;
     rkre_dpu_op_stage stage;
 } stage_reader;
@@ -228,7 +228,7 @@ static bool is_real(rkre_dtype type)
     return type == RKRE_FP16 || type == RKRE_BF16 || type == RKRE_FP32 || type == RKRE_TF32;
 }
 
-void rkre_stages_read(const rkre_step *step, rkre_stages *stages)
+void rkre_dpu_stages_read(const rkre_step *step, rkre_dpu_stages *stages)
 {
     const rkre_fields *f = rkre_dict_bindings(step->dict);
     stage_reader r = {step, f, stages, &stages->terms, RKRE_STAGE_CORE};

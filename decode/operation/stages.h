@@ -47,14 +47,14 @@ typedef struct rkre_dpu_ops {
     size_t count;
 } rkre_dpu_ops;
 
-typedef struct rkre_stages {
+typedef struct rkre_dpu_stages {
     bool real;     /* the DPU computes in floating point */
     bool complete; /* no field was absent */
     rkre_dtype output;
     rkre_dpu_ops terms;
     rkre_dpu_ops converter; /* what the EW stage first does to its operand */
-} rkre_stages;
+} rkre_dpu_stages;
 
-void rkre_stages_read(const rkre_step *step, rkre_stages *stages);
+void rkre_dpu_stages_read(const rkre_step *step, rkre_dpu_stages *stages);
 
 #endif

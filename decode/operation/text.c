@@ -46,7 +46,7 @@ static bool varies(const rkre_dpu_op *term)
 }
 
 /* Takes in the arithmetic that scales the LUT's input, or requantizes a convolution's sums. */
-static bool is_implied(const describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
+static bool is_implied(const describer *d, const rkre_dpu_stages *stages, const rkre_dpu_op *term)
 {
     bool convolves = d->step->enable & rkre_block_enable(RKRE_BLOCK_CORE);
     bool scales = term->kind == RKRE_DPU_OP_MULTIPLY || term->kind == RKRE_DPU_OP_SHIFT;
@@ -72,7 +72,7 @@ static const char *channel_effect(const describer *d, const rkre_dpu_op *term)
     return varies(term) ? "add per channel" : "add a constant";
 }
 
-static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op *term)
+static void add_term(describer *d, const rkre_dpu_stages *stages, const rkre_dpu_op *term)
 {
     static const char *const names[] = {
         "maximum", "minimum", "add",   "divide",  "subtract",
@@ -108,10 +108,10 @@ static void add_term(describer *d, const rkre_stages *stages, const rkre_dpu_op 
 
 static void find_effects(describer *d)
 {
-    rkre_stages stages;
+    rkre_dpu_stages stages;
     if (!(d->step->enable & rkre_block_enable(RKRE_BLOCK_DPU)))
         return;
-    rkre_stages_read(d->step, &stages);
+    rkre_dpu_stages_read(d->step, &stages);
     for (size_t i = 0; i < stages.terms.count; i++)
         if (!is_implied(d, &stages, &stages.terms.items[i]))
             add_term(d, &stages, &stages.terms.items[i]);
