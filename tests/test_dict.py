@@ -146,7 +146,7 @@ def test_the_reference_is_whole(soc):
     chapters += ["Example program"] if soc in RUNNING else []
     registers = [register["name"] for register in dictionary(soc)["registers"]]
     assert {*chapters, "Hazards", "Disputes", "Still unknown", *registers} <= set(headings)
-    anchors = [heading.lower().replace(" ", "-") for heading in headings]
+    anchors = [heading.lower().replace(" ", "-").replace("'", "") for heading in headings]
     assert len(set(anchors)) == len(anchors)
     assert set(re.findall(r"\]\(#(.*?)\)", text)) <= set(anchors)
     assert "{{" not in text
@@ -154,7 +154,7 @@ def test_the_reference_is_whole(soc):
 
 @pytest.mark.parametrize("soc", RUNNING)
 def test_the_example_is_a_sound_gemm(soc, tmp_path):
-    text = rkre("doc", "--soc", soc).stdout
+    text = rkre("doc", "--soc", soc).stdout.split("\n## Example program")[1].split("\n## ")[0]
     words = re.findall(r"^\| \d+ \| `(\w{4}) (\w{8}) (\w{4})`", text, re.MULTILINE)
     path = tmp_path / "example.txt"
     path.write_text("".join("".join(word) + "\n" for word in words))
