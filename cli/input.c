@@ -67,6 +67,12 @@ static bool is_model(const cli_input *input)
     return strcmp(rkre_reader_header(input->reader)->source, "rknn") == 0;
 }
 
+static bool is_plain_file(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
 static int join_either(const cli_input inputs[2], const char *model, rkre_error *err)
 {
     rkre_error why[2];
@@ -92,14 +98,16 @@ int cli_pair_open(const cli_args *args, bool one_program, cli_input inputs[2], r
         return -1;
     const char *model = options.model;
     options.model = NULL;
+    bool of_layers = cli_flag(args, "layer");
+    /* A pipe cannot be opened again. */
+    one_program |=
+        of_layers && !(is_plain_file(args->operands[0]) && is_plain_file(args->operands[1]));
     options.cores = options.cores ? options.cores : one_program;
     for (int side = 0; side < 2; side++)
         if (open_input(args->operands[side], &options, &inputs[side], err) < 0)
             return -1;
-    struct stat about;
     int side = is_model(&inputs[1]);
-    if (!options.cores && cli_flag(args, "layer") && is_model(&inputs[0]) != side &&
-        stat(args->operands[side], &about) == 0 && S_ISREG(about.st_mode)) {
+    if (!options.cores && of_layers && is_model(&inputs[0]) != side) {
         options.cores = 1;
         cli_input_close(&inputs[side]);
         if (open_input(args->operands[side], &options, &inputs[side], err) < 0)

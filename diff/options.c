@@ -51,8 +51,9 @@ int rkre_diff_choose_parts(const rkre_option *options, uint32_t *parts, rkre_err
 int rkre_diff_choose_layers(const rkre_option *options, rkre_reader *const readers[2],
                             bool *layers[2], rkre_error *err)
 {
-    bool in_b = rkre_layers_choose(options, readers[1], &layers[1], NULL) == 0;
-    return rkre_layers_choose(options, readers[0], &layers[0], err) == 0 || in_b ? 0 : -1;
+    int side = !rkre_reader_header(readers[0])->graph && rkre_reader_header(readers[1])->graph;
+    bool in_other = rkre_layers_choose(options, readers[!side], &layers[!side], NULL) == 0;
+    return rkre_layers_choose(options, readers[side], &layers[side], err) == 0 || in_other ? 0 : -1;
 }
 
 int rkre_allow_read(const rkre_option *options, const rkre_dict *dict, rkre_allow_list *list,

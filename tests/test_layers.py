@@ -192,6 +192,7 @@ def test_a_layer_is_compared_with_a_program_of_its_own(net, tmp_path):
         assert same.count("1 task in 1 submit") == same.count("2.5 KiB read") == 2
     done = rkre("diff", "--only", "fields", "--layer", "1,3", net, mine)
     assert "some tasks have no counterpart" in done.stderr
+    assert "'999'" in rkre_error("diff", "--layer", 999, mine, net)
 
     header, *events = read_lines(network(plain, *values()))
     write_lines(plain, [{key: value for key, value in header.items() if key != "graph"}, *events])
