@@ -279,6 +279,12 @@ def half_a_pad_value(npu):
     assert_array_equal(npu.run(task).ravel(), expected)
 
 
+def halved_sums(npu):
+    a, b = small(4, 64), small(32, 64)
+    task = complete(gemm(npu, a, b, "int8")).set(OD_BYPASS=0, OW_OP=24, CLIP_TRUNCATE=1)
+    assert_array_equal(npu.run(task)[:, :, 0], np.rint((b + 24) @ a.T / 2))
+
+
 def live_links(npu):
     task, expected = product(npu)
     assert_array_equal(npu.run(task, task, task), expected)

@@ -36,6 +36,7 @@ HABITS = [
     ("rocket", "too_many_rows", "", "field-overflow"),
     ("rocket", "short_group", "", ""),
     ("rocket", "half_a_pad_value", "", ""),
+    ("rocket", "halved_sums", "", ""),
     ("rocket", "live_links", "", ""),
     ("rknpu", "pool_with_extra_words", "stray-word early-enable", "unknown-bits"),
     ("rocket", "pool", "", "rocket-pooling timeout"),

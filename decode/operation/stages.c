@@ -237,11 +237,11 @@ void rkre_dpu_stages_read(const rkre_step *step, rkre_dpu_stages *stages)
     stages->real = is_real(get(&r, f->dpu_precision) & 7);
     stages->output = get(&r, f->out_precision) & 7;
     if (step->enable & rkre_block_enable(RKRE_BLOCK_CORE) && !stages->real) {
-        add_shift(&r, f->core_shift, f->core_shift);
         if (is_on(&r, f->zero_point_bypass))
             add_operand(&r, RKRE_DPU_OP_ZERO_POINT, f->bs_shared_use, get(&r, f->zero_point_source),
                         (const char *const[]){"bs_zero", "bs_zero[c]"},
                         narrow(get(&r, f->zero_point), false));
+        add_shift(&r, f->core_shift, f->core_shift);
     }
     read_channel_stage(&r, RKRE_STAGE_BS, CHANNEL_STAGE(f, bs));
     read_channel_stage(&r, RKRE_STAGE_BN, CHANNEL_STAGE(f, bn));

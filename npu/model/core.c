@@ -85,6 +85,10 @@ static int feed(core *self, size_t channel)
         line->first_spoiled = RKRE_MIN(line->first_spoiled, self->first_spoiled);
         if (line->real_channels)
             rkre_array_line(array, line);
+        /* The shift takes in the zero-point term: Mesa's MobileNet depends on that on a board. */
+        if (line->real_channels && self->dpu.adds_zero_point)
+            array->lines->add_terms(line->window_sums, self->dpu.bs.zero_points, line->values,
+                                    line->size);
         if (line->real_channels && shifts)
             array->lines->convert(&shift, line->values, line->size);
         if (rkre_dpu_finish_line(&self->dpu) < 0)

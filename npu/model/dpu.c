@@ -213,8 +213,6 @@ void rkre_dpu_compute(rkre_dpu *dpu, uint8_t *elements)
     const rkre_settings *set = &dpu->job->set;
     const rkre_line_ops *lines = dpu->job->model->lines;
     rkre_line *line = &dpu->line;
-    if (dpu->adds_zero_point)
-        lines->add_terms(line->window_sums, dpu->bs.zero_points, line->values, line->size);
     rkre_channel_stage_apply(&dpu->bs, line);
     rkre_channel_stage_apply(&dpu->bn, line);
     rkre_ew_apply(&dpu->ew, &dpu->rdma, line);
