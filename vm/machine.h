@@ -89,6 +89,8 @@ typedef struct rkre_qemu {
     int fds[RKRE_QEMU_FD_COUNT], theirs[RKRE_QEMU_FD_COUNT];
     uint8_t *memory;
     uint64_t memory_size;
+    uint64_t deadline_ns; /* 0 for none */
+    rkre_text console;    /* read, and not yet taken */
 } rkre_qemu;
 
 /* Makes the memory and the empty files. Call rkre_qemu_free whatever the result. */
@@ -96,6 +98,9 @@ int rkre_qemu_prepare(rkre_qemu *qemu, const rkre_vm_options *options, rkre_erro
 int rkre_qemu_start(rkre_qemu *qemu, const rkre_vm_options *options, const rkre_vm_shares *shares,
                     rkre_error *err);
 void rkre_qemu_free(rkre_qemu *qemu);
+/* Adds what has come to `console`. False once QEMU is gone. */
+bool rkre_qemu_read_console(rkre_qemu *qemu);
+bool rkre_qemu_is_overdue(const rkre_qemu *qemu);
 /* The machine's clock stands still while it is paused. These do nothing once QEMU is gone. */
 void rkre_qemu_pause(rkre_qemu *qemu);
 void rkre_qemu_resume(rkre_qemu *qemu);

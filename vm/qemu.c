@@ -2,6 +2,7 @@
  * left behind however we end. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ enum {
     /* The GICv2m frame raises the interrupt whose number is written here. */
     DOORBELL = 0x08020040,
     FIRST_SHARED_IRQ = 32,
+    ANSWER_POLL_MS = 100,
     MAX_WORDS = 64 + 4 * RKRE_VM_MAX_SHARES,
 };
 
@@ -130,15 +132,41 @@ static void become_qemu(const rkre_qemu *qemu, const char *path, char **argv, pi
     _exit(127);
 }
 
-/* Sends a line, and reads until one has come that holds `answer`. */
-static void ask(int fd, const char *line, const char *answer)
+bool rkre_qemu_read_console(rkre_qemu *qemu)
 {
+    char bytes[4096];
+    ssize_t count;
+    while ((count = recv(qemu->fds[RKRE_QEMU_CONSOLE], bytes, sizeof bytes, MSG_DONTWAIT)) > 0)
+        rkre_text_add(&qemu->console, bytes, (size_t)count);
+    return count < 0 && errno == EAGAIN;
+}
+
+bool rkre_qemu_is_overdue(const rkre_qemu *qemu)
+{
+    return qemu->deadline_ns && rkre_now_ns() > qemu->deadline_ns;
+}
+
+/* QEMU answers nothing while it cannot write to the console, so that is read meanwhile. */
+static bool await_answer(rkre_qemu *qemu, int fd)
+{
+    struct pollfd ready[] = {{fd, POLLIN, 0}, {qemu->fds[RKRE_QEMU_CONSOLE], POLLIN, 0}};
+    while (!ready[0].revents && !rkre_qemu_is_overdue(qemu))
+        if (poll(ready, RKRE_COUNT(ready), ANSWER_POLL_MS) > 0 && ready[1].revents &&
+            !rkre_qemu_read_console(qemu))
+            return false;
+    return ready[0].revents;
+}
+
+/* Sends a line, and reads until one has come that holds `answer`. */
+static void ask(rkre_qemu *qemu, rkre_qemu_fd which, const char *line, const char *answer)
+{
+    int fd = qemu->fds[which];
     char text[1024];
     size_t length = 0;
     if (send(fd, line, strlen(line), MSG_NOSIGNAL) < 0)
         return;
-    for (ssize_t count;
-         (count = TEMP_FAILURE_RETRY(read(fd, text + length, sizeof text - 1 - length))) > 0;) {
+    for (ssize_t count; await_answer(qemu, fd) &&
+                        (count = read(fd, text + length, sizeof text - 1 - length)) > 0;) {
         text[length += (size_t)count] = '\0';
         if (text[length - 1] == '\n' && (strstr(text, answer) || strstr(text, "\"error\"")))
             return;
@@ -151,7 +179,7 @@ static void command(rkre_qemu *qemu, const char *name)
 {
     char line[64];
     snprintf(line, sizeof line, "{\"execute\":\"%s\"}\n", name);
-    ask(qemu->fds[RKRE_QEMU_MONITOR], line, "\"return\"");
+    ask(qemu, RKRE_QEMU_MONITOR, line, "\"return\"");
 }
 
 int rkre_qemu_start(rkre_qemu *qemu, const rkre_vm_options *options, const rkre_vm_shares *shares,
@@ -175,6 +203,8 @@ int rkre_qemu_start(rkre_qemu *qemu, const rkre_vm_options *options, const rkre_
         close(qemu->theirs[i]);
         qemu->theirs[i] = -1;
     }
+    if (options->timeout_s)
+        qemu->deadline_ns = rkre_now_ns() + options->timeout_s * UINT64_C(1000000000);
     command(qemu, "qmp_capabilities");
     return 0;
 }
@@ -185,6 +215,7 @@ void rkre_qemu_free(rkre_qemu *qemu)
         kill(qemu->process, SIGKILL);
         rkre_launch_wait(qemu->process);
     }
+    rkre_text_free(&qemu->console);
     if (qemu->memory)
         munmap(qemu->memory, qemu->memory_size);
     for (size_t i = 0; i < RKRE_QEMU_FD_COUNT; i++) {
@@ -209,5 +240,5 @@ void rkre_qemu_interrupt(rkre_qemu *qemu, uint32_t line)
 {
     char text[64];
     snprintf(text, sizeof text, "writel 0x%x %u\n", DOORBELL, FIRST_SHARED_IRQ + line);
-    ask(qemu->fds[RKRE_QEMU_TEST], text, "\n");
+    ask(qemu, RKRE_QEMU_TEST, text, "\n");
 }

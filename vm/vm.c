@@ -70,20 +70,19 @@ static void take_line(machine *vm, const char *line)
 /* False once QEMU is gone. */
 static bool read_console(machine *vm)
 {
-    char bytes[4096];
-    ssize_t count;
-    while ((count = recv(vm->qemu.fds[RKRE_QEMU_CONSOLE], bytes, sizeof bytes, MSG_DONTWAIT)) > 0) {
-        for (ssize_t i = 0; i < count; i++) {
-            if (bytes[i] == '\n') {
-                vm->line[vm->line_length] = '\0';
-                vm->line_length = 0;
-                take_line(vm, vm->line);
-            } else if (bytes[i] != '\r' && vm->line_length < LINE_BYTES - 1) {
-                vm->line[vm->line_length++] = bytes[i];
-            }
+    rkre_text *text = &vm->qemu.console;
+    bool alive = rkre_qemu_read_console(&vm->qemu);
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->bytes[i] == '\n') {
+            vm->line[vm->line_length] = '\0';
+            vm->line_length = 0;
+            take_line(vm, vm->line);
+        } else if (text->bytes[i] != '\r' && vm->line_length < LINE_BYTES - 1) {
+            vm->line[vm->line_length++] = text->bytes[i];
         }
     }
-    return count < 0 && errno == EAGAIN;
+    text->length = 0;
+    return alive;
 }
 
 static int take_frame(machine *vm, rkre_error *err)
@@ -141,7 +140,6 @@ static void send_input(machine *vm)
 /* Returns the program's status, or -1. */
 static int serve(machine *vm, rkre_error *err)
 {
-    uint64_t limit = vm->options->timeout_s * UINT64_C(1000000000), start = rkre_now_ns();
     /* Reading a terminal from the background would stop us. */
     vm->input_open = true;
     if (isatty(0) && tcgetpgrp(0) != getpgrp())
@@ -159,14 +157,14 @@ static int serve(machine *vm, rkre_error *err)
             read_input(vm, true);
         else if (sending)
             send_input(vm);
-        if (ready[2].revents)
+        if (ready[2].revents || vm->qemu.console.length)
             alive = read_console(vm);
         int frames = ready[1].revents ? read_port(vm, err) : 0;
         if (frames < 0)
             return -1;
         if (!alive && !frames)
             return rkre_fail(err, "the machine stopped before the program had ended");
-        if (limit && vm->status == RUNNING && rkre_now_ns() - start > limit)
+        if (vm->status == RUNNING && rkre_qemu_is_overdue(&vm->qemu))
             return rkre_fail(err, "the %s after %u s; see --timeout",
                              vm->started ? "program was still running" : "kernel was still booting",
                              vm->options->timeout_s);
