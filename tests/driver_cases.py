@@ -458,7 +458,7 @@ def rocket():
         assert not job.take(sync=False) and job.take()
     call(fd, "prep_bo", "ENOENT", handle=99)
     call(fd, "fini_bo", "EINVAL", handle=1, reserved=1)
-    call(fd, "flink", "EACCES", handle=1)
+    call(fd, "flink", "EACCES" if os.geteuid() else None, handle=1)
     call(fd, "jobs", "EFAULT", jobs=8192, count=1, size=40)
     job.job(fd, "EINVAL", size=32)
     job.job(fd, "EINVAL", outputs=99)

@@ -1,6 +1,7 @@
 /* The requests of the DRM core, which both drivers share. */
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "core/util.h"
 #include "npu/driver/internal.h"
@@ -132,6 +133,8 @@ static int fd_to_handle(rkre_vioctl *ioctl)
 static int core_ioctl(rkre_vioctl *ioctl, uint32_t number)
 {
     bool card = ioctl->file->node == RKRE_NODE_CARD;
+    /* An accel node has no master to authenticate a caller, but root needs none. */
+    bool names = card || (ioctl->file->node == RKRE_NODE_ACCEL && geteuid() == 0);
     switch (number) {
     case DRM_GET_CAP:
         return get_cap(ioctl);
@@ -140,9 +143,9 @@ static int core_ioctl(rkre_vioctl *ioctl, uint32_t number)
     case RKRE_DRM_GEM_CLOSE:
         return rkre_vhandle_close(ioctl->file, ioctl->argument.gem_close.handle);
     case RKRE_DRM_GEM_FLINK:
-        return card ? flink(ioctl) : -EACCES;
+        return names ? flink(ioctl) : -EACCES;
     case RKRE_DRM_GEM_OPEN:
-        return card ? gem_open(ioctl) : -EACCES;
+        return names ? gem_open(ioctl) : -EACCES;
     case RKRE_DRM_HANDLE_TO_FD:
         return handle_to_fd(ioctl);
     case RKRE_DRM_FD_TO_HANDLE:
