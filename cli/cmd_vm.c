@@ -28,6 +28,7 @@ static const cli_option options[] = {
     {"output", 'o', "FILE", "record what the driver kicked, as a capture"},
     {"hang", 0, "LIST", "these kicks never end, counted from 0: 2 or 0,5-7"},
     {"kick-time", 0, "MS", "each kick takes this long (default 0)"},
+    {"slow-clock", 0, "N", "for a busy host: the machine's time passes 2, 4 ... 32 times slower"},
     {0},
 };
 
@@ -42,12 +43,16 @@ static const char *const *values(const cli_args *args, const char *name, const c
 
 static int read_numbers(const cli_args *args, rkre_vm_options *vm, rkre_error *err)
 {
-    int64_t cpus = 1, memory = MIN_MEMORY_GIB, timeout = DEFAULT_TIMEOUT_S, kick = 0;
+    int64_t cpus = 1, memory = MIN_MEMORY_GIB, timeout = DEFAULT_TIMEOUT_S, kick = 0, slow = 1;
     if (cli_int(args, "cpus", 1, 8, &cpus, err) < 0 ||
         cli_int(args, "memory", MIN_MEMORY_GIB, 255, &memory, err) < 0 ||
         cli_int(args, "timeout", 0, INT32_MAX, &timeout, err) < 0 ||
-        cli_int(args, "kick-time", 0, INT32_MAX, &kick, err) < 0)
+        cli_int(args, "kick-time", 0, INT32_MAX, &kick, err) < 0 ||
+        cli_int(args, "slow-clock", 1, 32, &slow, err) < 0)
         return -1;
+    if (slow & (slow - 1))
+        return rkre_fail(err, "--slow-clock: %d is no power of two", (int)slow);
+    vm->slowness = (uint32_t)slow;
     vm->cpus = (uint32_t)cpus;
     vm->memory_gib = (uint32_t)memory;
     vm->timeout_s = (uint32_t)timeout;

@@ -77,6 +77,7 @@ def test_the_tree_is_the_drivers_and_the_chips(vm, tmp_path, options, compatible
         ("--sysroot Image", "Image: Not a directory"),
         ("--share /proc", "/proc cannot be shared"),
         ("--no-iommu", "rocket cannot work without one"),
+        ("--slow-clock 3", "3 is no power of two"),
         ("-o -", "standard output is the program's"),
     ],
 )

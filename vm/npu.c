@@ -224,7 +224,7 @@ static void take_kick(rkre_vm_npu *npu, core *it, uint64_t now)
     it->partners = rkre_tasks_cores(it->job.chain.tasks, it->job.chain.count);
     it->state = RUNNING;
     it->seen_ns = 0;
-    it->due_ns = now + (uint64_t)npu->options->kick_ms * MS;
+    it->due_ns = now + (uint64_t)npu->options->kick_ms * npu->options->slowness * MS;
     set_status(npu, it, 0);
 }
 

@@ -92,9 +92,10 @@ static void make_command(rkre_text *words, const int *fds, const rkre_vm_options
     add(words, "-accel", "tcg");
     add(words, "-cpu", "cortex-a72");
     add(words, "-smp", "%u", options->cpus);
-    /* Time counts instructions, so a busy host does not make a driver's timeouts expire. */
+    /* Time counts instructions, so a busy host does not make a driver's timeouts expire. Each
+     * takes a nanosecond, however slow the clock is. */
     if (options->cpus == 1)
-        add(words, "-icount", "shift=0");
+        add(words, "-icount", "shift=%d", __builtin_ctz(options->slowness));
     add(words, "-m", "%uG", options->memory_gib);
     add(words, "-object",
         "memory-backend-file,id=memory,share=on,size=%uG,mem-path=/proc/self/fd/%d",

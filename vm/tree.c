@@ -17,6 +17,7 @@ enum {
     VIRTIO_IRQ = 16,
     MMU_SIZE = 0x100,
     CLOCK_HZ = 1000000000,
+    TIMER_HZ = 62500000, /* of QEMU's Cortex-A72 */
     NPU_MICROVOLTS = 800000,
     /* The cells of an interrupt. */
     SHARED = 0,
@@ -76,7 +77,7 @@ static void begin_at(void *tree, const char *name, uint32_t address)
     fdt_begin_node(tree, full);
 }
 
-static void add_processors(void *tree, uint32_t count)
+static void add_processors(void *tree, uint32_t count, uint32_t slowness)
 {
     fdt_begin_node(tree, "cpus");
     CELLS(tree, "#address-cells", 1);
@@ -97,6 +98,9 @@ static void add_processors(void *tree, uint32_t count)
     CELLS(tree, "interrupts", PRIVATE, 13, flags, PRIVATE, 14, flags, PRIVATE, 11, flags, PRIVATE,
           10, flags);
     put_flag(tree, "always-on");
+    /* A kernel that takes the timer for faster than it is sees less time pass. */
+    if (slowness > 1)
+        CELLS(tree, "clock-frequency", TIMER_HZ * slowness);
     fdt_end_node(tree);
 
     begin_at(tree, "interrupt-controller", GIC);
@@ -265,7 +269,7 @@ static int build(void *tree, const rkre_soc *soc, const rkre_vm_options *options
     CELLS(tree, "#address-cells", 2);
     CELLS(tree, "#size-cells", 2);
     CELLS(tree, "interrupt-parent", HANDLE_GIC);
-    add_processors(tree, options->cpus);
+    add_processors(tree, options->cpus, options->slowness);
     add_board(tree);
     add_power(tree);
     if (options->npu.driver == RKRE_DRIVER_RKNPU)

@@ -19,6 +19,7 @@ typedef struct rkre_vm_options {
     uint32_t cpus, memory_gib;
     uint32_t timeout_s;    /* 0 for none */
     uint32_t kick_ms;      /* how long each kick takes */
+    uint32_t slowness;     /* of the machine's clock; a power of two */
     rkre_number_set hangs; /* kicks that never end; an empty set is none */
     /* The driver whose device tree it gets, `no_iommu`, the model's options, and who is told. */
     rkre_vdriver_options npu;
