@@ -75,8 +75,10 @@ def reference(layer, file, inputs, outputs):
 def steps_off(layer, tensor, ours, expected):
     """The greatest error, in steps of the output's type or of its table."""
     table = max((step for name, step in TABLES.items() if name in layer["op"]), default=0)
+    # Such as the root of a negative number.
+    ours, expected = (np.where(np.isnan(expected), 0, y) for y in (ours, expected))
     if tensor["dtype"] == "int8":
-        scale, zero = tensor["scale"], tensor["zero_point"]
+        scale, zero = tensor.get("scale", 1), tensor.get("zero_point", 0)
         expected = expected.clip((-128 - zero) * scale, (127 - zero) * scale)
         return np.abs(ours - expected).max() / max(scale, table)
     step = np.maximum(np.abs(expected) * 2.0**-10, LEAST_HALF)
