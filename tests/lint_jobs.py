@@ -134,17 +134,17 @@ def residual():
     return job
 
 
-def elementwise(dtype="fp16", shape=(16, 3, 5), two=True):
+def elementwise(dtype="fp16", shape=(16, 3, 5), two=True, out=None):
     x = np.ones(shape)
-    return _job(lambda job: npu_tasks.elementwise(job, x, dtype, operand=x if two else None))
+    return _job(lambda job: npu_tasks.elementwise(job, x, dtype, out, x if two else None))
 
 
 def lut_load(entries=range(1, 514)):
     return elementwise(two=False).also((0x4100, 0x20000), *((0x4104, e) for e in entries))
 
 
-def pooling(dtype="fp16", method="mean", window=2):
-    x = np.ones((16, 8, 8))
+def pooling(dtype="fp16", method="mean", window=2, side=8):
+    x = np.ones((16, side, side))
     with np.errstate(over="ignore"):  # the reciprocal of a window of 1
         return _job(lambda job: npu_tasks.pooling(job, x, dtype, method, window, 2, 0))
 

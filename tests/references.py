@@ -92,6 +92,7 @@ OPERATORS = {
     "Gemm": lambda a, b, c, alpha, beta, **o: alpha * a @ (b.T if o["transB"] else b) + beta * c,
     "Identity": lambda x: x,
     "LeakyRelu": lambda x, alpha: np.where(x > 0, x, alpha * x),
+    "MatMul": np.matmul,
     "MaxPool": functools.partial(pool, np.max, -np.inf),
     "Mul": np.multiply,
     "Pad": lambda x, pads, mode: np.pad(x, pads.reshape(2, -1).T),

@@ -48,6 +48,19 @@ def cached(*order, read=True):
     return job
 
 
+def pooled_in_a_dirty_page(side):
+    """The recorder saw the page change, and cannot tell which of its bytes did."""
+    job = pooling(method="max", window=side, side=side).set(PPU_RDMA__SRC_BASE_ADDR=FEATURES + 64)
+    job.change(header={"unknown": []}, flags={FEATURES: 0x403})
+    job.header["data"] = {"file": "job.jsonl.data", "id": "0" * 16}
+    where = {"buffer": job.buffer_id(FEATURES)}
+    job.before = [
+        {"event": "sync", "direction": 1, "size": 4096} | where,
+        {"event": "data", "by": "cpu", "extents": [[0, 4096, 24]]} | where,
+    ]
+    return job
+
+
 def retarget(target, offset=0x4014, value=0):
     job = gemm()
     job.task.extra.append(word(target, offset, value))
@@ -77,6 +90,7 @@ def w(bad, good):
 
 
 # A rule's name, perhaps with the name of a variant after a colon.
+UNPINNED = {"core_mask": 0, "slots": [[0, 1]] * 3 + [[0, 0]] * 2}
 CASES = {
     "submit-arguments": e(lambda: gemm().change(submit={"flags": 4}), gemm),
     "submit-arguments:mask": e(lambda: gemm().change(submit={"core_mask": 5}), gemm),
@@ -125,9 +139,9 @@ CASES = {
     "core-pointer": e(
         lambda: gemm().raw({0x1004: 0x1000000E}), lambda: gemm().raw({0x1004: 0x0000000E})
     ),
-    "core-pointer:unpinned": w(
-        lambda: gemm().raw({0x1004: 0x1000000E}).change(submit={"core_mask": 0}),
-        lambda: gemm().raw({0x1004: 0x0000000E}).change(submit={"core_mask": 0}),
+    "core-pointer:unpinned": e(
+        lambda: gemm().raw({0x1004: 0x1000000E}).change(submit=UNPINNED),
+        lambda: gemm().raw({0x1004: 0x0000000E}).change(submit=UNPINNED),
     ),
     "overwritten-register": w(
         lambda: gemm().set(DATA_BANK=2, WEIGHT_BANK=10).also((0x1040, 0xB1)),
@@ -188,6 +202,9 @@ CASES = {
     ),
     "mac-gating": e(lambda: gemm().raw({0x300C: 0}), lambda: gemm().raw({0x300C: 0x07800800})),
     "size-e": e(lambda: gemm(dtype="fp16").set(SIZE_E_1=8), lambda: gemm(dtype="fp16")),
+    "size-e:widening": e(
+        lambda: elementwise(out="fp32").set(SIZE_E_1=3), lambda: elementwise(out="fp32")
+    ),
     "notch-halves": e(lambda: gemm().set(NOTCH_ADDR_1=1), gemm),
     "dpu-width": w(
         lambda: elementwise(shape=(8, 1, 8191)), lambda: elementwise(shape=(8, 1, 4096))
@@ -250,13 +267,14 @@ CASES = {
     ),
     "output-overlap": w(lambda: gemm().set(DPU__DST_SURF_STRIDE=1), gemm),
     "missing-sync": e(lambda: cached("sync", "write"), lambda: cached("write", "sync")),
+    "missing-sync:pool": e(lambda: pooled_in_a_dirty_page(2), lambda: pooled_in_a_dirty_page(1)),
     "missing-sync:never": w(cached, lambda: cached("sync")),
     "missing-read-sync": w(lambda: cached("sync", read=False), lambda: cached("sync")),
 }
 
 
 def findings(job, tmp_path):
-    (tmp_path / "job.jsonl.data").write_bytes(b"RKREDATA" + b"0" * 16 + bytes(range(128)))
+    (tmp_path / "job.jsonl.data").write_bytes(b"RKREDATA" + b"0" * 16 + bytes(range(128)) * 32)
     return rkre_lint(job.save(tmp_path / "job.jsonl"))
 
 

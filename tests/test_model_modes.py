@@ -128,6 +128,15 @@ def test_bf16_out_and_in(npu):
     assert (result(npu, task) == x / -200).all()
 
 
+def test_only_an_fp16_multiply_is_known_to_hang_in_the_converter(npu):
+    x = small(8, 3, 3)
+    task = elementwise(npu, x, "fp16", operand=x).set(EW_OP_TYPE=1)
+    assert run(npu, task).end == "hang"
+    task.set(DPU__IN_PRECISION=3, DPU__PROC_PRECISION=3)
+    assert run(npu, task).end == "unsupported"
+    assert run(npu, task.set(EW_OP_CVT_BYPASS=1)).end == "done"
+
+
 def resized(task, height, width):
     task.set(CNA__DATAOUT_WIDTH=width, DATAOUT_ATOMICS=width * height, CORE__DATAOUT_WIDTH=width)
     task.set(DATAOUT_HEIGHT=height, WIDTH_WDMA=width, HEIGHT_WDMA=height)

@@ -28,13 +28,18 @@ static uint32_t atoms_per_group(const rkre_linter *l, const rkre_operand *output
         return output->group / output->atom_elements;
     if (f->unpool_height && lint_bits(l, f->unpooling))
         return (uint32_t)lint_value(l, f->unpool_height);
-    /* Nobody has described a DPU-only task that widens, or that has wider groups all through. */
     uint32_t held = lint_bits(l, f->size_e_0);
-    bool widens =
-        rkre_dtype_bits(output->dtype) > rkre_dtype_bits(lint_type(l, f->dpu_in_precision));
-    bool coherent = held == lint_bits(l, f->size_e_1) && held == lint_bits(l, f->size_e_2) &&
-                    output->group_stride == (held + 1) * output->surface_stride;
-    return !widens && !coherent;
+    bool agree = held == lint_bits(l, f->size_e_1) && held == lint_bits(l, f->size_e_2);
+    /* Nobody has described a DPU-only task that has other groups all through. */
+    if (agree && output->group_stride == (held + 1) * output->surface_stride)
+        return 0;
+    uint32_t in = rkre_dtype_bits(lint_type(l, f->dpu_in_precision));
+    uint32_t out = rkre_dtype_bits(output->dtype);
+    if (out <= in)
+        return 1;
+    /* A task that widens may leave the upper atoms of each group out. */
+    uint32_t most = RKRE_MAX(held, RKRE_MAX(lint_bits(l, f->size_e_1), lint_bits(l, f->size_e_2)));
+    return in && most >= out / in ? out / in : 0;
 }
 
 static void check_output_shape(rkre_linter *l)

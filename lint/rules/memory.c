@@ -83,6 +83,11 @@ static void check_access(rkre_linter *l, const rkre_field *field, const char *wh
     rkre_span span = {(uint64_t)RKRE_MAX(offset + first, 0), (uint64_t)(offset + RKRE_MAX(end, 1))};
     bool constant = field && (field == l->f->weight_address || field == l->f->bs_address ||
                               field == l->f->bn_address);
+    /* An old model keeps other constants beside its weights too, and the pixel that is pooled only
+     * to end a job of several cores. */
+    const rkre_operand *input = &l->op.operands[RKRE_OPERAND_INPUT];
+    constant |= field && l->compiled && field == l->f->ew_address;
+    constant |= field && l->op.kind == RKRE_OP_POOLING && input->width == 1 && input->height == 1;
     rkre_lint_caches_access(l, buffer, span, what, written, constant);
 }
 

@@ -40,8 +40,9 @@ static void check_core_pointer(rkre_linter *l, const rkre_register *reg, uint32_
         rkre_lint_report(l, RULE_CORE_POINTER, NULL,
                          "%s names core %u, but the task runs on core %u", reg->name, named,
                          l->step->core);
-    else if (!pinned && named >= l->soc->cores)
-        rkre_lint_report(l, RULE_CORE_POINTER, NULL, "%s names core %u", reg->name, named);
+    else if (!pinned && (named >= l->soc->cores || l->driver == RKRE_DRIVER_RKNPU))
+        rkre_lint_report(l, RULE_CORE_POINTER, NULL, "%s names core %u, and the job is not pinned",
+                         reg->name, named);
     else if (!pinned)
         rkre_lint_doubt(l, RULE_CORE_POINTER, NULL,
                         "%s names core %u, but the driver may choose any core", reg->name, named);

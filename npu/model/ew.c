@@ -37,6 +37,9 @@ static int check_reals(rkre_exec *job, rkre_ew_stage *stage)
 {
     const rkre_settings *set = &job->set;
     bool halves = stage->reads_memory && set->ew_size == SIZE_16_BITS;
+    if (halves && set->ew_multiplies && set->dpu_precision == RKRE_BF16 &&
+        rkre_exec_expect(job, &set->ew_convert_bypass, 1) < 0)
+        return -1;
     if (halves && set->ew_multiplies && !set->ew_convert_bypass)
         return rkre_hang(job, &set->ew_convert_bypass,
                          "an fp16 multiply must bypass the converter");
