@@ -56,7 +56,8 @@ def cut(x, starts, ends, axes, steps=None):
 
 def normalize(x, scale, bias, mean, variance, epsilon=1e-5, **_):
     factor = scale / np.sqrt(variance + epsilon)
-    return x * factor[:, None, None] + (bias - mean * factor)[:, None, None]
+    shape = [-1] + [1] * (x.ndim - 2)
+    return x * factor.reshape(shape) + (bias - mean * factor).reshape(shape)
 
 
 def sigmoid(x):
@@ -81,8 +82,10 @@ OPERATORS = {
     "AveragePool": functools.partial(pool, np.nanmean, np.nan),
     "BatchNormalization": normalize,
     "Clip": np.clip,
+    "Cast": lambda x, to: x.astype(int if to in (6, 7) else float),
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Constant": lambda value: to_array(value),
+    "ConstantOfShape": lambda shape, value: np.full(shape, to_array(value).item()),
     "Conv": conv,
     "Div": np.divide,
     "Elu": lambda x, alpha=1: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
@@ -95,7 +98,7 @@ OPERATORS = {
     "MatMul": np.matmul,
     "MaxPool": functools.partial(pool, np.max, -np.inf),
     "Mul": np.multiply,
-    "Pad": lambda x, pads, mode: np.pad(x, pads.reshape(2, -1).T),
+    "Pad": lambda x, pads, *_, mode: np.pad(x, pads.reshape(2, -1).T),
     "Pow": np.power,
     "ReduceMean": lambda x, axes, keepdims=1: x.mean(tuple(axes), keepdims=bool(keepdims)),
     "Relu": lambda x: np.maximum(x, 0),
@@ -108,6 +111,7 @@ OPERATORS = {
     "Sub": np.subtract,
     "Tanh": np.tanh,
     "Transpose": lambda x, perm: x.transpose(perm),
+    "Unsqueeze": lambda x, axes: np.expand_dims(x, tuple(axes)),
     "exDataConvert": lambda x: x,
     "exHardSwish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
     "exMatMul": lambda a, b, **_: np.einsum(

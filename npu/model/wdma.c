@@ -40,7 +40,8 @@ static int open_transposition(rkre_exec *job, rkre_wdma *wdma)
 {
     const rkre_settings *set = &job->set;
     int64_t atoms = set->out_width * set->out_height * (int64_t)wdma->surfaces;
-    wdma->group_atoms = (size_t)RKRE_MAX(set->size_e_0, SCATTERED_ATOMS);
+    bool may_be_short = rkre_soc_has(job->model->soc, RKRE_TRAIT_SHORT_GROUPS);
+    wdma->group_atoms = (size_t)RKRE_MAX(set->size_e_0, may_be_short ? 1 : SCATTERED_ATOMS);
     int64_t per_group = set->write_width * set->write_height * (int64_t)wdma->group_atoms;
     wdma->mode = set->transpose ? RKRE_WRITE_SCATTERED : RKRE_WRITE_TRANSPOSED;
     wdma->piece = set->transpose_16_bits ? 2 : 1;

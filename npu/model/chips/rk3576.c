@@ -5,34 +5,17 @@
 
 #include "npu/model/chips/chip.h"
 #include "npu/model/dpu.h"
-#include "npu/model/image.h"
+#include "npu/model/shared_cbuf.h"
 
 enum {
-    ENTRY_BYTES = 64,
-    IMAGE_LANES = 4,
-    IMAGE_OF_NONE = 7,        /* ARGB_IN counts an image's channels from this */
-    START_COUPLED = 1 << 24,  /* in the start word of a task that two cores share */
-    SMALL_GROUP_BYTES = 1024, /* of weights, which then leave a shared bank's features alone */
+    IMAGE_OF_NONE = 7,       /* ARGB_IN counts an image's channels from this */
+    START_COUPLED = 1 << 24, /* in the start word of a task that two cores share */
     LANE_MASK_OFFSET = 0x40d0,
     LANE_MASK = 0x0040ffff,
     FP16_ONE = 0x3c00,
 };
 
 #define FP32_MINUS_INFINITY INT64_C(0xff800000)
-
-/* The output is wrong from that channel on. */
-#define spoil_from(job, channel, ...) (rkre_warn(job, __VA_ARGS__), mark_spoiled(job, channel))
-
-static void mark_spoiled(rkre_exec *job, size_t channel)
-{
-    job->first_spoiled = RKRE_MIN(job->first_spoiled, channel);
-}
-
-/* What the task has in a field, whatever its setting was restated to. */
-static int64_t as_written(const rkre_exec *job, const int64_t *setting)
-{
-    return rkre_regfile_quantity(&job->core->regs, job->model->fields->all[setting - job->set.all]);
-}
 
 static int64_t round_up(int64_t count, size_t unit)
 {
@@ -44,21 +27,23 @@ static bool convolves(const rkre_exec *job)
     return rkre_exec_enables(job, RKRE_BLOCK_CNA);
 }
 
-/* A kernel has four lanes for each tap, and for int8 each of its rows is whole atoms. The converter
- * works only on the lanes that it is told of. */
+/* A kernel has four lanes for each tap, and where an int8 task counts a row of taps as its
+ * channels, each row is whole atoms. The converter works only on the lanes that it is told of. */
 static int restate_image(rkre_exec *job, size_t lanes)
 {
     rkre_settings *set = &job->set;
-    int64_t channels = set->argb_in - IMAGE_OF_NONE, row = IMAGE_LANES * set->kernel_width;
+    int64_t channels = set->argb_in - IMAGE_OF_NONE, row = RKRE_IMAGE_LANES * set->kernel_width;
     bool real = set->cna_in_precision == RKRE_FP16;
-    int64_t bytes = set->kernel_height * (real ? 2 * row : round_up(row, RKRE_ATOM));
-    if (rkre_exec_expect(job, &set->in_channels, real ? channels : row) < 0 ||
+    bool in_rows =
+        !real && (set->in_channels != channels || set->kernel_bytes != set->kernel_height * row);
+    int64_t bytes = set->kernel_height * (in_rows ? round_up(row, RKRE_ATOM) : row << real);
+    if (rkre_exec_expect(job, &set->in_channels, in_rows ? row : channels) < 0 ||
         rkre_exec_expect(job, &set->kernel_bytes, bytes) < 0 ||
         rkre_exec_expect(job, &set->weight_bytes, bytes * set->kernels) < 0)
         return -1;
     if (!set->cvt_lanes)
         set->cvt_bypass = set->data_sign = 1;
-    else if (channels > 0 && channels <= IMAGE_LANES &&
+    else if (channels > 0 && channels <= RKRE_IMAGE_LANES &&
              rkre_exec_expect(job, &set->cvt_lanes, ((1 << channels) - 1) * 0x111) < 0)
         return -1;
     set->cvt_lanes = channels == 3 ? 0xfff : 0xffff;
@@ -97,11 +82,11 @@ static int restate_input(rkre_exec *job)
     if (set->decompress)
         return rkre_refuse(job, &set->decompress, "not modelled on the RK3576");
     if (real && !set->real_input)
-        spoil_from(job, 0, &set->real_input, "fp16 surfaces are read twice without it");
+        rkre_spoil_from(job, 0, &set->real_input, "fp16 surfaces are read twice without it");
     if (real && set->window_sums)
-        spoil_from(job, 0, &set->window_sums, "fp16 sums overflow with it");
+        rkre_spoil_from(job, 0, &set->window_sums, "fp16 sums overflow with it");
     if (!set->data_enable)
-        spoil_from(job, 0, &set->data_enable, "the whole output is wrong without it");
+        rkre_spoil_from(job, 0, &set->data_enable, "the whole output is wrong without it");
     size_t lanes = rkre_lanes(job, (rkre_dtype)set->cna_in_precision);
     int64_t group_atoms = set->conv_mode == RKRE_MODE_DEPTHWISE
                               ? set->weight_bytes / RKRE_ATOM
@@ -116,9 +101,12 @@ static int restate_input(rkre_exec *job)
     set->dma_channels = set->in_channels;
     set->dma_height = set->in_height;
 
-    /* Channels that only fill a pair of kernels, or a depthwise atom, are surplus. */
+    /* Channels that only fill a pair of kernels, or an atom of an image's or a depthwise result,
+     * are surplus. */
     bool depthwise = set->conv_mode == RKRE_MODE_DEPTHWISE;
     int64_t filled = round_up(set->core_channels, depthwise ? lanes : 2);
+    if (set->argb_in && set->kernels == round_up(filled, lanes))
+        filled = set->kernels;
     if (set->out_channels == set->core_channels && (depthwise || set->kernels == filled)) {
         if (set->read_channels == set->out_channels)
             set->read_channels = filled;
@@ -223,11 +211,18 @@ static int restate_ew(rkre_exec *job, bool real)
     return 0;
 }
 
-/* IN_PRECISION does nothing. With a wider PROC_PRECISION than its own, an int8 convolution hands
- * over half a group at a time; as fp16, its sums pass untouched. */
+/* IN_PRECISION does nothing, and the reader unpools every type as int32. With a wider
+ * PROC_PRECISION than its own, an int8 convolution hands over half a group at a time; as fp16, its
+ * sums pass untouched. */
 static int restate_types(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
+    if (!convolves(job) && set->unpooling) {
+        set->read_channels = set->read_channels * rkre_dtype_bits((rkre_dtype)set->main_precision) /
+                             rkre_dtype_bits((rkre_dtype)set->dpu_precision);
+        set->main_precision = set->dpu_precision;
+        set->size_e_2 = set->size_e_0;
+    }
     set->dpu_in_precision = convolves(job) ? set->cna_in_precision : set->main_precision;
     if (!convolves(job) || set->dpu_in_precision != RKRE_INT8 || set->dpu_precision == RKRE_INT8)
         return 0;
@@ -254,8 +249,9 @@ static int check_last_group(rkre_exec *job)
     if (set->size_e_last < atoms)
         return rkre_hang(job, &set->size_e_last, "the last group has %" PRId64 " atoms", atoms);
     if (set->size_e_last > atoms)
-        spoil_from(job, (size_t)set->out_channels - 1 - rest, &set->size_e_last,
-                   "the last group has only %" PRId64 " atoms, and is not written whole", atoms);
+        rkre_spoil_from(job, (size_t)set->out_channels - 1 - rest, &set->size_e_last,
+                        "the last group has only %" PRId64 " atoms, and is not written whole",
+                        atoms);
     return 0;
 }
 
@@ -295,6 +291,12 @@ static int restate_dpu(rkre_exec *job)
     size_t lanes = rkre_lanes(job, (rkre_dtype)set->dpu_in_precision);
     if (!convolves(job) && set->read_channels == round_up(set->out_channels, lanes))
         set->out_channels = set->read_channels;
+    /* Whether or not the converter scales reals, a factor of 1 leaves them alone. */
+    if (real && (set->ew_bypass || set->lut_bypass) && set->out_shift < 16 &&
+        set->out_scale == 1 << set->out_shift) {
+        set->out_scale = 1;
+        set->out_shift = 0;
+    }
     /* Operands that are one for all do not depend on the reader's cube. */
     if (convolves(job) && !set->bs_use && !set->bn_use && set->ew_disable)
         set->read_channels = set->out_channels;
@@ -312,16 +314,36 @@ static int restate_ppu(rkre_exec *job)
     size_t rows = rkre_ceil_div((uint64_t)set->pool_kernel_height, (uint64_t)set->pool_stride_y);
     int64_t most = widest[RKRE_MIN(rows, RKRE_COUNT(widest) - 1)];
     if (most && set->pool_width > most && set->pool_height > 1)
-        spoil_from(job, 0, &set->pool_width, "windows that overlap so are wrong past %" PRId64,
-                   most);
+        rkre_spoil_from(job, 0, &set->pool_width, "windows that overlap so are wrong past %" PRId64,
+                        most);
     /* There are registers for 2, 3 and 4 pad elements. */
     return set->pool_method ? 0
                             : rkre_exec_expect(job, &set->pool_pad_sums, 9 * set->pool_pad_value);
 }
 
+/* The map has gaps, and a bit in one of them may well turn a mode on. */
+static int check_gaps(rkre_exec *job)
+{
+    size_t count;
+    const rkre_register *regs = rkre_dict_registers(job->model->dict, &count);
+    for (const rkre_register *reg = regs; reg < regs + count; reg++) {
+        rkre_block block = (rkre_block)(reg->offset >> 12);
+        if (!reg->field_count || block == RKRE_BLOCK_PC || !rkre_regfile_holds(reg->offset) ||
+            !rkre_exec_enables(job, block))
+            continue;
+        uint32_t stray = rkre_regfile_read(&job->core->regs, reg->offset) & ~reg->known_mask;
+        if (stray)
+            return rkre_refuse(job, NULL, "%s & 0x%x: these bits lie in no known field", reg->name,
+                               stray);
+    }
+    return 0;
+}
+
 static int restate(rkre_exec *job)
 {
     job->enable &= ~(uint32_t)START_COUPLED;
+    if (check_gaps(job) < 0)
+        return -1;
     if (rkre_exec_enables(job, RKRE_BLOCK_DPU) && !rkre_exec_written(job, &job->set.out_channels))
         return rkre_hang(job, &job->set.out_channels, "never written in this register group");
     if (convolves(job) && rkre_exec_written(job, &job->set.in_channels) && restate_input(job) < 0)
@@ -329,224 +351,6 @@ static int restate(rkre_exec *job)
     if (rkre_exec_enables(job, RKRE_BLOCK_DPU) && restate_dpu(job) < 0)
         return -1;
     return rkre_exec_enables(job, RKRE_BLOCK_PPU) ? restate_ppu(job) : 0;
-}
-
-/* A part of the CBUF, whose end leads back to its start. */
-typedef struct ring {
-    uint8_t *bytes;
-    size_t size;
-} ring;
-
-static void ring_copy(ring area, size_t at, uint8_t *bytes, size_t size, bool write)
-{
-    for (size_t part; size; size -= part, bytes += part, at += part) {
-        at %= area.size;
-        part = RKRE_MIN(size, area.size - at);
-        memcpy(write ? area.bytes + at : bytes, write ? bytes : area.bytes + at, part);
-    }
-}
-
-static size_t group_bytes(const rkre_exec *job, const rkre_conv *conv)
-{
-    return (size_t)as_written(job, &job->set.kernel_bytes) *
-           RKRE_MIN(conv->group_kernels, conv->kernels);
-}
-
-/* The entries that features may take. Unless they are few, weights also take what lies before them
- * in their first bank. */
-static size_t feature_room(const rkre_exec *job, const rkre_conv *conv, size_t entries)
-{
-    const rkre_soc *soc = job->model->soc;
-    bool few = conv->depthwise ? conv->taps == 1 : group_bytes(job, conv) <= SMALL_GROUP_BYTES;
-    size_t bank = soc->cbuf_bank_bytes / ENTRY_BYTES;
-    return RKRE_MIN(few ? entries : entries / bank * bank, soc->feature_entries);
-}
-
-static void read_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *row)
-{
-    const rkre_settings *set = conv->set;
-    if (conv->is_image) {
-        rkre_dma_read(port, y * set->line_stride * RKRE_ATOM, row,
-                      (size_t)conv->width * conv->pixel_bytes);
-    } else {
-        int64_t start = y / 4 * set->line_stride + y % 4 * set->dma_width;
-        for (int64_t s = 0; s < (int64_t)conv->pixel_bytes / RKRE_ATOM; s++)
-            rkre_dma_atoms(port, (start + s * set->surface_stride) * RKRE_ATOM, RKRE_ATOM,
-                           row + s * RKRE_ATOM, conv->pixel_bytes, RKRE_ATOM, (size_t)conv->width,
-                           false);
-    }
-    rkre_image_convert(conv, row);
-}
-
-/* The columns beside an int8 image do not take the pad value, but a zero that passes the converter.
- * With the converter on, that is measured only on the right. Gives a row with those columns. */
-static int pad_image(rkre_exec *job, rkre_conv *conv, uint8_t *row)
-{
-    rkre_settings *set = &job->set;
-    size_t pixel = conv->pixel_bytes, left = (size_t)set->pad_left;
-    uint32_t value = (uint32_t)set->pad_value;
-    memset(conv->padding, 0, sizeof conv->padding);
-    memcpy(conv->padding[0], &value, sizeof value);
-    conv->width += set->pad_left + set->pad_right;
-    memset(row, 0, (size_t)conv->width * pixel);
-    rkre_image_convert(conv, row);
-    bool differs = memcmp(row, &value, pixel) != 0 && (set->pad_right || (left && set->cvt_bypass));
-    for (size_t x = 0; !set->cvt_bypass && x < left; x++)
-        memcpy(row + x * pixel, &value, pixel);
-    set->pad_left = 0;
-    return differs ? rkre_assume(job, ASSUME_IMAGE_PAD_COLUMNS, &set->pad_value,
-                                 "columns beside the image read another value")
-                   : 0;
-}
-
-/* New rows are stored from FETCH_BASE on. The task's own start at DATA_BASE, and may lie further
- * apart than they were stored. */
-static int fetch_features(rkre_exec *job, rkre_conv *conv, uint8_t *cbuf)
-{
-    const rkre_settings *set = &job->set;
-    int64_t bank = job->model->soc->cbuf_bank_bytes / ENTRY_BYTES;
-    int64_t first = (set->data_bank_end - set->data_bank_count) * bank;
-    int64_t end = set->coupled ? set->data_bank_end * bank : set->weight_base;
-    size_t row_size = (size_t)conv->width * conv->pixel_bytes;
-    const int64_t *bases[] = {&set->data_base, &set->fetch_base};
-    const int64_t *entries[] = {&set->data_entries, &set->row_entries};
-    for (size_t i = 0; i < RKRE_COUNT(bases); i++) {
-        if (first < 0 || *bases[i] < first || *bases[i] >= end || end > set->weight_base)
-            return rkre_refuse(job, bases[i],
-                               "not modelled, as it lies outside the features' banks");
-        if ((size_t)*entries[i] * ENTRY_BYTES < row_size)
-            return rkre_refuse(job, entries[i], "too few for a row of %zu bytes", row_size);
-    }
-    ring area = {cbuf + first * ENTRY_BYTES, (size_t)(end - first) * ENTRY_BYTES};
-    size_t room = feature_room(job, conv, (size_t)(end - first));
-    conv->rows_held = RKRE_MIN(room / (size_t)set->row_entries, (size_t)set->in_height);
-    if (conv->rows_held < (size_t)set->in_height)
-        rkre_warn(job, &set->weight_base, "only %zu of %" PRId64 " rows fit; the rest are wrong",
-                  conv->rows_held, set->in_height);
-
-    bool pads = conv->is_image && conv->type == RKRE_INT8;
-    size_t left = pads ? (size_t)set->pad_left * conv->pixel_bytes : 0;
-    conv->row_bytes = left + row_size + (pads ? (size_t)set->pad_right * conv->pixel_bytes : 0);
-    int64_t rows = as_written(job, &set->dma_height);
-    uint8_t *held =
-        rkre_exec_scratch(job, RKRE_SCRATCH_FEATURES, (conv->rows_held + 1) * conv->row_bytes);
-    if (!held || rkre_exec_charge(job, (uint64_t)rows * row_size, RKRE_WORK_PER_VALUE / 8) < 0)
-        return -1;
-    uint8_t *spare = held + conv->rows_held * conv->row_bytes;
-    rkre_dma port = rkre_dma_open(job, &set->feature_address, 1);
-    for (int64_t y = 0; y < rows && rkre_exec_status(job) == 0; y++) {
-        read_row(&port, conv, y, spare);
-        if ((y + 1) * set->data_entries <= end - first)
-            ring_copy(area, (size_t)(set->fetch_base - first + y * set->data_entries) * ENTRY_BYTES,
-                      spare, row_size, true);
-    }
-    if (pads && pad_image(job, conv, spare) < 0)
-        return -1;
-    for (size_t y = 0; y < conv->rows_held; y++) {
-        uint8_t *row = held + y * conv->row_bytes;
-        if (pads)
-            memcpy(row, spare, conv->row_bytes);
-        ring_copy(area,
-                  (size_t)(set->data_base - first + (int64_t)y * set->row_entries) * ENTRY_BYTES,
-                  row + left, row_size, false);
-    }
-    conv->features = held;
-    rkre_spoil(conv->spoiled, sizeof conv->spoiled, 0);
-    return rkre_exec_status(job);
-}
-
-/* An image's weights have the taps of a row side by side, and a depthwise int8 weight is the sum
- * of two. */
-static const uint8_t *rearrange(rkre_exec *job, rkre_conv *conv, const uint8_t *weights,
-                                size_t size)
-{
-    rkre_settings *set = &job->set;
-    uint8_t *out = rkre_exec_scratch(job, RKRE_SCRATCH_WEIGHTS, size);
-    if (out && conv->depthwise) {
-        for (size_t i = 0; i < size / 2; i++) {
-            const int8_t *pair = (const int8_t *)weights + i / 2 * 4 + i % 2;
-            ((int16_t *)out)[i] = (int16_t)(pair[0] + pair[2]);
-        }
-        conv->wide_weights = true;
-        set->weight_bytes = (int64_t)size;
-    }
-    size_t height = (size_t)set->kernel_height, width = (size_t)set->kernel_width;
-    size_t pitch = rkre_align(IMAGE_LANES * width, RKRE_ATOM);
-    for (size_t first = 0; out && conv->is_image && first < conv->kernels;
-         first += conv->group_kernels) {
-        size_t count = RKRE_MIN(conv->group_kernels, conv->kernels - first);
-        for (size_t tap = 0; tap < conv->taps; tap++)
-            rkre_copy_atoms(out + (first * conv->taps + tap * count) * IMAGE_LANES, IMAGE_LANES,
-                            weights + (first * height + tap / width * count) * pitch +
-                                tap % width * IMAGE_LANES,
-                            pitch, IMAGE_LANES, count);
-    }
-    return out;
-}
-
-/* Groups of kernels follow one another through the weights' banks. One that touches more banks
- * than there are overwrites itself, which gives every limit that rocket-userspace measured. */
-static int check_groups(rkre_exec *job, const rkre_conv *conv, size_t room)
-{
-    size_t bank = job->model->soc->cbuf_bank_bytes, bytes = group_bytes(job, conv);
-    size_t total = (size_t)as_written(job, &job->set.weight_bytes);
-    if (bytes > room)
-        return rkre_hang(job, &job->set.weight_base, "a group of kernels needs %zu bytes", bytes);
-    for (size_t at = 0, kernel = 0; at < total; at += bytes, kernel += conv->group_kernels)
-        if (at % bank + RKRE_MIN(bytes, total - at) > rkre_align(room, bank))
-            spoil_from(job, kernel, &job->set.weight_base,
-                       "kernels from %zu on are wrong: their group touches too many banks", kernel);
-    return 0;
-}
-
-/* Of two cores that share a convolution, one loads the weights for both. */
-static int fetch_weights(rkre_exec *job, rkre_conv *conv, uint8_t *cbuf)
-{
-    const rkre_settings *set = &job->set;
-    const rkre_soc *soc = job->model->soc;
-    size_t size = (size_t)as_written(job, &set->weight_bytes);
-    size_t start = (size_t)set->weight_base * ENTRY_BYTES;
-    size_t end = (size_t)RKRE_MIN(set->weight_bank_end, soc->cbuf_banks) * soc->cbuf_bank_bytes;
-    bool rearranges = conv->type == RKRE_INT8 && (conv->depthwise || conv->is_image);
-    if (end <= start)
-        return rkre_hang(job, &set->weight_base, "no room is left for weights");
-    if (rearranges && size > end - start)
-        return rkre_refuse(job, &set->weight_bytes, "not modelled, as they do not fit their banks");
-    if (!conv->depthwise && check_groups(job, conv, end - start) < 0)
-        return -1;
-    bool reuses = set->weight_reuse && (!set->coupled || set->weights_shared);
-    if (reuses && size > end - start)
-        spoil_from(job, 0, &set->weight_reuse, "%zu bytes of weights did not fit their banks",
-                   size);
-    conv->weights = cbuf + start;
-    if (!reuses || size > end - start) {
-        rkre_dma port = rkre_dma_open(job, &set->weight_address, RKRE_ATOM);
-        if (!(conv->weights = rkre_dma_view(&port, size, RKRE_SCRATCH_WEIGHTS)))
-            return -1;
-        memcpy(cbuf + start, conv->weights, RKRE_MIN(size, end - start));
-    }
-    if (conv->is_image)
-        conv->weight_channels = IMAGE_LANES;
-    if (rearranges)
-        conv->weights = rearrange(job, conv, cbuf + start, size);
-    return rkre_exec_status(job);
-}
-
-/* The CBUF is cleared when the first convolution after a reset comes. */
-static int fetch(rkre_exec *job, rkre_conv *conv)
-{
-    rkre_model *model = job->model;
-    size_t size = (size_t)model->soc->cbuf_banks * model->soc->cbuf_bank_bytes;
-    uint8_t *cbuf = rkre_exec_scratch(job, RKRE_SCRATCH_SHARED_CBUF, size);
-    bool in_use = false;
-    for (size_t i = 0; i < RKRE_MAX_CORES; i++)
-        in_use |= model->cores[i].used && model->cores[i].feature_top;
-    if (!cbuf)
-        return -1;
-    if (!in_use)
-        memset(cbuf, 0, size);
-    job->core->feature_top = 1;
-    return fetch_weights(job, conv, cbuf) < 0 ? -1 : fetch_features(job, conv, cbuf);
 }
 
 /* These repeat other fields, or are the same in every task of a kind, and do nothing known. */
@@ -557,14 +361,18 @@ static const char *const inert[] = {
     "CORE_MISC_CFG.UNKNOWN_28",
     "CORE_MISC_CFG.ARGB_EN",
     "DPU_FEATURE_MODE_CFG.UNKNOWN_30",
+    "DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_1",
     "DPU_WDMA_SIZE_0",
     "DPU_BS_MODE_CFG.UNKNOWN_4",
     "DPU_EW_CFG",
+    "DPU_EW_CVT_OFFSET_VALUE.UNKNOWN_16",
     "DPU_LUT_*",
+    "DPU_UNKNOWN_40C0",
+    "DPU_UNKNOWN_40D0",
     "DPU_RDMA_RDMA_ERDMA_CFG",
     "DPU_RDMA_RDMA_FEATURE_MODE_CFG.UNKNOWN_30",
     NULL,
 };
 
 const rkre_chip rkre_chip_rk3576 = {
-    .family = "f2", .restate = restate, .fetch = fetch, .inert = inert};
+    .family = "f2", .restate = restate, .fetch = rkre_shared_cbuf_fetch, .inert = inert};
