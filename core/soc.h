@@ -40,6 +40,9 @@ typedef struct rkre_soc {
     uint32_t atom_bytes;
     uint32_t cbuf_banks, cbuf_bank_bytes;
     uint32_t feature_entries; /* the most CBUF entries for features; 0 if only the banks limit it */
+    uint32_t core_banks;      /* that one core uses: fewer than all, where the cores share a CBUF */
+    uint32_t least_data_banks;
+    uint32_t task_kernels, task_weight_bytes; /* the most that one task may have, or 0 */
     uint64_t traits;
     struct json_t *json;
 } rkre_soc;
@@ -66,6 +69,12 @@ static inline bool rkre_soc_same(const rkre_soc *a, const rkre_soc *b)
 static inline bool rkre_soc_has(const rkre_soc *soc, rkre_trait trait)
 {
     return soc->traits >> trait & 1;
+}
+
+/* If so, a task names its core's banks, and must run on that core. */
+static inline bool rkre_soc_shares_cbuf(const rkre_soc *soc)
+{
+    return soc->core_banks < soc->cbuf_banks;
 }
 
 /* Whether the chip lists this lint rule among its hazards. */

@@ -52,6 +52,8 @@ struct rkre_linter {
     lint_needed *needed;
     size_t needed_count, needed_capacity;
     lint_resident resident[RKRE_MAX_CORES];
+    /* Where cores share a CBUF: a bit for each bank that a core's features take in this submit. */
+    uint64_t feature_banks[RKRE_MAX_CORES];
     rkre_operand last_output; /* of the task before, on this core and in this job */
     rkre_spans programs;      /* where this submit's regcmds lie, merged */
     struct lint_caches *caches;
@@ -133,6 +135,7 @@ bool rkre_lint_sizes(rkre_linter *l);
 void rkre_lint_convolution(rkre_linter *l);
 void rkre_lint_dpu(rkre_linter *l);
 void rkre_lint_streams(rkre_linter *l);
+void rkre_lint_banks(rkre_linter *l);
 void rkre_lint_pooling(rkre_linter *l);
 void rkre_lint_find_programs(rkre_linter *l);
 void rkre_lint_memory(rkre_linter *l);

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "lint/check.h"
 
@@ -128,6 +129,7 @@ static void check_task(rkre_linter *l)
     if (lint_runs(l, RKRE_BLOCK_PPU))
         rkre_lint_pooling(l);
     rkre_lint_streams(l);
+    rkre_lint_banks(l);
     rkre_lint_memory(l);
 }
 
@@ -137,6 +139,7 @@ static void check_submit(rkre_linter *l, const rkre_event *event)
     l->submit_id = event->submit.id;
     if (!rkre_lint_submit(l, event))
         return;
+    memset(l->feature_banks, 0, sizeof l->feature_banks);
     rkre_lint_find_programs(l);
     rkre_cursor_start(l->cursor, l->submit, l->memory);
     while (!*l->lacks_field && (l->step = rkre_cursor_next(l->cursor)))

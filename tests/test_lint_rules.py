@@ -295,6 +295,8 @@ def test_a_job_that_keeps_it_has_no_finding_at_all(case, tmp_path):
 
 # Rules of other chips, whose cases stand with those chips' tests.
 ELSEWHERE = {"unjudged-soc", "size-e-last", "pool-buffer", *rk3568_tasks.HAZARDS}
+ELSEWHERE |= {"weight-room", "weight-span", "data-enable", "float-setup", "wide-output"}
+ELSEWHERE |= {"task-weights", "shared-banks", "pool-overlap"}
 
 
 def test_every_rule_has_a_case():

@@ -98,7 +98,10 @@ static bool check_weights(rkre_linter *l)
     long long channels = lint_value(l, f->core_channels), kernels = lint_value(l, f->kernels);
     /* The CORE may round the kernels up to a whole group. */
     long long given = l->op.kind == RKRE_OP_DEPTHWISE ? weights->channels : kernels;
-    if (channels < given ||
+    /* With short groups, it need not count the kernel that fills up a pair. */
+    bool fills_pair = rkre_soc_has(l->soc, RKRE_TRAIT_SHORT_GROUPS) && given % 2 == 0 &&
+                      weights->dtype == RKRE_INT8;
+    if (channels < given - fills_pair ||
         channels > (long long)rkre_align((uint64_t)given, 2ULL * weights->group))
         fits = same(l, l->op.kind == RKRE_OP_DEPTHWISE ? f->in_channels : f->kernels,
                     f->core_channels);
