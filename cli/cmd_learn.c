@@ -45,8 +45,8 @@ static int run(const cli_args *args, rkre_error *err)
 
 static const cli_option options[] = {
     {"output", 'o', "DIR", "write a proposed dictionary, for --dict and for rkre merge"},
-    {"op", 0, "NAME", "the operator: gemm (the default), or conv to learn from .rknn models"},
-    {"hold-back", 0, "MODEL", "with --op conv, only test on this model; may be repeated"},
+    {"op", 0, "NAME", "gemm or conv: learn that operator from the layers of .rknn models"},
+    {"hold-back", 0, "MODEL", "with --op, only test on this model; may be repeated"},
     {"like", 0, "SOC", "map the registers afresh, and name them after this chip's"},
     {"ignore-label", 0, "NAME", "keep this label out of formulas; may be repeated"},
     {"layouts", 0, NULL, "find how B is packed, from captures made with --fill index"},

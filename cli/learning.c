@@ -41,6 +41,12 @@ static int start_learner(cli_learning *run, const rkre_soc *soc, rkre_error *err
 static int add_capture(void *context, rkre_reader *reader, rkre_error *err)
 {
     cli_learning *run = context;
+    const rkre_signature *of_layers = run->options.signature->of_layers;
+    if (!run->learner && of_layers && cli_flag(run->args, "op") && !cli_flag(run->args, "like") &&
+        rkre_reader_header(reader)->graph)
+        run->options.signature = of_layers;
+    if (run->holding_back && !run->options.signature->label)
+        return rkre_fail(err, "--hold-back is for learning from .rknn models");
     if (!run->learner && start_learner(run, rkre_reader_header(reader)->soc, err) < 0)
         return -1;
     if ((run->holding_back ? rkre_learner_hold_back : rkre_learner_add)(run->learner, reader, err) <
@@ -80,13 +86,13 @@ int cli_learn(const cli_args *args, cli_learning *run, rkre_error *err)
     bool of_layers = run->options.signature->label;
     if (of_layers && cli_flag(args, "like"))
         return rkre_fail(err, "--like learns from captures of GEMMs, and takes no --op");
-    if (!of_layers && cli_flag(args, "hold-back"))
-        return rkre_fail(err, "--hold-back takes a model, and needs --op conv");
+    if (!cli_flag(args, "op") && cli_flag(args, "hold-back"))
+        return rkre_fail(err, "--hold-back takes a model, and needs --op conv or --op gemm");
     run->options.ignored_labels = run->ignored;
     rkre_open_options open;
     if (cli_open_options(args, &open, err) < 0)
         return -1;
-    open.cores = of_layers;
+    open.cores = cli_flag(args, "op");
     for (int i = 0; i < args->operand_count; i++)
         if (rkre_open_each(args->operands[i], &open, add_capture, run, err) < 0)
             return -1;

@@ -121,6 +121,10 @@ static int read_layouts(const cli_args *args, rkre_request *request, rkre_error 
     int b = cli_value(args, "b-layout") ? cli_choice(args, "b-layout", layouts, err) : both;
     request->ac_native = ac > 0;
     request->b_native = b > 0;
+    if (ac == 0 && rkre_soc_shares_cbuf(request->soc) &&
+        (cli_flag(args, "layout") || cli_flag(args, "ac-layout")))
+        cli_note("no row-major program is known for the %s, so A and C are native",
+                 request->soc->title);
     return both < 0 || ac < 0 || b < 0 ? -1 : 0;
 }
 

@@ -336,6 +336,8 @@ bool rkre_signature_has(const rkre_signature *signature, const char *variable)
 
 bool rkre_signature_owns(const rkre_signature *signature, const json_t *file)
 {
+    if (signature->of_layers && rkre_signature_owns(signature->of_layers, file))
+        return true;
     bool owns = signature->labels != NULL;
     for (size_t i = 0; owns && signature->labels[i]; i++)
         owns = json_object_get(json_object_get(file, "range"), signature->labels[i]) != NULL;

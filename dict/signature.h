@@ -53,6 +53,8 @@ typedef struct rkre_signature {
     rkre_block block;              /* a task that does not start it only prepares for the others */
     const char *const *codes;      /* variables that name a case, with which nobody calculates */
     const rkre_reading *addresses; /* the fields that point into operands "a", "b" and "c" */
+    /* May be NULL. The same operator, as it is learned when the samples are networks. */
+    const struct rkre_signature *of_layers;
 } rkre_signature;
 
 #endif

@@ -101,6 +101,10 @@ static int read_example(rkre_reference *reference, rkre_error *err)
     return 0;
 }
 
+#define EXAMPLE_TITLE                                                                              \
+    "fp16 GEMM with M = 4, K = 64 and N = 32, in one task, as rkre synth writes it from the "      \
+    "formulas."
+
 /* Formulas learned from a few shapes may not reach this one. The reference then has no example. */
 static int synthesize_example(rkre_reference *reference, rkre_error *err)
 {
@@ -110,8 +114,8 @@ static int synthesize_example(rkre_reference *reference, rkre_error *err)
     rkre_synth synth = {0};
     int status = 0;
     if (rkre_synth_make(&synth, reference->doc.dict, &gemm, NULL) == 0) {
-        reference->doc.example_title = "A row-major fp16 GEMM with M = 4, K = 64 and N = 32, in "
-                                       "one task, as rkre synth writes it from the formulas.";
+        reference->doc.example_title =
+            synth.plan.request.ac_native ? "A native " EXAMPLE_TITLE : "A row-major " EXAMPLE_TITLE;
         size_t body = rkre_emitter_shape(synth.emitter, synth.plan.tiles)->body_words;
         for (size_t i = 0; status == 0 && i < body + RKRE_TRAILER_WORDS; i++)
             status = add_word(reference, synth.words[i], err);

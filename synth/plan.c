@@ -27,6 +27,7 @@ static const struct {
     {"stages-on-cpu", "the fused stages need whole sums, so the CPU applies them to the slices"},
     {"traffic", "another plan moves fewer bytes than the vendor's"},
     {"convolves", "the PPU cannot average this window, so a convolution does"},
+    {"chip", "no runtime up to 1.6.0 knows this chip; the formulas follow the vendor's 1x1 layers"},
 };
 
 const char *rkre_plan_reason_name(uint32_t reason)
@@ -62,6 +63,7 @@ int rkre_plan_make(rkre_plan *plan, const rkre_request *request, rkre_error *err
     plan->forms[0].has_dpu = plan->forms[0].loads_tables = false;
     plan->cores = RKRE_MAX(request->cores, 1);
     plan->slices = 1;
+    plan->ragged = false;
     plan->tile_count = plan->reasons = 0;
     memset(plan->bytes, 0, sizeof plan->bytes);
     if (request->op->plan(plan, err) < 0)

@@ -25,7 +25,8 @@ enum {
     RKRE_PLAN_STAGES_ON_CPU = 1 << 9,
     RKRE_PLAN_TRAFFIC = 1 << 10,
     RKRE_PLAN_CONVOLVES = 1 << 11,
-    RKRE_PLAN_REASONS_END = 1 << 12,
+    RKRE_PLAN_CHIP = 1 << 12,
+    RKRE_PLAN_REASONS_END = 1 << 13,
 };
 
 /* A task's part of the result as the DPU sees it, whatever the operator. */
@@ -69,10 +70,11 @@ typedef struct rkre_form {
 /* A zeroed plan is empty, and one that is made again reuses its memory. */
 typedef struct rkre_plan {
     rkre_request request;
-    uint32_t reasons;              /* RKRE_PLAN_* */
-    uint32_t cores;                /* that have tasks */
-    uint32_t slices;               /* of K, each with a C of its own, which the CPU adds up */
-    uint64_t bytes[RKRE_OPERANDS]; /* of each buffer; 0 for an operand that it lacks */
+    uint32_t reasons; /* RKRE_PLAN_* */
+    uint32_t cores;   /* that have tasks */
+    uint32_t slices;  /* of K, each with a C of its own, which the CPU adds up */
+    bool ragged; /* C's last atoms have lanes to spare, and nobody knows what a board puts there */
+    uint64_t bytes[RKRE_OPERANDS];              /* of each buffer; 0 for an operand that it lacks */
     int64_t constants[RKRE_PLAN_MAX_CONSTANTS]; /* the variables that follow the inputs */
     rkre_tile *tiles;                           /* by core, in the order in which they run */
     size_t tile_count, tile_capacity;

@@ -258,7 +258,7 @@ int rkre_synth_expect(const rkre_synth *synth, const rkre_operands *operands, rk
     bool zeros = !operands->dense[RKRE_OPERAND_A];
     bool is_offset = request->out == RKRE_INT8 && synth->plan.slices == 1 && request->offset;
     if (!request->op->expect || rkre_fuses(&request->fused) || operands->rounds ||
-        (zeros && is_offset))
+        synth->plan.ragged || (zeros && is_offset))
         return 0;
     if (zeros)
         return rkre_synth_add_outputs(synth, NULL, NULL, capture, err);

@@ -160,7 +160,7 @@ def test_the_example_is_a_sound_gemm(soc, tmp_path):
     path.write_text("".join("".join(word) + "\n" for word in words))
     summary = rkre("dump", "--brief", "--soc", soc, path).stdout
     assert (
-        "int8 convolution 1x1, 4x8x64 to 4x8x32" if soc == "rk3576" else "fp16 GEMM 4x64x32"
+        "fp16 convolution 1x1, 2x2x64 to 2x2x32" if soc == "rk3576" else "fp16 GEMM 4x64x32"
     ) in summary
     assert "warning:" not in rkre("lint", "--soc", soc, path).stdout
 

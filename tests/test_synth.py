@@ -25,6 +25,10 @@ KINDS = [
     "--dtype int8 --out-dtype int8 --scale 23 --shift 16 --zero-point -5",
     "--dtype fp16 --soc rk3568",
     "--dtype int8 --soc rk3568",
+    "--dtype fp16 --soc rk3576",
+    "--dtype int8 --soc rk3576",
+    "--dtype fp16 --out-dtype fp16 --soc rk3576",
+    "--dtype int8 --out-dtype int8 --scale 23 --shift 16 --zero-point -5 --soc rk3576",
 ]
 SMALL = ["-m", 4, "-k", 32, "-n", 16]
 
@@ -48,7 +52,9 @@ def draw_options(source, kind):
         m, k, n = size(), size(), size()
         if m * (k + 64) * (n + 64) < 1e8:
             cores = 1 if "rk3568" in kind else source.choice([1, 1, 2, 3])
+            cores = min(cores, 2) if "rk3576" in kind else cores
             layout = source.choice(["normal", "native"])
+            layout = "native" if "rk3576" in kind else layout
             seed = source.randrange(1000)
             return f"{kind} --layout {layout} --cores {cores} --seed {seed} -m {m} -k {k} -n {n}"
 
@@ -130,6 +136,7 @@ def test_requantized_output_is_numpys(tmp_path):
         ("-m 4 -k 12288 -n 16", "model", ["sliced"]),
         ("-m 4 -k 32 -n 16 --dtype bf16", "model", ["type"]),
         ("-m 4 -k 32 -n 64 --cores 3", "model", ["cores"]),
+        ("-m 4 -k 32 -n 16 --soc rk3576", "model", ["chip"]),
         ("-m 3000 -k 32 -n 16", "model", ["vendor-overflows"]),
         ("-m 64 -k 8192 -n 64 --dtype int4 --layout native", "model", ["vendor-crashes"]),
     ],
@@ -274,7 +281,8 @@ def test_a_bad_formula_gets_one_line(tmp_path, formula, message):
         ("-m 4 -k 32 -n 16 --dtype bf16 --out-dtype fp16", "bf16 operands give fp32, not fp16"),
         ("-m 4 -k 32 -n 16 --dtype int4 --soc rk3568", "only fp16 to fp32 and int8 to int32"),
         ("-m 4 -k 32 -n 16 --cores 2 --soc rk3568", "has 1 core"),
-        ("-m 4 -k 32 -n 16 --soc rk3576", "no GEMM plan is known"),
+        ("-m 4 -k 32 -n 16 --soc rv1106", "no GEMM plan is known"),
+        ("-m 4 -k 32 -n 16 --dtype int4 --soc rk3576", "only fp16 and int8"),
         ("-m 4 -k 32 -n 16 --shift 3", "need --out-dtype int8"),
         ("-m 4 -k 32 -n 16 --device auto", "need --check"),
     ],

@@ -101,8 +101,10 @@ static void put_formula_chapter(const rkre_doc_writer *w)
         "| `tile_m`, `tile_n` | the size of the task's tile of C |\n"
         "| `m0`, `n0` | where that tile starts |\n"
         "| `full_m` | the largest `tile_m` of the job |\n"
+        "| `fold_width`, `tile_lines` | when rows are folded into lines, their length, and how "
+        "many the task has |\n"
         "| `task`, `tasks` | the task's position, and how many the core has |\n\n"
-        "The few others, for further types and for folded rows, are in `docs/formulas.md` of "
+        "The few others, for further types, banks and cores, are in `docs/formulas.md` of "
         "rkre.\n\n");
 }
 

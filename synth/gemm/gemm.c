@@ -73,7 +73,7 @@ static int expect_slice(const rkre_layout *layout, const rkre_operands *operands
     double *sums = calloc((size_t)gemm->m * gemm->n, sizeof *sums);
     int result = sums ? add_range(gemm, operands, first, end, sums, err) : rkre_fail_memory(err);
     for (uint32_t row = 0; result == 0 && row < gemm->m; row++)
-        for (uint32_t column = 0; column < layout->n; column++)
+        for (uint32_t column = 0; column < (layout->planes ? gemm->n : layout->n); column++)
             rkre_result_store(gemm, layout->written, c, rkre_layout_c_index(layout, row, column),
                               column < gemm->n ? sums[(size_t)row * gemm->n + column] : 0);
     free(sums);

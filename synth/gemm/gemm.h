@@ -11,7 +11,9 @@
     X(k)                                                                                           \
     X(n)                                                                                           \
     X(fold_width)                                                                                  \
-    X(m) X(tasks) X(full_m) X(fold_banks) X(tile_m) X(tile_lines) X(tile_n) X(m0) X(n0) X(task)
+    X(m)                                                                                           \
+    X(tasks)                                                                                       \
+    X(full_m) X(fold_banks) X(tile_m) X(tile_lines) X(tile_n) X(m0) X(n0) X(task) X(core) X(reuses)
 #define RKRE_GEMM_CONSTANTS(X)                                                                     \
     X(dtype)                                                                                       \
     X(bits)                                                                                        \
@@ -28,11 +30,20 @@ enum {
     RKRE_GEMM_CONSTANTS(RKRE_GEMM_INDEX) RKRE_GEMM_CONSTANT_COUNT
 };
 
-extern const rkre_signature rkre_gemm_signature;
+extern const rkre_signature rkre_gemm_signature, rkre_gemm_layer_signature;
 extern const rkre_op_words rkre_gemm_words;
 
 /* Cuts a product into tasks, by the rules of librknnrt 1.6.0 wherever that gives a right program.
  */
 int rkre_gemm_plan(rkre_plan *plan, rkre_error *err);
+
+/* What one core computes of each slice. */
+typedef struct rkre_gemm_share {
+    uint32_t core, first_row, rows, first_column, columns;
+} rkre_gemm_share;
+
+/* Adds a core's tasks for a layout with `planes`. */
+int rkre_gemm_plan_planes(rkre_plan *plan, const rkre_layout *layout, rkre_gemm_share share,
+                          rkre_error *err);
 
 #endif

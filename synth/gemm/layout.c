@@ -9,7 +9,8 @@
 enum {
     /* Past this the weights leave the buffer room for only a few rows of A, and every tile reads
      * all of them again. */
-    SLICE_K = 4096
+    SLICE_K = 4096,
+    RUN_ATOMS = 4, /* of fp16, in a block of B */
 };
 
 static int check_types(const rkre_request *gemm, rkre_error *err)
@@ -19,7 +20,10 @@ static int check_types(const rkre_request *gemm, rkre_error *err)
     if (in == RKRE_INT32 || in == RKRE_FP32)
         return rkre_fail(err, "the NPU does not multiply %s; use %s", rkre_dtype_name(in),
                          in == RKRE_FP32 ? "tf32, which takes fp32 operands" : "int16");
-    if (!rkre_soc_has(gemm->soc, RKRE_TRAIT_GEMM_TYPES) && (!common || gemm->out != sum))
+    bool planes = rkre_soc_shares_cbuf(gemm->soc);
+    if (planes && !common)
+        return rkre_fail(err, "the %s is known to multiply only fp16 and int8", gemm->soc->title);
+    if (!planes && !rkre_soc_has(gemm->soc, RKRE_TRAIT_GEMM_TYPES) && (!common || gemm->out != sum))
         return rkre_fail(err, "the %s is known to do only fp16 to fp32 and int8 to int32",
                          gemm->soc->title);
     if (gemm->out != sum && !(common && gemm->out == in))
@@ -59,11 +63,21 @@ static void set_slices(rkre_layout *layout, unsigned bits)
     /* A tf32 channel takes the room of two fp16 ones. */
     uint32_t weight = bits == 32 ? 2 : 1;
     uint32_t whole_k = gemm->whole_k ? gemm->whole_k : RKRE_VENDOR_MAX_K;
+    /* A longer group of kernels can touch more banks than a core has for its weights. */
+    if (layout->planes)
+        whole_k = RKRE_MIN(whole_k, SLICE_K);
     layout->slices = gemm->k * weight <= whole_k ? 1 : rkre_ceil_div(gemm->k * weight, SLICE_K);
     if (gemm->cut.slices)
         layout->slices = gemm->cut.slices;
     uint32_t k = layout->slices > 1 ? rkre_ceil_div(gemm->k, layout->slices) : gemm->k;
-    layout->k = round_up(k, layout->channel_group);
+    layout->k = layout->channels = round_up(k, layout->channel_group);
+    /* No public layer shows how a last run of three atoms is packed, so that one is padded. */
+    uint32_t lanes = gemm->soc->atom_bytes * 8 / bits;
+    if (layout->planes && layout->slices == 1 &&
+        rkre_ceil_div(k % layout->channel_group, lanes) != RUN_ATOMS - 1) {
+        layout->k = round_up(k, lanes);
+        layout->channels = k;
+    }
     layout->row_bytes = layout->k * bits / 8;
     layout->written = layout->slices > 1 ? rkre_sum_type(gemm->in) : gemm->out;
 }
@@ -72,12 +86,16 @@ static void measure(rkre_layout *layout, const rkre_request *gemm)
 {
     unsigned bits = rkre_dtype_bits(gemm->in);
     layout->gemm = gemm;
+    layout->planes = rkre_soc_shares_cbuf(gemm->soc);
+    layout->native = gemm->ac_native || layout->planes;
     set_blocks(layout, bits);
     set_slices(layout, bits);
     layout->n = round_up(gemm->n, layout->group);
-    layout->rows = gemm->ac_native && gemm->m > 1 ? rkre_align(gemm->m, 4) : gemm->m;
-    layout->bytes[RKRE_OPERAND_A] = (uint64_t)layout->rows * layout->row_bytes;
-    layout->bytes[RKRE_OPERAND_B] = (uint64_t)layout->n * layout->row_bytes;
+    layout->rows = layout->native && gemm->m > 1 ? rkre_align(gemm->m, 4) : gemm->m;
+    layout->a_rows = layout->planes ? gemm->m : layout->rows;
+    layout->bytes[RKRE_OPERAND_A] = (uint64_t)layout->a_rows * layout->row_bytes;
+    layout->bytes[RKRE_OPERAND_B] =
+        (uint64_t)layout->n * round_up(layout->k, layout->channel_group) * bits / 8;
     layout->bytes[RKRE_OPERAND_C] =
         (uint64_t)layout->rows * layout->n * rkre_dtype_bits(layout->written) / 8;
 }
@@ -112,9 +130,9 @@ static void put_a(const rkre_layout *layout, const void *a, void *device)
     /* Native A is blocks of one atom by all rows; row-major A has a block for each row. */
     rkre_blocks blocks = {
         .bits = bits,
-        .group = gemm->ac_native ? layout->rows : 1,
-        .channel_group = gemm->ac_native ? gemm->soc->atom_bytes * 8 / bits : layout->k,
-        .padded_lines = layout->rows,
+        .group = layout->native ? layout->a_rows : 1,
+        .channel_group = layout->native ? gemm->soc->atom_bytes * 8 / bits : layout->k,
+        .padded_lines = layout->a_rows,
         .padded_channels = layout->k,
         .lines = gemm->m,
         .pitch = gemm->k * size,
@@ -127,6 +145,25 @@ static void put_a(const rkre_layout *layout, const void *a, void *device)
     }
 }
 
+/* Closes the gaps that padding leaves in the last run of channels and the last group of kernels.
+ * int8 kernels come in pairs. */
+static void shorten_blocks(const rkre_layout *layout, uint8_t *b)
+{
+    size_t size = rkre_dense_bytes(layout->gemm->in), run = layout->channel_group * size;
+    uint32_t kernels = round_up(layout->gemm->n, 2 / size);
+    if (kernels == layout->n && layout->row_bytes % run == 0)
+        return;
+    uint8_t *to = b, *block = b;
+    for (uint32_t first = 0; first < kernels; first += layout->group) {
+        for (size_t done = 0; done < layout->row_bytes; done += run, block += layout->group * run) {
+            size_t length = RKRE_MIN(run, layout->row_bytes - done);
+            for (uint32_t i = 0; i < RKRE_MIN(layout->group, kernels - first); i++, to += length)
+                memmove(to, block + i * run, length);
+        }
+    }
+    memset(to, 0, (size_t)(block - to));
+}
+
 static void put_b(const rkre_layout *layout, const void *b, void *device)
 {
     const rkre_request *gemm = layout->gemm;
@@ -136,7 +173,7 @@ static void put_b(const rkre_layout *layout, const void *b, void *device)
         .group = layout->group,
         .channel_group = layout->channel_group,
         .padded_lines = layout->n,
-        .padded_channels = layout->k,
+        .padded_channels = round_up(layout->k, layout->channel_group),
         .lines = gemm->n,
         .pitch = (gemm->b_transposed ? gemm->k : gemm->n) * size,
     };
@@ -148,6 +185,8 @@ static void put_b(const rkre_layout *layout, const void *b, void *device)
             rkre_pack_rows(&blocks, (const uint8_t *)b + first * size, out);
         else
             rkre_pack_columns(&blocks, (const uint8_t *)b + first * blocks.pitch, out);
+        if (layout->planes)
+            shorten_blocks(layout, out);
     }
 }
 
@@ -160,7 +199,7 @@ void rkre_gemm_lay_out(const rkre_request *gemm, rkre_operand_id operand, const 
 
 uint64_t rkre_layout_c_index(const rkre_layout *layout, uint32_t row, uint32_t column)
 {
-    if (!layout->gemm->ac_native)
+    if (!layout->native)
         return (uint64_t)row * layout->n + column;
     uint32_t lanes = RKRE_C_ATOM_BYTES * 8 / rkre_dtype_bits(layout->written);
     return ((uint64_t)(column / lanes) * layout->rows + row) * lanes + column % lanes;
@@ -189,7 +228,7 @@ void rkre_gemm_read_back(const rkre_request *gemm, const void *device, void *c)
         return;
     }
     size_t size = rkre_dense_bytes(gemm->out);
-    uint32_t run = gemm->ac_native ? RKRE_C_ATOM_BYTES / size : gemm->n;
+    uint32_t run = layout->native ? RKRE_C_ATOM_BYTES / size : gemm->n;
     for (uint32_t row = 0; row < gemm->m; row++)
         for (uint32_t column = 0; column < gemm->n; column += run)
             memcpy((uint8_t *)c + ((size_t)row * gemm->n + column) * size,

@@ -7,7 +7,12 @@
 /* Each slice of K is a product of its own, with its own A, B and C, and zeros as padding. */
 typedef struct rkre_layout {
     const rkre_request *gemm;
+    /* The chip's products are its 1x1 layers. The last blocks of B are then short, not padded. */
+    bool planes;
+    bool native; /* A and C; always so with `planes` */
     uint32_t slices;
+    uint32_t channels;                  /* of a slice, as a task is told them */
+    uint32_t a_rows;                    /* from one surface of a native A to the next */
     uint32_t k, n;                      /* of a slice, padded */
     uint32_t rows;                      /* m, or what the native layout rounds it up to */
     uint32_t row_bytes;                 /* of A, and of one kernel (a column of B), in a slice */

@@ -87,4 +87,5 @@ const rkre_signature rkre_gemm_signature = {
     .readings = READINGS,
     .observed = OBSERVED,
     .observe = observe,
+    .of_layers = &rkre_gemm_layer_signature,
 };

@@ -9,11 +9,6 @@ enum {
     MAX_PITCH = 8192
 };
 
-/* What one core computes of each slice. */
-typedef struct share {
-    uint32_t core, first_row, rows, first_column, columns;
-} share;
-
 /* A run of tasks that the formulas see as a product of its own: one slice of K, and some rows and
  * columns of C. Most plans have one part. */
 typedef struct part {
@@ -34,7 +29,7 @@ typedef struct planner {
     rkre_plan *plan;
     const rkre_layout *layout;
     rkre_cbuf cbuf;
-    share share;
+    rkre_gemm_share share;
     part part;
     uint32_t slice;
     uint32_t fold_width; /* when native M is folded into several lines, their length; else 0 */
@@ -179,7 +174,7 @@ static int plan_row_major(planner *p, uint32_t first_row, uint32_t rows)
  * each range of columns whose weights stay. */
 static int plan_cut(planner *p, rkre_tile_fit fit)
 {
-    const share whole = p->share;
+    const rkre_gemm_share whole = p->share;
     int result = 0;
     if (p->layout->gemm->cut.streams) {
         for (uint32_t done = 0; result == 0 && done < whole.rows; done += fit.height)
@@ -288,9 +283,10 @@ static bool shares_columns(const rkre_layout *layout, uint32_t cores)
     return groups >= cores ? layout->n >= m : groups > m;
 }
 
-static share share_of(const rkre_layout *layout, uint32_t core, uint32_t cores, bool by_columns)
+static rkre_gemm_share share_of(const rkre_layout *layout, uint32_t core, uint32_t cores,
+                                bool by_columns)
 {
-    share own = {.core = core, .rows = layout->gemm->m, .columns = layout->n};
+    rkre_gemm_share own = {.core = core, .rows = layout->gemm->m, .columns = layout->n};
     if (cores == 1)
         return own;
     uint32_t units = by_columns ? layout->n / layout->group : layout->gemm->m;
@@ -310,6 +306,8 @@ static uint32_t reasons_of_request(const rkre_layout *layout, uint32_t cores)
     const rkre_request *gemm = layout->gemm;
     bool known = gemm->in == RKRE_FP16 || gemm->in == RKRE_INT8 || gemm->in == RKRE_INT4;
     bool padded = layout->n != gemm->n || layout->k * layout->slices != gemm->k;
+    if (layout->planes)
+        return RKRE_PLAN_CHIP | (layout->slices > 1 ? RKRE_PLAN_SLICED : 0);
     return (padded ? RKRE_PLAN_PADDED : 0) | (layout->slices > 1 ? RKRE_PLAN_SLICED : 0) |
            (known && layout->written == rkre_sum_type(gemm->in) ? 0 : RKRE_PLAN_TYPE) |
            (cores > 1 ? RKRE_PLAN_CORES : 0) |
@@ -338,12 +336,24 @@ static void set_kind(const planner *p, int64_t *kind)
     kind[RKRE_GEMM_out_offset] = scaled ? gemm->offset : 0;
 }
 
+static int plan_share(planner *p)
+{
+    rkre_cbuf_init(&p->cbuf, p->layout, p->share.columns);
+    choose_fold(p);
+    for (p->slice = 0; p->slice < p->layout->slices; p->slice++)
+        if (plan_slice(p) < 0)
+            return -1;
+    return 0;
+}
+
 int rkre_gemm_plan(rkre_plan *plan, rkre_error *err)
 {
-    const rkre_request *gemm = &plan->request;
+    rkre_request *gemm = &plan->request;
     rkre_layout layout;
     if (rkre_layout_init(&layout, gemm, err) < 0)
         return -1;
+    gemm->ac_native = layout.native;
+    plan->ragged = layout.planes && gemm->n * rkre_dense_bytes(layout.written) % RKRE_C_ATOM_BYTES;
     for (int operand = 0; operand <= RKRE_OPERAND_C; operand++)
         plan->bytes[operand] = layout.bytes[operand] * layout.slices;
     if (rkre_plan_check_room(plan, "split M or N", err) < 0)
@@ -355,17 +365,17 @@ int rkre_gemm_plan(rkre_plan *plan, rkre_error *err)
     plan->reasons = reasons_of_request(&layout, plan->cores);
     for (uint32_t core = 0; core < plan->cores; core++) {
         p.share = share_of(&layout, core, plan->cores, by_columns);
-        rkre_cbuf_init(&p.cbuf, &layout, p.share.columns);
-        choose_fold(&p);
-        for (p.slice = 0; p.slice < layout.slices; p.slice++)
-            if (plan_slice(&p) < 0)
-                return -1;
+        if ((layout.planes ? rkre_gemm_plan_planes(plan, &layout, p.share, err) : plan_share(&p)) <
+            0)
+            return -1;
     }
     end_part(&p);
     set_kind(&p, plan->constants);
     plan->result = (rkre_result_map){
         .pixels = gemm->m,
-        .row = gemm->ac_native ? p.fold_width : 1,
+        .row = layout.planes     ? plan->tiles->size[0]
+               : gemm->ac_native ? p.fold_width
+                                 : 1,
         .group = layout.group,
         .row_major_atoms =
             gemm->ac_native ? 0 : layout.n * rkre_dense_bytes(layout.written) / RKRE_C_ATOM_BYTES,

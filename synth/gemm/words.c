@@ -1,4 +1,5 @@
 /* A product's plan in words. */
+#include "core/util.h"
 #include "synth/gemm/gemm.h"
 
 static void title(const rkre_plan *plan, rkre_text *text)
@@ -27,10 +28,17 @@ static void buffer(const rkre_plan *plan, rkre_operand_id operand, rkre_text *ar
     }
     if (operand == RKRE_OPERAND_B) {
         rkre_text_printf(array, "[%u][%u][%u][%u]", layout.n / layout.group,
-                         layout.k / layout.channel_group, layout.group, layout.channel_group);
+                         (uint32_t)rkre_ceil_div(layout.k, layout.channel_group), layout.group,
+                         layout.channel_group);
         rkre_text_puts(index, "[n / G][k / Kg][n % G][k % Kg]");
+        if (layout.planes && (layout.k % layout.channel_group || gemm->n % layout.group))
+            rkre_text_printf(
+                index, ", where the last G is %u and the last Kg %u",
+                (uint32_t)(rkre_align(gemm->n, 2 / rkre_dense_bytes(type)) - 1) % layout.group + 1,
+                (layout.k - 1) % layout.channel_group + 1);
     } else if (gemm->ac_native) {
-        rkre_text_printf(array, "[%u][%u][%u]", width / lanes, layout.rows, lanes);
+        rkre_text_printf(array, "[%u][%u][%u]", width / lanes, is_c ? layout.rows : layout.a_rows,
+                         lanes);
         rkre_text_puts(index, is_c ? "[n / C2][m][n % C2]" : "[k / C2][m][k % C2]");
     } else {
         rkre_text_printf(array, "[%u][%u]", layout.rows, width);

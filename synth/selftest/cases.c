@@ -1,5 +1,6 @@
 /* The built-in cases. None goes near a known hazard, since they run on other people's boards. */
 #include <stdio.h>
+#include <string.h>
 
 #include "core/output.h"
 #include "core/util.h"
@@ -116,16 +117,21 @@ static int run_request(rkre_selftest *test, const char *name, const rkre_request
 
 static int run_type(rkre_selftest *test, const rkre_soc *soc, rkre_dtype type, rkre_error *err)
 {
+    bool planes = rkre_soc_shares_cbuf(soc);
     for (size_t i = 0; i < RKRE_COUNT(SHAPES) * 2; i++) {
         const shape *s = &SHAPES[i / 2];
         bool native = i % 2;
         rkre_request gemm = {&rkre_op_gemm, soc,        .m = s->m,        .k = s->k,
                              .n = s->n,     .in = type, .cores = s->cores};
+        /* Such a chip has one layout, and what it writes to an atom's spare lanes is unknown. */
+        if (planes && !native)
+            continue;
+        gemm.n = planes ? (uint32_t)rkre_align(s->n, 4) : s->n;
         gemm.out = rkre_sum_type(type);
         gemm.ac_native = gemm.b_native = native;
         char name[96];
         snprintf(name, sizeof name, "%s %ux%ux%u, %s, %u core%s", rkre_dtype_name(type), s->m, s->k,
-                 s->n, native ? "native" : "row-major", s->cores, rkre_plural(s->cores));
+                 gemm.n, native ? "native" : "row-major", s->cores, rkre_plural(s->cores));
         if (run_request(test, name, &gemm, NULL, err) < 0)
             return -1;
     }
@@ -149,6 +155,11 @@ static int run_operators(rkre_selftest *test, const rkre_soc *soc, rkre_dtype ty
     return 0;
 }
 
+static bool needs_only_converter(const struct variation *v)
+{
+    return !v->settings || strstr(v->settings, "DPU_OUT_CVT_") == v->settings;
+}
+
 int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
 {
     const rkre_soc *soc = rkre_dict_soc(rkre_selftest_dict(test));
@@ -156,9 +167,10 @@ int rkre_selftest_run(rkre_selftest *test, rkre_error *err)
         if (run_type(test, soc, TYPES[i], err) < 0)
             return -1;
     /* These need the narrow results and the stages that come with them. */
-    for (size_t i = 0; rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES) && i < RKRE_COUNT(VARIATIONS);
-         i++) {
-        const struct variation *v = &VARIATIONS[i];
+    bool all = rkre_soc_has(soc, RKRE_TRAIT_GEMM_TYPES);
+    for (const struct variation *v = VARIATIONS; v < VARIATIONS + RKRE_COUNT(VARIATIONS); v++) {
+        if (!all && !(needs_only_converter(v) && rkre_soc_shares_cbuf(soc)))
+            continue;
         rkre_request gemm = {&rkre_op_gemm, soc,         .m = 8,       .k = 64,
                              .n = 64,       .in = v->in, .out = v->out};
         if (v->out == RKRE_INT8) {

@@ -1,0 +1,206 @@
+"""The RK3576 at work: the vendor's models, generated products, and what boards showed to fail."""
+
+import ast
+import json
+import lzma
+import re
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx.numpy_helper import to_array
+from references import evaluate
+from support import BUILD, PUBLIC, ROOT, SHARED, needs_shared, rkre, rkre_json, rkre_lint
+
+sys.path.insert(0, str(BUILD / "python"))
+import rkre as package  # noqa: E402
+
+MODELS = PUBLIC / "gahingwoo+linux-rk3576-npu/rknn"
+GRAPHS = {p.with_name(p.stem + "_rk3576.rknn"): p for p in sorted(MODELS.glob("*.onnx"))}
+GRAPHS |= {p: p.with_suffix(".onnx") for p in SHARED.glob("networks/qin-yuhao*/model.rknn")}
+
+
+def calibration(model):
+    """The least and greatest value of each input and output, from the text that the file has."""
+    text = re.search(rb"\{'attrs'[^\0]*", model.read_bytes()).group().decode()
+    table = ast.literal_eval(text)["quant_tab"]
+    return {name: (entry["min"][0], entry["max"][0]) for name, entry in table.items()}
+
+
+def calibrated_inputs(model, graph):
+    """Within what the model was quantized for. One that normalizes its inputs itself gets values
+    near its means, since its later layers saturate on others."""
+    rng, ranges = np.random.default_rng(1), calibration(model)
+    constants = {tensor.name: to_array(tensor) for tensor in graph.initializer}
+    first = {node.op_type: node for node in reversed(graph.node)}
+    inputs = []
+    for info in (info for info in graph.input if info.name not in constants):
+        shape = [size.dim_value or 1 for size in info.type.tensor_type.shape.dim]
+        if "Div" in first:
+            mean, deviation = (constants[first[op].input[1]] for op in ("Sub", "Div"))
+            inputs.append(mean + deviation * rng.normal(0, 0.3, shape))
+        else:
+            inputs.append(rng.uniform(*ranges[info.name], shape))
+    return inputs
+
+
+def infer(model, folder, inputs, *options):
+    for index, x in enumerate(inputs):
+        np.save(folder / f"{index}.npy", x)
+        options += ("--input", folder / f"{index}.npy")
+    rkre("replay", model, "--tensors", folder, *options)
+    return np.load(folder / "output0.npy").astype(float)
+
+
+@needs_shared
+@pytest.mark.parametrize("model", GRAPHS, ids=lambda path: path.stem)
+def test_models_match_their_graphs_on_one_core_and_two(model, tmp_path):
+    graph = onnx.load(GRAPHS[model]).graph
+    inputs = calibrated_inputs(model, graph)
+    ours = infer(model, tmp_path, inputs)
+    expected = evaluate(graph, inputs)[0].ravel()
+    assert ours.ravel() @ expected / np.linalg.norm(ours) / np.linalg.norm(expected) >= 0.99
+    np.testing.assert_array_equal(infer(model, tmp_path, inputs, "--cores", "2"), ours)
+
+
+@needs_shared
+def test_lint_finds_no_hazard_in_the_vendors_programs():
+    models = [path for path in SHARED.rglob("*.rknn") if b"RKNPU f2" in path.read_bytes()]
+    assert len(models) > 80
+    for model in models:
+        assert not {f["rule"] for f in rkre_lint(model)} & {h[0] for h in HAZARDS}, model
+
+
+def registers(words):
+    return {word & 0xFFFF: word >> 16 & 0xFFFFFFFF for word in words if word & 0xF000}
+
+
+def words_of(task):
+    return [int(word, 16) for word in (task.split() if isinstance(task, str) else task)]
+
+
+@needs_shared
+def test_a_product_has_the_geometry_of_the_vendors_layer(tmp_path):
+    """All of the CNA and the CORE but the unused pad value, and the DPU's sizes and strides."""
+    dpu = [*range(0x400C, 0x4038, 4), 0x40B8, 0x500C, 0x5010, 0x5014]
+    with lzma.open(SHARED / "layers/rk3576.jsonl.xz", "rt") as lines:
+        layers = [
+            layer
+            for layer in map(json.loads, lines)
+            if layer.get("kernel_shape") == layer.get("strides") == [1, 1]
+            and layer["group"] == 1
+            and layer["inputs"][0][1] > 4
+        ]
+    assert len(layers) >= 27
+    for layer in layers:
+        (_, k, height, width), n = layer["inputs"][0], layer["output"][1]
+        shape = ["-m", height * width, "-k", k, "-n", n, "-o", tmp_path / "ours.jsonl"]
+        rkre("synth", "--soc", "rk3576", "--dtype", "int8", "--out-dtype", "int8", *shape)
+        ours = [registers(words_of(t["words"])) for t in rkre_json("dump", tmp_path / "ours.jsonl")]
+        theirs = [r for r in (registers(words_of(t)) for t in layer["tasks"]) if 0x1014 in r]
+        compared = [o for o in theirs[0] if o < 0x4000 and o & 0xFFF != 4 and o != 0x1084] + dpu
+        for tasks in ours, theirs:
+            for address in 0x1088, 0x1110, 0x4018:
+                start = tasks[0][address]
+                for task in tasks:
+                    task[address] -= start
+        assert [{o: t[o] for o in compared} for t in ours] == [
+            {o: t[o] for o in compared} for t in theirs
+        ], (layer["inputs"], n)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize(("k", "n"), [(33, 41), (4100, 70), (40, 3001)])
+@pytest.mark.parametrize("dtype", [np.int8, np.float16])
+def test_librkre_gives_numpys_product(dtype, k, n, cores):
+    rng = np.random.default_rng(k)
+    b = rng.integers(-9, 9, (k, n)).astype(dtype)
+    weights = package.Npu(soc="rk3576", cores=cores).weights(b)
+    for m in 1, 67:
+        a = rng.integers(-9, 9, (m, k)).astype(dtype)
+        np.testing.assert_array_equal(weights.matmul(a), a.astype(float) @ b.astype(float))
+
+
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+def test_selftest_has_products_of_both_types(driver, tmp_path):
+    command = [BUILD / "rkre", "selftest", "--device", "auto", "-o", tmp_path / "out.jsonl"]
+    rkre("run", "--soc", "rk3576", "--driver", driver, "--fail-on-fault", "--", *command)
+    cases = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    verdicts = {case["case"]: case["verdict"] for case in cases if "verdict" in case}
+    assert verdicts["int8 8x10240x128, native, 1 core"] == verdicts["fp16 output"] == "agree"
+    assert set(verdicts.values()) == {"agree"}
+
+
+INT8 = "--dtype int8 --out-dtype int8 --shift 12"
+# A rule, its severity, a sound program, what breaks it, and the software NPU's verdict on that.
+HAZARDS = [
+    ("cbuf-overflow", "error", f"{INT8} -m 4900 -k 64 -n 32", "WEIGHT_BASE=4096", "different"),
+    ("cbuf-overflow", "error", f"{INT8} -m 4356 -k 64 -n 32", "WEIGHT_BASE=4608", "different"),
+    ("weight-room", "error", f"{INT8} -m 4 -k 64 -n 32", "WEIGHT_BASE=7168", "hung"),
+    ("weight-room", "error", f"{INT8} -m 4 -k 4096 -n 32", "WEIGHT_BASE=6144", "hung"),
+    ("weight-span", "error", f"{INT8} -m 4 -k 4000 -n 96", "WEIGHT_BASE=5120", "different"),
+    ("data-enable", "error", f"{INT8} -m 4 -k 64 -n 32", "CNA_CBUF_DATA_CON=0x404", "different"),
+    ("float-setup", "error", "-m 4 -k 64 -n 32", "FLOAT_EN=0", "different"),
+    ("float-setup", "error", "-m 4 -k 64 -n 32", "OW_EN=1", "different"),
+    ("size-e-last", "error", f"{INT8} -m 4 -k 64 -n 56", "SIZE_E_LAST=0", "hung"),
+    ("wide-output", "warning", "--dtype int8 -m 4 -k 64 -n 32", "DPU_BS_CFG=0x21111", "different"),
+    ("task-weights", "warning", f"{INT8} -m 4 -k 32 -n 2944", "WEIGHT_KERNELS=3071", None),
+    (
+        "shared-banks",
+        "warning",
+        f"{INT8} -m 64 -k 64 -n 32 --cores 2",
+        "CNA_CBUF_DATA_CON=0x40000404 DATA_BASE=0 FETCH_BASE=0",
+        None,
+    ),
+]
+
+
+def rules_after(path, settings, folder):
+    """What lint finds once fields or registers have other values in every task."""
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    places = {}
+    for register in json.loads((ROOT / "dict/rk3576/registers.json").read_text())["registers"]:
+        offset = int(register["offset"], 16)
+        places[register["name"]] = offset, 0, 31
+        for field in register["fields"]:
+            bits = [int(bit) for bit in field["bits"].split(":")]
+            places.setdefault(field["name"], (offset, bits[-1], bits[0]))
+    for task in (line for line in lines if line.get("event") == "task"):
+        words = words_of(task["words"])
+        for name, value in (setting.split("=") for setting in settings.split()):
+            offset, low, high = places[name]
+            mask = (2 << high) - (1 << low) << 16
+            words = [
+                word & ~mask | int(value, 0) << low + 16 if word & 0xFFFF == offset else word
+                for word in words
+            ]
+        task["words"] = " ".join(f"{word:016x}" for word in words)
+    (folder / "broken.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return {(f["rule"], f["severity"]) for f in rkre_lint(folder / "broken.jsonl")}
+
+
+@pytest.mark.parametrize(("rule", "severity", "product", "settings", "verdict"), HAZARDS)
+def test_hazards(rule, severity, product, settings, verdict, tmp_path):
+    sound = tmp_path / "sound.jsonl"
+    rkre("synth", "--soc", "rk3576", *product.split(), "--seed", 1, "-o", sound)
+    assert rkre_lint(sound) == []
+    assert (rule, severity) in rules_after(sound, settings, tmp_path)
+    if verdict:
+        assert rkre_json("replay", sound, "--set", settings, status=1)[0]["verdict"] == verdict
+
+
+@needs_shared
+def test_a_wide_pool_of_overlapping_windows(tmp_path):
+    model = PUBLIC / "gregordinary+rocket-userspace/rknn/pool/max_c32_k3s1_16.rknn"
+    command = [BUILD / "rkre", "replay", model, "--device", "auto"]
+    rkre("trace", "--virtual", "--soc", "rk3576", "-o", tmp_path / "run.jsonl", "--", *command)
+    for width in 32, 33:
+        found = rules_after(tmp_path / "run.jsonl", f"CUBE_OUT_WIDTH={width - 1}", tmp_path)
+        assert (("pool-overlap", "error") in found) == (width == 33)
+
+
+def test_a_bit_in_no_known_field_is_refused(tmp_path):
+    rkre("synth", "--soc", "rk3576", "-m", 4, "-k", 32, "-n", 16, "-o", tmp_path / "job.jsonl")
+    done = rkre("replay", tmp_path / "job.jsonl", "--set", "CNA_CONV_CON3=0x1000009", status=1)
+    assert "CNA_CONV_CON3 & 0x1000000" in done.stdout
