@@ -184,7 +184,7 @@ def test_a_diff_shows_that_values_vary_and_filters_by_place(page, tmp_path, gemm
 def test_canvases_follow_the_colour_scheme(page, tmp_path, gemm):
     page.open(report(tmp_path, gemm))
     pixel = """const pen = document.createElement("canvas").getContext("2d");
-        pen.drawImage(document.querySelector("canvas"), 0, 0);
+        pen.drawImage([...document.querySelectorAll("canvas")].find((c) => c.clientWidth), 0, 0);
         return pen.getImageData(200, 6, 1, 1).data[0]"""
     try:
         for scheme, is_light in (("light", True), ("dark", False)):

@@ -119,11 +119,14 @@ static bool add_submit(joiner *j, const rkre_submit *submit)
         if (own)
             note_addresses(j, submit, own, &submit->tasks[i]);
     }
-    if (!rkre_map_get(&j->places, submit->task_buffer) &&
-        !(rkre_map_put(&j->places, submit->task_buffer, j->buffer_count) &&
-          RKRE_PUSH(j->buffers, j->buffer_count, j->buffer_capacity)))
+    const uint64_t *place = rkre_map_get(&j->places, submit->task_buffer);
+    task_buffer *buffer = NULL;
+    if (place && *place < j->buffer_count)
+        buffer = &j->buffers[*place];
+    else if (rkre_map_put(&j->places, submit->task_buffer, j->buffer_count))
+        buffer = RKRE_PUSH(j->buffers, j->buffer_count, j->buffer_capacity);
+    if (!buffer)
         return false;
-    task_buffer *buffer = &j->buffers[*rkre_map_get(&j->places, submit->task_buffer)];
     *buffer = (task_buffer){submit->task_buffer, buffer->tasks + submit->task_count,
                             buffer->matches + matches};
     return true;
