@@ -74,12 +74,14 @@ static int read_limits(rkre_soc *soc, const json_t *addresses, rkre_error *err)
         LIMIT(max_tasks_per_kick, 1, 65535) || LIMIT(atom_bytes, 8, 16) ||
         LIMIT(cbuf_banks, 2, 64) || LIMIT(cbuf_bank_bytes, 1024, 1 << 20) ||
         LIMIT(feature_entries, 0, 1 << 20) || LIMIT(core_banks, 0, soc->cbuf_banks) ||
-        LIMIT(least_data_banks, 0, 63) || LIMIT(task_kernels, 0, 8192) || LIMIT(task_weight_bytes, 0, UINT32_MAX))
+        LIMIT(least_data_banks, 0, 63) || LIMIT(task_kernels, 0, 8192) ||
+        LIMIT(task_weight_bytes, 0, UINT32_MAX))
         return -1;
     soc->core_banks = soc->core_banks ? soc->core_banks : soc->cbuf_banks;
     soc->least_data_banks = soc->least_data_banks ? soc->least_data_banks : 1;
     if (soc->least_data_banks >= soc->core_banks)
-        return rkre_fail(err, "\"core_banks\" must leave a bank for weights beside \"least_data_banks\"");
+        return rkre_fail(
+            err, "\"core_banks\" must leave a bank for weights beside \"least_data_banks\"");
     if (soc->atom_bytes % 8)
         return rkre_fail(err, "\"atom_bytes\" must be 8 or 16");
     soc->rocket_cores = soc->rocket_cores ? soc->rocket_cores : soc->cores;

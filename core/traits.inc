@@ -21,6 +21,18 @@ TRAIT(STREAMED_WEIGHTS, "streamed-weights")
 TRAIT(HALF_GROUPS, "half-groups")
 /* A convolution also programs and starts the block at 0x2000. */
 TRAIT(MAC_BLOCK, "mac-block")
+/* No way is known to fetch part of each row, */
+TRAIT(WHOLE_ROWS, "whole-rows")
+/* or to dilate a kernel. */
+TRAIT(NO_DILATION, "no-dilation")
+/* A network's own input has no gap between its surfaces. */
+TRAIT(TIGHT_INPUT, "tight-input")
+/* A last run of three atoms of a kernel's channels is not filled up with a fourth. */
+TRAIT(SHORT_RUNS, "short-runs")
+/* int8 kernels need not come in pairs. */
+TRAIT(SINGLE_KERNELS, "single-kernels")
+/* A depthwise int8 weight is the sum of two. */
+TRAIT(SPLIT_DEPTHWISE, "split-depthwise")
 
 /* The DPU. */
 /* The last group of kernels may be partial, and the writer may take only part of each group. */

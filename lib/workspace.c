@@ -107,7 +107,7 @@ static int run_job(rkre_workspace *space, rkre_error *err)
 {
     rkre_bo *outputs[] = {space->buffers[RKRE_OPERAND_C], space->buffers[RKRE_OPERAND_SCRATCH]};
     rkre_job job = {
-        .any_core = space->plan.cores == 1,
+        .any_core = rkre_plan_suits_any_core(&space->plan),
         .pingpong = !rkre_plan_loads_tables(&space->plan),
         .domain = space->domain,
         .outputs = outputs,

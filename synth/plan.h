@@ -6,7 +6,7 @@
 
 enum {
     RKRE_PLAN_MAX_TASKS = 1 << 18,
-    RKRE_PLAN_MAX_INPUTS = 16,
+    RKRE_PLAN_MAX_INPUTS = 17,
     RKRE_PLAN_MAX_CONSTANTS = 40,
     RKRE_PLAN_MAX_FORMS = 4,
 };
@@ -99,6 +99,11 @@ int rkre_plan_read_back(const rkre_plan *plan, const rkre_operands *operands, co
 static inline bool rkre_plan_loads_tables(const rkre_plan *plan)
 {
     return plan->forms[plan->form_count - 1].loads_tables;
+}
+
+static inline bool rkre_plan_suits_any_core(const rkre_plan *plan)
+{
+    return plan->cores == 1 && !rkre_soc_shares_cbuf(plan->request.soc);
 }
 
 /* For planners, whose `advice` ends the message of a failure: whether `bytes` fit one job, and a

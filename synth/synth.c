@@ -70,7 +70,7 @@ void rkre_synth_free(rkre_synth *synth)
 
 static uint32_t core_mask_of(const rkre_plan *plan)
 {
-    return plan->cores > 1 ? (1U << plan->cores) - 1 : 0;
+    return rkre_plan_suits_any_core(plan) ? 0 : (1U << plan->cores) - 1;
 }
 
 static int set_header(const rkre_plan *plan, rkre_header *header, rkre_error *err)
@@ -215,7 +215,7 @@ static int add_submit(const rkre_synth *synth, rkre_capture *capture, rkre_error
         return -1;
     event->submit.task_buffer = BUFFER_TASKS;
     rkre_submit_on_one_core(&event->submit, capture->header.soc);
-    if (synth->plan.cores > 1)
+    if (!rkre_plan_suits_any_core(&synth->plan))
         spread_over_cores(&synth->plan, &event->submit);
     if (rkre_plan_loads_tables(&synth->plan))
         event->submit.flags &= ~(uint32_t)RKRE_JOB_PINGPONG;

@@ -32,6 +32,44 @@ def test_seeded_cases_match_numpy_and_lint_is_silent(tmp_path, kind, dtype):
         case.judge(got, f"seed {seed}: {done.stdout}")
 
 
+@pytest.mark.parametrize("dtype", ["fp16", "int8"])
+@pytest.mark.parametrize(("soc", "cores"), [("rk3568", 1), ("rk3576", 2)])
+def test_seeded_convolutions_on_the_other_chips(tmp_path, soc, cores, dtype):
+    for seed in SEEDS:
+        case = draw_case("conv", dtype, seed)
+        case.options |= {"soc": soc, "cores": min(case.options["cores"], cores)}
+        done, got = run(tmp_path, *case.arguments(tmp_path))
+        assert "lint:" not in done.stderr, (seed, done.stdout, done.stderr)
+        case.judge(got, f"seed {seed}: {done.stdout}")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "a_shape", "b_shape", "window", "words"),
+    [
+        ("int8", (64, 150, 90), (5, 64, 5, 3), {"stride": (2, 1)}, "DATA_REUSE = 1"),
+        ("fp16", (70, 9, 1201), (3, 70, 3, 3), {"pad": (1, 1, 1, 1)}, "2 strips"),
+        ("int8", (3, 2, 300), (9, 3, 2, 67), {"stride": (1, 2)}, "3 slices"),
+        ("fp16", (9, 30, 40), (7, 9, 3, 9), {"dilation": (5, 2)}, "a column for each tap"),
+        ("int8", (700, 3, 4), (271, 700, 3, 1), {}, "WEIGHT_KERNELS = 143"),
+    ],
+)
+def test_what_an_rk3576_task_cannot_do(tmp_path, dtype, a_shape, b_shape, window, words):
+    rng = np.random.default_rng(3)
+    a, b = rng.integers(-3, 4, a_shape), rng.integers(-3, 4, b_shape)
+    options = ["--op", "conv", "--soc", "rk3576", "--dtype", dtype, "--cores", 2, "--explain"]
+    options += [f"--{name}={','.join(map(str, sizes))}" for name, sizes in window.items()]
+    done, got = run(tmp_path, *options, "--task", 1, a=a, b=b)
+    assert np.array_equal(got, convolve(a, b, **window))
+    assert words in done.stdout and not done.stderr
+
+
+def test_an_rk3576_program_stays_on_the_core_whose_banks_it_names(tmp_path):
+    rkre("synth", *CONV, "--soc", "rk3576", "--check", "-o", tmp_path / "conv.jsonl")
+    (submit,) = (e for e in read_lines(tmp_path / "conv.jsonl") if e.get("event") == "submit")
+    assert submit["core_mask"] == 1
+    rkre("replay", tmp_path / "conv.jsonl")
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_an_activation_follows_its_function_over_all_its_inputs(tmp_path, name):
     low, high = {"rsqrt": (0.01, 50), "exp": (-9, 6)}.get(name, (-20, 20))

@@ -21,7 +21,12 @@ typedef struct rkre_conv_slice {
 
 /* A kernel that is too large for one task is cut into slices, each with weights and a C of its own.
  * A grouped convolution is cut into bands of kernels, each of which reads a range of the input's
- * channels and has zero weights for those of other groups. */
+ * channels and has zero weights for those of other groups.
+ *
+ * Where a task must fetch whole rows, columns are cut in memory: each strip of the output has a
+ * cube of its own, and a cube of the input for each slice of the kernel's columns. An axis is
+ * unfolded by laying out each window's taps side by side, which leaves no dilation and a short
+ * stride. */
 typedef struct rkre_conv_layout {
     const rkre_request *conv;
     bool depthwise;                       /* the NPU's own mode, which needs no bands */
@@ -30,6 +35,9 @@ typedef struct rkre_conv_layout {
     uint32_t piece[3], pieces[3], slices; /* the size of a slice, and their number on each axis */
     rkre_slide y, x;    /* over `in`, which holds any padding that the CNA cannot add */
     uint32_t top, left; /* where A lies in that */
+    bool unfolds[3];
+    uint32_t strip, strips, copies; /* the columns of a strip, and the cubes of `in` for each */
+    bool has_strips;                /* otherwise there is one, with the input's own columns */
     rkre_cube in, out;
     rkre_dtype written;
     uint64_t weight_bytes; /* of each slice */
@@ -43,6 +51,14 @@ uint32_t rkre_conv_band_start(const rkre_conv_layout *layout, uint32_t kernel);
 /* The slide of a slice's taps along the rows (axis 1) or the columns (2). */
 rkre_slide rkre_conv_slice_slide(const rkre_conv_layout *layout, const rkre_conv_slice *slice,
                                  size_t axis);
+/* The row (axis 1) or column (2) of A that lies at `place` in the input's cube of that index. It is
+ * padding when it is not one of A's. */
+int64_t rkre_conv_source(const rkre_conv_layout *layout, size_t axis, uint32_t cube,
+                         uint32_t place);
+/* That a kernel is stored with. */
+uint32_t rkre_conv_stored_channels(const rkre_conv_layout *layout, uint32_t channels);
+/* With any that fills up a pair; for depthwise, the weights of a channel at each tap. */
+uint32_t rkre_conv_stored_kernels(const rkre_conv_layout *layout, uint32_t kernels);
 /* Of `kernels` with the slice's taps and channels; for depthwise, of as many channels. */
 uint64_t rkre_conv_weight_bytes(const rkre_conv_layout *layout, const uint32_t size[3],
                                 uint32_t kernels);

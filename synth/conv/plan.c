@@ -19,7 +19,7 @@ typedef struct tiling {
 typedef struct planner {
     rkre_plan *plan;
     const rkre_conv_layout *layout;
-    uint32_t core, slice_index;
+    uint32_t core, slice_index, strip;
     rkre_conv_slice slice;
     rkre_slide y, x;
     rkre_box box; /* within one band */
@@ -45,12 +45,28 @@ static uint32_t take_rows(const planner *p, const tiling *t, uint32_t x0, uint32
     if (inputs > RKRE_CONV_MAX_SIDE || entries > RKRE_CONV_MAX_ENTRIES)
         return 0;
     uint64_t room = t->data_banks * rkre_conv_bank_entries(p->layout->conv->soc) / entries;
-    uint32_t most = p->plan->result.row - width > RKRE_MAX_NOTCH ? 1 : most_outputs(&p->y);
+    const rkre_cube *out = &p->layout->out;
+    uint64_t notch = (uint64_t)(p->plan->result.row - width) * out->lanes * out->element_bytes /
+                     p->layout->conv->soc->atom_bytes;
+    uint32_t most = notch > RKRE_MAX_NOTCH ? 1 : most_outputs(&p->y);
     return rkre_slide_take(&p->y, y0, RKRE_MIN(most, p->box.origin[1] + p->box.size[1] - y0),
                            (uint32_t)RKRE_MIN(room, RKRE_CONV_MAX_SIDE));
 }
 
-static int add_tile(const planner *p, const tiling *t, const rkre_box *box, bool reuses)
+/* The rows of the tile's input that the tile above it has left in the CBUF. A task must fetch some,
+ * so where it would have none left, it keeps none. */
+static uint32_t kept_rows(const planner *p, const rkre_box *tile)
+{
+    uint32_t y0 = tile->origin[1];
+    if (y0 == p->box.origin[1] || !rkre_soc_has(p->layout->conv->soc, RKRE_TRAIT_SHARED_ROWS))
+        return 0;
+    int64_t top = RKRE_MAX(rkre_slide_tap(&p->y, y0, 0), 0);
+    int64_t kept = rkre_slide_tap(&p->y, y0 - 1, p->y.kernel - 1) + 1 - top;
+    return kept > 0 && kept < rkre_slide_inputs(&p->y, y0, tile->size[1]) ? (uint32_t)kept : 0;
+}
+
+static int add_tile(const planner *p, const tiling *t, const rkre_box *box, uint32_t first_y0,
+                    bool reuses)
 {
     const rkre_conv_layout *layout = p->layout;
     rkre_tile *tile = rkre_box_add(p->plan, p->core, box, p->err);
@@ -64,6 +80,8 @@ static int add_tile(const planner *p, const tiling *t, const rkre_box *box, bool
     set[RKRE_CONV_pad_left] = p->x.before;
     set[RKRE_CONV_pad_bottom] = p->y.after;
     set[RKRE_CONV_pad_right] = p->x.after;
+    set[RKRE_CONV_core] = (int32_t)p->core;
+    set[RKRE_CONV_first_y0] = (int32_t)first_y0;
     set[RKRE_CONV_data_banks] = (int32_t)t->data_banks;
     set[RKRE_CONV_n0] = (int32_t)box->origin[0];
     set[RKRE_CONV_y0] = (int32_t)box->origin[1];
@@ -73,10 +91,15 @@ static int add_tile(const planner *p, const tiling *t, const rkre_box *box, bool
     set[RKRE_CONV_tile_w] = (int32_t)box->size[2];
     set[RKRE_CONV_reuses] = reuses;
     uint32_t channel = rkre_conv_band_start(layout, box->origin[0]) + p->slice.first[0];
+    uint32_t cube = p->strip * layout->copies + p->slice_index % layout->copies;
     tile->offsets[RKRE_OPERAND_A] =
-        (uint32_t)rkre_cube_index(&layout->in, channel, 0) * layout->in.element_bytes;
+        (uint32_t)(cube * rkre_cube_bytes(&layout->in) +
+                   rkre_cube_index(&layout->in, channel, 0) * layout->in.element_bytes);
     tile->offsets[RKRE_OPERAND_B] = (uint32_t)(p->slice_index * layout->weight_bytes);
-    tile->offsets[RKRE_OPERAND_C] = (uint32_t)(p->slice_index * rkre_cube_bytes(&layout->out));
+    tile->offsets[RKRE_OPERAND_C] =
+        (uint32_t)((p->slice_index * layout->strips + p->strip) * rkre_cube_bytes(&layout->out));
+    tile->origin[2] += p->strip * layout->strip;
+    tile->size[2] = RKRE_MIN(tile->size[2], rkre_slide_outputs(&layout->conv->x) - tile->origin[2]);
     return 0;
 }
 
@@ -90,16 +113,19 @@ static int walk_tiles(const planner *p, const tiling *t, rkre_box tile, tally *c
 {
     uint32_t *at = tile.origin, *size = tile.size;
     uint32_t bottom = p->box.origin[1] + p->box.size[1], right = p->box.origin[2] + p->box.size[2];
+    uint32_t first_y0 = 0;
     bool reuses = false;
     for (at[2] = p->box.origin[2]; at[2] < right; at[2] += size[2]) {
         size[2] = RKRE_MIN(t->columns, right - at[2]);
         for (at[1] = p->box.origin[1]; at[1] < bottom; at[1] += size[1]) {
             size[1] = take_rows(p, t, at[2], size[2], at[1]);
+            uint32_t kept = size[1] ? kept_rows(p, &tile) : 0;
+            first_y0 = kept ? first_y0 : at[1];
             if (count ? !size[1] || ++count->tiles > RKRE_PLAN_MAX_TASKS
-                      : add_tile(p, t, &tile, reuses) < 0)
+                      : add_tile(p, t, &tile, first_y0, reuses) < 0)
                 return -1;
             if (count)
-                count->pixels += (uint64_t)rkre_slide_inputs(&p->y, at[1], size[1]) *
+                count->pixels += (uint64_t)(rkre_slide_inputs(&p->y, at[1], size[1]) - kept) *
                                  rkre_slide_inputs(&p->x, at[2], size[2]);
             reuses = t->keeps_weights;
         }
@@ -139,23 +165,41 @@ static void try_columns(const planner *p, tiling t, tiling *best)
          parts = more_parts(parts)) {
         t.columns = (uint32_t)rkre_ceil_div(width, parts);
         weigh(p, t, best);
-        if (t.columns == 1)
+        if (t.columns == 1 || rkre_soc_has(p->layout->conv->soc, RKRE_TRAIT_WHOLE_ROWS))
             break;
     }
 }
 
-/* Weights that stream get room for two groups, as the vendor gives them. */
+/* The room that weights need in order to stream. The vendor gives them two groups or one. In a
+ * shared CBUF a group may start anywhere in a bank, and must not come round to that bank again. */
+static uint64_t streaming_bytes(const rkre_soc *soc, uint64_t group_bytes)
+{
+    if (rkre_soc_shares_cbuf(soc))
+        return group_bytes + soc->cbuf_bank_bytes;
+    return group_bytes * (rkre_soc_has(soc, RKRE_TRAIT_STREAMED_WEIGHTS) ? 2 : 1);
+}
+
+/* That one task takes. */
+static uint32_t most_kernels(const planner *p, uint64_t group_bytes)
+{
+    const rkre_conv_layout *layout = p->layout;
+    const rkre_soc *soc = layout->conv->soc;
+    uint64_t most = soc->task_kernels ? soc->task_kernels : MAX_KERNELS;
+    if (soc->task_weight_bytes)
+        most = RKRE_MIN(most, soc->task_weight_bytes / group_bytes * layout->group);
+    return (uint32_t)RKRE_MIN(p->box.size[0], most - most % layout->group);
+}
+
 static void try_banks(const planner *p, uint32_t data_banks, tiling *best)
 {
     const rkre_conv_layout *layout = p->layout;
     const rkre_soc *soc = layout->conv->soc;
-    uint64_t room = (uint64_t)(soc->cbuf_banks - data_banks) * soc->cbuf_bank_bytes;
-    uint32_t all = RKRE_MIN(p->box.size[0], MAX_KERNELS), kept = all;
-    uint64_t groups = room / rkre_conv_weight_bytes(layout, p->slice.size, layout->group);
+    uint64_t room = (uint64_t)(soc->core_banks - data_banks) * soc->cbuf_bank_bytes;
+    uint64_t group_bytes = rkre_conv_weight_bytes(layout, p->slice.size, layout->group);
+    uint32_t all = most_kernels(p, group_bytes), kept = all;
     if (rkre_conv_weight_bytes(layout, p->slice.size, all) > room)
-        kept = (uint32_t)groups * layout->group;
-    if (kept < all && groups >= 2 && !layout->depthwise &&
-        rkre_soc_has(soc, RKRE_TRAIT_STREAMED_WEIGHTS))
+        kept = (uint32_t)(room / group_bytes) * layout->group;
+    if (kept < all && !layout->depthwise && room >= streaming_bytes(soc, group_bytes))
         try_columns(p, (tiling){data_banks, all, .keeps_weights = false}, best);
     /* Fewer depthwise channels leave room for more rows. */
     for (uint32_t parts = 1; kept > 0; parts = more_parts(parts)) {
@@ -169,7 +213,8 @@ static void try_banks(const planner *p, uint32_t data_banks, tiling *best)
 static int plan_box(const planner *p)
 {
     tiling best = {.cost = UINT64_MAX};
-    for (uint32_t banks = 1; banks < p->layout->conv->soc->cbuf_banks && best.cost > 0; banks++)
+    const rkre_soc *soc = p->layout->conv->soc;
+    for (uint32_t banks = soc->least_data_banks; banks < soc->core_banks && best.cost > 0; banks++)
         try_banks(p, banks, &best);
     if (!best.kernels)
         return rkre_fail(p->err, "the convolution needs more than %d tasks; split its input",
@@ -199,6 +244,39 @@ static int plan_share(planner *p, const rkre_box *share)
         }
     }
     return 0;
+}
+
+/* Cores that cannot share the columns of a strip share the strips. */
+static int plan_cores(planner *p)
+{
+    rkre_plan *plan = p->plan;
+    const rkre_conv_layout *layout = p->layout;
+    const rkre_request *conv = layout->conv;
+    bool by_strips = rkre_soc_has(conv->soc, RKRE_TRAIT_WHOLE_ROWS);
+    const uint32_t size[3] = {conv->n, rkre_slide_outputs(&conv->y),
+                              by_strips ? layout->strips : layout->strip};
+    /* Each core reads all of the operand that is not shared out. */
+    bool by_kernels = conv->groups > 1 || plan->bytes[RKRE_OPERAND_B] > plan->bytes[RKRE_OPERAND_A];
+    rkre_box shares[RKRE_MAX_CORES];
+    plan->cores = rkre_box_share(size, layout->group, by_kernels, plan->cores, shares);
+    for (p->core = 0; p->core < plan->cores; p->core++) {
+        rkre_box share = shares[p->core];
+        uint32_t first = by_strips ? share.origin[2] : 0, count = by_strips ? share.size[2] : 1;
+        if (by_strips) {
+            share.origin[2] = 0;
+            share.size[2] = layout->strip;
+        }
+        for (p->strip = first; p->strip < first + count; p->strip++)
+            if (plan_share(p, &share) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+/* Of so many cubes, or enough to be refused. */
+static uint64_t bytes_of(const rkre_cube *cube, uint64_t count)
+{
+    return RKRE_MIN(rkre_cube_bytes(cube), UINT32_MAX) * RKRE_MIN(count, INT32_MAX);
 }
 
 static int check_request(const rkre_request *conv, rkre_error *err)
@@ -244,23 +322,16 @@ int rkre_conv_plan(rkre_plan *plan, rkre_error *err)
     plan->signature = &rkre_conv_signature;
     plan->slices = layout.slices;
     plan->reasons = RKRE_PLAN_OPERATOR | (layout.slices > 1 ? RKRE_PLAN_SLICED : 0);
-    plan->bytes[RKRE_OPERAND_A] = rkre_cube_bytes(&layout.in);
+    plan->bytes[RKRE_OPERAND_A] = bytes_of(&layout.in, (uint64_t)layout.strips * layout.copies);
     plan->bytes[RKRE_OPERAND_B] = layout.weight_bytes * layout.slices;
-    plan->bytes[RKRE_OPERAND_C] =
-        RKRE_MIN(rkre_cube_bytes(&layout.out), UINT32_MAX) * layout.slices;
+    plan->bytes[RKRE_OPERAND_C] = bytes_of(&layout.out, (uint64_t)layout.strips * layout.slices);
     if (rkre_plan_check_room(plan, "split the input or the kernels", err) < 0)
         return -1;
-    const uint32_t size[3] = {conv->n, rkre_slide_outputs(&conv->y), rkre_slide_outputs(&conv->x)};
-    plan->result =
-        (rkre_result_map){layout.out.pixels, size[2], layout.group, .depthwise = layout.depthwise};
-    /* Each core reads all of the operand that is not shared out. */
-    bool by_kernels = conv->groups > 1 || plan->bytes[RKRE_OPERAND_B] > plan->bytes[RKRE_OPERAND_A];
-    rkre_box shares[RKRE_MAX_CORES];
-    plan->cores = rkre_box_share(size, layout.group, by_kernels, plan->cores, shares);
+    plan->result = (rkre_result_map){layout.out.pixels, layout.strip, layout.group,
+                                     .depthwise = layout.depthwise};
     planner p = {.plan = plan, .layout = &layout, .err = err};
-    for (; p.core < plan->cores; p.core++)
-        if (plan_share(&p, &shares[p.core]) < 0)
-            return -1;
+    if (plan_cores(&p) < 0)
+        return -1;
     set_constants(&p, plan->constants);
     return 0;
 }
