@@ -155,7 +155,7 @@ INLINE void multiply(const rkre_hold *given, bool prelu, rkre_line_operands oper
     } else if (hold.real) {
         OPERATE(PRODUCT(true));
     } else if (prelu) {
-        OPERATE(value < 0 ? PRODUCT(false) : value + addends[lane]);
+        OPERATE(held(hold, false, value * (value < 0 ? operand : 1) + addends[lane]));
     } else {
         OPERATE(PRODUCT(false));
     }

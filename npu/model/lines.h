@@ -55,8 +55,8 @@ typedef struct rkre_line_ops {
     /* The results are exact. */
     void (*operate)(rkre_alu alu, rkre_line_operands operands, double *values, size_t count);
     void (*settle)(const rkre_hold *hold, double *values, size_t count);
-    /* Settles value * operand + addend. With `prelu`, other values than negative ones only add.
-     * `addends` are a panel, or NULL. */
+    /* Settles value * operand + addend. With `prelu`, the operand of a value that is not negative
+     * is 1, and its shift still applies. `addends` are a panel, or NULL. */
     void (*multiply)(const rkre_hold *hold, bool prelu, rkre_line_operands operands,
                      const double *addends, double *values, size_t count);
     /* Adds the products of terms and factors, and saturates to 32 bits. */
