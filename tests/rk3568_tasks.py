@@ -40,7 +40,7 @@ def load(npu, task):
     npu.clear()
     for address, data in task.operands.items():
         npu.put(address, data)
-    npu.map(OUTPUT, 1 << 16)
+    npu.map(OUTPUT, 1 << 17)
     return task
 
 

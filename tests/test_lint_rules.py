@@ -312,6 +312,8 @@ def test_no_error_rests_on_a_document_alone():
 
 
 def test_rules_name_registers_that_exist():
-    known = {register["name"] for register in rkre_json("reg")}
-    for rule in rkre_json("lint", "--rules"):
-        assert set(rule["registers"]) <= known, rule
+    rules = rkre_json("lint", "--rules")
+    socs = {soc for rule in rules for soc in rule["socs"]}
+    known = {soc: {register["name"] for register in rkre_json("reg", "--soc", soc)} for soc in socs}
+    for rule in rules:
+        assert any(set(rule["registers"]) <= known[soc] for soc in rule["socs"]), rule

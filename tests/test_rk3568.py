@@ -65,6 +65,16 @@ def test_operands_per_channel_and_a_residual(npu):
     np.testing.assert_array_equal(y, stored(expected, np.int8))
 
 
+def test_a_leaky_relu_shifts_its_positive_values_too(npu):
+    """As the vendor's does before an addition: 1 >> 2 above zero, and 3 >> 4 below."""
+    x, w = int8(16, 4, 4), int8(16, 16, 1, 1)
+    task = tasks.convolution(x, w).raw({0x4060: 0x62, 0x4068: 0x30200, 0x4010: 4 << 10})
+    sums = convolve(x, w)
+    np.testing.assert_array_equal(
+        result(npu, task), np.rint(sums * np.where(sums < 0, 3 / 16, 1 / 4))
+    )
+
+
 def test_an_image_goes_through_the_converter(npu):
     image, w = np.abs(int8(3, 5, 6)).view(np.uint8) + 126, int8(16, 8, 3, 3)
     task = tasks.convolution(np.zeros((8, 5, 6), np.int8), w, 1, 1)
@@ -126,6 +136,25 @@ def test_pooling(npu):
 def findings(npu, task, folder):
     (folder / "task.hex").write_text("".join(f"{word:016x}\n" for word in link(npu, [task])[0]))
     return {f["rule"]: f["severity"] for f in rkre_lint("--soc", "rk3568", folder / "task.hex")}
+
+
+@pytest.mark.parametrize("rule", HAZARDS)
+def test_the_model_does_what_a_board_did(npu, rule):
+    effect, bad, good = HAZARDS[rule]
+    outcome = run(npu, tasks.load(npu, bad()))
+    assert outcome.end == ("hang" if effect == "hang" else "done")
+    assert bool(outcome.reason) == bool(effect)
+    result(npu, good())
+
+
+@pytest.mark.parametrize("change", [{0x5024: 15}, {0x504C: 0}])
+def test_short_operands_spoil_only_the_later_channels(npu, change):
+    ones = np.ones(32, int)
+    task = tasks.residual(tasks.with_operands(tasks.plain(7), ones, ones, 16 * ones))
+    right = result(npu, task).copy()
+    run(npu, tasks.load(npu, task.raw(change)))
+    same = (tasks.output(npu, task) == right).all((1, 2))
+    assert same.tolist() == [True] * 16 + [False] * 16
 
 
 @pytest.mark.parametrize("rule", HAZARDS)

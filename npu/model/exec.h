@@ -120,6 +120,14 @@ void rkre_exec_end(rkre_exec *job, rkre_kick_end end, const int64_t *setting, co
     (rkre_exec_end(job, RKRE_KICK_UNSUPPORTED, __VA_ARGS__), rkre_failed())
 /* The job goes on, and the caller spoils the data as a board would. */
 #define rkre_warn(job, ...) rkre_exec_end(job, RKRE_KICK_DONE, __VA_ARGS__)
+/* The output is wrong from that channel on. */
+#define rkre_spoil_from(job, channel, ...)                                                         \
+    (rkre_warn(job, __VA_ARGS__), rkre_mark_spoiled(job, channel))
+
+static inline void rkre_mark_spoiled(rkre_exec *job, size_t channel)
+{
+    job->first_spoiled = RKRE_MIN(job->first_spoiled, channel);
+}
 
 /* The job goes on under that assumption, and this is 0; where it is forbidden, this refuses. */
 int rkre_assume(rkre_exec *job, rkre_assumption_id id, const int64_t *setting, const char *format,

@@ -30,8 +30,9 @@ static const rkre_setting_id unmodelled[] = {
 /* Entries that a chip may lack: each is read only after rkre_exec_has, by rkre_exec_expect, or in a
  * step that such a chip does itself. */
 static const rkre_setting_id optional[] = {
-    RKRE_SETTING_data_bank,   RKRE_SETTING_weight_bank,  RKRE_SETTING_mac_gating,
-    RKRE_SETTING_write_width, RKRE_SETTING_write_height, RKRE_SETTING_write_channels,
+    RKRE_SETTING_data_bank,    RKRE_SETTING_weight_bank,  RKRE_SETTING_mac_gating,
+    RKRE_SETTING_write_width,  RKRE_SETTING_write_height, RKRE_SETTING_write_channels,
+    RKRE_SETTING_dpu_combines,
 };
 
 static bool is_enabled(uint16_t offset, uint32_t enable)

@@ -8,15 +8,6 @@ enum {
     RKRE_IMAGE_LANES = 4 /* of weights for each tap, whatever channels an image has */
 };
 
-/* The output is wrong from that channel on. */
-#define rkre_spoil_from(job, channel, ...)                                                         \
-    (rkre_warn(job, __VA_ARGS__), rkre_mark_spoiled(job, channel))
-
-static inline void rkre_mark_spoiled(rkre_exec *job, size_t channel)
-{
-    job->first_spoiled = RKRE_MIN(job->first_spoiled, channel);
-}
-
 /* Takes the place of rkre_cna_fetch. */
 int rkre_shared_cbuf_fetch(rkre_exec *job, rkre_conv *conv);
 

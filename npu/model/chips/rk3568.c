@@ -1,5 +1,7 @@
 /* The RK3566/8, restated in the terms of the shared blocks. What its tasks mean is read from the
  * vendor's networks, and what a board does with wrong ones is from iav/rk3568-npu. */
+#include <inttypes.h>
+
 #include "npu/model/chips/chip.h"
 #include "npu/model/cna.h"
 #include "npu/model/rdma.h"
@@ -10,6 +12,8 @@ enum {
     CONVERTS_ALL = 0xffff,
     IMAGE_OF_THREE = 10, /* ARGB_IN */
     SCATTERED_PIXELS = 8,
+    DEPTHWISE_GROUP = 32, /* channels of int8 */
+    PER_PIXEL = 1,        /* ERDMA_DATA_MODE */
 };
 
 /* A single pixel may be fetched as one row of atoms, and a row as its whole place in the CBUF. */
@@ -131,8 +135,77 @@ static int restate_reader(rkre_exec *job)
     return 0;
 }
 
+/* BS's operands come in blocks of four channels, and the reader stops after BS_LENGTH atoms. */
+static void check_operand_length(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    int64_t halves = set->bs_use & (RKRE_READS_ZERO_POINT | RKRE_READS_MUL | RKRE_READS_SHIFT);
+    int64_t atoms = 2 * (set->bs_use & RKRE_READS_ALU) + __builtin_popcountll((uint64_t)halves);
+    if (!atoms || !rkre_exec_has(job, &set->bs_length))
+        return;
+    int64_t channels = set->bs_length / atoms * 4;
+    if (channels < RKRE_MIN(set->out_channels, set->out_channels_real))
+        rkre_spoil_from(job, (size_t)channels, &set->bs_length,
+                        "only %" PRId64 " channels get their operands", channels);
+}
+
+static void check_convolution(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    bool int8_depthwise = set->depthwise && set->cna_in_precision == RKRE_INT8;
+    int64_t pair = 2 * (int64_t)rkre_lanes(job, (rkre_dtype)set->cna_in_precision);
+    if (int8_depthwise && set->core_channels < DEPTHWISE_GROUP)
+        rkre_spoil_from(job, 0, &set->core_channels, "less than a group of %d is not computed",
+                        DEPTHWISE_GROUP);
+    if (!rkre_exec_enables(job, RKRE_BLOCK_DPU_RDMA) || set->ew_disable || set->combine ||
+        set->ew_mode != PER_PIXEL || set->out_channels <= pair)
+        return;
+    if (int8_depthwise)
+        rkre_spoil_from(job, 0, &set->ew_source, "a depthwise task gets other surfaces' operands");
+    else if (set->ew_surface_gap >= 0 && set->main_surface_gap != set->ew_surface_gap)
+        rkre_spoil_from(job, (size_t)pair, &set->main_surface_gap,
+                        "%" PRId64 " atoms of each of the operand's surfaces lie outside the task",
+                        set->ew_surface_gap);
+}
+
+static int check_windows(rkre_exec *job, const int64_t *size, int64_t reach, int64_t pad_after)
+{
+    if (reach > *size + pad_after)
+        return rkre_hang(job, size, "the PPU waits for ever, as its windows reach %" PRId64, reach);
+    if (reach < *size)
+        rkre_spoil_from(job, 0, size, "the windows reach only %" PRId64 ", so the output shifts",
+                        reach);
+    return 0;
+}
+
+static int check_pool(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    int64_t right = (set->pool_width - 1) * set->pool_stride_x + set->pool_kernel_width;
+    int64_t bottom = (set->pool_height - 1) * set->pool_stride_y + set->pool_kernel_height;
+    if (check_windows(job, &set->pool_in_width, right - set->pool_pad_left, set->pool_pad_right) <
+        0)
+        return -1;
+    return check_windows(job, &set->pool_in_height, bottom - set->pool_pad_top,
+                         set->pool_pad_bottom);
+}
+
+static int check_hazards(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    check_operand_length(job);
+    if (rkre_exec_enables(job, RKRE_BLOCK_CNA))
+        check_convolution(job);
+    else if (set->unpooling && set->out_height > set->read_height)
+        return rkre_hang(job, &set->out_height,
+                         "the DPU waits for ever, as %" PRId64 " rows are read", set->read_height);
+    return rkre_exec_enables(job, RKRE_BLOCK_PPU_RDMA) ? check_pool(job) : 0;
+}
+
 static int restate(rkre_exec *job)
 {
+    if (check_hazards(job) < 0)
+        return -1;
     if (rkre_exec_enables(job, RKRE_BLOCK_CNA) && restate_convolution(job) < 0)
         return -1;
     if (rkre_exec_enables(job, RKRE_BLOCK_DPU) && restate_writer(job) < 0)
