@@ -1,10 +1,12 @@
 """The chips that are listed and compared, but not run: the RV1103/6 and the RK3562."""
 
 import re
+import struct
 
 import onnx
 import pytest
-from support import PUBLIC, ROOT, SHARED, needs_shared, rkre, rkre_json
+from npu_tasks import write
+from support import PUBLIC, ROOT, SHARED, needs_shared, rkre, rkre_json, rkre_lint
 
 RETINAFACE = SHARED / "networks/LuckfoxTECH+luckfox_pico_rknn_example/retinaface.rknn"
 RK3562 = PUBLIC / "rockchip-linux+rknpu2/multiple_input_demo_RK3562.rknn"
@@ -59,6 +61,41 @@ def test_bare_words_tell_the_chip_and_are_not_run(tmp_path, model, title):
     assert title in listing.splitlines()[0] and "not this block's" not in listing
     refusal = rkre("replay", model, status=(1, 2))
     assert re.search("not run|not modelled", refusal.stdout + refusal.stderr)
+
+
+@needs_shared
+def test_a_model_with_a_section_before_its_weights(tmp_path):
+    """Toolkit 2.3.2 keeps weights of its own there, and their size in the header."""
+    data = bytearray(RETINAFACE.read_bytes())
+    _, records, _, words = struct.unpack_from("<4I", data, 64)
+    data[128 + records + words : 128 + records + words] = bytes(640)
+    struct.pack_into("<I", data, 88, 640)
+    (tmp_path / "model.rknn").write_bytes(data)
+    assert rkre_json("layers", tmp_path / "model.rknn") == rkre_json("layers", RETINAFACE)
+
+
+def summary(folder, soc, enable, writes):
+    lines = [f"{write(*pair):016x}" for pair in writes] + [f"0081{enable:08x}0008"]
+    (folder / "task.hex").write_text("\n".join(lines))
+    assert {f["rule"] for f in rkre_lint("--soc", soc, folder / "task.hex")} <= {"unjudged-soc"}
+    return rkre("dump", "--brief", "--soc", soc, folder / "task.hex").stdout
+
+
+@pytest.mark.parametrize("soc", ["rv1106", "rk3562"])
+def test_a_pool_and_a_table_are_read(tmp_path, soc):
+    sizes = {0x600C: 42, 0x6010: 17, 0x6014: 255, 0x6018: 20, 0x601C: 15, 0x6020: 255}
+    pool = sizes | {0x6024: 0x11, 0x6034: 0x10202, 0x700C: 42, 0x7010: 17, 0x7014: 255}
+    pool |= {0x7024: 0x2C0, 0x7028: 0x3180, 0x7030: 0x40}
+    assert "max pooling 3x3, 18x43x256 to 16x21x256" in summary(tmp_path, soc, 0x60, pool.items())
+    table = [(0x4100, 0x20000), *((0x4104, entry) for entry in range(513))]
+    assert "LUT load" in summary(tmp_path, soc, 0x18, table)
+
+
+def test_the_rk3562s_kernel_has_its_width_above_its_height():
+    """As in the 13x1 layer of LPRNet."""
+    (answer,) = rkre_json("reg", "--soc", "rk3562", "0x1024", "0x010d0044")
+    values = {field["name"]: field["value"] for field in answer["fields"]}
+    assert (values["WEIGHT_HEIGHT"], values["WEIGHT_WIDTH"]) == (13, 1)
 
 
 def test_lint_names_the_chip_and_judges_only_words():

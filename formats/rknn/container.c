@@ -54,11 +54,13 @@ static int find_body(rknn_parser *p, uint64_t *body)
     *body = version == 1 ? FIRST_HEADER_BYTES : HEADER_BYTES;
     p->linked = version == RKNN_LINKED_VERSION;
     if (p->linked) {
-        rkre_flat_vector sizes = {HEADER_BYTES, 6};
+        rkre_flat_vector sizes = {HEADER_BYTES, 7};
         size = rkre_flat_u32(file, sizes, 0);
         records = rkre_flat_u32(file, sizes, 1);
         regcmd = rkre_flat_u32(file, sizes, 3);
-        *body = LINKED_HEADER_BYTES + records + regcmd + rkre_flat_u32(file, sizes, 5);
+        p->helper_bytes = rkre_flat_u32(file, sizes, 6);
+        *body = LINKED_HEADER_BYTES + records + regcmd + p->helper_bytes +
+                rkre_flat_u32(file, sizes, 5);
         p->records.size = RKRE_MIN(records, rkre_flat_u32(file, sizes, 2) *
                                                 (uint64_t)sizeof(struct rkre_rknpu_task));
     }
@@ -88,6 +90,8 @@ static rkre_rknn_tensor contents(rknn_parser *p, uint64_t table, const rkre_grap
         file->items_read -= bytes.count; /* which are only pointed at */
     } else if (tensor->kind == RKRE_TENSOR_CONSTANT) {
         bytes.first = (uint64_t)(p->regcmd.bytes - file->bytes) + p->regcmd.size + offset;
+        if (rkre_flat_scalar(file, table, RKNN_TENSOR_KIND, 1) != RKNN_KIND_HELPER)
+            bytes.first += p->helper_bytes;
         bytes.count = bytes.first + tensor->bytes <= file->size ? tensor->bytes : 0;
     }
     return (rkre_rknn_tensor){.bytes = bytes.count ? file->bytes + bytes.first : NULL,

@@ -67,6 +67,7 @@ enum {
     RKNN_KIND_INTERNAL = 3,
     RKNN_KIND_LUT = 6,
     RKNN_KIND_OLD_WRITES = 7,
+    RKNN_KIND_HELPER = 8, /* weights that the compiler made up, and that no node names */
     RKNN_KIND_REGCMD = 9,
     RKNN_KIND_TASKS = 10,
 };
@@ -76,6 +77,7 @@ typedef struct rknn_parser {
     rkre_flat file;
     rkre_flat_vector blobs, tensors, nodes;
     bool linked;
+    uint32_t helper_bytes; /* between a linked model's words and its weights */
     /* The task records and the words, where the file has them whole. */
     rkre_rknn_tensor records, regcmd;
     size_t word_capacity, task_capacity, relocation_capacity;
