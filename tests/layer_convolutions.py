@@ -27,16 +27,24 @@ ACTIVATIONS = {
     "Transpose": [lambda x: x],
 }
 FUSED = re.compile("|".join([*ACTIVATIONS, "PRelu", "Add"]))
-# The operands of eight int8 kernels.
-OPERANDS = np.dtype([("bias", "<i4", 8), ("zero", "<i2", 8), ("share", "<i2", 8)])
+# By family: the kernels and the channels in a block of int8 weights, and in one of fp16 weights.
+BLOCKS = {"RKNPU v2": [(32, 32), (16, 32)], "RKNPU lite": [(16, 32), (8, 16)]}
 
 
-def unpack_weights(constant, dtype, depthwise, channels):
+def unpack_operands(constant, family):
+    """The biases, zero points and shares of int8 kernels, in quarters of a block."""
+    count = BLOCKS[family][0][0] // 4
+    parts = [("bias", "<i4", count), ("zero", "<i2", count), ("share", "<i2", count)]
+    operands = np.frombuffer(constant.data, parts)
+    return [operands[name].ravel() for name, *_ in parts]
+
+
+def unpack_weights(constant, family, dtype, depthwise, channels):
     """[kernel, channel, y, x], from blocks of kernels by channels, of which the last are short."""
     values = np.frombuffer(constant.data, dtype).astype(float)
     height, width = constant.shape[2:]
-    kernel_step = 32 // dtype.itemsize
-    step = 2 * kernel_step if depthwise else 32
+    kernel_step, step = BLOCKS[family][dtype.itemsize - 1]
+    step = 2 * kernel_step if depthwise else step
     stored = (channels - 1) // step * step + constant.stored_shape[-1]
     weights = np.zeros(
         (1 if depthwise else values.size // (stored * height * width), stored, height, width)
@@ -90,12 +98,11 @@ def judge(layer, file, inputs, output):
     ours = output[pixels[0], :, pixels[1], pixels[2]].astype(float)
     depthwise, x, zero = layer["attributes"]["group"] > 1, inputs[0], 0.0
     dtype = np.dtype("i1" if kind == "int8" else "<f2")
-    weights = unpack_weights(constants[0], dtype, depthwise, x.shape[1])[:count]
+    weights = unpack_weights(constants[0], file.family, dtype, depthwise, x.shape[1])[:count]
     if kind == "int8":
         zero = float(tensors[0]["zero_point"])
         x = np.rint(x / tensors[0]["scale"]) + zero
-        operands = np.frombuffer(constants[1].data, OPERANDS)
-        bias, zeros, shares = (operands[name].ravel()[:count] for name in OPERANDS.names)
+        bias, zeros, shares = (part[:count] for part in unpack_operands(constants[1], file.family))
         if not shares.any():
             # All kernels have one scale, and their zero point may be in the registers alone.
             if not len(constants[0].zero_points):

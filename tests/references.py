@@ -54,6 +54,16 @@ def cut(x, starts, ends, axes, steps=None):
     return x[tuple(index)]
 
 
+def scatter(x, indices, updates):
+    x = x.copy()
+    x[tuple(np.moveaxis(indices, -1, 0))] = updates
+    return x
+
+
+def mean(x, axes=None, keepdims=1):
+    return x.mean(axes and tuple(axes), keepdims=bool(keepdims))
+
+
 def normalize(x, scale, bias, mean, variance, epsilon=1e-5, **_):
     factor = scale / np.sqrt(variance + epsilon)
     shape = [-1] + [1] * (x.ndim - 2)
@@ -89,10 +99,13 @@ OPERATORS = {
     "Conv": conv,
     "Div": np.divide,
     "Elu": lambda x, alpha=1: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
+    "Equal": np.equal,
     "Exp": np.exp,
-    "Expand": lambda x, shape: x * np.ones(shape),
+    "Expand": lambda x, shape: x * np.ones(shape, x.dtype),
     "Flatten": lambda x, axis: x.reshape(int(np.prod(x.shape[:axis])), -1),
+    "Gather": np.take,
     "Gemm": lambda a, b, c, alpha, beta, **o: alpha * a @ (b.T if o["transB"] else b) + beta * c,
+    "GlobalAveragePool": lambda x: mean(x, (2, 3)),
     "Identity": lambda x: x,
     "LeakyRelu": lambda x, alpha: np.where(x > 0, x, alpha * x),
     "MatMul": np.matmul,
@@ -100,10 +113,13 @@ OPERATORS = {
     "Mul": np.multiply,
     "Pad": lambda x, pads, *_, mode: np.pad(x, pads.reshape(2, -1).T),
     "Pow": np.power,
-    "ReduceMean": lambda x, axes, keepdims=1: x.mean(tuple(axes), keepdims=bool(keepdims)),
+    "Reciprocal": np.reciprocal,
+    "ReduceMean": mean,
     "Relu": lambda x: np.maximum(x, 0),
     "Reshape": lambda x, shape, **_: x.reshape(shape),
     "Resize": resize,
+    "ScatterND": scatter,
+    "Shape": lambda x: np.array(x.shape),
     "Sigmoid": sigmoid,
     "Slice": cut,
     "Softmax": softmax,
@@ -112,7 +128,8 @@ OPERATORS = {
     "Tanh": np.tanh,
     "Transpose": lambda x, perm: x.transpose(perm),
     "Unsqueeze": lambda x, axes: np.expand_dims(x, tuple(axes)),
-    "exDataConvert": lambda x: x,
+    "Where": np.where,
+    "exDataConvert": lambda x, **_: x,
     "exHardSwish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
     "exMatMul": lambda a, b, **_: np.einsum(
         "bkom,bkon->bnom", a, b.swapaxes(2, 3) if b.shape[2] > 1 else b

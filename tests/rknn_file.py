@@ -22,6 +22,7 @@ class ModelFile:
         self.data = path.read_bytes()
         body = 24 if self.data[8] == 1 else 64
         root = body + self.number("I", body)
+        self.family = self.vector(root, 1, "u1").tobytes().decode()
         self.graph = self.tables(root, 2)[0]
         self.tensors = self.tables(self.graph, 0)
         self.blobs = self.tables(root, 20) or self.tables(root, 4)

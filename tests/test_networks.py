@@ -1,10 +1,12 @@
 """Other people's compiled networks, run by the real runtime on the software NPU.
 
 Their outputs are judged by their ONNX graphs, and each layer by NumPy on its own inputs.
-RKRE_FULL=1 takes all that there are for the RK3588, and those in the folder RKRE_NETWORKS.
+RKRE_FULL=1 takes all that there are for the RK3588 and the RK3566/8, and those in the folder
+RKRE_NETWORKS.
 """
 
 import os
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -26,16 +28,17 @@ NETWORKS = SHARED / "networks"
 FILES = {path.stem: path for path in NETWORKS.glob("*/*.rknn")}
 if os.environ.get("RKRE_NETWORKS"):
     FILES |= {path.stem: path for path in Path(os.environ["RKRE_NETWORKS"]).glob("*.rknn")}
+BUS = NETWORKS / "rockchip-linux+rknpu2/bus.jpg"
 QUICK = [
     "BCResNet-t2-npu-fixed",
     "det_2.5g_int8",
     "hey_mycroft_v0.1",
+    "lprnet",
     "object_tracking_vittrack_2023sep",
     "timer_v0.1",
 ]
-NAMES = (
-    sorted(n for n, path in FILES.items() if b"RKNPU v2" in path.read_bytes()) if FULL else QUICK
-)
+FAMILIES = re.compile(b"RKNPU (v2|lite)")
+NAMES = sorted(n for n in FILES if FAMILIES.search(FILES[n].read_bytes())) if FULL else QUICK
 # The compiler spreads the first operand of a broadcast AddRelu over the second. Their author found
 # that wrong on a board too.
 MISCOMPILED = {"sub_after_block0", "sub_after_block1", "sub_fix_after_block0"}
@@ -64,6 +67,13 @@ def make_input(shape, deviations, rng):
     return np.floor(patches[:, :, :height, :width] * 200 + rng.random(shape) * 55)
 
 
+def photograph(shape):
+    """Without its black bars, where a network's values are smaller than the steps of int8."""
+    picture = Image.open(BUS).convert("L" if shape[1] == 1 else "RGB")
+    picture = picture.resize(shape[:1:-1], box=(88, 0, 552, 640))
+    return np.atleast_3d(picture).transpose(2, 0, 1)[None]
+
+
 class Run:
     def __init__(self, name, folder):
         self.name, self.model, self.folder = name, FILES[name], folder
@@ -71,14 +81,16 @@ class Run:
         self.file = ModelFile(self.model)
         self.scaling = self.file.normalization()
         rng = np.random.default_rng(1)
-        shapes = [
-            layer["outputs"][0]
-            for layer in rkre_json("layers", self.model)
-            if layer["op"] == "InputOperator"
-        ]
+        layers = rkre_json("layers", self.model)
+        shapes = [layer["outputs"][0] for layer in layers if layer["op"] == "InputOperator"]
+        self.quantized = any(t["dtype"] == "int8" for x in layers for t in x["output_tensors"])
         self.inputs = [folder / f"{index}.npy" for index in range(len(shapes))]
+        # An int8 model clips values outside the ranges of its calibration, and its graph does not.
+        calibrated = self.quantized and self.model.with_suffix(".onnx").exists()
         for path, shape, (_, deviations) in zip(self.inputs, shapes, self.scaling, strict=True):
-            np.save(path, make_input(shape, deviations, rng).astype(np.float32))
+            is_picture = calibrated and len(shape) == 4 and shape[1] in (1, 3)
+            x = photograph(shape) if is_picture else make_input(shape, deviations, rng)
+            np.save(path, x.astype(np.float32))
         self.outputs = probe(self.model, folder / "one", self.inputs)
 
 
@@ -104,6 +116,8 @@ def test_lint_is_quiet(run):
 
 @pytest.mark.parametrize("mask", [3, 7] if FULL else [7])
 def test_more_cores_give_the_same_outputs(run, mask):
+    if run.file.family == "RKNPU lite":
+        pytest.skip("the RK3566/8 has one core")
     outputs = probe(run.model, run.folder / str(mask), run.inputs, "--core-mask", mask)
     if outputs is None:
         pytest.skip("the runtime gives this model one core")
@@ -125,14 +139,15 @@ def test_it_matches_its_graph(run):
     inputs = []
     for path, info, (means, deviations) in zip(run.inputs, graph.input, run.scaling, strict=False):
         x = np.load(path)
-        if x.ndim == 4 and len(means) == x.shape[1]:
-            x = (x - means[:, None, None]) / deviations[:, None, None]
+        if x.ndim == 4 and len(means) >= x.shape[1]:
+            x = (x - means[: x.shape[1], None, None]) / deviations[: x.shape[1], None, None]
         inputs.append(x.reshape([size.dim_value or 1 for size in info.type.tensor_type.shape.dim]))
+    least = 0.99 if run.quantized else 0.999
     for ours, expected in zip(run.outputs, evaluate(graph, inputs), strict=True):
         ours = ours.astype(float).reshape(expected.shape)
         print(f"largest {np.abs(expected).max():.2g}, cosine {cosine(ours + 1e-30, expected):.6f}")
         # Some parts of networks end below fp16's normal numbers, where a cosine tells little.
-        matches = np.abs(ours - expected).max() <= 2 * LEAST_HALF or cosine(ours, expected) >= 0.999
+        matches = np.abs(ours - expected).max() <= 2 * LEAST_HALF or cosine(ours, expected) >= least
         assert matches == (run.name not in MISCOMPILED)
 
 
@@ -181,9 +196,26 @@ def test_a_miscompiled_network_gives_what_its_board_gave(tmp_path):
     assert logits.ravel().round(3).tolist() == pytest.approx([0.334, -0.334])
 
 
-def test_mobilenet_gives_what_its_board_gave(tmp_path):
+@pytest.mark.parametrize("name", ["mobilenetv2_3588", "mobilenetv2_3568"])
+def test_mobilenet_gives_what_its_board_gave(tmp_path, name):
     """dog-qiuqiu/simple-rknn2 prints this class and score for its picture, read as BGR."""
-    picture = Image.open(FILES["mobilenetv2_3588"].with_name("dog_224x224.jpg"))
+    picture = Image.open(FILES[name].with_name("dog_224x224.jpg"))
     np.save(tmp_path / "dog.npy", np.asarray(picture).transpose(2, 0, 1)[None, ::-1])
-    (scores,) = probe(FILES["mobilenetv2_3588"], tmp_path / "run", [tmp_path / "dog.npy"])
+    (scores,) = probe(FILES[name], tmp_path / "run", [tmp_path / "dog.npy"])
     assert (scores.argmax(), f"{scores.max():.6f}") == (155, "0.991211")
+
+
+def test_yolo_finds_the_bus_and_its_people(tmp_path):
+    """Each output has three anchors for each cell: a box, its confidence, and COCO's 80 classes."""
+    picture = Image.open(BUS)
+    np.save(tmp_path / "bus.npy", np.asarray(picture).transpose(2, 0, 1)[None])
+    centres = {}
+    for output in probe(FILES["yolov5n"], tmp_path / "run", [tmp_path / "bus.npy"]):
+        cells = output.reshape(3, 85, *output.shape[2:])
+        for anchor, kind, y, x in np.argwhere(cells[:, 4:5] * cells[:, 5:] > 0.4):
+            centre = (cells[anchor, :2, y, x] * 2 - 0.5 + (x, y)) * picture.width / cells.shape[3]
+            centres.setdefault(kind, []).append(centre)
+    person, bus = 0, 5
+    assert set(centres) == {person, bus}
+    assert np.abs(np.array(centres[bus]) - (330, 300)).max() < 30
+    assert {round(x / 125) for x, _ in centres[person]} == {1, 2, 4}
