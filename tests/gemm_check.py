@@ -30,7 +30,7 @@ def task_variables(entry, states):
     dtype, bits = DTYPES[entry["dtype"]]
     native = int(entry["layout"] == "native")
     labels = {key: entry[key] for key in "mkn"} | {"dtype": dtype, "bits": bits, "core_mask": 0}
-    labels |= {"ac_native": native, "b_native": native, "tasks": len(states)}
+    labels |= {"ac_native": native, "b_native": native, "tasks": len(states), "folded": 0}
     rows = {s[0x1070]: (s[0x4030] + 1) * ((s[0x4034] & 0x1FFF) + 1) for s in states}
     starts, m0 = {}, 0
     for address in sorted(rows):
@@ -61,6 +61,8 @@ def wrong_registers(folder, entries):
     """The number of tasks, and how often the formulas get each register wrong, with examples."""
     placed = placed_entries(folder)
     formulas = {entry["field"]: compiled(entry["formula"]) for entry, *_ in placed}
+    for value in json.loads((folder / "gemm.json").read_text()).get("values", []):
+        formulas[value["name"]] = compiled(value["formula"])
     constant, varying = Counter(), []
     for entry, offset, low, width in placed:
         if entry["formula"].isdigit() and "buffer" not in entry:

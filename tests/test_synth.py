@@ -257,16 +257,22 @@ def test_a_wrong_formula_fails_the_check(tmp_path, field, formula, message):
     ("formula", "message"),
     [
         ("m +", "FEATURE_GRAINS: formula: column 4: expected a number"),
-        ("rows", "uses rows, which is no variable and no field"),
+        ("lines", "uses lines, which is no variable and no field"),
         ("CNA_CONV_CON2.FEATURE_GRAINS + 1", "depends on itself"),
         ("k / (m - 4)", "overflows or divides by zero"),
         ("m * 1000", "gives 4000, which its 10 bits cannot hold"),
-        (None, "no formula for CNA_CONV_CON2.FEATURE_GRAINS"),
     ],
 )
 def test_a_bad_formula_gets_one_line(tmp_path, formula, message):
     folder = edited_dictionary(tmp_path, "CNA_CONV_CON2.FEATURE_GRAINS", formula)
     assert message in rkre_error("synth", *SMALL, "--dict", folder, "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_field_with_no_learned_or_written_formula_is_named(tmp_path):
+    folder = edited_dictionary(tmp_path, "CNA_WEIGHT_SIZE0.WEIGHT_BYTES", None)
+    error = rkre_error("synth", *SMALL, "--dict", folder, "-o", tmp_path / "out")
+    assert "no formula for CNA_WEIGHT_SIZE0.WEIGHT_BYTES" in error
     assert not (tmp_path / "out").exists()
 
 
