@@ -26,6 +26,7 @@ from support import (
     rkre,
     rkre_error,
     rkre_json,
+    write_lines,
 )
 
 pytestmark = needs_shared
@@ -412,6 +413,25 @@ def test_a_run_of_an_old_container_with_cpu_layers(tmp_path):
         rows[6]["device"] == "cpu"
         and error_of(pooled, before.mean((2, 3))) < 2e-3 < np.abs(given).max()
     )
+
+
+@needs_runtime
+def test_an_old_containers_tasks_are_found_however_they_are_numbered(tmp_path):
+    """For several cores, the runtime makes programs in an order that the file does not have."""
+    run = tmp_path / "run.jsonl"
+    rkre("probe", "--runtime", RUNTIME, "--model", model("head"), "-o", run)
+    expected, values = tensors_of(run, tmp_path / "a")
+    header, *events = read_lines(run)
+    del header["graph"]
+    for event in events:
+        if event["event"] == "task":
+            event["index"] = event.get("index", 0) + 1
+        elif event["event"] == "submit":
+            event["slots"] = [[start + bool(count), count] for start, count in event["slots"]]
+    write_lines(run, [header, *events])
+    rows, again = tensors_of(run, tmp_path / "b", "--model", model("head"))
+    assert [row["task_count"] for row in rows] == [row["task_count"] for row in expected]
+    np.testing.assert_equal(again, values)
 
 
 def test_extract_gives_the_lut_of_a_model(tmp_path):

@@ -12,6 +12,10 @@
 #include "formats/open.h"
 #include "formats/rknn.h"
 
+enum {
+    FIRST_WITH_RECORDS = 6 /* of the containers */
+};
+
 typedef struct task_buffer {
     uint32_t id;
     uint64_t tasks, matches;
@@ -21,7 +25,9 @@ typedef struct joiner {
     const rkre_rknn *model;
     uint64_t *addresses; /* by tensor, plus one; 0 while not known */
     uint64_t working;    /* the same for the working buffer */
-    rkre_map places;     /* a task buffer's id, to its place in `buffers` */
+    /* Each layer's tasks as a list, by index plus one. */
+    uint32_t *first_tasks, *next_tasks;
+    rkre_map places; /* a task buffer's id, to its place in `buffers` */
     task_buffer *buffers;
     size_t buffer_count, buffer_capacity;
     uint64_t matches;
@@ -72,18 +78,54 @@ static bool is_same_task(const rkre_rknn *model, const rkre_task *own, const rkr
     return true;
 }
 
-/* The runtime numbers the tasks as the file does or, in an old container, makes a copy of them for
- * each core. */
-static const rkre_task *own_task(const rkre_rknn *model, const rkre_task *task)
+static uint32_t tensor_address(const rkre_submit *submit, const rkre_task *task, size_t first,
+                               const rkre_rknn_relocation *r)
 {
-    size_t one_core = 0;
+    return rkre_word_value(task->words[r->word - first]) + (uint32_t)submit->base - r->addend;
+}
+
+/* Whether, if `task` were `own`, its tensors would lie where they are known to. */
+static bool has_known_addresses(const joiner *j, const rkre_submit *submit, const rkre_task *own,
+                                const rkre_task *task)
+{
+    const rkre_rknn *model = j->model;
+    size_t first = (size_t)(own->words - model->words);
+    for (const rkre_rknn_relocation *r = first_relocation(model, first);
+         r < model->relocations + model->relocation_count && r->word < first + own->amount; r++) {
+        uint64_t known = j->addresses[r->tensor];
+        if (!known && j->working && model->graph->tensors[r->tensor].kind == RKRE_TENSOR_INTERNAL)
+            known = j->working + model->tensors[r->tensor].offset;
+        if (known && (uint32_t)(known - 1) != tensor_address(submit, task, first, r))
+            return false;
+    }
+    return true;
+}
+
+/* From an old container the runtime makes programs in an order of its own. A layer's tiles may
+ * differ only in their addresses, so those decide between them. */
+static const rkre_task *old_task(const joiner *j, const rkre_submit *submit, const rkre_task *task)
+{
+    const rkre_rknn *model = j->model;
+    const rkre_task *alike = NULL;
+    for (uint32_t i = j->first_tasks[task->op_idx]; i; i = j->next_tasks[i - 1]) {
+        const rkre_task *own = &model->tasks[i - 1];
+        if (!is_same_task(model, own, task))
+            continue;
+        if (has_known_addresses(j, submit, own, task))
+            return own;
+        alike = alike ? alike : own;
+    }
+    return alike;
+}
+
+static const rkre_task *own_task(const joiner *j, const rkre_submit *submit, const rkre_task *task)
+{
+    const rkre_rknn *model = j->model;
     if (task->op_idx >= model->graph->layer_count)
         return NULL;
-    if (task->index < model->task_count && is_same_task(model, &model->tasks[task->index], task))
-        return &model->tasks[task->index];
-    for (size_t i = 0; i < model->graph->layer_count; i++)
-        one_core += model->layers[i].tasks[0][0].count;
-    const rkre_task *own = one_core ? &model->tasks[task->index % one_core] : NULL;
+    if (model->version < FIRST_WITH_RECORDS)
+        return old_task(j, submit, task);
+    const rkre_task *own = task->index < model->task_count ? &model->tasks[task->index] : NULL;
     return own && is_same_task(model, own, task) ? own : NULL;
 }
 
@@ -94,8 +136,7 @@ static void note_addresses(joiner *j, const rkre_submit *submit, const rkre_task
     size_t first = (size_t)(own->words - model->words);
     for (const rkre_rknn_relocation *r = first_relocation(model, first);
          r < model->relocations + model->relocation_count && r->word < first + own->amount; r++) {
-        uint32_t address =
-            rkre_word_value(task->words[r->word - first]) + (uint32_t)submit->base - r->addend;
+        uint32_t address = tensor_address(submit, task, first, r);
         if (!j->addresses[r->tensor])
             j->addresses[r->tensor] = address + 1ULL;
         if (!j->working && model->graph->tensors[r->tensor].kind == RKRE_TENSOR_INTERNAL)
@@ -113,9 +154,9 @@ static bool add_submit(joiner *j, const rkre_submit *submit)
 {
     size_t matches = 0;
     for (size_t i = 0; i < submit->task_count; i++)
-        matches += own_task(j->model, &submit->tasks[i]) != NULL;
+        matches += own_task(j, submit, &submit->tasks[i]) != NULL;
     for (size_t i = 0; fit(matches, submit->task_count) && i < submit->task_count; i++) {
-        const rkre_task *own = own_task(j->model, &submit->tasks[i]);
+        const rkre_task *own = own_task(j, submit, &submit->tasks[i]);
         if (own)
             note_addresses(j, submit, own, &submit->tasks[i]);
     }
@@ -158,13 +199,32 @@ static json_t *joined_json(joiner *j, bool has_addresses)
     return json;
 }
 
+static bool start_joiner(joiner *j)
+{
+    const rkre_rknn *model = j->model;
+    j->addresses = calloc(model->graph->tensor_count + 1, sizeof *j->addresses);
+    j->first_tasks = calloc(model->graph->layer_count + 1, sizeof *j->first_tasks);
+    j->next_tasks = calloc(model->task_count + 1, sizeof *j->next_tasks);
+    if (!j->addresses || !j->first_tasks || !j->next_tasks)
+        return false;
+    for (size_t i = model->task_count; i-- > 0;) {
+        uint32_t *first =
+            &j->first_tasks[RKRE_MIN(model->tasks[i].op_idx, model->graph->layer_count)];
+        j->next_tasks[i] = *first;
+        *first = (uint32_t)i + 1;
+    }
+    return true;
+}
+
 /* Gives the graph, and how many of the capture's tasks are those of this shape of the model. */
 static rkre_graph *join_shape(rkre_reader *reader, const rkre_rknn *model, uint64_t *matches,
                               uint64_t *tasks, rkre_error *err)
 {
-    joiner j = {model, .addresses = calloc(model->graph->tensor_count + 1, sizeof *j.addresses)};
+    joiner j = {.model = model};
     const rkre_event *event;
-    int more = !j.addresses ? rkre_fail_memory(err) : rkre_reader_rewind(reader, err) < 0 ? -1 : 1;
+    int more = !start_joiner(&j)                     ? rkre_fail_memory(err)
+               : rkre_reader_rewind(reader, err) < 0 ? -1
+                                                     : 1;
     while (more > 0 && (more = rkre_reader_next(reader, &event, err)) > 0) {
         if (event->kind != RKRE_EVENT_SUBMIT)
             continue;
@@ -177,6 +237,8 @@ static rkre_graph *join_shape(rkre_reader *reader, const rkre_rknn *model, uint6
     *matches = j.matches;
     rkre_map_free(&j.places);
     free(j.addresses);
+    free(j.first_tasks);
+    free(j.next_tasks);
     free(j.buffers);
     return graph;
 }
