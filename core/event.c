@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/bisect.h"
 #include "core/graph.h"
 #include "core/util.h"
 #include "core/word.h"
@@ -150,15 +151,8 @@ bool rkre_header_label(const rkre_header *header, const char *name, int64_t *val
 /* The position of the first task whose index is `index` or more. */
 static size_t first_task_from(const rkre_submit *submit, uint64_t index)
 {
-    size_t low = 0, high = submit->task_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (submit->tasks[middle].index < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    RKRE_BISECT(at, submit->task_count, submit->tasks[at].index < index);
+    return at;
 }
 
 static rkre_range range_of(const rkre_submit *submit, uint32_t core, rkre_slot slot)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/bisect.h"
 #include "core/map.h"
 #include "core/util.h"
 
@@ -62,16 +63,11 @@ static tracked *by_id(const rkre_memory *memory, uint32_t id)
 /* The position of the first live buffer that starts after the address. */
 static size_t live_after(const rkre_memory *memory, uint32_t domain, uint64_t address)
 {
-    size_t low = 0, high = memory->live_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const rkre_buffer *buffer = &memory->live[middle]->buffer;
-        if (buffer->domain < domain || (buffer->domain == domain && buffer->address <= address))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    RKRE_BISECT(at, memory->live_count,
+                memory->live[at]->buffer.domain < domain ||
+                    (memory->live[at]->buffer.domain == domain &&
+                     memory->live[at]->buffer.address <= address));
+    return at;
 }
 
 static int add_buffer(rkre_memory *memory, const rkre_buffer *buffer, rkre_error *err)
@@ -113,15 +109,8 @@ static void free_buffer(rkre_memory *memory, tracked *entry)
 /* The position of the first run that ends after `offset`. */
 static size_t run_reaching(const tracked *entry, uint64_t offset)
 {
-    size_t low = 0, high = entry->run_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (entry->runs[middle].offset + entry->runs[middle].size <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    RKRE_BISECT(at, entry->run_count, entry->runs[at].offset + entry->runs[at].size <= offset);
+    return at;
 }
 
 static rkre_extent tail_from(rkre_extent run, uint64_t offset)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/bisect.h"
 #include "core/util.h"
 
 bool rkre_spans_add(rkre_spans *spans, rkre_span span)
@@ -41,13 +42,6 @@ void rkre_spans_merge(rkre_spans *spans)
 
 const rkre_span *rkre_spans_overlap(const rkre_spans *spans, rkre_span span)
 {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].end <= span.start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < spans->count && spans->items[low].start < span.end ? &spans->items[low] : NULL;
+    RKRE_BISECT(at, spans->count, spans->items[at].end <= span.start);
+    return at < spans->count && spans->items[at].start < span.end ? &spans->items[at] : NULL;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/bisect.h"
 #include "decode/cursor.h"
 #include "formats/import/importer.h"
 
@@ -103,15 +104,8 @@ int rkre_importer_drop_buffer(rkre_importer *importer, uint32_t id, rkre_error *
 /* The last live buffer that starts before `end`, or NULL. */
 static const rkre_buffer *live_before(const rkre_memory *memory, uint64_t end)
 {
-    size_t low = 0, high = rkre_memory_live_count(memory);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rkre_memory_live(memory, middle)->address < end)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? rkre_memory_live(memory, low - 1) : NULL;
+    RKRE_BISECT(at, rkre_memory_live_count(memory), rkre_memory_live(memory, at)->address < end);
+    return at ? rkre_memory_live(memory, at - 1) : NULL;
 }
 
 int rkre_importer_announce(rkre_importer *importer, size_t index, rkre_error *err)

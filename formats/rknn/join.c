@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/bisect.h"
 #include "core/file.h"
 #include "core/guard.h"
 #include "core/map.h"
@@ -35,15 +36,8 @@ typedef struct joiner {
 
 static const rkre_rknn_relocation *first_relocation(const rkre_rknn *model, size_t word)
 {
-    size_t low = 0, high = model->relocation_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (model->relocations[middle].word < word)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return model->relocations + low;
+    RKRE_BISECT(at, model->relocation_count, model->relocations[at].word < word);
+    return model->relocations + at;
 }
 
 static bool reads_an_input(const rkre_graph *graph, const rkre_layer *layer)
