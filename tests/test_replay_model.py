@@ -35,7 +35,8 @@ CONV = PUBLIC / "allbilly+rk3588/rknn/b1_c32_h14_w14_oc128_wic32_k3x3_g1.rknn"
 QUICK = [
     "nsbb/sub_after_first_relu",
     "sravansenthiln1/digit_recognize_28",
-    "ZR-can/lprnet7repair_i8",
+    "J094/best",
+    "Qengineering/yolov5n",
 ]
 
 

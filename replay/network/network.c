@@ -234,11 +234,6 @@ int rkre_network_write(rkre_network *network, uint32_t tensor, const rkre_graph_
     return 0;
 }
 
-float *rkre_network_output(const rkre_network *network, size_t output, rkre_error *err)
-{
-    return rkre_network_read(network, network->model->graph->outputs.items[output], err);
-}
-
 /* 1 when the job finished, 0 when it did not. */
 static int run_job(rkre_network *network, const rkre_rknn_job *layers, uint32_t submit,
                    rkre_verdicts *verdicts, rkre_error *err)
