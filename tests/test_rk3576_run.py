@@ -3,8 +3,10 @@
 import ast
 import json
 import lzma
+import os
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -204,3 +206,60 @@ def test_a_bit_in_no_known_field_is_refused(tmp_path):
     rkre("synth", "--soc", "rk3576", "-m", 4, "-k", 32, "-n", 16, "-o", tmp_path / "job.jsonl")
     done = rkre("replay", tmp_path / "job.jsonl", "--set", "CNA_CONV_CON3=0x1000009", status=1)
     assert "CNA_CONV_CON3 & 0x1000000" in done.stdout
+
+
+def test_rows_may_be_fetched_one_at_a_time(tmp_path):
+    job = tmp_path / "job.jsonl"
+    rkre("synth", "--soc", "rk3576", "-m", 36, "-k", 32, "-n", 16, "--seed", 1, "-o", job)
+    rkre("replay", job, "--set", "GROUP_LINE_OFF=1", "--set", "CNA_DMA_CON1=6")
+    rkre("replay", job, "--set", "GROUP_LINE_OFF=1", status=1)
+
+
+@needs_shared
+def test_the_offset_of_an_added_tensor_has_16_bits(tmp_path):
+    model = PUBLIC / "gregordinary+rocket-userspace/rknn/add/bare_add_c32_16.rknn"
+    short, long, none = (
+        infer(model, tmp_path, [], "--set", f"DPU_EW_CVT_OFFSET_VALUE={value}")
+        for value in (0xFFF4, 0xFFFFFFF4, 0)
+    )
+    assert (short == long).all() and (short <= none).all() and (short < none).any()
+
+
+@needs_shared
+def test_the_second_byte_of_a_depthwise_weight_reaches_128(tmp_path):
+    data = (MODELS / "dw_rk3576.rknn").read_bytes()
+    size = 2 * 9 * 32
+    starts = [match.end() for match in re.finditer(re.escape(size.to_bytes(4, "little")), data)]
+    [start] = [
+        at
+        for at in starts
+        if len(set(data[at : at + size])) > 100 and len(set(data[at + 2 : at + size : 64])) == 1
+    ]
+    outputs = []
+    for first, second in (-100, -128), (14, 14), (-100, 127):
+        weights = np.int8([first, first, second, second] * (size // 4)).tobytes()
+        (tmp_path / "dw.rknn").write_bytes(data[:start] + weights + data[start + size :])
+        outputs.append(infer(tmp_path / "dw.rknn", tmp_path, []))
+    assert (outputs[0] == outputs[1]).all() and (outputs[0] != outputs[2]).any()
+
+
+def twins():
+    folder = os.environ.get("RKRE_NETWORKS")
+    models = sorted(Path(folder).glob("*rk3576.rknn")) if folder else []
+    pairs = [(path, path.with_name(path.name.replace("rk3576", "rk3588"))) for path in models]
+    return [pair for pair in pairs if pair[1].exists()]
+
+
+@pytest.mark.skipif(not twins(), reason="RKRE_NETWORKS has no network for both RK3576 and RK3588")
+def test_a_network_gives_the_layers_that_it_gives_on_the_rk3588(tmp_path):
+    for index, pair in enumerate(twins()):
+        layers = []
+        for model in pair:
+            folder = tmp_path / str(index) / model.stem
+            folder.parent.mkdir(exist_ok=True)
+            rkre("layers", model, "--tensors", folder)
+            layers.append({path.name[4:]: np.load(path).ravel() for path in folder.glob("[0-9]*")})
+        assert layers[0].keys() & layers[1].keys()
+        for name in layers[0].keys() & layers[1].keys():
+            ours, theirs = layers[0][name], layers[1][name]
+            assert np.linalg.norm(ours - theirs) <= 0.06 * np.linalg.norm(theirs), name

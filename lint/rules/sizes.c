@@ -101,6 +101,10 @@ static bool check_weights(rkre_linter *l)
     /* With short groups, it need not count the kernel that fills up a pair. */
     bool fills_pair = rkre_soc_has(l->soc, RKRE_TRAIT_SHORT_GROUPS) && given % 2 == 0 &&
                       weights->dtype == RKRE_INT8;
+    /* Nor those that fill up an atom behind an image. */
+    if (fills_pair && lint_bits(l, f->argb_in) &&
+        given == (long long)rkre_align((uint64_t)channels, l->soc->atom_bytes))
+        given = channels;
     if (channels < given - fills_pair ||
         channels > (long long)rkre_align((uint64_t)given, 2ULL * weights->group))
         fits = same(l, l->op.kind == RKRE_OP_DEPTHWISE ? f->in_channels : f->kernels,
@@ -200,7 +204,12 @@ static bool check_dpu(rkre_linter *l)
         return fits;
     if (reads && !passes_through)
         fits &= same_pixels(l, f->read_width, f->read_height);
-    if (reads || l->op.operands[RKRE_OPERAND_BS].mapped)
+    /* With short groups the DPU may be told the real channels, while its reader takes whole atoms.
+     */
+    uint32_t lanes = l->soc->atom_bytes * 8 / rkre_dtype_bits(lint_type(l, f->main_precision));
+    bool fills_atom = rkre_soc_has(l->soc, RKRE_TRAIT_SHORT_GROUPS) &&
+                      lint_value(l, f->read_channels) == (long long)rkre_align(l->op.n, lanes);
+    if ((reads || l->op.operands[RKRE_OPERAND_BS].mapped) && !fills_atom)
         fits &= same(l, f->read_channels, f->out_channels);
     return fits;
 }

@@ -223,7 +223,8 @@ void rkre_dpu_compute(rkre_dpu *dpu, uint8_t *elements)
     rkre_stage_rectify(&dpu->ew.tail, line);
     if (dpu->converts)
         lines->convert(&dpu->converter, line->values, line->size);
-    if (dpu->looks_up && rkre_is_real((rkre_dtype)set->out_precision))
+    bool is_fixed_point = dpu->looks_up || (!dpu->real && set->out_minus_exp);
+    if (is_fixed_point && rkre_is_real((rkre_dtype)set->out_precision))
         scale_exponents(set, line);
     else if (dpu->real && set->out_minus_exp)
         lower_exponents(set, line);

@@ -53,7 +53,8 @@ static void read_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *
         rkre_dma_read(port, y * set->line_stride * RKRE_ATOM, row,
                       (size_t)conv->width * conv->pixel_bytes);
     } else {
-        int64_t start = y / 4 * set->line_stride + y % 4 * set->dma_width;
+        int64_t start = set->group_line_off ? y * set->line_stride
+                                            : y / 4 * set->line_stride + y % 4 * set->dma_width;
         for (int64_t s = 0; s < (int64_t)conv->pixel_bytes / RKRE_ATOM; s++)
             rkre_dma_atoms(port, (start + s * set->surface_stride) * RKRE_ATOM, RKRE_ATOM,
                            row + s * RKRE_ATOM, conv->pixel_bytes, RKRE_ATOM, (size_t)conv->width,

@@ -87,6 +87,9 @@ static int restate_input(rkre_exec *job)
         rkre_spoil_from(job, 0, &set->window_sums, "fp16 sums overflow with it");
     if (!set->data_enable)
         rkre_spoil_from(job, 0, &set->data_enable, "the whole output is wrong without it");
+    /* A broadcast never steps to a second row, and the vendor gives its row no entries. */
+    if (!set->data_entries && set->in_height == 1)
+        set->data_entries = set->row_entries;
     size_t lanes = rkre_lanes(job, (rkre_dtype)set->cna_in_precision);
     int64_t group_atoms = set->conv_mode == RKRE_MODE_DEPTHWISE
                               ? set->weight_bytes / RKRE_ATOM
@@ -358,6 +361,7 @@ static const char *const inert[] = {
     "CNA_CBUF_WEIGHT_CON.UNKNOWN_8",
     "CNA_DMA_CON3",
     "CNA_DATA_SIZE4",
+    "CORE_CLIP_TRUNCATE.UNKNOWN_5",
     "CORE_MISC_CFG.UNKNOWN_28",
     "CORE_MISC_CFG.ARGB_EN",
     "DPU_FEATURE_MODE_CFG.UNKNOWN_30",
