@@ -110,7 +110,8 @@ static bool collides(const char *output, const char *other)
 /* Of an option that is repeated, the last value counts. */
 static bool is_written(const cli_args *args, const struct cli_given *given)
 {
-    return is_output(given->option) && given->value == cli_value(args, given->option->name);
+    return given->value && is_output(given->option) &&
+           given->value == cli_value(args, given->option->name);
 }
 
 static int check_apart(const cli_args *args, const struct cli_given *given, rkre_error *err)

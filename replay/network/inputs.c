@@ -112,7 +112,7 @@ static void set(task_words task, const rkre_field *field, int64_t quantity)
 {
     uint64_t *word = word_of(task, field);
     uint32_t bits;
-    if (word && rkre_field_encode(field, quantity, &bits))
+    if (field && word && rkre_field_encode(field, quantity, &bits))
         *word = rkre_word_with_value(*word, rkre_field_set(field, rkre_word_value(*word), bits));
 }
 
@@ -153,7 +153,7 @@ static void pad_rows(const rkre_dict *dict, const rkre_graph_tensor *image, task
     const rkre_fields *f = rkre_dict_bindings(dict);
     const rkre_soc *soc = rkre_dict_soc(dict);
     int64_t width = (int64_t)image->shape.sizes[3], pitch = (int64_t)rkre_stored_image_pitch(image);
-    if (pitch == width)
+    if (!width || pitch == width)
         return;
     if (rkre_soc_has(soc, RKRE_TRAIT_IMAGE_STRIDE_ATOMS)) {
         int64_t pixel_bytes = (int64_t)image->shape.sizes[1] * (strstr(image->type, "16") ? 2 : 1);
