@@ -17,10 +17,11 @@ ACTIVATIONS = {
     "Clip": [lambda x: x.clip(0, 6)],
     "Elu": [OPERATORS["Elu"]],
     "ExGelu": [lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2],
-    "ExSwish": [OPERATORS["exSwish"]],
+    # The vendor's table starts at -5.8, and has no slope below that.
+    "ExSwish": [lambda x: OPERATORS["exSwish"](np.maximum(x, -5.8)), OPERATORS["exSwish"]],
     "HardSigmoid": [lambda x, a=a: (a * x + 0.5).clip(0, 1) for a in (1 / 6, 0.2)],
     "HardSwish": [OPERATORS["exHardSwish"]],
-    "LeakyRelu": [lambda x, a=a: np.maximum(x, a * x) for a in (0.01, 0.1, 0.2)],
+    "LeakyRelu": [lambda x, a=a: OPERATORS["LeakyRelu"](x, a) for a in (0.01, 0.1, 0.2, -1)],
     "Relu": [OPERATORS["Relu"]],
     "Sigmoid": [sigmoid],
     "Tanh": [np.tanh],
