@@ -249,6 +249,11 @@ def too_many_grains(npu):
     assert_array_equal(npu.run(task.raw({0x1010: 1024 << 4})), expected)
 
 
+def unfetched_rows(npu):
+    task, expected = product(npu)
+    assert_array_equal(npu.run(task.set(DATAIN_HEIGHT=9)), expected)
+
+
 def too_many_rows(npu, filled=6):
     """The task is as tall as the data banks allow, however few rows there are."""
     a, b = np.pad(small(filled, 32), ((0, 2560 - filled), (0, 0))), small(16, 32)

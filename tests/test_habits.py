@@ -30,6 +30,7 @@ HABITS = [
     ("rknpu", "lut_under_pingpong", "lut-under-pingpong", "lut-pingpong"),
     ("rknpu", "no_writer_channels", "sizes-disagree", "size-mismatch"),
     ("rknpu", "too_many_weight_bytes", "sizes-disagree", "size-mismatch"),
+    ("rocket", "unfetched_rows", "sizes-disagree", "size-mismatch surface-stride"),
     ("rknpu", "overlapping_surfaces", "overlapping-output", "output-overlap"),
     ("rknpu", "nan_as_a_number", "exponent-bits", ""),
     ("rknpu", "too_many_grains", "", "field-overflow"),

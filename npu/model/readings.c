@@ -16,13 +16,24 @@ static int repeat_if_larger(rkre_exec *job, const int64_t *copy, int64_t size)
     return *copy > size || !rkre_exec_written(job, copy) ? repeat(job, copy, size) : 0;
 }
 
+/* The input may claim more rows than are fetched, if no output needs them. */
+static int settle_rows(rkre_exec *job)
+{
+    const rkre_settings *set = &job->set;
+    int64_t last = (set->core_height - 1) * set->stride_y - set->pad_top +
+                   (set->kernel_height - 1) * set->dilation_y;
+    if (!set->deconv && rkre_exec_written(job, &set->dma_height) && set->dma_height > 0 &&
+        last < set->dma_height && set->dma_height < set->in_height)
+        return repeat(job, &set->in_height, set->dma_height);
+    return repeat_if_larger(job, &set->dma_height, set->in_height);
+}
+
 static int settle_convolution(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
     if (repeat(job, &set->cna_out_width, set->core_width) < 0 ||
         repeat(job, &set->cna_out_pixels, set->core_width * set->core_height) < 0 ||
-        repeat_if_larger(job, &set->dma_height, set->in_height) < 0 ||
-        repeat_if_larger(job, &set->dma_channels, set->in_channels) < 0 ||
+        settle_rows(job) < 0 || repeat_if_larger(job, &set->dma_channels, set->in_channels) < 0 ||
         repeat(job, &set->out_width, set->core_width) < 0)
         return -1;
     return repeat(job, &set->out_height, set->core_height);
