@@ -48,6 +48,8 @@ typedef struct rkre_model_options {
     uint64_t max_work;     /* multiply-adds per kick; 0 for the default */
     const char *vectors;   /* "avx512", "avx2", "neon" or "plain"; NULL for the fastest here */
     rkre_assumed *assumed; /* the caller's, which the model adds to; may be NULL */
+    /* For a bus that gives a buffer in parts: the bytes from `address` to its end. May be NULL. */
+    uint64_t (*room)(void *bus_context, uint64_t address);
 } rkre_model_options;
 
 typedef struct rkre_model rkre_model;

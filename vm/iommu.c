@@ -61,6 +61,13 @@ rkre_extent rkre_vm_mapped(const rkre_vm_space *space, uint64_t address)
     return (rkre_extent){.offset = address, .size = end - address};
 }
 
+uint64_t rkre_vm_room(void *space, uint64_t address)
+{
+    if (!((const rkre_vm_space *)space)->directory)
+        return SPACE_BYTES;
+    return rkre_vm_mapped(space, address - address % RKRE_PAGE).size - address % RKRE_PAGE;
+}
+
 static uint8_t *map_address(void *context, uint64_t address, bool write, uint64_t *available)
 {
     rkre_vm_space *space = context;

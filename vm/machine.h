@@ -116,6 +116,8 @@ typedef struct rkre_vm_space {
 } rkre_vm_space;
 
 rkre_bus rkre_vm_bus(rkre_vm_space *space);
+/* The bytes that are mapped from `address` on, however their pages are scattered. */
+uint64_t rkre_vm_room(void *space, uint64_t address);
 /* The page at `address`, or NULL. */
 uint8_t *rkre_vm_page(const rkre_vm_space *space, uint64_t address, bool write);
 /* The first run of mapped pages from `address` on. Its size is 0 when there is none. */

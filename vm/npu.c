@@ -91,7 +91,9 @@ rkre_vm_npu *rkre_vm_npu_create(rkre_qemu *qemu, const rkre_dict *dict,
         return NULL;
     }
     *npu = (rkre_vm_npu){.qemu = qemu, .soc = rkre_dict_soc(dict), .options = options};
-    if (!(npu->model = rkre_model_create(dict, &options->npu.model, err)) ||
+    rkre_model_options model = options->npu.model;
+    model.room = rkre_vm_room;
+    if (!(npu->model = rkre_model_create(dict, &model, err)) ||
         ((options->capture || options->npu.observe) &&
          !(npu->observer = rkre_vm_observer_create(npu->soc, options, err)))) {
         rkre_vm_npu_finish(npu, NULL);

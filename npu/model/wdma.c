@@ -189,6 +189,8 @@ static int drop_surplus(rkre_exec *job, rkre_wdma *wdma)
     if (wdma->mode != RKRE_WRITE_CUBE || real >= all ||
         !job->bus->map(job->bus->context, wdma->port.base, true, &room))
         return 0;
+    if (job->model->options.room)
+        room = job->model->options.room(job->bus->context, wdma->port.base);
     for (size_t top = all - 1; wdma->surfaces > real; top = --wdma->surfaces - 1)
         if (place_of(wdma, (top / wdma->group_atoms + 1) * wdma->pixels - 1,
                      top % wdma->group_atoms) < (int64_t)room)
