@@ -13,6 +13,7 @@ enum {
     TASK_NS = 400000, /* for the interrupt, and the thread that starts the next task */
     MULTIPLIES_PER_NS = 512,
     BYTES_PER_NS = 2,
+    POINTER = 0x004,
     FIRST_SETTING = 0x00c, /* of a block: below it are its status, pointer and start */
     LUT_TABLES = 2,
 };
@@ -54,10 +55,20 @@ static bool is_register_word(uint64_t word)
            target == rkre_offset_target(rkre_word_offset(word));
 }
 
+/* A program that is pinned to a core writes its number here. rocket picks the core, and sets these
+ * itself before each task. */
+static bool names_core(const rkre_dict *dict, uint64_t word)
+{
+    uint16_t offset = rkre_word_offset(word);
+    return (offset == (RKRE_BLOCK_CNA << 12 | POINTER) ||
+            offset == (RKRE_BLOCK_CORE << 12 | POINTER)) &&
+           is_register_word(word) && rkre_soc_has_hazard(rkre_dict_soc(dict), "core-pointer");
+}
+
 static uint64_t for_rocket(const rkre_dict *dict, uint64_t word, uint32_t base)
 {
     uint16_t offset = rkre_word_offset(word);
-    if (rkre_word_is_link(word))
+    if (rkre_word_is_link(word) || names_core(dict, word))
         return 0;
     if (rkre_word_is_amount(word))
         return rkre_word_with_value(word, 0);

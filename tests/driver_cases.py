@@ -404,6 +404,19 @@ def bridged_hang():
     assert job.take()
 
 
+def pinned():
+    """As the vendor's runtime does for a core mask, the task writes its core's number."""
+    fd = card()
+    job = product(fd)
+    job.words[:0] = [0x0201 << 48 | 0x1004, 0x0801 << 48 | 0x3004]
+    for offset in (0x1004, 0x3004):
+        job.set(offset, 0x2000000E)
+    job.record(0)
+    job.sync()
+    job.submit(fd, core_mask=4)
+    assert job.take()
+
+
 def partners():
     """Two cores whose trailers say that they wait for each other."""
     fd = card()

@@ -227,8 +227,10 @@ def test_the_bridge_spreads_three_domains_over_the_cores_and_streams_pass(tmp_pa
     done = ROCKET.run(tmp_path, script, "--kick-time", 400, "-o", "kicked", input="in\n", status=7)
     assert (done.stdout, (tmp_path / "kept").read_text()) == ("12 of 12 right (model)\n", "in\n")
     assert done.stderr.startswith("err\n")
-    masks = [end["core_mask"] for end in Boot(ROCKET, tmp_path).events("kicked", "done")]
-    assert len(masks) == 12 and set(masks) == {1, 2, 4}
+    ends = Boot(ROCKET, tmp_path).events("kicked", "done")
+    assert len(ends) == 12 and {end["core_mask"] for end in ends} == {1, 2, 4}
+    # Three end within the time of one kick only if they ran at once.
+    assert min(last["t"] - first["t"] for first, last in zip(ends, ends[2:], strict=False)) < 400e6
 
 
 def test_a_panic_ends_the_machine_with_the_last_lines(tmp_path):

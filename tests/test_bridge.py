@@ -46,6 +46,10 @@ def test_a_hang_is_a_timeout_and_the_next_job_runs(client):
     assert "submit 0 hung on /dev/accel/accel0" in client("bridged_hang", below=["run"])
 
 
+def test_a_task_that_is_pinned_to_a_core_runs_on_the_one_that_rocket_picks(client):
+    client("pinned")
+
+
 def test_cores_that_wait_for_each_other_are_refused(client):
     assert "2 cores wait for each other" in client("partners")
 
@@ -116,9 +120,10 @@ def test_the_vendors_runtime_multiplies(dtype, tmp_path):
 
 @needs_runtime
 @needs_shared
-def test_mobilenet_gives_the_same_outputs(tmp_path):
+@pytest.mark.parametrize("cores", [(), ("--core-mask", 2)], ids=["any core", "pinned"])
+def test_mobilenet_gives_the_same_outputs(tmp_path, cores):
     model = SHARED / "networks/dog-qiuqiu+simple-rknn2/mobilenetv2_3588.rknn"
-    probe = ("probe", "--runtime", RUNTIME, "--model", model, "--tensors")
+    probe = ("probe", "--runtime", RUNTIME, "--model", model, *cores, "--tensors")
     rkre(*probe, tmp_path / "plain")
     bridged(RKRE, *probe, tmp_path / "bridged", "--device", "auto")
     plain, ours = (np.load(tmp_path / name / "output0.npy") for name in ("plain", "bridged"))

@@ -266,7 +266,9 @@ static void try_rknpu(void)
     rknpu_memory();
     rknpu_job("submit", &tasks, usual, 3, 0);
     memcpy(&record, tasks.bytes, sizeof record);
-    printf("status 0x%x\n", record.int_status);
+    /* Which of the DPU's two bits is set depends on the jobs before. */
+    printf("status: DPU %d, others 0x%x\n", !!(record.int_status & RKRE_INT_DPU),
+           record.int_status & ~(uint32_t)RKRE_INT_DPU);
     rknpu_job("submit to core 1", &tasks, usual, 1, 2);
     rknpu_job("submit to two cores", &tasks, usual, 2, 3);
     rknpu_job("submit to three cores", &tasks, usual, 3, 7);

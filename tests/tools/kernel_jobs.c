@@ -10,7 +10,7 @@
 enum {
     M = 4,
     K = 64,
-    N = 32,
+    N = 64, /* so the weights fill a page */
     MAX_THREADS = 16,
 };
 
