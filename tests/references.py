@@ -140,13 +140,17 @@ OPERATORS = {
 }
 
 
-def evaluate(graph, inputs, weight_type=float):
-    """The outputs of an ONNX graph."""
+def evaluate(graph, inputs, weight_type=float, steps=None):
+    """The outputs of an ONNX graph. `steps` has the scale and zero point of its int8 tensors."""
     values = {tensor.name: to_array(tensor) for tensor in graph.initializer}
     values = {k: v.astype(weight_type) if v.dtype.kind == "f" else v for k, v in values.items()}
     names = [info.name for info in graph.input if info.name not in values]
     values |= {name: x.astype(float) for name, x in zip(names, inputs, strict=True)}
     for node in graph.node:
         options = {a.name: get_attribute_value(a) for a in node.attribute}
-        values[node.output[0]] = OPERATORS[node.op_type](*map(values.get, node.input), **options)
+        y = OPERATORS[node.op_type](*map(values.get, node.input), **options)
+        if steps and node.output[0] in steps:
+            scale, zero = steps[node.output[0]]
+            y = (np.rint(y / scale + zero).clip(-128, 127) - zero) * scale
+        values[node.output[0]] = y
     return [values[info.name] for info in graph.output]

@@ -83,10 +83,11 @@ class Run:
         rng = np.random.default_rng(1)
         layers = rkre_json("layers", self.model)
         shapes = [layer["outputs"][0] for layer in layers if layer["op"] == "InputOperator"]
-        self.quantized = any(t["dtype"] == "int8" for x in layers for t in x["output_tensors"])
+        tensors = [t for layer in layers for t in layer["output_tensors"] if t["dtype"] == "int8"]
+        self.steps = {t["name"]: (t["scale"], t["zero_point"]) for t in tensors if "scale" in t}
         self.inputs = [folder / f"{index}.npy" for index in range(len(shapes))]
-        # An int8 model clips values outside the ranges of its calibration, and its graph does not.
-        calibrated = self.quantized and self.model.with_suffix(".onnx").exists()
+        # An int8 model suits only inputs like those of its calibration.
+        calibrated = self.steps and self.model.with_suffix(".onnx").exists()
         for path, shape, (_, deviations) in zip(self.inputs, shapes, self.scaling, strict=True):
             is_picture = calibrated and len(shape) == 4 and shape[1] in (1, 3)
             x = photograph(shape) if is_picture else make_input(shape, deviations, rng)
@@ -133,6 +134,7 @@ def cosine(a, b):
 
 
 def test_it_matches_its_graph(run):
+    """The graph's tensors are rounded to int8 where the model's are."""
     if not run.model.with_suffix(".onnx").exists():
         pytest.skip("it has no ONNX graph")
     graph = onnx.load(run.model.with_suffix(".onnx")).graph
@@ -142,8 +144,8 @@ def test_it_matches_its_graph(run):
         if x.ndim == 4 and len(means) >= x.shape[1]:
             x = (x - means[: x.shape[1], None, None]) / deviations[: x.shape[1], None, None]
         inputs.append(x.reshape([size.dim_value or 1 for size in info.type.tensor_type.shape.dim]))
-    least = 0.99 if run.quantized else 0.999
-    for ours, expected in zip(run.outputs, evaluate(graph, inputs), strict=True):
+    least = 0.99 if run.steps else 0.999
+    for ours, expected in zip(run.outputs, evaluate(graph, inputs, steps=run.steps), strict=True):
         ours = ours.astype(float).reshape(expected.shape)
         print(f"largest {np.abs(expected).max():.2g}, cosine {cosine(ours + 1e-30, expected):.6f}")
         # Some parts of networks end below fp16's normal numbers, where a cosine tells little.

@@ -1,4 +1,4 @@
-"""The RK3566/8 on the software NPU: tasks against NumPy, hazards, and public networks."""
+"""The RK3566/8 on the software NPU: tasks against NumPy, hazards, and names."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from npu_bare import Npu
 from npu_tasks import FEATURES, OUTPUT, REGCMD, link, run, write
 from numpy.lib.stride_tricks import sliding_window_view
 from rk3568_tasks import HAZARDS, int8, values
-from support import ROOT, rkre, rkre_lint, write_lines
+from support import ROOT, SHARED, needs_shared, rkre, rkre_json, rkre_lint, write_lines
 
 DUMPS = ROOT / "tests/samples/dumps"
 TYPES = pytest.mark.parametrize("dtype", [np.int8, np.float16])
@@ -200,6 +200,18 @@ def test_a_pool_in_another_buffer(npu, tmp_path, address, rules):
 def test_reported_words_have_their_names(name, parts):
     listing = rkre("dump", "--soc", name[:6], DUMPS / f"{name}.hex").stdout
     assert set(parts.split()) <= set(listing.split())
+
+
+@needs_shared
+def test_the_words_of_public_networks_have_names():
+    registers = rkre_json("reg", "--soc", "rk3568")
+    named = {int(r["register"], 16) for r in registers if "UNKNOWN" not in r["name"]}
+    models = [m for m in SHARED.glob("networks/*/*.rknn") if b"RKNPU lite" in m.read_bytes()]
+    assert models
+    for model in models:
+        words = " ".join(task["words"] for task in rkre_json("dump", model)).split()
+        offsets = [int(word[12:], 16) for word in words if word[12] != "0"]
+        assert sum(offset not in named for offset in offsets) < len(words) / 100, model
 
 
 def test_the_rk3576s_last_group_needs_its_size(tmp_path):
