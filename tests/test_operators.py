@@ -105,10 +105,10 @@ def test_kernels_too_large_for_a_task_are_sliced(tmp_path, a_shape, b_shape, rea
     assert ("sliced" in done.stdout) == ("sliced" in reasons)
 
 
-@pytest.mark.parametrize("rows", [2, 3])
-def test_a_short_column_padded_to_four_pixels_draws_no_warning(rows):
-    options = ["--op", "conv", "--input", f"47x{rows}x1", "--kernels", 8, "--kernel", "2x1"]
-    assert not rkre("synth", *options, "--check").stderr
+@pytest.mark.parametrize(("rows", "cores"), [(2, 1), (3, 1), (3, 3)])
+def test_a_short_column_padded_to_four_pixels_draws_no_warning(rows, cores):
+    options = ["--op", "conv", "--input", f"47x{rows}x1", "--kernels", 8, "--kernel", 1]
+    assert not rkre("synth", *options, "--cores", cores, "--check").stderr
 
 
 def test_operands_may_come_as_a_framework_saves_them(tmp_path):

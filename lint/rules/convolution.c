@@ -154,7 +154,7 @@ static void check_surface_stride(rkre_linter *l, const rkre_operand *input)
               dense = input->width * (input->height - 4LL);
     /* A larger stride is right for a tile of a taller cube. The vendor pads two or three pixels to
      * four, and then does so in the output too. */
-    bool is_dense = input->height == 1 || lint_value(l, l->f->output_stride) == input->height;
+    bool is_dense = lint_value(l, l->f->output_stride) == input->height;
     if (held < dense ||
         (held == 0 && dense < 0 && input->width == 1 && is_dense && !l->step->position))
         rkre_lint_report(l, RULE_SURFACE_STRIDE, l->f->surface_stride,
