@@ -145,11 +145,16 @@ bool rkre_emitter_pointer(const rkre_emitter *emitter, const rkre_plan *plan, co
                           size_t index, rkre_pointer *pointer)
 {
     const rkre_task_shape *shape = &emitter->shapes[tile->form];
-    if (shape->head && rkre_template_pointer(shape->head, index, pointer))
+    const rkre_pointer *pointers;
+    size_t count = rkre_template_pointers(shape->head, &pointers);
+    if (index < count) {
+        *pointer = pointers[index];
         return true;
-    for (size_t i = 0; shape->head && rkre_template_pointer(shape->head, i, pointer); i++)
-        index--;
-    for (size_t i = 0; shape->dpu && rkre_template_pointer(shape->dpu, i, pointer); i++) {
+    }
+    index -= count;
+    count = rkre_template_pointers(shape->dpu, &pointers);
+    for (size_t i = 0; i < count; i++) {
+        *pointer = pointers[i];
         pointer->buffer = plan->forms[tile->form].buffers[pointer->buffer];
         pointer->word += shape->head_words;
         if (pointer->buffer != RKRE_NO_OPERAND && index-- == 0)
@@ -238,6 +243,17 @@ int rkre_emit(rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses
     return 0;
 }
 
+/* In each of the tasks that fill `end` words. */
+static inline void move_pointer(const rkre_pointer *at, const rkre_addresses *from,
+                                const rkre_addresses *to, uint64_t *words, size_t stride,
+                                size_t end)
+{
+    int64_t step = (int64_t)to->operands[at->buffer] - from->operands[at->buffer];
+    uint64_t change = (uint64_t)(at->scale > 1 ? step / at->scale : step) << at->shift;
+    for (size_t word = at->word; step != 0 && word < end; word += stride)
+        words[word] += change;
+}
+
 void rkre_emit_move(const rkre_emitter *emitter, const rkre_plan *plan, const rkre_addresses *from,
                     const rkre_addresses *to, uint64_t *words)
 {
@@ -246,13 +262,13 @@ void rkre_emit_move(const rkre_emitter *emitter, const rkre_plan *plan, const rk
         const rkre_task_shape *shape = &emitter->shapes[tile->form];
         count = run_length(plan, first);
         size_t stride = shape->stride, end = count * stride;
+        const rkre_pointer *head;
+        size_t heads = rkre_template_pointers(shape->head, &head);
+        for (size_t i = 0; i < heads; i++)
+            move_pointer(&head[i], from, to, words, stride, end);
         rkre_pointer at;
-        for (size_t i = 0; rkre_emitter_pointer(emitter, plan, tile, i, &at); i++) {
-            int64_t step = (int64_t)to->operands[at.buffer] - from->operands[at.buffer];
-            uint64_t change = (uint64_t)(at.scale > 1 ? step / at.scale : step) << at.shift;
-            for (size_t word = at.word; step != 0 && word < end; word += stride)
-                words[word] += change;
-        }
+        for (size_t i = heads; shape->dpu && rkre_emitter_pointer(emitter, plan, tile, i, &at); i++)
+            move_pointer(&at, from, to, words, stride, end);
         uint64_t change = ((uint64_t)to->regcmd - from->regcmd) << VALUE_SHIFT;
         for (size_t word = shape->body_words; change != 0 && word < end; word += stride)
             words[word] += words[word] ? change : 0;

@@ -35,6 +35,7 @@ struct rkre_template {
     slot *slots; /* by level */
     size_t slot_count, slot_capacity;
     size_t start[LEVELS + 1];
+    rkre_pointer *pointers; /* for each slot of LEVEL_ADDRESS */
     rkre_block end;
     uint64_t *task; /* the one that was computed last; the next differs in few fields */
     size_t length;
@@ -119,6 +120,19 @@ static int lay_out_task(rkre_template *body, rkre_error *err)
     return 0;
 }
 
+static int list_pointers(rkre_template *body, rkre_error *err)
+{
+    size_t first = body->start[LEVEL_ADDRESS];
+    if (!(body->pointers = calloc(body->slot_count - first + 1, sizeof *body->pointers)))
+        return rkre_fail_memory(err);
+    for (size_t i = first; i < body->slot_count; i++) {
+        const slot *at = &body->slots[i];
+        body->pointers[i - first] =
+            (rkre_pointer){at->word, at->operand, RKRE_MAX(at->field->scale, 1), at->shift};
+    }
+    return 0;
+}
+
 static int build(rkre_template *body, rkre_error *err)
 {
     const rkre_formulas *formulas = body->formulas;
@@ -129,7 +143,7 @@ static int build(rkre_template *body, rkre_error *err)
     if (!(body->circuit = rkre_circuit_create(body->signature->input_count, err)) ||
         rkre_compile(formulas, body->signature, body->constants, body->circuit, body->nodes, err) <
             0 ||
-        lay_out_task(body, err) < 0)
+        lay_out_task(body, err) < 0 || list_pointers(body, err) < 0)
         return -1;
     body->values = rkre_circuit_finish(body->circuit, err);
     return body->values ? 0 : -1;
@@ -166,6 +180,7 @@ void rkre_template_free(rkre_template *body)
     rkre_circuit_free(body->circuit);
     free(body->nodes);
     free(body->slots);
+    free(body->pointers);
     free(body->task);
     free(body);
 }
@@ -237,13 +252,10 @@ int rkre_template_put(const rkre_template *body, const uint32_t *bases, uint64_t
     return 0;
 }
 
-bool rkre_template_pointer(const rkre_template *body, size_t index, rkre_pointer *pointer)
+size_t rkre_template_pointers(const rkre_template *body, const rkre_pointer **pointers)
 {
-    if (index >= body->slot_count - body->start[LEVEL_ADDRESS])
-        return false;
-    const slot *at = &body->slots[body->start[LEVEL_ADDRESS] + index];
-    *pointer = (rkre_pointer){at->word, at->operand, RKRE_MAX(at->field->scale, 1), at->shift};
-    return true;
+    *pointers = body ? body->pointers : NULL;
+    return body ? body->slot_count - body->start[LEVEL_ADDRESS] : 0;
 }
 
 const char *rkre_template_variable(const rkre_template *body, size_t index, int64_t *value)

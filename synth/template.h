@@ -31,8 +31,8 @@ typedef struct rkre_pointer {
     unsigned scale, shift;
 } rkre_pointer;
 
-/* By `index` from 0; false after the last. */
-bool rkre_template_pointer(const rkre_template *body, size_t index, rkre_pointer *pointer);
+/* Gives their number. A NULL template has none. */
+size_t rkre_template_pointers(const rkre_template *body, const rkre_pointer **pointers);
 
 /* These two speak of the task that was computed last. The name and value of each variable, then of
  * each named value, by `index` from 0; NULL after the last. */

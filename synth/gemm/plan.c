@@ -61,19 +61,19 @@ static void start_part(planner *p, uint32_t first_row, uint32_t m)
         rkre_layout_c_index(layout, first_row, first_column) * rkre_dense_bytes(layout->written);
 }
 
-static rkre_tile_window window_of(const planner *p, area tile)
+static rkre_tile_window window_of(const planner *p, const area *tile)
 {
     bool native = p->layout->gemm->ac_native;
     return (rkre_tile_window){
-        .channels = (int32_t)tile.n,
-        .first_channel = (int32_t)(p->share.first_column + tile.n0),
-        .width = (int32_t)(native ? tile.m : 1),
-        .height = (int32_t)(native ? tile.lines : tile.m),
-        .first_pixel = (int32_t)(p->part.first_row + tile.m0),
+        .channels = (int32_t)tile->n,
+        .first_channel = (int32_t)(p->share.first_column + tile->n0),
+        .width = (int32_t)(native ? tile->m : 1),
+        .height = (int32_t)(native ? tile->lines : tile->m),
+        .first_pixel = (int32_t)(p->part.first_row + tile->m0),
     };
 }
 
-static int add_tile(planner *p, area tile)
+static int add_tile(planner *p, const area *tile)
 {
     const rkre_layout *layout = p->layout;
     const char *advice = layout->gemm->ac_native ? "split M" : "split M, or use the native layout";
@@ -81,25 +81,31 @@ static int add_tile(planner *p, area tile)
     rkre_tile *task = rkre_plan_add(p->plan, advice, p->err);
     if (!task)
         return -1;
-    *task = (rkre_tile){
-        .inputs[RKRE_GEMM_k] = layout->gemm->in == RKRE_TF32 ? 2 * layout->k : layout->k,
-        .inputs[RKRE_GEMM_n] = layout->n,
-        .inputs[RKRE_GEMM_fold_width] = p->fold_width,
-        .inputs[RKRE_GEMM_m] = p->part.m,
-        .inputs[RKRE_GEMM_fold_banks] = tile.fold_banks,
-        .inputs[RKRE_GEMM_tile_m] = tile.m,
-        .inputs[RKRE_GEMM_tile_lines] = tile.lines,
-        .inputs[RKRE_GEMM_tile_n] = tile.n,
-        .inputs[RKRE_GEMM_m0] = tile.m0,
-        .inputs[RKRE_GEMM_n0] = tile.n0,
-        .inputs[RKRE_GEMM_task] = position,
-        .core = p->share.core,
-        .window = window_of(p, tile),
-        .origin = {p->slice, p->part.first_row + tile.m0, p->share.first_column + tile.n0},
-        .size = {tile.m, tile.lines, tile.n},
-    };
+    /* Member by member, since clearing all of a task first costs more than planning it. */
+    int32_t *set = task->inputs;
+    set[RKRE_GEMM_k] = (int32_t)(layout->gemm->in == RKRE_TF32 ? 2 * layout->k : layout->k);
+    set[RKRE_GEMM_n] = (int32_t)layout->n;
+    set[RKRE_GEMM_fold_width] = (int32_t)p->fold_width;
+    set[RKRE_GEMM_m] = (int32_t)p->part.m;
+    set[RKRE_GEMM_fold_banks] = (int32_t)tile->fold_banks;
+    set[RKRE_GEMM_tile_m] = (int32_t)tile->m;
+    set[RKRE_GEMM_tile_lines] = (int32_t)tile->lines;
+    set[RKRE_GEMM_tile_n] = (int32_t)tile->n;
+    set[RKRE_GEMM_m0] = (int32_t)tile->m0;
+    set[RKRE_GEMM_n0] = (int32_t)tile->n0;
+    set[RKRE_GEMM_task] = (int32_t)position;
+    set[RKRE_GEMM_core] = set[RKRE_GEMM_reuses] = 0;
+    task->core = p->share.core;
+    task->form = 0;
+    task->window = window_of(p, tile);
+    task->origin[0] = p->slice;
+    task->origin[1] = p->part.first_row + tile->m0;
+    task->origin[2] = p->share.first_column + tile->n0;
+    task->size[0] = tile->m;
+    task->size[1] = tile->lines;
+    task->size[2] = tile->n;
     memcpy(task->offsets, p->part.offsets, sizeof task->offsets);
-    p->part.full_m = RKRE_MAX(p->part.full_m, tile.m);
+    p->part.full_m = RKRE_MAX(p->part.full_m, tile->m);
     return 0;
 }
 
@@ -109,12 +115,12 @@ static area one_line(uint32_t m0, uint32_t m)
 }
 
 /* The tiles of these rows, from left to right. */
-static int add_across(planner *p, area tile, uint32_t kernels)
+static inline int add_across(planner *p, area tile, uint32_t kernels)
 {
     uint32_t end = p->share.columns;
     for (tile.n0 = 0; tile.n0 < end; tile.n0 += kernels) {
         tile.n = RKRE_MIN(kernels, end - tile.n0);
-        if (add_tile(p, tile) < 0)
+        if (add_tile(p, &tile) < 0)
             return -1;
     }
     return 0;
@@ -137,7 +143,7 @@ static int add_single_rows_down(planner *p)
     for (area tile = one_line(0, 1); tile.n0 < n; tile.n0 += kernels) {
         tile.n = RKRE_MIN(kernels, n - tile.n0);
         for (tile.m0 = 0; tile.m0 < p->share.rows; tile.m0++)
-            if (add_tile(p, tile) < 0)
+            if (add_tile(p, &tile) < 0)
                 return -1;
     }
     return 0;
