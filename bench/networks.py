@@ -49,7 +49,7 @@ def infer(session: Any) -> float:
 
 
 def report(name: str, other: str, pairs: list[tuple[float, float]], target: float) -> bool:
-    ours, theirs = map(min, zip(*pairs, strict=True))
+    ours, theirs = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
     ratio = ours / theirs
     print(
         f"{name}: {ours * 1000:.0f} ms, {other} {theirs * 1000:.0f} ms, ratio {ratio:.2f} "

@@ -21,12 +21,22 @@ bool rkre_emit_recognizes(const char *line)
     return strstr(line, "EMIT(REG_") != NULL;
 }
 
+/* Without the fields that only our dictionary names. */
+static uint32_t named_by_mesa(const rkre_register *reg)
+{
+    uint32_t mask = 0;
+    for (const rkre_field *field = reg->fields; field < reg->fields + reg->field_count; field++)
+        for (size_t i = 0; i < field->evidence_count; i++)
+            mask |= strcmp(field->evidence[i].source, "Mesa") == 0 ? field->mask : 0;
+    return mask;
+}
+
 /* Mesa numbers the runs of reserved bits from the top. */
 static uint32_t reserved_mask(const rkre_register *reg, unsigned long number)
 {
-    uint32_t mask = 0;
+    uint32_t mask = 0, named = named_by_mesa(reg);
     for (uint32_t bit = 1U << 31; bit; bit >>= 1) {
-        if (!(reg->known_mask & bit))
+        if (!(named & bit))
             mask |= bit;
         else if (mask && number-- == 0)
             return mask;
