@@ -21,16 +21,19 @@ static void drop_spares(rkre_placement *placement)
         rkre_bo_free(placement->spare[--placement->spare_count]);
 }
 
+/* The highest that fits, so that a run's addresses do not depend on how many came before it. */
 static rkre_bo *take_spare(rkre_placement *placement, uint64_t size, uint32_t domain)
 {
-    for (size_t i = 0; i < placement->spare_count; i++) {
-        rkre_bo *bo = placement->spare[i];
-        if (bo->domain == domain && bo->size == rkre_align(RKRE_MAX(size, 1), RKRE_PAGE)) {
-            placement->spare[i] = placement->spare[--placement->spare_count];
-            return bo;
-        }
-    }
-    return NULL;
+    rkre_bo **best = NULL;
+    for (rkre_bo **bo = placement->spare; bo < placement->spare + placement->spare_count; bo++)
+        if ((*bo)->domain == domain && (*bo)->size == rkre_align(RKRE_MAX(size, 1), RKRE_PAGE) &&
+            (!best || (*bo)->address > (*best)->address))
+            best = bo;
+    if (!best)
+        return NULL;
+    rkre_bo *taken = *best;
+    *best = placement->spare[--placement->spare_count];
+    return taken;
 }
 
 static rkre_bo *create(rkre_placement *placement, uint64_t size, uint32_t domain, rkre_error *err)
