@@ -3,6 +3,7 @@
 
 #include "cli/watch.h"
 #include "core/file.h"
+#include "core/guard.h"
 #include "core/program.h"
 #include "vm/vm.h"
 
@@ -96,7 +97,9 @@ static int open_outputs(const cli_args *args, rkre_vm_options *vm, rkre_error *e
     if (capture && !(vm->capture = rkre_writer_open(capture, &header, err)))
         return -1;
     /* Written as it comes, to be followed while the machine runs. */
-    if (console && !(vm->console = fopen(console, "we")))
+    if (console && rkre_guard_output(console, err) < 0)
+        return -1;
+    if (console && !(vm->console = fopen(console, "ae")))
         return rkre_fail_errno(err, "%s", console);
     return 0;
 }

@@ -35,6 +35,9 @@ def test_streams_and_status_pass_from_a_compressed_kernel(vm, tmp_path):
 
 
 def test_the_log_is_read_while_qemu_is_asked(vm, tmp_path):
+    (tmp_path / "log").write_text("old\n")
+    vm("--console", "log", "--sysroot", "absent", status=2)
+    assert (tmp_path / "log").read_text() == "old\n"
     vm("--console", "log", scene="talkative")
     assert (tmp_path / "log").read_text().splitlines() == [f"line {n}" for n in range(20000)]
 
@@ -78,6 +81,7 @@ def test_the_tree_is_the_drivers_and_the_chips(vm, tmp_path, options, compatible
         ("--share /proc", "/proc cannot be shared"),
         ("--no-iommu", "rocket cannot work without one"),
         ("--slow-clock 3", "3 is no power of two"),
+        ("--console Image", "Image"),
         ("-o -", "standard output is the program's"),
     ],
 )

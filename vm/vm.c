@@ -51,6 +51,9 @@ static void take_line(machine *vm, const char *line)
     /* What Linux says of the IOMMU's commands, which vm/npu.c leaves unanswered. */
     if (!*line || (strstr(line, "rk_iommu ") && strstr(line, " request timed out")))
         return;
+    /* A pipe or a terminal cannot be emptied, and need not be. */
+    if (!vm->line_count && vm->options->console)
+        (void)!ftruncate(fileno(vm->options->console), 0);
     snprintf(vm->lines[vm->line_count++ % KEPT_LINES], LINE_BYTES, "%s", line);
     if (vm->options->console) {
         fprintf(vm->options->console, "%s\n", line);

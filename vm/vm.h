@@ -24,7 +24,7 @@ typedef struct rkre_vm_options {
     /* The driver whose device tree it gets, `no_iommu`, the model's options, and who is told. */
     rkre_vdriver_options npu;
     rkre_writer *capture; /* or NULL */
-    FILE *console;        /* or NULL */
+    FILE *console;        /* or NULL; open to append, and emptied at the first line */
 } rkre_vm_options;
 
 /* A kernel, and the modules to load, each after those that it needs. */
