@@ -18,7 +18,8 @@ enum {
 const cli_option cli_virtual_options[] = {
     {"driver", 0, "NAME", "rknpu (the default) or rocket"},
     {"driver-version", 0, "X.Y.Z", "rknpu's, 0.9.8 by default; or 1.1 to 1.5 for a patched rocket"},
-    {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device"},
+    {"dma-heap", 0, NULL, "rknpu is /dev/rknpu, not a DRM device, and has no IOMMU"},
+    {"iommu", 0, NULL, "/dev/rknpu has an IOMMU, and so refuses the vendor runtime's buffers"},
     {"fences", 0, NULL, "rknpu was built with fences"},
     {"no-iommu", 0, NULL, "rknpu has no IOMMU, and so only domain 0"},
     {"gki", 0, NULL, "rknpu is a GKI build, which ignores a domain's id"},
@@ -41,13 +42,16 @@ int cli_virtual_device(const cli_args *args, rkre_vdriver_options *options, rkre
         .strict_cache = cli_flag(args, "strict-cache"),
         .dma_heap = cli_flag(args, "dma-heap"),
         .fences = cli_flag(args, "fences"),
-        .no_iommu = cli_flag(args, "no-iommu"),
+        .no_iommu =
+            cli_flag(args, "no-iommu") || (cli_flag(args, "dma-heap") && !cli_flag(args, "iommu")),
         .gki = cli_flag(args, "gki"),
         .rkopnu = cli_flag(args, "rkopnu"),
         .skip_pages = (uint32_t)pages,
     };
     if (!(options->soc = cli_soc(args, err)))
         return -1;
+    if (cli_flag(args, "iommu") && cli_flag(args, "no-iommu"))
+        return rkre_fail(err, "give --iommu or --no-iommu, not both");
     static const char *const for_rknpu[] = {"dma-heap", "fences", "no-iommu", "gki", "rkopnu"};
     for (size_t i = 0; driver == RKRE_DRIVER_ROCKET && i < RKRE_COUNT(for_rknpu); i++)
         if (cli_flag(args, for_rknpu[i]))

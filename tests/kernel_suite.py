@@ -144,6 +144,7 @@ def test_the_virtual_driver_gives_the_same_answers(machine, quick):
     real = quick.output("script")
     options = {"rocket": ["--driver", "rocket"], "dma-heap": ["--dma-heap"]}.get(machine.kind, [])
     options += ["--fences"] * ("with a fence: ok" in real) + ["--gki"] * ("domain 16: ok" in real)
+    options += ["--iommu"] * (machine.kind == "dma-heap" and not machine.options)
     script = (SCRIPT, quick.folder / "gemm.words")
     virtual = rkre("run", *options, *machine.options, "--", *script).stdout
     if machine.kind == "rocket" and os.geteuid() != 0:  # as the machine's programs are root
