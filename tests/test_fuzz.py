@@ -287,9 +287,7 @@ def test_through_a_device_node(driver, node, job):
         == found["CNA_PAD_CON0.PAD_TOP", 1]["model_effect"]
         == "rows moved"
     )
-    assert found["DPU_FEATURE_MODE_CFG.FLYING_MODE", 1]["effect"] == (
-        "hang" if driver == "rknpu" else "nothing written"
-    )
+    assert found["DPU_FEATURE_MODE_CFG.FLYING_MODE", 1]["effect"] == "hang"
     assert found["CNA_DMA_CON1.LINE_STRIDE", 0x8000000]["effect"] == "skipped"
     assert not any(trial.get("disagrees") for trial in trials)
 
