@@ -131,7 +131,7 @@ rkre_graph *rkre_graph_create(json_t *json, rkre_error *err)
         return graph;
     rkre_error_prefix(err, "the graph");
     rkre_graph_free(graph);
-    return NULL;
+    return NULL; /* NOLINT(clang-analyzer-unix.Malloc): it had one user, so it is freed */
 }
 
 rkre_graph *rkre_graph_share(rkre_graph *graph)

@@ -100,9 +100,11 @@ static int reach_by_descriptor(char path[PATH_MAX], rkre_arch arch, const char *
 {
     static _Atomic int folders[RKRE_ARCH_COUNT];
     *strrchr(path, '/') = '\0';
-    if (folders[arch] <= 0 && (folders[arch] = open(path, O_PATH | O_CLOEXEC)) < 0)
+    int folder = folders[arch];
+    if (folder <= 0 && (folder = open(path, O_PATH | O_CLOEXEC)) < 0)
         return rkre_fail_errno(err, "%s", path);
-    snprintf(path, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), folders[arch], name);
+    folders[arch] = folder;
+    snprintf(path, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), folder, name);
     return 0;
 }
 

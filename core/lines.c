@@ -29,7 +29,7 @@ static const char *marked_encoding(const void *bytes, size_t size)
 static void convert(rkre_lines *lines, const char *encoding)
 {
     size_t left = lines->size, room = left / 2 * 3, before = 0;
-    char *in = (char *)lines->bytes, *out = lines->converted = malloc(room);
+    char *in = (char *)lines->bytes, *out = lines->converted = malloc(room + 1);
     iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
     bool opened = (intptr_t)converter != -1;
     lines->line.failed = !out || !opened;
@@ -94,7 +94,7 @@ static void add_unusual(rkre_lines *lines)
     rkre_text_add(&lines->line, at, 1);
 }
 
-static bool skip_byte(rkre_lines *lines, char wanted)
+static bool skip_byte(rkre_lines *lines, uint8_t wanted)
 {
     bool found = lines->at < lines->size && lines->bytes[lines->at] == wanted;
     lines->at += found;

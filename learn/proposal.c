@@ -211,7 +211,7 @@ static json_t *formula_file(const rkre_learner *learner)
     size_t count;
     const rkre_learned *fields = rkre_learner_fields(learner, &count);
     for (size_t i = 0; i < count; i++)
-        if (fields[i].is_general && json_object_get(known->written, "values"))
+        if (known && fields[i].is_general && json_object_get(known->written, "values"))
             put(&b, "values", json_deep_copy(json_object_get(known->written, "values")));
     for (size_t i = 0; i < count; i++)
         if (needs_entry(&fields[i]) &&

@@ -47,7 +47,7 @@ rkre_input *rkre_input_open(const char *path, const rkre_option *options, rkre_e
     if (open_file(rkre_input_share(input), path, options, err) == 0)
         return input;
     rkre_input_free(input);
-    return NULL;
+    return NULL; /* NOLINT(clang-analyzer-unix.Malloc): it had one user, so it is freed */
 }
 
 rkre_input *rkre_input_share(rkre_input *input)
