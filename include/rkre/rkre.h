@@ -55,7 +55,7 @@ typedef struct rkre_weights rkre_weights;
 /* Zero every member that you do not set, `reserved` too. */
 typedef struct rkre_npu_options {
     const char *device;    /* "virtual" (the default), "auto" for the board's NPU, or its node */
-    const char *soc;       /* of the virtual NPU: "rk3588" (the default) or "rk3568" */
+    const char *soc;       /* of the virtual NPU: "rk3588" (the default), "rk3576" or "rk3568" */
     const char *dict;      /* a folder that replaces the built-in dictionary */
     uint32_t cores;        /* that share each product; by default one, whichever is free */
     uint64_t domain_bytes; /* of weights in one IOMMU domain; by default and at most 3 GiB */
