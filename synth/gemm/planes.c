@@ -19,7 +19,8 @@ typedef struct cutter {
 
 static uint32_t line_entries(const cutter *c, uint32_t width)
 {
-    return rkre_ceil_div((uint64_t)width * c->pixel_atoms, ENTRY_ATOMS);
+    uint32_t entries = rkre_ceil_div((uint64_t)width * c->pixel_atoms, ENTRY_ATOMS);
+    return RKRE_MAX(entries, 1);
 }
 
 /* The most nearly square plane, if its lines take at most a bank. Otherwise they are as long as
@@ -31,7 +32,7 @@ static uint32_t plane_width(const cutter *c)
     for (uint32_t width = 1; width <= widest; width++)
         if (width * width >= pixels && pixels % width == 0)
             return width;
-    return widest & ~3U;
+    return RKRE_MAX(widest & ~3U, 1);
 }
 
 static bool weights_fit(const cutter *c, uint32_t data_banks)

@@ -96,7 +96,8 @@ static int restate_input(rkre_exec *job)
                               : set->kernel_bytes * 2 * (int64_t)lanes / RKRE_ATOM;
     if ((!real && rkre_exec_expect(job, &set->real_input, 0) < 0) ||
         rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->weight_group_atoms, group_atoms) < 0 ||
-        rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->cbuf_width, set->in_width) < 0 ||
+        (!set->argb_in &&
+         rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->cbuf_width, set->in_width) < 0) ||
         rkre_assume_equal(job, ASSUME_SIZES_DISAGREE, &set->fetch_entries,
                           set->data_entries * set->dma_height) < 0 ||
         (set->argb_in ? restate_image : restate_cube)(job, lanes) < 0)
