@@ -14,6 +14,7 @@ void rkre_capture_free(rkre_capture *capture)
         free(capture->blocks[i]);
     free(capture->events);
     free(capture->blocks);
+    free(capture->model);
     *capture = (rkre_capture){0};
 }
 

@@ -10,6 +10,11 @@ typedef struct rkre_capture {
     size_t event_count, event_capacity;
     void **blocks; /* the bytes of extents added by rkre_capture_add_data */
     size_t block_count, block_capacity;
+    /* Of an imported .rknn: the file, which replay needs whole, and the cores that were asked for.
+     */
+    void *model;
+    size_t model_size;
+    unsigned model_cores;
 } rkre_capture;
 
 /* A zeroed capture is empty. */

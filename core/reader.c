@@ -187,6 +187,11 @@ void rkre_reader_free(rkre_reader *reader)
     free(reader);
 }
 
+const rkre_capture *rkre_reader_capture(const rkre_reader *reader)
+{
+    return reader->capture;
+}
+
 const char *rkre_reader_name(const rkre_reader *reader)
 {
     return reader->name;

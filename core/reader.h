@@ -35,6 +35,8 @@ int rkre_reader_next(rkre_reader *reader, const rkre_event **event, rkre_error *
 const rkre_memory *rkre_reader_memory(const rkre_reader *reader);
 int rkre_reader_rewind(rkre_reader *reader, rkre_error *err);
 
+/* The capture in memory that it reads, or NULL if it reads a file. */
+const rkre_capture *rkre_reader_capture(const rkre_reader *reader);
 /* After the last event: where and why a capture stops short, or NULL when it is whole. */
 const char *rkre_reader_cut(const rkre_reader *reader);
 /* Why some buffer contents could not be read from the side file, or NULL. */

@@ -107,11 +107,11 @@ rkre_records *rkre_input_diff(rkre_input *a, rkre_input *b, const rkre_option *o
 
 rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options, rkre_error *err)
 {
-    rkre_reader *reader = rkre_input_read(
-        input, options,
-        "device= driver= driver-version= submit= task= skip-submit= skip-task= layer= "
-        "layer= set= timeout= strict-model force cores= input= nhwc seed= tensors=",
-        err);
+    rkre_reader *reader =
+        rkre_input_read(input, options,
+                        "device= driver= driver-version= submit= task= skip-submit= skip-task= "
+                        "layer= set= timeout= strict-model force cores= input= nhwc seed= tensors=",
+                        err);
     if (!reader)
         return NULL;
     rkre_results results = {0};

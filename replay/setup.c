@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "core/members.h"
 #include "decode/layers.h"
-#include "formats/open.h"
+#include "formats/import/import.h"
 #include "replay/patch.h"
 
 static bool is_skipped(const rkre_number_set *set, uint32_t number)
@@ -96,16 +95,15 @@ static int open_model(rkre_replay_setup *run, const rkre_option *options, const 
     static const char *const of_captures[] = {"submit", "task", "skip-submit", "skip-task", NULL};
     const char *path = rkre_reader_name(run->reader);
     const rkre_header *header = rkre_reader_header(run->reader);
-    struct stat about;
-    rkre_rknn *model = NULL;
-    if (!strcmp(header->source, "rknn") && stat(path, &about) == 0 && S_ISREG(about.st_mode))
-        model = rkre_rknn_open(path, NULL);
+    const rkre_capture *file = rkre_reader_capture(run->reader);
+    rkre_rknn *model =
+        file && file->model ? rkre_rknn_parse(file->model, file->model_size, 0, NULL) : NULL;
     run->files.folder = rkre_option_value(options, "tensors");
     if (!model)
-        return refuse_any(options, of_models, "is for a .rknn model in a plain file", err);
+        return refuse_any(options, of_models, "is for a .rknn model", err);
     run->model = model;
     run->reader = NULL;
-    int64_t seed = 1, cores = 1;
+    int64_t seed = 1, cores = file->model_cores ? file->model_cores : 1;
     if (refuse_any(options, of_captures, "is for a capture; a model runs whole", err) < 0 ||
         rkre_option_int(options, "seed", 0, INT64_MAX, &seed, err) < 0 ||
         rkre_option_int(options, "cores", 1, RKRE_MAX_CORES, &cores, err) < 0 ||
@@ -116,7 +114,10 @@ static int open_model(rkre_replay_setup *run, const rkre_option *options, const 
     run->cores = (unsigned)cores;
     rkre_open_options program = {header->soc, rkre_dict_folder(dict), dict, .cores = run->cores,
                                  .placed = true};
-    return (run->reader = rkre_open(path, &program, err)) ? 0 : -1;
+    rkre_capture placed = {0};
+    if (rkre_import(NULL, model->bytes, model->size, &program, &placed, err) < 0)
+        return rkre_fail_in(err, "%s", path);
+    return (run->reader = rkre_reader_adopt(path, &placed, err)) ? 0 : -1;
 }
 
 int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,

@@ -23,7 +23,7 @@ typedef struct rkre_replay_setup {
     rkre_tensor_files files;
 } rkre_replay_setup;
 
-/* Opens the device. Free `run` afterwards, on failure too. */
+/* Opens the device. `reader` must outlive `run`. Free `run` afterwards, on failure too. */
 int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,
                        const rkre_option *options, rkre_error *err);
 /* Lints it for the device, and fails with the first error. */

@@ -49,9 +49,7 @@ int rkre_survey_read(rkre_reader *reader, const rkre_dict *dict, rkre_survey *su
 {
     uint32_t unknown = rkre_reader_header(reader)->unknown;
     if (unknown & RKRE_UNKNOWN_ADDRESSES)
-        return rkre_fail(err,
-                         "%s: its tasks have no addresses yet; replay the .rknn model "
-                         "itself, from a plain file",
+        return rkre_fail(err, "%s: its tasks have no addresses yet; replay the .rknn model itself",
                          rkre_reader_name(reader));
     bool has_buffers = false;
     const rkre_event *event;

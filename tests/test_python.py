@@ -1,6 +1,7 @@
 """The Python package, against the commands and against NumPy."""
 
 import gc
+import gzip
 import re
 import shutil
 import sys
@@ -282,3 +283,79 @@ def test_convolutions():
         kernels.convolve(a[1:])
     with pytest.raises(ValueError, match="pad cannot be -1"):
         rkre.Npu().kernels(b, pad=-1)
+
+
+@needs_shared
+def test_an_open_model_is_the_one_that_runs(tmp_path, monkeypatch):
+    first, other = (next(SHARED.glob(f"networks/*/test_{x}.rknn")) for x in ("bcblock", "conv_c16"))
+    (expected,) = rkre.replay(first, inputs=[]).outputs
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(first, "m.rknn")
+    model = rkre.open("m.rknn")
+    shutil.copyfile(other, "m.rknn")
+    assert np.array_equal(rkre.replay(model, inputs=[]).outputs[0], expected)
+    monkeypatch.chdir("/")
+    assert np.array_equal(model.layer_output(1), rkre.open(first).layer_output(1))
+    (tmp_path / "m.gz").write_bytes(gzip.compress(first.read_bytes()))
+    assert np.array_equal(rkre.replay(tmp_path / "m.gz", inputs=[]).outputs[0], expected)
+
+
+@needs_shared
+def test_a_model_runs_on_the_cores_that_it_was_opened_for():
+    path = next(SHARED.glob("networks/*/test_bcblock.rknn"))
+    on_three = rkre_json("replay", "--cores", 3, path)
+    assert rkre.replay(rkre.open(path, cores=3)).verdicts == on_three
+    assert rkre.replay(path, cores=3).verdicts == on_three != rkre.replay(path).verdicts
+
+
+@needs_shared
+@pytest.mark.filterwarnings("ignore::rkre.IncompleteWarning")
+def test_layers_are_chosen_and_inputs_are_named(tmp_path):
+    model = rkre.open(next(SHARED.glob("networks/*/test_bcblock.rknn")))
+    other = next(SHARED.glob("networks/*/test_conv_c16.rknn"))
+    chosen = rkre.diff(model, other, layer=[model.layers[1]], only="fields")
+    assert chosen and {each.a.layer.index for each in chosen} == {1}
+    with pytest.raises(rkre.Error, match="--layer"):
+        rkre.lint(model, layer=[])
+    np.save(tmp_path / "x.npy", x := random.normal(size=model.layers[0].outputs[0]))
+    assert np.array_equal(model.layer_output(1, tmp_path / "x.npy"), model.layer_output(1, x))
+    with pytest.raises(rkre.Error, match=r"rknn: inputs\[0\]: 3 elements"):
+        rkre.replay(model, inputs=[np.zeros(3)])
+    with pytest.raises(TypeError, match="not a mapping"):
+        rkre.replay(model, inputs={"x": x})
+    with pytest.warns(RuntimeWarning, match=f"{x.size} values of the inputs are too large"):
+        rkre.replay(model, inputs=[np.full_like(x, 1e9)])
+
+
+def test_tasks_are_indexed_like_a_list(gemm):
+    tasks = rkre.open(gemm[0]).tasks
+    indexes = [task.index for task in tasks]
+    for part in slice(1), slice(1, None), slice(-2, None), slice(None, None, -1), slice(99, 100):
+        assert [task.index for task in tasks[part]] == indexes[part]
+    assert (tasks[-1].index, tasks[-len(indexes)].index) == (indexes[-1], indexes[0])
+    for position in len(indexes), -len(indexes) - 1:
+        with pytest.raises(IndexError, match="too few tasks"):
+            tasks[position]
+
+
+def test_a_path_is_opened_with_the_commands_options(gemm):
+    assert (
+        not rkre.lint(gemm[0], soc="rk3568").passed and rkre.lint(gemm[0], strict=np.False_).passed
+    )
+    with pytest.raises(TypeError, match="pass soc= to rkre.open"):
+        rkre.lint(rkre.open(gemm[0]), soc="rk3568")
+    with pytest.raises(TypeError, match="NoneType"):
+        rkre.open(None)
+
+
+def test_operands_may_be_lists_or_files(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((4, 32)))
+    program = rkre.synth(a=tmp_path / "a.npy", b=np.ones((32, 2)), bias=[1, 2], check=True)
+    assert program.result.tolist() == [[33, 34]] * 4
+    with pytest.raises(rkre.Error, match="^b"):
+        rkre.synth(a=np.ones((4, 32)), b=np.full((32, 2), 300), dtype="int8")
+    with pytest.raises(ValueError, match=r"pad is \(1, 1\), and must be an integer, or 4 of them"):
+        rkre.Npu().kernels(np.ones((4, 3, 3, 3)), pad=(1, 1))
+    with pytest.raises(ValueError, match="stride cannot be 0"):
+        rkre.Npu().kernels(np.ones((4, 3, 3, 3)), stride=0)
+    assert rkre.register(0x1040, set={"DATA_REUSE": True}).value == "0x00001000"

@@ -152,6 +152,17 @@ static int add_model(rkre_importer *importer, const rkre_rknn *model, bool first
     return add_program(importer, model, cores, err);
 }
 
+static int keep_file(rkre_importer *importer, rkre_error *err)
+{
+    rkre_capture *capture = importer->capture;
+    if (!(capture->model = malloc(importer->size)))
+        return rkre_fail_memory(err);
+    memcpy(capture->model, importer->bytes, importer->size);
+    capture->model_size = importer->size;
+    capture->model_cores = importer->options->cores;
+    return 0;
+}
+
 int rkre_rknn_import(rkre_importer *importer, rkre_error *err)
 {
     enum {
@@ -170,5 +181,6 @@ int rkre_rknn_import(rkre_importer *importer, rkre_error *err)
             status = rkre_fail(err, "has more than the limit of %d input shapes", MOST_SHAPES);
         rkre_rknn_free(model);
     }
-    return status;
+    /* A placed program is made from a file that its caller holds. */
+    return status < 0 || importer->options->placed ? status : keep_file(importer, err);
 }

@@ -33,7 +33,8 @@ typedef struct rkre_array rkre_array;       /* a dense, row-major array */
 
 /* Files. */
 
-/* Options: soc, dict, model, cores. */
+/* Options: soc, dict, model, cores. Of a .rknn, every call takes the program for `cores`: 1 by
+ * default, and 0 for every task in the file. The file may be moved or removed afterwards. */
 RKRE_API rkre_input *rkre_input_open(const char *path, const rkre_option *options, rkre_error *err);
 RKRE_API void rkre_input_free(rkre_input *input);
 /* "rk3588". */
@@ -80,15 +81,15 @@ RKRE_API rkre_records *rkre_look_up(const char *subject, const rkre_option *opti
 
 /* Checks. Findings and differences are results; NULL is a failure to tell. */
 
-/* A record for each finding. Options: driver, ignore, baseline, strict. */
+/* A record for each finding. Options: driver, ignore, baseline, strict, layer. */
 RKRE_API rkre_records *rkre_input_lint(rkre_input *input, const rkre_option *options,
                                        rkre_error *err);
-/* A record for each difference. Options: only, ignore, allow, allow-file. */
+/* A record for each difference. Options: only, ignore, allow, allow-file, layer. */
 RKRE_API rkre_records *rkre_input_diff(rkre_input *a, rkre_input *b, const rkre_option *options,
                                        rkre_error *err);
-/* A record for each submit. Options: device, driver, submit, task, skip-submit, skip-task, layer,
- * set, timeout, strict-model, force; for a model also cores, input, nhwc, seed, tensors. Lint's
- * errors keep a job from a board, as a failure. */
+/* A record for each submit. Options: device, driver, driver-version, submit, task, skip-submit,
+ * skip-task, layer, set, timeout, strict-model, force; for a model also cores, input, nhwc, seed,
+ * tensors. Lint's errors keep a job from a board, as a failure. */
 RKRE_API rkre_records *rkre_input_replay(rkre_input *input, const rkre_option *options,
                                          rkre_error *err);
 

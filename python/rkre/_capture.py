@@ -2,25 +2,26 @@
 
 import ctypes
 import itertools
+import operator
 import os
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
-
-import numpy.typing as npt
+from typing import Any, overload
 
 from rkre._native import (
     Array,
     Error,
     Handle,
     IncompleteWarning,
+    Inputs,
     PathName,
     call,
     encode,
-    input_files,
     library,
     options,
+    scratch,
     take_array,
     text,
 )
@@ -31,6 +32,20 @@ class Layer(Record):
     """A node of the network, as from `rkre layers --json`."""
 
     _shown = ("index", "op", "name", "device", "task_count")
+
+
+Layers = Layer | int | str | Iterable[Layer | int | str] | None
+
+
+def layer_list(layers: Layers) -> str | None:
+    """As one option, so that an empty list is refused, and does not stand for all."""
+    if layers is None:
+        return None
+    if isinstance(layers, Layer):
+        return str(layers.index)
+    if isinstance(layers, str) or not isinstance(layers, Iterable):
+        return str(layers)
+    return ",".join(layer_list(each) or "" for each in layers)
 
 
 class Fields(Mapping[str, int]):
@@ -144,13 +159,28 @@ class Tasks:
             if cut := library.rkre_walk_cut(walk._live()):
                 warnings.warn(text(cut), IncompleteWarning, stacklevel=2)
 
-    def __getitem__(self, position: int) -> Task:
-        """Reads up to that task. For many, take `list(capture.tasks)`."""
-        if position < 0:
-            return list(self)[position]
-        for task in itertools.islice(self, position, None):
-            return task
-        raise IndexError(f"{self._capture.path} has no more than {position} tasks")
+    @overload
+    def __getitem__(self, position: int) -> Task: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Task]: ...
+    def __getitem__(self, position: int | slice) -> Task | list[Task]:
+        """Reads up to that task. For many, or for their number, take `list(capture.tasks)`."""
+        if isinstance(position, slice):
+            ends = position.start, position.stop, position.step
+            if any(end is not None and end < 0 for end in ends):
+                return list(self)[position]
+            return list(itertools.islice(self, *ends))
+        if operator.index(position) >= 0:
+            found = self[position : position + 1]
+        else:
+            last = deque(self, -int(position))
+            found = [last[0]] if len(last) == -position else []
+        if not found:
+            raise IndexError(f"{self._capture.path} runs too few tasks to have tasks[{position}]")
+        return found[0]
+
+    def __bool__(self) -> bool:
+        return bool(self[:1])
 
     def __repr__(self) -> str:
         return f"<Tasks of {self._capture.path!r}>"
@@ -162,8 +192,8 @@ class Capture(Handle):
     _free = library.rkre_input_free
 
     def __init__(self, path: PathName, **keywords: object) -> None:
-        self._pointer = call(library.rkre_input_open, encode(path), options(keywords))
-        self.path = os.fspath(path)
+        self.path = os.fsdecode(path)
+        self._pointer = call(library.rkre_input_open, encode(self.path), options(keywords))
         self.soc = text(library.rkre_input_soc(self._pointer))
 
     @property
@@ -193,13 +223,11 @@ class Capture(Handle):
         call(library.rkre_input_tensor, *arguments, absent=Error)
         return take_array(array)
 
-    def layer_output(
-        self, layer: Layer | int | str, inputs: Iterable[npt.ArrayLike] = (), **more: object
-    ) -> Array:
+    def layer_output(self, layer: Layer | int | str, inputs: Inputs = (), **more: object) -> Array:
         """Replays, and gives what that layer wrote, dequantized and NCHW. A `.rknn` model runs on
         `inputs`, or on random ones."""
-        with input_files(inputs) as (_, paths):
-            more |= {"layer": layer["index"] if isinstance(layer, Layer) else layer, "input": paths}
+        with scratch() as files:
+            more |= {"layer": layer_list(layer), "input": files.inputs(inputs)}
             array = call(library.rkre_input_layer_output, self._live(), options(more))
         return take_array(ctypes.c_void_p(array))
 
@@ -220,5 +248,10 @@ def open(
     return Capture(path, soc=soc, dict=dict, model=model, cores=cores)
 
 
-def opened(file: Capture | PathName) -> Capture:
-    return file if isinstance(file, Capture) else Capture(file)
+def opened(file: Capture | PathName, keywords: Mapping[str, object]) -> Capture:
+    """A path is opened with `keywords`, which an open capture can no longer take."""
+    if not isinstance(file, Capture):
+        return Capture(file, **keywords)
+    if given := [name for name, value in keywords.items() if value is not None]:
+        raise TypeError(f"{file.path} is open already; pass {given[0]}= to rkre.open")
+    return file

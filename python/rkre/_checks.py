@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from rkre._capture import Capture, opened
-from rkre._native import Array, IncompleteWarning, PathName, call, input_files, library, options
+from rkre._capture import Capture, Layers, layer_list, opened
+from rkre._native import Array, IncompleteWarning, Inputs, PathName, call, library, options, scratch
 from rkre._records import Kind, Record, Records, take_records
 
 Names = str | Iterable[str] | None
@@ -58,7 +57,10 @@ class Replay:
 def _check(
     function: Any, kind: type[Kind], files: list[Capture | PathName], **keywords: object
 ) -> Records[Kind]:
-    captures = [opened(file) for file in files]
+    opening = {name: keywords.pop(name, None) for name in ("soc", "dict", "model")}
+    if function is not library.rkre_input_replay:  # which takes it itself
+        opening["cores"] = keywords.pop("cores", None)
+    captures = [opened(file, opening) for file in files]
     pointer = call(function, *(each._live() for each in captures), options(keywords))
     records = take_records(pointer, kind)
     for note in records.notes:
@@ -80,6 +82,8 @@ def lint(
     ignore: Names = None,
     baseline: PathName | None = None,
     strict: bool = False,
+    layer: Layers = None,
+    **more: object,
 ) -> Records[Finding]:
     """What would hang or miscompute. Warnings are findings too; `.passed` says that no error is."""
     return _check(
@@ -90,6 +94,8 @@ def lint(
         ignore=ignore,
         baseline=baseline,
         strict=strict,
+        layer=layer_list(layer),
+        **more,
     )
 
 
@@ -101,6 +107,8 @@ def diff(
     ignore: Names = None,
     allow: Names = None,
     allow_file: PathName | None = None,
+    layer: Layers = None,
+    **more: object,
 ) -> Records[Difference]:
     """The differences; none when the two are equal. Those that are allowed are still listed."""
     return _check(
@@ -111,6 +119,8 @@ def diff(
         ignore=ignore,
         allow=allow,
         allow_file=allow_file,
+        layer=layer_list(layer),
+        **more,
     )
 
 
@@ -120,20 +130,32 @@ def replay(
     set: Mapping[str, int | str] | Names = None,
     submit: Numbers = None,
     task: Numbers = None,
-    inputs: Iterable[npt.ArrayLike] | None = None,
+    layer: Layers = None,
+    inputs: "Inputs | None" = None,
     **more: object,
 ) -> Replay:
     """Runs the capture again, and compares what it writes with what was recorded. `set` stores
     values in fields first; "FIELD=1@3" does so in task 3 alone.
 
-    With `inputs`, an array for each input of a `.rknn` model, the result has the model's `outputs`.
+    With `inputs`, an array or a `.npy` file for each input of a `.rknn` model, the result has the
+    model's `outputs`. Inputs that are left out are random, so `inputs=[]` will do.
     """
-    more |= {"set": set, "submit": _listed(submit), "task": _listed(task)}
+    more |= {
+        "set": set,
+        "submit": _listed(submit),
+        "task": _listed(task),
+        "layer": layer_list(layer),
+    }
     if inputs is None:
         return Replay(_check(library.rkre_input_replay, Verdict, [capture], **more), [])
-    with input_files(inputs) as (folder, paths):
-        verdicts = _check(
-            library.rkre_input_replay, Verdict, [capture], input=paths, tensors=folder, **more
-        )
+    if "tensors" in more or "input" in more:
+        raise TypeError("inputs= takes the place of input= and tensors=; see the result's outputs")
+    with scratch() as files:
+        folder = files.folder / "tensors"
+        more |= {"input": files.inputs(inputs), "tensors": folder}
+        verdicts = _check(library.rkre_input_replay, Verdict, [capture], **more)
+        if lost := sum(each.get("inputs_overflowed", 0) for each in verdicts[:1]):
+            message = f"{lost} values of the inputs are too large for the model's type"
+            warnings.warn(f"{message}, and became infinite", RuntimeWarning, stacklevel=2)
         count = len(list(folder.glob("output*.npy")))
         return Replay(verdicts, [np.load(folder / f"output{i}.npy") for i in range(count)])

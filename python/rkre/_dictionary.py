@@ -1,8 +1,9 @@
 """The register dictionary."""
 
+import operator
 from collections.abc import Mapping
 
-from rkre._native import PathName, call, encode, library, options
+from rkre._native import PathName, call, encode, library, option_pairs, options
 from rkre._records import Record, take_records
 
 
@@ -23,8 +24,9 @@ def register(
     """Looks up a register, a field, an offset or a whole word. It decodes `value`, after storing
     the fields of `set` in it."""
     if not isinstance(subject, str):
+        subject = operator.index(subject)
         subject = f"{subject:#06x}" if subject < 0x10000 else f"{subject:016x}"
-    settings = [value, *(f"{name}={number}" for name, number in (set or {}).items())]
+    settings = [value, *(setting for _, setting in option_pairs({"set": set}))]
     given = options({"set": settings, "soc": soc, "dict": dict})
     return take_records(call(library.rkre_look_up, encode(subject), given), Register)[0]
 

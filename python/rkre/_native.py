@@ -8,13 +8,15 @@ from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 PathName = str | os.PathLike[str]
+Operand: TypeAlias = "npt.ArrayLike | PathName"
+Inputs: TypeAlias = "Iterable[Operand] | PathName"
 
 _PREFIX = Path(__file__).parent / "prefix"
 PROGRAM = _PREFIX / "bin" / "rkre"
@@ -111,17 +113,23 @@ def encode(value: object) -> bytes:
     return raw
 
 
+def _stored(value: object) -> object:
+    return int(value) if isinstance(value, bool | np.bool_) else value
+
+
 def option_pairs(keywords: Mapping[str, object]) -> Iterator[tuple[str, bytes | None]]:
     """Keyword arguments as a command's options. A mapping gives NAME=VALUE for each item."""
     for keyword, given in keywords.items():
         name = keyword.replace("_", "-")
         if isinstance(given, Mapping):
-            given = [f"{key}={int(x) if isinstance(x, bool) else x}" for key, x in given.items()]
+            given = [f"{key}={_stored(x)}" for key, x in given.items()]
         if isinstance(given, str | bytes) or not isinstance(given, Iterable):
             given = [given]
         for value in given:
-            if value is not None and value is not False:
-                yield name, None if value is True else encode(value)
+            if isinstance(value, bool | np.bool_):
+                yield from [(name, None)] if value else []
+            elif value is not None:
+                yield name, encode(value)
 
 
 def options(keywords: Mapping[str, object]) -> Any:
@@ -180,12 +188,47 @@ class Handle:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
 
 
+def real_array(name: str, given: npt.ArrayLike) -> Array:
+    array = np.asarray(given)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} holds {array.dtype}, not real numbers")
+    return array
+
+
+class Scratch:
+    """A folder in which arrays are handed over as files."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.names: dict[Path, str] = {}
+
+    def file(self, name: str, given: Operand) -> PathName:
+        """A path stays as it is."""
+        if isinstance(given, str | os.PathLike):
+            return given
+        path = self.folder / f"array{len(self.names)}.npy"
+        np.save(path, real_array(name, given))
+        self.names[path] = name
+        return path
+
+    def inputs(self, given: Inputs) -> list[PathName]:
+        """A file for each of a model's inputs."""
+        if isinstance(given, Mapping):
+            raise TypeError("inputs is a list in the model's order, not a mapping")
+        each: list[Any] = [given] if isinstance(given, np.ndarray | str | os.PathLike) else [*given]
+        return [self.file(f"inputs[{number}]", item) for number, item in enumerate(each)]
+
+
 @contextmanager
-def input_files(inputs: Iterable[npt.ArrayLike]) -> Iterator[tuple[Path, list[Path]]]:
-    """A temporary folder, and in it a file for each of a model's inputs."""
-    with tempfile.TemporaryDirectory(prefix="rkre-") as name:
-        arrays: list[Any] = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
-        paths = [Path(name, f"input{number}.npy") for number in range(len(arrays))]
-        for path, array in zip(paths, arrays, strict=True):
-            np.save(path, array)
-        yield Path(name), paths
+def scratch() -> Iterator[Scratch]:
+    """Errors name the caller's arguments, and not the files that stood for them."""
+    with tempfile.TemporaryDirectory(prefix="rkre-") as folder:
+        files = Scratch(Path(folder))
+        try:
+            yield files
+        except Error as error:
+            message = str(error)
+            for path, name in files.names.items():
+                message = message.replace(str(path), name)
+            error.args = (message.replace(folder + os.sep, ""),)
+            raise

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from rkre._native import Array, Handle, PathName, call, encode, library, text
+from rkre._native import Array, Handle, PathName, call, encode, library, real_array, text
 from rkre._records import Record
 
 # In the order of rkre_type: how NumPy holds the operands, and the product.
@@ -85,9 +85,7 @@ def exactly(
     name: str, given: npt.ArrayLike, kind: str, shape: Sequence[int] | None = None
 ) -> Array:
     """As an array of NumPy's `kind`. Floats are rounded, but no value may be lost otherwise."""
-    array = np.asarray(given)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} holds {array.dtype}, not real numbers")
+    array = real_array(name, given)
     if shape is not None and array.shape != tuple(shape):
         raise ValueError(f"{name} has the shape {array.shape}, and must have {tuple(shape)}")
     with np.errstate(all="ignore"):
@@ -118,12 +116,18 @@ def fill(structure: Structure, **members: Any) -> Structure:
     """Sets members, which ctypes would wrap around in silence. One number fills an array."""
     for name, value in members.items():
         member = getattr(structure, name)
-        if isinstance(member, ctypes.Array):
-            member[:] = wanted = np.broadcast_to(value, len(member)).tolist()
-            fits = list(member) == wanted
-        else:
-            setattr(structure, name, value)
-            fits = getattr(structure, name) == value
+        several = isinstance(member, ctypes.Array)
+        try:
+            if several:
+                member[:] = wanted = np.broadcast_to(value, len(member)).tolist()
+                fits = list(member) == wanted
+            else:
+                setattr(structure, name, value)
+                fits = getattr(structure, name) == value
+        except (TypeError, ValueError):
+            kind = "a number" if isinstance(member, float) else "an integer"
+            more = f", or {len(member)} of them" if several else ""
+            raise ValueError(f"{name} is {value!r}, and must be {kind}{more}") from None
         if not fits:
             raise ValueError(f"{name} cannot be {value}")
     return structure
@@ -183,8 +187,11 @@ class Npu(Handle):
         b = np.asarray(b)
         if b.ndim != 4:
             raise ValueError(f"b has the shape {b.shape}, and must be N x C/G x H x W")
+        for name, value in ("stride", stride), ("dilation", dilation), ("groups", groups):
+            if np.any(np.asarray(value) == 0):  # which C takes for 1
+                raise ValueError(f"{name} cannot be {value}")
         shape = _ConvShape(kernels=b.shape[0], kernel=b.shape[2:])
-        fill(shape, channels=b.shape[1] * groups, groups=groups, stride=stride, dilation=dilation)
+        fill(shape, groups=groups, channels=b.shape[1] * groups, stride=stride, dilation=dilation)
         return Kernels(self, b, dtype, fill(shape, pad=pad, pad_value=pad_value), stages)
 
     def __repr__(self) -> str:
@@ -206,7 +213,8 @@ class Resident(Handle):
         self, function: Any, arguments: Sequence[Any], n: int, given: dict[str, Any]
     ) -> None:
         numbers = {name: value for name, value in given.items() if value is not None}
-        if unknown := set(numbers) - ({member[0] for member in _Stages._fields_} - {"table_size"}):
+        known = {member[0] for member in _Stages._fields_}
+        if unknown := set(numbers) - (known - {"table_size", "reserved"}):
             raise TypeError(f"there is no stage {min(unknown)!r}")
         stages, fused = _Stages(), bool(numbers)
         arrays = {}  # which must last until the call has copied them

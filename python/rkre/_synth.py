@@ -1,32 +1,26 @@
 """Generating programs, through the rkre command that came with this package."""
 
-import os
 import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
-import numpy.typing as npt
 
 from rkre._capture import Capture
-from rkre._native import PROGRAM, Array, Error, PathName, option_pairs, text
+from rkre._native import PROGRAM, Array, Error, Operand, PathName, option_pairs, scratch, text
 from rkre._records import Record, parse
 
+# What stands between the numbers of an option that takes several. Any other list is an operand.
+_JOINTS = {"input": "x", "kernel": "x", "stride": "x", "dilation": "x", "pad": ",", "range": ","}
 
-def run_command(command: list[str], keywords: dict[str, object], folder: Path) -> list[Record]:
-    """The lines of --json. An array is passed as a file in `folder`."""
-    arguments: list[str | bytes] = [str(PROGRAM), command[0], "--json"]
-    for name, value in keywords.items():
-        if isinstance(value, np.ndarray):
-            keywords[name] = folder / f"{name}.npy"
-            np.save(folder / f"{name}.npy", value)
+
+def _run(keywords: dict[str, object]) -> Record:
+    arguments: list[str | bytes] = [str(PROGRAM), "synth", "--json"]
     for name, raw in option_pairs(keywords):
         arguments.append(f"--{name}" if raw is None else f"--{name}=".encode() + raw)
-    done = subprocess.run([*arguments, "--", *command[1:]], capture_output=True)
+    done = subprocess.run(arguments, capture_output=True)
     if done.returncode not in (0, 1):
-        message = text(done.stderr).strip().removeprefix("rkre: ").replace(f"{folder}{os.sep}", "")
-        raise Error(message or f"rkre {command[0]} ended with status {done.returncode}")
-    return [parse(line, Record) for line in done.stdout.splitlines()]
+        message = text(done.stderr).strip().removeprefix("rkre: ")
+        raise Error(message or f"rkre synth ended with status {done.returncode}")
+    return parse(done.stdout.splitlines()[0], Record)
 
 
 class Program:
@@ -50,30 +44,27 @@ class Program:
 def synth(
     op: str | None = None,
     *,
-    a: npt.ArrayLike | None = None,
-    b: npt.ArrayLike | None = None,
+    a: "Operand | None" = None,
+    b: "Operand | None" = None,
     check: bool = False,
     output: PathName | None = None,
     **more: object,
 ) -> Program:
-    """`rkre synth`, of a GEMM by default. Operands are arrays, and several sizes a tuple:
+    """`rkre synth`, of a GEMM by default. An operand is an array or a `.npy` file. Several sizes
+    are a tuple:
 
     rkre.synth("conv", input=(16, 8, 8), kernels=32, kernel=(3, 3), pad=(1, 1, 1, 1), check=True)
     """
-    for name, value in more.items():
-        if isinstance(value, tuple | list):
-            more[name] = ("," if name in ("pad", "range") else "x").join(map(str, value))
-    with tempfile.TemporaryDirectory(prefix="rkre-") as name:
-        folder = Path(name)
-        result, output = folder / "c.npy", output or folder / "synth.jsonl"
-        keywords = more | {
-            "op": op,
-            "a_file": None if a is None else np.asarray(a),
-            "b_file": None if b is None else np.asarray(b),
-            "c_file": result if check else None,
-            "check": check,
-            "output": output,
+    with scratch() as files:
+        for name, value in more.items():
+            if isinstance(value, tuple | list | np.ndarray):
+                joint = _JOINTS.get(name)
+                more[name] = joint.join(map(str, value)) if joint else files.file(name, value)
+        result, output = files.folder / "c.npy", output or files.folder / "synth.jsonl"
+        more |= {"op": op, "check": check, "output": output, "c_file": result if check else None}
+        more |= {
+            f"{name}_file": files.file(name, x) for name, x in (("a", a), ("b", b)) if x is not None
         }
-        report = run_command(["synth"], keywords, folder)[0]
+        report = _run(more)
         capture = Capture(output, dict=more.get("dict"))
         return Program(capture, report, np.load(result) if result.exists() else None)
