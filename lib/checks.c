@@ -92,11 +92,12 @@ rkre_records *rkre_input_diff(rkre_input *a, rkre_input *b, const rkre_option *o
                               rkre_error *err)
 {
     diff_call call = {0};
-    const rkre_dict *const dicts[] = {a->dict, b->dict};
     rkre_reader *readers[2] = {
         rkre_input_read(a, options, "only= ignore= allow= allow-file= layer=", err)};
-    readers[1] = readers[0] ? rkre_reader_another(b->original, err) : NULL;
-    int status = readers[1] ? diff(&call, readers, dicts, options, err) : -1;
+    readers[1] = readers[0] ? rkre_input_read(b, NULL, "", err) : NULL;
+    int status = readers[1]
+                     ? diff(&call, readers, (const rkre_dict *[]){a->dict, b->dict}, options, err)
+                     : -1;
     free(call.layers[0]);
     free(call.layers[1]);
     rkre_allow_free(&call.allow);

@@ -68,6 +68,10 @@ void rkre_input_free(rkre_input *input)
 rkre_reader *rkre_input_read(const rkre_input *input, const rkre_option *options, const char *known,
                              rkre_error *err)
 {
+    if (!input) {
+        rkre_error_set(err, "no open file was given");
+        return NULL;
+    }
     if (rkre_options_check(options, known, err) < 0)
         return NULL;
     return rkre_reader_another(input->original, err);
@@ -89,7 +93,7 @@ rkre_records *rkre_input_summary(rkre_input *input, rkre_error *err)
 {
     rkre_results results = {0};
     rkre_summary summary = {0};
-    rkre_reader *reader = rkre_reader_another(input->original, err);
+    rkre_reader *reader = rkre_input_read(input, NULL, "", err);
     int status = reader ? rkre_summarize(reader, input->dict, &summary, err) : -1;
     if (status == 0)
         rkre_summary_json(&summary, reader, &results.json);
@@ -102,7 +106,7 @@ rkre_records *rkre_input_layers(rkre_input *input, rkre_error *err)
 {
     rkre_results results = {0};
     rkre_layer_table table = {0};
-    rkre_reader *reader = rkre_reader_another(input->original, err);
+    rkre_reader *reader = rkre_input_read(input, NULL, "", err);
     int status = reader ? rkre_layer_table_read(&table, reader, input->dict, err) : -1;
     for (size_t i = 0; status == 0 && i < table.graph->layer_count; i++) {
         rkre_begin_object(&results.json, NULL);

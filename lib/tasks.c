@@ -29,10 +29,11 @@ rkre_walk *rkre_walk_create(rkre_input *input, rkre_error *err)
         (void)rkre_fail_memory(err);
         return NULL;
     }
-    walk->input = rkre_input_share(input);
-    if ((walk->reader = rkre_reader_another(input->original, err)) &&
-        (walk->cursor = rkre_cursor_create(input->dict, err)))
+    if ((walk->reader = rkre_input_read(input, NULL, "", err)) &&
+        (walk->cursor = rkre_cursor_create(input->dict, err))) {
+        walk->input = rkre_input_share(input);
         return walk;
+    }
     rkre_walk_free(walk);
     return NULL;
 }
@@ -75,6 +76,9 @@ static rkre_snapshot *take_snapshot(rkre_input *input, const rkre_step *step)
 int rkre_walk_next(rkre_walk *walk, rkre_snapshot **task, rkre_error *err)
 {
     const rkre_step *step;
+    *task = NULL;
+    if (!walk)
+        return rkre_fail(err, "no walk was given");
     int more = rkre_cursor_read(walk->cursor, walk->reader, &step, err);
     *task = more > 0 ? take_snapshot(walk->input, step) : NULL;
     return more > 0 && !*task ? rkre_fail_memory(err) : more;
@@ -129,6 +133,8 @@ static int read_field(const rkre_snapshot *task, const char *name,
                       int64_t (*decode)(const rkre_field *, uint32_t), int64_t *value,
                       rkre_error *err)
 {
+    if (!task || !name)
+        return rkre_fail(err, "a field needs a task and a name");
     const rkre_field *field = rkre_dict_field(task->input->dict, name, err);
     if (!field)
         return -1;
@@ -151,6 +157,9 @@ int rkre_snapshot_quantity(const rkre_snapshot *task, const char *name, int64_t 
 int rkre_snapshot_tensor(const rkre_snapshot *task, const char *operand, rkre_array **array,
                          rkre_error *err)
 {
+    *array = NULL;
+    if (!task)
+        return rkre_fail(err, "no task was given");
     char submit[16], index[16];
     snprintf(submit, sizeof submit, "%u", task->submit);
     snprintf(index, sizeof index, "%u", task->index);

@@ -51,6 +51,8 @@ int rkre_input_tensor(rkre_input *input, const char *operand, const rkre_option 
                       rkre_array **array, rkre_error *err)
 {
     *array = NULL;
+    if (!operand)
+        return rkre_fail(err, "no operand was named");
     int64_t submit = -1, task = -1;
     int role = rkre_operand_named(operand, err), found = -1;
     rkre_reader *reader = role < 0 ? NULL : rkre_input_read(input, options, "submit= task=", err);

@@ -80,6 +80,11 @@ def _command(item: pytest.Item, folder: Path) -> list[str | bytes]:
 
 
 def _run_inside(item: pytest.Item) -> Iterator[pytest.TestReport]:
+    if any(marker.args for marker in item.iter_markers("virtual_npu")):
+        why = 'the marker virtual_npu takes keywords, as in soc="rk3568"'
+        yield pytest.TestReport(item.nodeid, item.location, {}, "failed", why, "setup")
+        yield pytest.TestReport(item.nodeid, item.location, {}, "passed", None, "teardown")
+        return
     with tempfile.TemporaryDirectory(prefix="rkre-") as name:
         file = Path(name) / "reports"
         file.touch()
@@ -121,7 +126,8 @@ def _failure(item: pytest.Item, why: str) -> pytest.TestReport:
 
 
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    if TEST in os.environ or "virtual_npu" not in getattr(item, "fixturenames", ()):
+    marked = item.get_closest_marker("virtual_npu")
+    if TEST in os.environ or not (marked or "virtual_npu" in getattr(item, "fixturenames", ())):
         return None
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for report in _run_inside(item):

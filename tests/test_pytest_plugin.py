@@ -34,6 +34,14 @@ class TestOptions:
     def test_chip(self, virtual_npu, name):
         assert "rk3568 rocket" in rkre.Npu("auto").info.name
 
+@pytest.mark.virtual_npu(soc="rk3576")
+def test_marked():
+    assert "rk3576" in rkre.Npu("auto").info.name
+
+@pytest.mark.virtual_npu("rk3568")
+def test_no_keyword(virtual_npu):
+    pass
+
 def test_wrong(virtual_npu):
     assert multiply() == [[321]]
 
@@ -78,6 +86,8 @@ def test_a_fault_fails_its_test_alone(tmp_path, more):
         "test_outside": [],
         "test_right": [],
         "test_chip[a::b c]": [],
+        "test_marked": [],
+        "test_no_keyword": ["error"],
         "test_wrong": ["failure"],
         "test_fault": ["failure"],
         "test_skip": ["skipped"],

@@ -1,5 +1,6 @@
 """The Python package, against the commands and against NumPy."""
 
+import ctypes
 import gc
 import gzip
 import re
@@ -359,3 +360,18 @@ def test_operands_may_be_lists_or_files(tmp_path):
     with pytest.raises(ValueError, match="stride cannot be 0"):
         rkre.Npu().kernels(np.ones((4, 3, 3, 3)), stride=0)
     assert rkre.register(0x1040, set={"DATA_REUSE": True}).value == "0x00001000"
+
+
+def test_a_null_handle_is_an_error_in_c():
+    from rkre._native import PROTOTYPES, call, library
+
+    out = ctypes.byref(ctypes.c_void_p())
+    names = [name for name in PROTOTYPES if re.match("input_|walk_|snapshot_", name)]
+    failing = [name for name in names if PROTOTYPES[name][2:][-1:] == (ctypes.c_char_p,)]
+    assert len(failing) >= 13
+    for name in failing:
+        arguments = [None] * (len(PROTOTYPES[name]) - 2)
+        if name.endswith(("_tensor", "_next")):
+            arguments[-1] = out
+        with pytest.raises(rkre.Error, match="no .* was|needs a task"):
+            call(getattr(library, "rkre_" + name), *arguments)

@@ -2,10 +2,10 @@
  *
  *     rkre_error err;
  *     rkre_input *input = rkre_input_open("run.jsonl", NULL, &err);
- *     rkre_walk *walk = rkre_walk_create(input, &err);
+ *     rkre_walk *walk = input ? rkre_walk_create(input, &err) : NULL;
  *     rkre_snapshot *task;
  *     int64_t banks;
- *     while (rkre_walk_next(walk, &task, &err) > 0) {
+ *     while (walk && rkre_walk_next(walk, &task, &err) > 0) {
  *         rkre_snapshot_field(task, "CNA_CBUF_CON0.DATA_BANK", &banks, &err);
  *         rkre_snapshot_free(task);
  *     }
