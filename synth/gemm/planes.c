@@ -19,8 +19,7 @@ typedef struct cutter {
 
 static uint32_t line_entries(const cutter *c, uint32_t width)
 {
-    uint32_t entries = rkre_ceil_div((uint64_t)width * c->pixel_atoms, ENTRY_ATOMS);
-    return RKRE_MAX(entries, 1);
+    return rkre_ceil_div((uint64_t)width * c->pixel_atoms, ENTRY_ATOMS);
 }
 
 /* The most nearly square plane, if its lines take at most a bank. Otherwise they are as long as
@@ -32,7 +31,7 @@ static uint32_t plane_width(const cutter *c)
     for (uint32_t width = 1; width <= widest; width++)
         if (width * width >= pixels && pixels % width == 0)
             return width;
-    return RKRE_MAX(widest & ~3U, 1);
+    return widest & ~3U;
 }
 
 static bool weights_fit(const cutter *c, uint32_t data_banks)
@@ -83,13 +82,11 @@ static int add_plane(const cutter *c, uint32_t width, rkre_error *err)
     bool is_cut = pixels / width > least * c->bank_entries / entries;
     uint32_t banks = is_cut && weights_fit(c, least + 1) ? least + 1 : least;
     uint32_t most = RKRE_MIN(banks * c->bank_entries / entries, RKRE_MAX_CUBE_SIDE);
-    for (uint32_t done = 0, lines; done < pixels; done += width * lines) {
-        width = RKRE_MIN(width, pixels - done);
-        lines = RKRE_MIN(most, (pixels - done) / width);
-        if (add_tile(c, done, width, lines, banks, err) < 0)
+    uint32_t lines = pixels / width, rest = pixels % width;
+    for (uint32_t line = 0; line < lines; line += most)
+        if (add_tile(c, line * width, width, RKRE_MIN(most, lines - line), banks, err) < 0)
             return -1;
-    }
-    return 0;
+    return rest ? add_tile(c, pixels - rest, rest, 1, banks, err) : 0;
 }
 
 int rkre_gemm_plan_planes(rkre_plan *plan, const rkre_layout *layout, rkre_gemm_share share,
