@@ -355,8 +355,10 @@ def test_operands_may_be_lists_or_files(tmp_path):
     assert program.result.tolist() == [[33, 34]] * 4
     with pytest.raises(rkre.Error, match="^b"):
         rkre.synth(a=np.ones((4, 32)), b=np.full((32, 2), 300), dtype="int8")
-    with pytest.raises(ValueError, match=r"pad is \(1, 1\), and must be an integer, or 4 of them"):
-        rkre.Npu().kernels(np.ones((4, 3, 3, 3)), pad=(1, 1))
+    with pytest.raises(ValueError, match=r"pad is 'same', and must be an integer, or 4 of them"):
+        rkre.Npu().kernels(np.ones((4, 3, 3, 3)), pad="same")
+    padded = rkre.Npu().kernels(np.ones((4, 3, 3, 3)), pad=(1, 0))
+    assert padded.convolve(np.ones((3, 5, 5))).shape == (4, 5, 3)
     with pytest.raises(ValueError, match="stride cannot be 0"):
         rkre.Npu().kernels(np.ones((4, 3, 3, 3)), stride=0)
     assert rkre.register(0x1040, set={"DATA_REUSE": True}).value == "0x00001000"

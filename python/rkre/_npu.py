@@ -183,13 +183,16 @@ class Npu(Handle):
         groups: int = 1,
         **stages: Any,
     ) -> "Kernels":
-        """The same for a convolution's [N][C / groups][H][W]. `pad` is top, left, bottom, right."""
+        """The same for a convolution's [N][C / groups][H][W]. `pad` is top, left, bottom, right;
+        two numbers are repeated, and one stands for all."""
         b = np.asarray(b)
         if b.ndim != 4:
             raise ValueError(f"b has the shape {b.shape}, and must be N x C/G x H x W")
         for name, value in ("stride", stride), ("dilation", dilation), ("groups", groups):
             if np.any(np.asarray(value) == 0):  # which C takes for 1
                 raise ValueError(f"{name} cannot be {value}")
+        if np.shape(pad) == (2,):
+            pad = np.tile(pad, 2).tolist()
         shape = _ConvShape(kernels=b.shape[0], kernel=b.shape[2:])
         fill(shape, groups=groups, channels=b.shape[1] * groups, stride=stride, dilation=dilation)
         return Kernels(self, b, dtype, fill(shape, pad=pad, pad_value=pad_value), stages)
