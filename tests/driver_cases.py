@@ -289,6 +289,21 @@ def scattered():
     call(os.open("/dev/rknpu", os.O_RDWR), "create", "EINVAL", misc=True, size=1, flags=3)
 
 
+def misc_domain():
+    """/dev/rknpu ignores the domain that a buffer asks for."""
+    fd = os.open("/dev/rknpu", os.O_RDWR)
+
+    def allocated():
+        made = call(fd, "create", misc=True, size=4096, flags=0x8, domain=3)
+        made.bytes = mmap.mmap(made.handle, 4096)
+        made.sync = lambda way: None
+        return made
+
+    job = Product(allocated, allocated())
+    job.submit(fd, misc=True)
+    assert job.take()
+
+
 def any_domain():
     fd = card()
     job = product(fd, domain=3)

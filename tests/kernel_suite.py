@@ -143,7 +143,9 @@ def test_the_virtual_driver_gives_the_same_answers(machine, quick):
         pytest.skip("the virtual rkopnu copies only what changes results")
     real = quick.output("script")
     options = {"rocket": ["--driver", "rocket"], "dma-heap": ["--dma-heap"]}.get(machine.kind, [])
-    options += ["--fences"] * ("with a fence: ok" in real) + ["--gki"] * ("domain 16: ok" in real)
+    options += ["--fences"] * ("with a fence: ok" in real) + ["--gki"] * (
+        real.count("action 25: ok") == 3
+    )
     options += ["--iommu"] * (machine.kind == "dma-heap" and not machine.options)
     script = (SCRIPT, quick.folder / "gemm.words")
     virtual = rkre("run", *options, *machine.options, "--", *script).stdout

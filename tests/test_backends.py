@@ -37,6 +37,14 @@ def test_dev_rknpu_has_no_scattered_pages(job):
     synth_on(["--dma-heap"], *SMALL)
 
 
+def test_dev_rknpu_puts_a_buffer_in_the_attached_domain(job, tmp_path):
+    command, more = client(job, "misc_domain")
+    heap = ("--virtual", "--dma-heap", "--iommu", "--fail-on-fault")
+    rkre("trace", *heap, "-o", tmp_path / "out", "--", *command, **more)
+    assert {buffer.get("domain", 0) for buffer in events(tmp_path / "out", "buffer")} == {0}
+    assert "bit for bit" in rkre("replay", tmp_path / "out").stdout
+
+
 def test_fences_are_off_as_in_the_kernels_configuration(job):
     command, more = client(job, "jobs")
     assert "CONFIG_ROCKCHIP_RKNPU_FENCE" in rkre("run", *command, status=1, **more).stderr

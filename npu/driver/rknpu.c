@@ -142,13 +142,12 @@ static int import_dmabuf(rkre_vioctl *ioctl, rkre_vspace *space)
     return install(ioctl, object, space, &handle);
 }
 
-/* On /dev/rknpu the caller's handle is a dma-buf. Ours only ties the buffer to the file. */
+/* On /dev/rknpu the caller's handle is a dma-buf. Ours only ties the buffer to the file. The
+ * request's domain is ignored. */
 static int create_dmabuf(rkre_vioctl *ioctl)
 {
     struct rkre_rknpu_mem_create *request = &ioctl->argument.create;
-    rkre_vspace *space = rkre_vrknpu_attach(ioctl->driver, (uint32_t)request->domain);
-    if (!space)
-        return -EINVAL;
+    rkre_vspace *space = &ioctl->driver->domains[ioctl->driver->attached_domain];
     if (request->flags & RKRE_MEM_NON_CONTIGUOUS)
         return rkre_vrefuse(ioctl, "MEM_CREATE: /dev/rknpu takes no NON_CONTIGUOUS (0x1)");
     if ((int32_t)request->handle > 0)

@@ -166,7 +166,8 @@ static void before_create(struct request *request)
 {
     struct rkre_rknpu_mem_create asked;
     request_input(request, &asked, sizeof asked);
-    rknpu_learn_domains(request->file, (uint32_t)asked.domain);
+    if (request->file->identity.kind != FILE_RKNPU_MISC)
+        rknpu_learn_domains(request->file, (uint32_t)asked.domain);
 }
 
 static void before_destroy(struct request *request)
