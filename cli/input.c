@@ -118,16 +118,9 @@ int cli_pair_open(const cli_args *args, bool one_program, cli_input inputs[2], r
 
 void cli_note_guesses(const rkre_reader *reader)
 {
-    const rkre_header *header = rkre_reader_header(reader);
-    if (!header->extra || !(header->unknown & RKRE_UNKNOWN_RECORDS))
-        return;
-    rkre_text before = {0}, notes = {0};
-    rkre_text_puts(&before, "\n");
-    rkre_text_safe(&before, rkre_reader_name(reader));
-    rkre_text_puts(&before, ": ");
-    rkre_import_notes(header, rkre_text_string(&before), &notes);
+    rkre_text notes = {0};
+    rkre_import_guesses(reader, &notes);
     cli_note_lines(&notes);
-    rkre_text_free(&before);
     rkre_text_free(&notes);
 }
 

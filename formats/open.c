@@ -126,6 +126,35 @@ rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_
     return with_model(reader, options, err);
 }
 
+rkre_reader *rkre_open_placed(const rkre_reader *model, const rkre_dict *dict, unsigned cores,
+                              rkre_error *err)
+{
+    const rkre_capture *file = rkre_reader_capture(model);
+    rkre_open_options options = {rkre_reader_header(model)->soc, rkre_dict_folder(dict), dict,
+                                 .cores = cores, .placed = true};
+    rkre_capture placed = {0};
+    if (rkre_import(NULL, file->model, file->model_size, &options, &placed, err) == 0)
+        return rkre_reader_adopt(rkre_reader_name(model), &placed, err);
+    rkre_error_prefix(err, "%s", rkre_reader_name(model));
+    return NULL;
+}
+
+void rkre_import_guesses(const rkre_reader *reader, rkre_text *lines)
+{
+    const rkre_header *header = rkre_reader_header(reader);
+    if (!(header->unknown & RKRE_UNKNOWN_RECORDS))
+        return;
+    rkre_text before = {0}, notes = {0};
+    rkre_text_puts(&before, "\n");
+    rkre_text_safe(&before, rkre_reader_name(reader));
+    rkre_text_puts(&before, ": ");
+    rkre_import_notes(header, rkre_text_string(&before), &notes);
+    if (notes.length)
+        rkre_text_printf(lines, "%s\n", rkre_text_string(&notes) + 1);
+    rkre_text_free(&before);
+    rkre_text_free(&notes);
+}
+
 static int visit_reader(visitor *state, rkre_reader *reader, rkre_error *err)
 {
     int status = reader ? state->visit(state->context, reader, err) : -1;

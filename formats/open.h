@@ -20,6 +20,10 @@ typedef struct rkre_open_options {
  * or the RK3588. "-" is standard input, and "PACK:NAME" one member of a pack. */
 rkre_reader *rkre_open(const char *path, const rkre_open_options *options, rkre_error *err);
 
+/* Of a reader of a .rknn, whose capture has a `model`: the program for `cores`, placed. */
+rkre_reader *rkre_open_placed(const rkre_reader *model, const rkre_dict *dict, unsigned cores,
+                              rkre_error *err);
+
 /* Calls `visit` for each capture that `path` holds, in order of name: a pack of several, a folder
  * of captures and packs, or one file. Stops when `visit` returns -1. It closes each reader. */
 int rkre_open_each(const char *path, const rkre_open_options *options,
@@ -28,6 +32,10 @@ int rkre_open_each(const char *path, const rkre_open_options *options,
 
 /* Appends each remark on what an importer had to infer or leave out, after `before`. */
 void rkre_import_notes(const rkre_header *header, const char *before, rkre_text *text);
+
+/* For bare words alone, whose reading is a guess: those remarks, each as a line that names the
+ * file. */
+void rkre_import_guesses(const rkre_reader *reader, rkre_text *lines);
 
 /* What a reader of "-" is called. */
 #define RKRE_STANDARD_INPUT "standard input"

@@ -5,6 +5,7 @@
 #include "decode/layers.h"
 #include "diff/compare/digest.h"
 #include "diff/options.h"
+#include "formats/open.h"
 #include "lib/handles.h"
 #include "replay/baseline.h"
 #include "replay/setup.h"
@@ -42,6 +43,7 @@ static int lint(lint_call *call, rkre_reader *reader, const rkre_dict *dict,
     rkre_linter_free(linter);
     rkre_lint_unchecked(header.unknown, "", &call->results.notes);
     rkre_text_puts(&call->results.notes, call->results.notes.length ? "\n" : "");
+    rkre_import_guesses(reader, &call->results.notes);
     return status;
 }
 
@@ -84,6 +86,8 @@ static int diff(diff_call *call, rkre_reader *const readers[2], const rkre_dict 
         rkre_allow_read(options, dicts[0], &call->allow, err) < 0 ||
         rkre_diff(readers, dicts, &how, &totals, err) < 0)
         return -1;
+    rkre_import_guesses(readers[0], &call->results.notes);
+    rkre_import_guesses(readers[1], &call->results.notes);
     rkre_diff_notes(readers, &totals, &call->allow, &call->results.notes);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "dump/extract.h"
+#include "formats/open.h"
 #include "lib/handles.h"
 #include "replay/tensors.h"
 
@@ -47,6 +48,19 @@ static int make_array(rkre_tensor *tensor, rkre_array **array, rkre_error *err)
     return 1;
 }
 
+/* A model's weights have addresses only once it is placed. */
+static rkre_reader *read_operands(const rkre_input *input, const rkre_option *options,
+                                  rkre_error *err)
+{
+    rkre_reader *reader = rkre_input_read(input, options, "submit= task=", err);
+    const rkre_capture *file = reader ? rkre_reader_capture(reader) : NULL;
+    if (!file || !file->model || !file->model_cores)
+        return reader;
+    rkre_reader *placed = rkre_open_placed(reader, input->dict, file->model_cores, err);
+    rkre_reader_free(reader);
+    return placed;
+}
+
 int rkre_input_tensor(rkre_input *input, const char *operand, const rkre_option *options,
                       rkre_array **array, rkre_error *err)
 {
@@ -55,7 +69,7 @@ int rkre_input_tensor(rkre_input *input, const char *operand, const rkre_option 
         return rkre_fail(err, "no operand was named");
     int64_t submit = -1, task = -1;
     int role = rkre_operand_named(operand, err), found = -1;
-    rkre_reader *reader = role < 0 ? NULL : rkre_input_read(input, options, "submit= task=", err);
+    rkre_reader *reader = role < 0 ? NULL : read_operands(input, options, err);
     rkre_tensor tensor;
     if (reader && rkre_option_int(options, "submit", 0, UINT32_MAX, &submit, err) == 0 &&
         rkre_option_int(options, "task", 0, UINT32_MAX, &task, err) == 0)

@@ -5,7 +5,7 @@
 
 #include "core/members.h"
 #include "decode/layers.h"
-#include "formats/import/import.h"
+#include "formats/open.h"
 #include "replay/patch.h"
 
 static bool is_skipped(const rkre_number_set *set, uint32_t number)
@@ -93,9 +93,8 @@ static int open_model(rkre_replay_setup *run, const rkre_option *options, const 
 {
     static const char *const of_models[] = {"input", "nhwc", "seed", "cores", NULL};
     static const char *const of_captures[] = {"submit", "task", "skip-submit", "skip-task", NULL};
-    const char *path = rkre_reader_name(run->reader);
-    const rkre_header *header = rkre_reader_header(run->reader);
-    const rkre_capture *file = rkre_reader_capture(run->reader);
+    const rkre_reader *given = run->reader;
+    const rkre_capture *file = rkre_reader_capture(given);
     rkre_rknn *model =
         file && file->model ? rkre_rknn_parse(file->model, file->model_size, 0, NULL) : NULL;
     run->files.folder = rkre_option_value(options, "tensors");
@@ -110,14 +109,9 @@ static int open_model(rkre_replay_setup *run, const rkre_option *options, const 
         rkre_tensor_files_options(options, (uint64_t)seed, &run->files, err) < 0)
         return -1;
     if (rkre_network_check(model, err) < 0)
-        return rkre_fail_in(err, "%s", path);
+        return rkre_fail_in(err, "%s", rkre_reader_name(given));
     run->cores = (unsigned)cores;
-    rkre_open_options program = {header->soc, rkre_dict_folder(dict), dict, .cores = run->cores,
-                                 .placed = true};
-    rkre_capture placed = {0};
-    if (rkre_import(NULL, model->bytes, model->size, &program, &placed, err) < 0)
-        return rkre_fail_in(err, "%s", path);
-    return (run->reader = rkre_reader_adopt(path, &placed, err)) ? 0 : -1;
+    return (run->reader = rkre_open_placed(given, dict, run->cores, err)) ? 0 : -1;
 }
 
 int rkre_replay_set_up(rkre_replay_setup *run, rkre_reader *reader, const rkre_dict *dict,

@@ -377,3 +377,22 @@ def test_a_null_handle_is_an_error_in_c():
             arguments[-1] = out
         with pytest.raises(rkre.Error, match="no .* was|needs a task"):
             call(getattr(library, "rkre_" + name), *arguments)
+
+
+@needs_shared
+def test_a_models_weights_are_those_of_extract(tmp_path):
+    path = next(SHARED.glob("networks/*/mobilefacenet.rknn"))
+    task = rkre.open(path).tasks[4]
+    command("extract", path, "--task", task.index, "--operand", "weights", "-o", tmp_path / "w.npy")
+    weights = task.tensor("weights")
+    assert weights.any() and np.array_equal(weights, np.load(tmp_path / "w.npy"))
+
+
+def test_a_guessed_reading_of_bare_words_is_told(gemm, tmp_path):
+    words = rkre.open(gemm[0]).tasks[0].words
+    path = tmp_path / "halves.txt"
+    path.write_text("".join(f"0x{word & 0xFFFFFFFF:08x} 0x{word >> 32:08x}\n" for word in words))
+    told = [line for line in command("lint", path).stderr.splitlines() if path.name in line]
+    with pytest.warns(rkre.IncompleteWarning):
+        notes = rkre.lint(path).notes
+    assert told and all(line.removeprefix("rkre: ") in notes for line in told)

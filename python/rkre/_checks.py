@@ -51,7 +51,8 @@ class Replay:
         kinds = ", ".join(dict.fromkeys(each.verdict for each in self.verdicts))
         names = {name for each in self.verdicts for name in each.get("assumptions", ())}
         assumed = f", assuming {', '.join(sorted(names))}" if names else ""
-        return f"<Replay: {kinds}; oracle: {self.oracle}{assumed}>"
+        why = next((f" ({each.reason})" for each in self.verdicts if each.get("reason")), "")
+        return f"<Replay: {kinds}{why}; oracle: {self.oracle}{assumed}>"
 
 
 def _check(
