@@ -56,7 +56,7 @@ static int load(const rkre_synth *synth, memory *all)
     for (size_t i = 0; i < all->size / sizeof *halves; i++)
         halves[i] = rkre_fp16_from_float(random_normal(&seed));
     memcpy(all->bytes + (synth->addresses.regcmd - all->start), synth->words,
-           synth->plan.tile_count * synth->stride * sizeof *synth->words);
+           synth->word_count * sizeof *synth->words);
     return 0;
 }
 

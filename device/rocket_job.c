@@ -196,7 +196,7 @@ static int run_pieces(rkre_device *device, const rkre_rocket_chain *chain, uint3
     uint64_t started = rkre_now_ns();
     for (const rkre_piece *piece = pieces->items; piece < pieces->items + pieces->count; piece++) {
         result->task_counter = 0;
-        if ((piece->pools && !device->has_ppu_flag
+        if ((piece->pools && !device->has_ppu_flag && chain->pool
                  ? pool_elsewhere(queue, chain, piece, result, err)
                  : run_on_npu(device, chain, piece, handles, result, err)) < 0)
             return -1;

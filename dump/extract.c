@@ -247,11 +247,11 @@ int rkre_extract_lut(const rkre_tables *tables, rkre_tensor *tensor, rkre_error 
 {
     if (!tables->loaded[0] && !tables->loaded[1])
         return rkre_fail(err, "no task in the file loads the tables");
-    *tensor = (rkre_tensor){
-        RKRE_INT16, 2, {RKRE_TABLE_COUNT, RKRE_TABLE_ENTRIES}, malloc(sizeof tables->entries)};
+    size_t size = sizeof tables->entries;
+    *tensor = (rkre_tensor){RKRE_INT16, 2, {RKRE_TABLE_COUNT, RKRE_TABLE_ENTRIES}, malloc(size)};
     if (!tensor->items)
         return rkre_fail_memory(err);
-    memcpy(tensor->items, tables->entries, sizeof tables->entries);
+    memcpy(tensor->items, tables->entries, size);
     return 1;
 }
 

@@ -248,7 +248,8 @@ static void describe_recut(const view *v, rkre_operand *output)
     uint64_t own = (uint64_t)written.width * written.height;
     uint64_t turns = rkre_ceil_div(output->channels, output->group) * pixels;
     bool single = own == 1 && runs(v, RKRE_BLOCK_CNA);
-    if (own == pixels || (!single && rkre_ceil_div(written.channels, output->group) * own != turns))
+    if (!own || own == pixels ||
+        (!single && rkre_ceil_div(written.channels, output->group) * own != turns))
         return;
     written.channels = (uint32_t)RKRE_MIN(turns / own, 1 << 24) * output->group;
     written.line_stride += ((int64_t)written.width - output->width) * v->soc->atom_bytes;
