@@ -226,7 +226,9 @@ static int read_old_task(rknn_parser *p, uint64_t table, uint32_t layer)
                 relocate_register(p, LUT_DESTINATION, lut, 0) < 0))
         return -1;
     task.enable_mask = (uint32_t)rkre_flat_scalar(file, table, OLD_TASK_ENABLE, 4);
-    task.int_mask = (uint32_t)rkre_flat_scalar(file, table, OLD_TASK_INTERRUPTS, 4);
+    /* The file has the interrupts of every block, and the runtime waits for the last one's. */
+    uint32_t interrupts = (uint32_t)rkre_flat_scalar(file, table, OLD_TASK_INTERRUPTS, 4);
+    task.int_mask = interrupts & (interrupts & RKRE_INT_PPU ? RKRE_INT_PPU : RKRE_INT_DPU);
     int status = add_old_task(p, rkre_flat_scalar(file, table, OLD_TASK_WRITES, 4), task);
     rkre_flat_vector all = rkre_flat_items(file, table, OLD_TASK_RELOCATIONS, OLD_RELOCATION_BYTES);
     for (uint64_t i = 0; status == 0 && i < all.count; i++) {
