@@ -171,6 +171,16 @@ static void describe_ew(const view *v)
     }
 }
 
+/* From a group of the writer's `cube` to the next. The RK3576 counts from the end of the group's
+ * first surface. */
+static int64_t group_step(const view *v, const rkre_operand *cube, uint32_t pixel)
+{
+    if (!rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) || !cube->height)
+        return stride(v, v->f->group_stride, v->soc->atom_bytes);
+    return signed_stride(v, v->f->group_stride, v->soc->atom_bytes) +
+           (cube->height - 1) * cube->line_stride + (int64_t)cube->width * pixel;
+}
+
 /* A transposing writer deals the atoms out to eight surfaces at a time, in a cube of its own. Only
  * the extent of that is given. */
 static void describe_transposed(const view *v, rkre_operand *output)
@@ -186,13 +196,15 @@ static void describe_transposed(const view *v, rkre_operand *output)
     /* With no sizes of its own, the writer sets the surfaces side by side. */
     if (rkre_soc_has(v->soc, RKRE_TRAIT_FOLDED_PIXELS))
         written.width = (uint32_t)(atoms / TRANSPOSED_ATOMS);
-    uint64_t per_group = (uint64_t)written.width * written.height * TRANSPOSED_ATOMS;
-    written.group = TRANSPOSED_ATOMS * atom;
+    bool short_groups = rkre_soc_has(v->soc, RKRE_TRAIT_SHORT_GROUPS) && f->size_e_0;
+    uint32_t group_atoms = short_groups ? size(v, f->size_e_0) : TRANSPOSED_ATOMS;
+    uint64_t per_group = (uint64_t)written.width * written.height * group_atoms;
+    written.group = group_atoms * atom;
     written.channels =
         (uint32_t)RKRE_MIN(rkre_ceil_div(atoms, RKRE_MAX(per_group, 1)), 1 << 20) * written.group;
     written.line_stride = (int64_t)written.width * atom + stride(v, f->notch_0, atom);
     written.surface_stride = stride(v, f->output_stride, atom);
-    written.group_stride = stride(v, f->group_stride, atom);
+    written.group_stride = group_step(v, &written, atom);
     rkre_operand_map_cube(&written, atom);
     output->end = written.end;
 }
@@ -202,7 +214,9 @@ static void describe_packed(const view *v, rkre_operand *output)
 {
     uint32_t regroup = bits(v, v->f->regroup);
     int64_t pixels = (int64_t)output->width * output->height;
-    if (bits(v, v->f->minmax))
+    if (v->f->piece_bytes && bits(v, v->f->minmax) && bits(v, v->f->piece_bytes))
+        output->end = stride(v, v->f->surface_length, v->soc->atom_bytes);
+    else if (bits(v, v->f->minmax))
         output->end = bytes_of(output->dtype, pixels);
     else if (regroup >= REGROUP_BYTES &&
              bytes_of(output->dtype, output->channels) <= v->soc->atom_bytes)
@@ -240,7 +254,8 @@ static bool writes_plain_cube(const view *v, const rkre_operand *output)
 static void describe_recut(const view *v, rkre_operand *output)
 {
     const rkre_fields *f = v->f;
-    if (!rkre_soc_has(v->soc, RKRE_TRAIT_PIXEL_GROUPS) || !f->write_width)
+    bool skips = rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP);
+    if (!(skips || rkre_soc_has(v->soc, RKRE_TRAIT_PIXEL_GROUPS)) || !f->write_width)
         return;
     rkre_operand written = *output;
     set_sizes(v, &written, f->write_width, f->write_height, f->write_channels);
@@ -248,11 +263,14 @@ static void describe_recut(const view *v, rkre_operand *output)
     uint64_t own = (uint64_t)written.width * written.height;
     uint64_t turns = rkre_ceil_div(output->channels, output->group) * pixels;
     bool single = own == 1 && runs(v, RKRE_BLOCK_CNA);
-    if (!own || own == pixels ||
-        (!single && rkre_ceil_div(written.channels, output->group) * own != turns))
+    bool fits = skips
+                    ? runs(v, RKRE_BLOCK_CNA) && written.channels * own == output->channels * pixels
+                    : single || rkre_ceil_div(written.channels, output->group) * own == turns;
+    if (!own || own == pixels || !fits)
         return;
     written.channels = (uint32_t)RKRE_MIN(turns / own, 1 << 24) * output->group;
     written.line_stride += ((int64_t)written.width - output->width) * v->soc->atom_bytes;
+    written.group_stride = group_step(v, &written, v->soc->atom_bytes);
     rkre_operand_map_cube(&written, v->soc->atom_bytes);
     output->end = written.end;
     output->mapped = false;
@@ -302,11 +320,7 @@ static void describe_output(const view *v, uint32_t group)
     output->group = RKRE_MAX(group, lanes);
     output->line_stride = row + stride(v, f->notch_0, v->soc->atom_bytes);
     output->surface_stride = stride(v, f->output_stride, atom);
-    output->group_stride = stride(v, f->group_stride, atom);
-    /* The RK3576 counts from the end of the group's first surface. */
-    if (rkre_soc_has(v->soc, RKRE_TRAIT_GROUP_SKIP) && output->height)
-        output->group_stride = signed_stride(v, f->group_stride, atom) +
-                               (output->height - 1) * output->line_stride + row;
+    output->group_stride = group_step(v, output, pixel);
     rkre_operand_map_cube(output, pixel);
     describe_recut(v, output);
     if (runs(v, RKRE_BLOCK_DPU_RDMA) && f->unpooling && bits(v, f->unpooling))

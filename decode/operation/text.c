@@ -273,6 +273,8 @@ static void describe(const rkre_step *step, bool sizes, rkre_text *text)
         find_effects(&d);
         add_operation(&d);
         add_effects(&d);
+        if (op->kind != RKRE_OP_ELEMENTWISE && is_set(&d, d.f->minmax))
+            rkre_text_puts(text, ", then a min/max reduction");
         add_later_pooling(&d);
     }
 }

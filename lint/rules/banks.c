@@ -25,7 +25,9 @@ static void check_features(rkre_linter *l)
         (lint_bits(l, f->coupled) ? end * bank : lint_value(l, f->weight_base)) - first;
     bool few = l->op.kind == RKRE_OP_DEPTHWISE ? kernel[0] * kernel[1] == 1
                                                : group_bytes(l) <= SMALL_GROUP_BYTES;
-    long long rows = lint_value(l, f->in_height), entries = lint_value(l, f->row_entries);
+    /* For an fp16 image, ROW_ENTRIES is the width. */
+    const rkre_field *row = lint_bits(l, f->argb_in) ? f->data_entries : f->row_entries;
+    long long rows = lint_value(l, f->in_height), entries = lint_value(l, row);
     room -= few ? 0 : room % bank;
     if (first < 0 || room < 0 || !entries)
         return;

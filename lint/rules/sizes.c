@@ -102,8 +102,9 @@ static bool check_weights(rkre_linter *l)
     bool fills_pair = rkre_soc_has(l->soc, RKRE_TRAIT_SHORT_GROUPS) && given % 2 == 0 &&
                       weights->dtype == RKRE_INT8;
     /* Nor those that fill up an atom behind an image. */
-    if (fills_pair && lint_bits(l, f->argb_in) &&
-        given == (long long)rkre_align((uint64_t)channels, l->soc->atom_bytes))
+    uint32_t lanes = l->soc->atom_bytes * 8 / rkre_dtype_bits(weights->dtype);
+    if (rkre_soc_has(l->soc, RKRE_TRAIT_SHORT_GROUPS) && lint_bits(l, f->argb_in) &&
+        given == (long long)rkre_align((uint64_t)channels, lanes))
         given = channels;
     if (channels < given - fills_pair ||
         channels > (long long)rkre_align((uint64_t)given, 2ULL * weights->group))
@@ -143,15 +144,24 @@ static bool check_zeros(rkre_linter *l)
     return true;
 }
 
+/* The DPU takes each atom of a convolution for a pixel, and writes its greatest element. */
+static bool takes_maxima(const rkre_linter *l)
+{
+    return l->f->piece_bytes && lint_bits(l, l->f->minmax) && lint_bits(l, l->f->piece_bytes);
+}
+
 static bool check_convolution(rkre_linter *l)
 {
     const rkre_fields *f = l->f;
     bool fits = check_input(l);
     fits &= check_weights(l);
     fits &= same(l, f->cna_out_width, f->core_width);
-    fits &= same(l, f->out_width, f->core_width);
+    bool atoms_are_pixels =
+        takes_maxima(l) && (long long)l->op.n * lint_value(l, f->out_width) ==
+                               lint_value(l, f->core_channels) * lint_value(l, f->core_width);
+    fits &= atoms_are_pixels || same(l, f->out_width, f->core_width);
     fits &= same(l, f->out_height, f->core_height);
-    fits &= same(l, f->out_channels, f->core_channels);
+    fits &= atoms_are_pixels || same(l, f->out_channels, f->core_channels);
     if (lint_is_set(l, f->core_width))
         fits &= expect(l, f->cna_out_pixels,
                        lint_value(l, f->core_width) * lint_value(l, f->core_height),
@@ -190,8 +200,8 @@ static bool check_dpu(rkre_linter *l)
                           lint_value(l, f->write_width) == lint_value(l, f->read_width) &&
                           lint_value(l, f->write_height) == lint_value(l, f->read_height);
     /* A transposing DPU writes another shape than it computes. */
-    if (output->end && !is_recut(l, output) && !lint_bits(l, f->transpose_original) &&
-        !lint_bits(l, f->transpose)) {
+    if (output->end && !is_recut(l, output) && !takes_maxima(l) &&
+        !lint_bits(l, f->transpose_original) && !lint_bits(l, f->transpose)) {
         uint64_t whole = rkre_align(l->op.n, RKRE_MAX(output->atom_elements, 1));
         fits &= passes_through || same_pixels(l, f->write_width, f->write_height);
         if (f->write_channels && lint_value(l, f->write_channels) != (long long)whole)

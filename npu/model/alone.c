@@ -2,8 +2,6 @@
 #include "npu/model/dpu.h"
 
 enum {
-    /* MINMAX_CTL: on, the greatest, and its value without its channel */
-    GREATEST_VALUE = 7,
     /* rockchip-npu-notes found about 54 wrong values at the end of a row this wide. */
     UNSAFE_WIDTH = 8191,
     UNSAFE_TAIL = 7,
@@ -142,12 +140,12 @@ int rkre_dpu_run_alone(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
     rkre_dpu dpu;
-    if (set->dpu_nonalign && rkre_exec_has(job, &set->piece_bytes))
+    if (set->dpu_nonalign && !set->minmax && rkre_exec_has(job, &set->piece_bytes))
         return cut_into_pieces(job);
     restate_types(job);
     rkre_dtype type = (rkre_dtype)set->dpu_in_precision;
     size_t group = rkre_lanes(job, type) * (rkre_rdma_combines_main(set) ? 2 : 1);
-    if (set->minmax && set->minmax != GREATEST_VALUE)
+    if (set->minmax && set->minmax != RKRE_GREATEST_VALUE)
         return rkre_refuse(job, &set->minmax, "only 7, the greatest value, is modelled");
     if (rkre_dpu_open(job, type, group, &dpu) < 0)
         return -1;

@@ -155,7 +155,8 @@ int rkre_dpu_open(rkre_exec *job, rkre_dtype type, size_t group, rkre_dpu *dpu)
     dpu->spoiled |= dpu->ew.spoiled;
     dpu->line.width = line_width(dpu);
     dpu->line.channel = SIZE_MAX;
-    if (dpu->wdma.mode != RKRE_WRITE_CUBE && dpu->line.width != dpu->wdma.lanes)
+    if (dpu->wdma.mode != RKRE_WRITE_CUBE && set->dpu_from_memory &&
+        dpu->line.width != dpu->wdma.lanes)
         return rkre_refuse(job, &set->ew_size, "not modelled in this mode of the writer");
     return rkre_exec_charge(job, (uint64_t)dpu->pixels * rkre_align(dpu->channels, dpu->wdma.lanes),
                             RKRE_WORK_PER_VALUE);

@@ -141,16 +141,20 @@ static int fetch_features(rkre_exec *job, rkre_conv *conv, uint8_t *cbuf)
 }
 
 /* An image's weights have the taps of a row side by side, and a depthwise int8 weight is the sum
- * of two. The second is the negated zero point, so its -128 stands for 128. */
+ * of two. The second is the negated zero point, so its -128 stands for 128. WEIGHT_OFFSET may
+ * hold it for all. */
 static const uint8_t *rearrange(rkre_exec *job, rkre_conv *conv, const uint8_t *weights,
                                 size_t size)
 {
     rkre_settings *set = &job->set;
+    bool single = set->weight_offset > 0;
+    size *= single ? 2 : 1;
     uint8_t *out = rkre_exec_scratch(job, RKRE_SCRATCH_WEIGHTS, size);
     if (out && conv->depthwise) {
         for (size_t i = 0; i < size / 2; i++) {
-            const int8_t *pair = (const int8_t *)weights + i / 2 * 4 + i % 2;
-            ((int16_t *)out)[i] = (int16_t)(pair[0] - (int8_t)-pair[2]);
+            const int8_t *first = (const int8_t *)weights + (single ? i : i / 2 * 4 + i % 2);
+            int64_t second = single ? set->weight_offset : first[2];
+            ((int16_t *)out)[i] = (int16_t)(*first - (int8_t)-second);
         }
         conv->wide_weights = true;
         set->weight_bytes = (int64_t)size;

@@ -88,6 +88,24 @@ static int open_packing(rkre_exec *job, rkre_wdma *wdma)
     return rkre_exec_expect(job, &set->surface_length, (int64_t)rkre_ceil_div(bytes, wdma->atom));
 }
 
+/* The results of a pixel's atoms make one piece. */
+static int open_maxima(rkre_exec *job, rkre_wdma *wdma)
+{
+    const rkre_settings *set = &job->set;
+    wdma->mode = RKRE_WRITE_MAXIMA;
+    wdma->group_atoms = 1;
+    wdma->width = (size_t)set->write_width;
+    wdma->height = (size_t)set->write_height;
+    if (rkre_exec_expect(job, &set->dpu_nonalign, 0) < 0 ||
+        rkre_exec_expect(job, &set->transpose, 0) < 0 ||
+        rkre_exec_expect(job, &set->transpose_original, 0) < 0 ||
+        rkre_exec_expect(job, &set->write_width, 1) < 0 ||
+        rkre_exec_expect(job, &set->write_height, (int64_t)wdma->pixels) < 0 ||
+        rkre_exec_expect(job, &set->piece_bytes, (int64_t)(wdma->surfaces * wdma->element)) < 0)
+        return -1;
+    return rkre_exec_expect(job, &set->surface_length, (int64_t)wdma->pixels);
+}
+
 /* Whether the writer's cube, though of another shape, has as many groups of atoms as the DPU's. */
 static bool is_recut(const rkre_settings *set, const rkre_wdma *wdma)
 {
@@ -161,6 +179,8 @@ static int choose_mode(rkre_exec *job, rkre_wdma *wdma)
     const rkre_settings *set = &job->set;
     if (rkre_exec_expect(job, &set->output_mode, RKRE_OUTPUT_TO_MEMORY) < 0)
         return -1;
+    if (set->minmax && !set->dpu_from_memory && rkre_exec_has(job, &set->piece_bytes))
+        return open_maxima(job, wdma);
     if (set->minmax || set->regroup)
         return open_packing(job, wdma);
     if (set->transpose || set->transpose_original)
@@ -296,6 +316,25 @@ void rkre_wdma_pack(rkre_wdma *wdma, const uint8_t *pieces, size_t pitch, size_t
     wdma->done += count * wdma->piece;
 }
 
+static void write_maxima(rkre_wdma *wdma, const rkre_line *line, const uint8_t *elements)
+{
+    const rkre_settings *set = &wdma->port.job->set;
+    rkre_dtype type = (rkre_dtype)set->out_precision;
+    uint32_t fill = (uint32_t)set->surplus_fill;
+    uint8_t atom[RKRE_ATOM];
+    rkre_copy_atoms(atom, wdma->element, (const uint8_t *)&fill, 0, wdma->element, wdma->lanes);
+    for (size_t i = 0; i < line->count; i++) {
+        for (size_t surface = 0; surface < wdma->surfaces; surface++) {
+            size_t first = i * line->width + surface * wdma->lanes, best = first;
+            for (size_t at = first + 1; at < first + wdma->lanes; at++)
+                if (rkre_dtype_load(type, elements, at) > rkre_dtype_load(type, elements, best))
+                    best = at;
+            memcpy(atom + surface * wdma->element, elements + best * wdma->element, wdma->element);
+        }
+        rkre_dma_write(&wdma->port, place_of(wdma, line->first_pixel + i, 0), atom, wdma->atom);
+    }
+}
+
 static void write_cube(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements)
 {
     size_t first = line->channel / wdma->lanes;
@@ -319,6 +358,8 @@ void rkre_wdma_write(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements)
         transpose(wdma, elements, line->count);
     else if (wdma->mode == RKRE_WRITE_PACKED)
         rkre_wdma_pack(wdma, elements, line->width * wdma->element, line->count);
+    else if (wdma->mode == RKRE_WRITE_MAXIMA)
+        write_maxima(wdma, line, elements);
     else
         write_cube(wdma, line, elements);
 }

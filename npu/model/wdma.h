@@ -7,12 +7,18 @@
 
 #include "npu/model/line.h"
 
+enum {
+    /* MINMAX_CTL: on, the greatest, and its value without its channel */
+    RKRE_GREATEST_VALUE = 7,
+};
+
 typedef enum rkre_write_mode {
     RKRE_WRITE_CUBE,       /* a group's atoms are the surfaces of one pixel */
     RKRE_WRITE_UNPOOLED,   /* they are copies of one atom, for the rows of its window */
     RKRE_WRITE_SCATTERED,  /* they are consecutive pixels (TP_EN) */
     RKRE_WRITE_TRANSPOSED, /* likewise, once rows and lanes have changed places (TP_ORG_EN) */
     RKRE_WRITE_PACKED,     /* the start of each atom, with no gaps (NONALIGN) */
+    RKRE_WRITE_MAXIMA,     /* the greatest element of each atom, and an atom for each pixel */
 } rkre_write_mode;
 
 /* Steps are in bytes. */
@@ -35,8 +41,8 @@ typedef struct rkre_wdma {
 
 /* `group` is the number of channels that reach the writer together. */
 int rkre_wdma_open(rkre_exec *job, size_t group, rkre_wdma *wdma);
-/* Writes a line, as elements of the output's type. Unless the mode is CUBE or UNPOOLED, lines must
- * come surface by surface. */
+/* Writes a line, as elements of the output's type. Unless the mode is CUBE, UNPOOLED or MAXIMA,
+ * lines must come surface by surface. */
 void rkre_wdma_write(rkre_wdma *wdma, const rkre_line *line, uint8_t *elements);
 /* In PACKED mode, appends `count` pieces that lie `pitch` bytes apart. */
 void rkre_wdma_pack(rkre_wdma *wdma, const uint8_t *pieces, size_t pitch, size_t count);

@@ -12,6 +12,9 @@ enum {
     START_COUPLED = 1 << 24, /* in the start word of a task that two cores share */
     LANE_MASK_OFFSET = 0x40d0,
     LANE_MASK = 0x0040ffff,
+    LANE_MASK_OF_MAXIMA = 0x0048ffff,
+    ATOM_MAXIMUM = 0x25, /* MINMAX_CTL */
+    PLUS_128 = 0x8080,   /* WEIGHT_OFFSET */
     FP16_ONE = 0x3c00,
 };
 
@@ -65,6 +68,8 @@ static int restate_cube(rkre_exec *job, size_t lanes)
     if (set->conv_mode != RKRE_MODE_DEPTHWISE || set->cna_in_precision != RKRE_INT8)
         return 0;
     set->pad_value = (set->pad_value & 0xff) * 0x0101;
+    if (set->weight_offset)
+        return rkre_exec_expect(job, &set->weight_offset, PLUS_128);
     if (rkre_exec_expect(job, &set->kernels, 2) < 0 ||
         rkre_exec_expect(job, &set->weight_bytes, 2 * set->kernel_bytes) < 0)
         return -1;
@@ -81,6 +86,8 @@ static int restate_input(rkre_exec *job)
         return rkre_refuse(job, &set->cna_in_precision, "not modelled on the RK3576");
     if (set->decompress)
         return rkre_refuse(job, &set->decompress, "not modelled on the RK3576");
+    if (set->weight_offset && (real || set->argb_in || set->conv_mode != RKRE_MODE_DEPTHWISE))
+        return rkre_refuse(job, &set->weight_offset, "modelled only for int8 depthwise");
     if (real && !set->real_input)
         rkre_spoil_from(job, 0, &set->real_input, "fp16 surfaces are read twice without it");
     if (real && set->window_sums)
@@ -242,12 +249,56 @@ static int restate_types(rkre_exec *job)
     return 0;
 }
 
+static size_t kernel_group(const rkre_exec *job)
+{
+    return rkre_lanes(job, (rkre_dtype)job->set.cna_in_precision) *
+           (job->set.conv_mode == RKRE_MODE_DEPTHWISE ? 4 : 2);
+}
+
+/* The DPU's cube has each atom of the CORE's as a pixel. Only one atom of a pixel, or one group of
+ * a convolution, was seen. */
+static int restate_maxima(rkre_exec *job)
+{
+    rkre_settings *set = &job->set;
+    if (!set->minmax)
+        return rkre_exec_expect(job, &set->out_round_away, 0);
+    int64_t lanes = (int64_t)rkre_lanes(job, RKRE_FP16);
+    if (rkre_exec_expect(job, &set->minmax, ATOM_MAXIMUM) < 0 ||
+        rkre_exec_expect(job, &set->out_precision, RKRE_FP16) < 0 ||
+        rkre_exec_expect(job, &set->out_channels, lanes) < 0)
+        return -1;
+    set->minmax = RKRE_GREATEST_VALUE;
+    if (!convolves(job))
+        return rkre_exec_expect(job, &set->piece_bytes, 0);
+    if (rkre_exec_expect(job, &set->cna_in_precision, RKRE_FP16) < 0 ||
+        rkre_exec_expect(job, &set->core_channels, (int64_t)kernel_group(job)) < 0 ||
+        rkre_exec_expect(job, &set->out_width, set->core_width * set->core_channels / lanes) < 0)
+        return -1;
+    set->out_width = set->core_width;
+    set->out_channels = set->out_channels_real = set->core_channels;
+    return 0;
+}
+
+/* A writer that takes each row for a group counts the real channels of all rows, but writes whole
+ * groups. */
+static void restate_rows_as_groups(rkre_exec *job)
+{
+    rkre_settings *set = &job->set;
+    if (set->write_width != 1 || set->write_height != set->out_width || set->out_height < 2 ||
+        set->write_channels != set->out_height * set->out_channels_real ||
+        set->size_e_last != set->size_e_0 || set->core_channels != set->out_channels)
+        return;
+    int64_t whole = round_up(set->out_channels, kernel_group(job));
+    if (set->read_channels == set->out_channels)
+        set->read_channels = whole;
+    set->core_channels = set->out_channels = whole;
+    set->write_channels = set->out_height * whole;
+}
+
 static int check_last_group(rkre_exec *job)
 {
     const rkre_settings *set = &job->set;
-    size_t lanes = rkre_lanes(job, (rkre_dtype)set->out_precision);
-    size_t group = rkre_lanes(job, (rkre_dtype)set->cna_in_precision) *
-                   (set->conv_mode == RKRE_MODE_DEPTHWISE ? 4 : 2);
+    size_t lanes = rkre_lanes(job, (rkre_dtype)set->out_precision), group = kernel_group(job);
     size_t rest = (size_t)(set->out_channels - 1) % group;
     int64_t atoms = RKRE_MIN((int64_t)(rest / lanes) + 1, set->size_e_0);
     if (set->size_e_last < atoms)
@@ -268,19 +319,23 @@ static int restate_writer(rkre_exec *job)
         set->out_width * set->out_height * round_up(set->out_channels, lanes) / (int64_t)lanes;
     int64_t pixels = set->write_width * set->write_height;
     bool transposes = set->transpose || set->transpose_original;
+    bool reduces_sums = set->minmax && convolves(job);
+    uint32_t mask = reduces_sums ? LANE_MASK_OF_MAXIMA : LANE_MASK;
     set->group_stride += pixels + (set->write_height - 1) * set->notch_0;
     if (transposes) {
         set->write_channels = set->out_channels;
         set->write_surfaces = atoms / (pixels * set->size_e_0) - 1;
         set->surface_length = set->transpose ? 0 : atoms;
-    } else if (!set->dpu_nonalign) {
+    } else if (!set->dpu_nonalign && !reduces_sums) {
         set->surface_length = 0;
     }
-    if (!transposes && rkre_regfile_read(&job->core->regs, LANE_MASK_OFFSET) != LANE_MASK)
+    if (!transposes && rkre_regfile_read(&job->core->regs, LANE_MASK_OFFSET) != mask)
         return rkre_refuse(job, NULL, "0x%04x is not 0x%08x, without which lanes go unwritten",
-                           LANE_MASK_OFFSET, LANE_MASK);
-    if (convolves(job))
+                           LANE_MASK_OFFSET, mask);
+    if (convolves(job) && !reduces_sums) {
+        restate_rows_as_groups(job);
         return check_last_group(job);
+    }
     if (set->dpu_nonalign || transposes)
         return 0;
     return rkre_exec_expect(job, &set->size_e_last, set->size_e_0);
@@ -289,7 +344,7 @@ static int restate_writer(rkre_exec *job)
 static int restate_dpu(rkre_exec *job)
 {
     rkre_settings *set = &job->set;
-    if (restate_types(job) < 0)
+    if (restate_types(job) < 0 || restate_maxima(job) < 0)
         return -1;
     bool real = rkre_is_real((rkre_dtype)set->dpu_in_precision);
     size_t lanes = rkre_lanes(job, (rkre_dtype)set->dpu_in_precision);
