@@ -5,8 +5,9 @@
  * then serves requests until the socket closes.
  *
  *   matmul: request; report with A, B and C; for each pass (A, B; report; C); last report
- *   model:  request; report; a tensor for each input, then each output; floats of each input;
- *           report; floats of each output; last report
+ *   model:  request; report; a tensor for each input, then each output; for each input, a
+ *           uint32_t that says whether to hand it over as bytes, and its floats; report; floats of
+ * each output; last report
  *
  * A report of a failure is always the last. */
 #ifndef RKRE_CORE_PROBE_WIRE_H

@@ -55,6 +55,8 @@ struct rkre_device {
     rkre_dict *dict;
     rkre_vdriver *virtual_driver;
     rkre_assumed assumed;
+    pthread_mutex_t finding_lock;
+    rkre_wrong_data wrong_data; /* the first since it was last taken */
     pthread_mutex_t lock;
     rkre_port ports[RKRE_DOMAINS]; /* rknpu uses the first for all domains */
 

@@ -25,6 +25,27 @@ static int start_backend(rkre_device *device, rkre_error *err)
     return device->backend->start(device, err);
 }
 
+static void keep_wrong_data(void *context, const rkre_fault *fault)
+{
+    rkre_device *device = context;
+    rkre_wrong_data *kept = &device->wrong_data;
+    pthread_mutex_lock(&device->finding_lock);
+    if (fault->kind == RKRE_FAULT_WRONG_DATA && !*kept->reason) {
+        kept->task = device->info.driver == RKRE_DRIVER_RKNPU ? fault->task : -1;
+        snprintf(kept->reason, sizeof kept->reason, "%s", fault->reason);
+    }
+    pthread_mutex_unlock(&device->finding_lock);
+}
+
+rkre_wrong_data rkre_device_take_wrong_data(rkre_device *device)
+{
+    pthread_mutex_lock(&device->finding_lock);
+    rkre_wrong_data found = device->wrong_data;
+    *device->wrong_data.reason = '\0';
+    pthread_mutex_unlock(&device->finding_lock);
+    return found;
+}
+
 static int open_virtual(rkre_device *device, const rkre_device_options *options, rkre_error *err)
 {
     snprintf(device->path, sizeof device->path, "virtual");
@@ -35,6 +56,8 @@ static int open_virtual(rkre_device *device, const rkre_device_options *options,
     rkre_vdriver_options driver = {
         .driver = options->driver,
         .model = {.threads = options->threads, .assumed = device->info.assumed},
+        .log = keep_wrong_data,
+        .context = device,
     };
     if (rkre_vdriver_parse_version(options->driver, options->driver_version, &driver.version, err) <
             0 ||
@@ -81,6 +104,7 @@ rkre_device *rkre_device_open(const rkre_device_options *options, rkre_error *er
         return NULL;
     }
     pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->finding_lock, NULL);
     pthread_rwlock_init(&device->turn, NULL);
     for (size_t i = 0; i < RKRE_DOMAINS; i++) {
         device->ports[i].fd = -1;
@@ -116,6 +140,7 @@ void rkre_device_free(rkre_device *device)
     if (device->virtual_driver)
         rkre_vdriver_free(device->virtual_driver);
     rkre_dict_free(device->dict);
+    pthread_mutex_destroy(&device->finding_lock);
     pthread_mutex_destroy(&device->lock);
     free(device);
 }

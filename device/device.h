@@ -100,4 +100,13 @@ typedef struct rkre_job_result {
 int rkre_device_run(rkre_device *device, const rkre_job *job, rkre_job_result *result,
                     rkre_error *err);
 
+/* A task that finishes on the virtual NPU, but whose result a board is known to get wrong. */
+typedef struct rkre_wrong_data {
+    int64_t task;     /* as the job numbers it; -1 when not known */
+    char reason[256]; /* empty if there was none */
+} rkre_wrong_data;
+
+/* The first since the last call, of any thread's jobs. */
+rkre_wrong_data rkre_device_take_wrong_data(rkre_device *device);
+
 #endif

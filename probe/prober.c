@@ -47,6 +47,7 @@ static void take_complaint(void *context, const rkre_fault *fault)
     rkre_prober *prober = context;
     pthread_mutex_lock(&prober->lock);
     prober->job_failed |= fault->kind != RKRE_FAULT_REFUSED && fault->kind != RKRE_FAULT_WRONG_DATA;
+    prober->wrong_data |= fault->kind == RKRE_FAULT_WRONG_DATA;
     if (!*prober->complaint)
         snprintf(prober->complaint, sizeof prober->complaint, "%s", fault->line);
     prober->unsupported |= fault->kind == RKRE_FAULT_UNSUPPORTED;
@@ -122,7 +123,7 @@ void rkre_prober_begin(rkre_prober *prober)
     pthread_mutex_lock(&prober->lock);
     *prober->complaint = '\0';
     prober->unsupported = false;
-    prober->job_failed = false;
+    prober->job_failed = prober->wrong_data = false;
     pthread_mutex_unlock(&prober->lock);
     /* If it cannot be emptied, a later explanation merely quotes too much. */
     int unused __attribute__((unused)) = ftruncate(prober->output, 0);
@@ -164,6 +165,14 @@ static char *read_tail(const rkre_prober *prober, char tail[TAIL_BYTES])
         pread(prober->output, tail, TAIL_BYTES - 1, RKRE_MAX(size - (TAIL_BYTES - 1), 0));
     tail[RKRE_MAX(count, 0)] = '\0';
     return tail;
+}
+
+bool rkre_prober_saw_wrong_data(rkre_prober *prober)
+{
+    pthread_mutex_lock(&prober->lock);
+    bool wrong = prober->wrong_data;
+    pthread_mutex_unlock(&prober->lock);
+    return wrong;
 }
 
 bool rkre_prober_job_failed(rkre_prober *prober)

@@ -23,6 +23,7 @@ struct rkre_prober {
     bool unsupported;
     char complaint[384]; /* the virtual driver's first in this request */
     bool job_failed;     /* on the virtual NPU, in this request */
+    bool wrong_data;     /* likewise */
 };
 
 /* One request. After a step fails, the later ones do nothing and give false. */
@@ -52,6 +53,8 @@ bool rkre_prober_is_late(const rkre_prober *prober);
 bool rkre_prober_is_stopped(const rkre_prober *prober, rkre_error *err);
 /* Whether a job of this request failed. The runtime goes on after some, and returns success. */
 bool rkre_prober_job_failed(rkre_prober *prober);
+/* Whether the virtual NPU knows a result of this request to be wrong. */
+bool rkre_prober_saw_wrong_data(rkre_prober *prober);
 /* Sets the result, and adds the driver's complaint or else the program's last line. */
 void rkre_prober_conclude(rkre_prober *prober, rkre_probe_result *result, rkre_probe_end end,
                           const char *format, ...) RKRE_PRINTF(4, 5);

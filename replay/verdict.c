@@ -28,6 +28,7 @@ const char *rkre_verdict_name(rkre_verdict_kind kind)
         [RKRE_VERDICT_HUNG] = "hung",
         [RKRE_VERDICT_REFUSED] = "refused",
         [RKRE_VERDICT_UNSUPPORTED] = "unsupported",
+        [RKRE_VERDICT_WRONG] = "wrong",
     };
     return NAMES[kind];
 }
@@ -41,7 +42,8 @@ static bool select_as_caller(void *context, uint32_t submit, uint32_t task)
 int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *result,
                              const rkre_layer *layer, rkre_error *err)
 {
-    verdict->kind = result->end == RKRE_JOB_HUNG      ? RKRE_VERDICT_HUNG
+    verdict->kind = result->end == RKRE_JOB_DONE      ? RKRE_VERDICT_WRONG
+                    : result->end == RKRE_JOB_HUNG    ? RKRE_VERDICT_HUNG
                     : result->end == RKRE_JOB_REFUSED ? RKRE_VERDICT_REFUSED
                                                       : RKRE_VERDICT_UNSUPPORTED;
     verdict->layer = layer;

@@ -13,6 +13,7 @@ typedef enum rkre_verdict_kind {
     RKRE_VERDICT_HUNG,
     RKRE_VERDICT_REFUSED,
     RKRE_VERDICT_UNSUPPORTED,
+    RKRE_VERDICT_WRONG, /* a model's job finished, and the virtual NPU knows its data to be wrong */
 } rkre_verdict_kind;
 
 typedef struct rkre_verdict {
@@ -36,7 +37,8 @@ typedef struct rkre_verdicts {
 
 /* "same", "different" and so on. */
 const char *rkre_verdict_name(rkre_verdict_kind kind);
-/* Gives the verdict on a job that did not finish. `layer` is where it stopped, or NULL. */
+/* Gives the verdict on a job that did not finish, or gave wrong data. `layer` is where it stopped,
+ * or NULL. */
 int rkre_verdict_set_failure(rkre_verdict *verdict, const rkre_job_result *result,
                              const rkre_layer *layer, rkre_error *err);
 

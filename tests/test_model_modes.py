@@ -3,6 +3,7 @@
 The registers follow compiled layers, at other sizes. test_networks.py runs those layers themselves.
 """
 
+import re
 import struct
 
 import numpy as np
@@ -66,6 +67,15 @@ def test_fp16_is_quantized(npu):
     task = combined(npu, x, "fp16", "int8").raw({0x4040: 0x42, 0x4060: 0x20050})
     task.set(BS_MUL_OPERAND=half_bits(8), BN_ALU_OPERAND=single_bits(7))
     assert (result(npu, task) == np.rint(x.astype(float) * 8 + 7).clip(-128, 127)).all()
+
+
+def test_int8_is_dequantized(npu):
+    """The converter gives 14 bits of fraction, and its offset keeps the result away from 0."""
+    x, zero_point = np.arange(-128, 128).reshape(16, 4, 4), 7
+    task = groups_of(elementwise(npu, x, "int8", "fp16"), 2).raw({0x4060: 0x20050})
+    task.set(BN_ALU_OPERAND=-zero_point, OUT_CVT_SCALE=24379, OUT_CVT_SHIFT=5)
+    ours = result(npu, task.set(OUT_CVT_OFFSET=1, MINUS_EXP=14))
+    np.testing.assert_allclose(ours, (x - zero_point) * 24379 / 2**19, 2**-11, 2**-13)
 
 
 @pytest.mark.parametrize(("dtype", "lanes"), [("int8", 16), ("fp16", 8)])
@@ -213,6 +223,22 @@ def test_a_stopped_network_lists_all_that_is_lacking(tmp_path):
         lacks = [line for line in done.stderr.splitlines() if "NPU lacks" in line]
         assert len(lacks) == 2 and all("first in layer" in line for line in lacks)
         assert "FC_SKIP_EN = 1" in done.stderr and "NN_MODE = 1" in done.stderr
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "command", ["replay", "layers", pytest.param("probe", marks=needs_runtime)]
+)
+def test_a_network_is_not_passed_when_its_data_is_known_to_be_wrong(tmp_path, command):
+    data = (SHARED / "networks/nsbb+rknn-wakeword/test_conv_c16.rknn").read_bytes()
+    model, folder = tmp_path / "odd.rknn", tmp_path / "out"
+    # FC_DATA_BANK = 1 in every write of CNA_CBUF_CON0
+    model.write_bytes(re.sub(rb"(\x40\x10.)\0(\0\0\x01\x02)", b"\\1\x01\\2", data, flags=re.S))
+    given = ["--runtime", RUNTIME, "--check", "--model"] if command == "probe" else []
+    done = rkre(command, *given, model, "--tensors", folder, status=1)
+    assert "FC_DATA_BANK = 1" in done.stdout + done.stderr
+    if command == "replay":
+        assert "wrong at task 0: layer 1 Conv" in done.stdout and not folder.exists()
 
 
 @needs_shared

@@ -10,8 +10,10 @@ import numpy as np
 import onnx
 import pytest
 from references import evaluate
+from rknn_file import ModelFile
 from support import (
     PUBLIC,
+    RKRE,
     RUNTIME,
     SHARED,
     needs_runtime,
@@ -53,6 +55,14 @@ def outputs_in(folder):
 def replay(model, folder, *options):
     rkre("replay", model, "--tensors", folder, *options)
     return outputs_in(folder)
+
+
+@pytest.mark.parametrize(
+    "name", ["Try2ChangeX/track_backbone_T", "frodik13/object_tracking_vittrack_2023sep"]
+)
+def test_lint_lets_a_model_onto_a_device_node(name):
+    """The first is of container 2, whose tasks name more interrupts than the runtime waits for."""
+    rkre("run", "--no-compute", "--", RKRE, "replay", FILES[name], "--device", "auto")
 
 
 @needs_runtime
@@ -117,3 +127,32 @@ def test_bad_requests(tmp_path):
     assert "x.npy: 5 elements, where" in rkre_error("replay", CONV, *wrong)
     assert "has 1 input, not 2" in rkre_error("replay", CONV, *wrong, *wrong)
     assert "several cores" in rkre_error("replay", CONV, "--cores", 2, "--driver", "rocket")
+
+
+def batched(path, folder):
+    """The model for a batch of four, whose size the file holds as text."""
+    file = ModelFile(path)
+    field = file.field(64 + file.number("I", 64), 14)
+    digit = field + file.number("I", field) + 4
+    (folder / "batch.rknn").write_bytes(file.data[:digit] + b"4" + file.data[digit + 1 :])
+    return ["probe", "--runtime", RUNTIME, "--model", folder / "batch.rknn", "--tensors", folder]
+
+
+@needs_runtime
+def test_probe_gives_the_runtime_a_batch_as_bytes(tmp_path):
+    probe = batched(FILES["MrHarsh10/tspi_moblienetv3_demo"], tmp_path)
+    rkre(*probe)
+    x, (y,) = np.load(tmp_path / "input0.npy"), outputs_in(tmp_path)
+    assert len(x) == len(y) == 4 and x.max() == 255
+    np.save(tmp_path / "x.npy", x[3])
+    (one,) = replay(tmp_path / "batch.rknn", tmp_path / "one", "--input", tmp_path / "x.npy")
+    np.testing.assert_array_equal(y[3], one[0])
+    np.save(tmp_path / "x.npy", x + 0.5)
+    assert "whole numbers from 0 to 255" in rkre_error(*probe, "--input", tmp_path / "x.npy")
+
+
+@needs_runtime
+def test_probe_refuses_outputs_that_the_runtimes_threads_would_spoil(tmp_path):
+    probe = batched(FILES["sravansenthiln1/digit_recognize_28"], tmp_path)
+    assert "overwrite each other's items" in rkre_error(*probe)
+    assert not outputs_in(tmp_path)

@@ -1,5 +1,6 @@
 /* Places a model in device memory, and takes its layers in turn to the NPU or the CPU. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -234,7 +235,7 @@ int rkre_network_write(rkre_network *network, uint32_t tensor, const rkre_graph_
     return 0;
 }
 
-/* 1 when the job finished, 0 when it did not. */
+/* 1 when the job finished, 0 when it did not or its data is known to be wrong. */
 static int run_job(rkre_network *network, const rkre_rknn_job *layers, uint32_t submit,
                    rkre_verdicts *verdicts, rkre_error *err)
 {
@@ -258,8 +259,13 @@ static int run_job(rkre_network *network, const rkre_rknn_job *layers, uint32_t 
     rkre_job_result result;
     if (rkre_device_run(network->device, &job, &result, err) < 0)
         return rkre_fail_in(err, "submit %u", submit);
-    if (result.end == RKRE_JOB_DONE)
+    rkre_wrong_data wrong = rkre_device_take_wrong_data(network->device);
+    if (result.end == RKRE_JOB_DONE && !*wrong.reason)
         return 1;
+    if (result.end == RKRE_JOB_DONE) {
+        result.task_counter = (uint32_t)(wrong.task - layers->ranges[0].start);
+        snprintf(result.reason, sizeof result.reason, "%s", wrong.reason);
+    }
     const rkre_layer *layer = NULL;
     if (result.end != RKRE_JOB_REFUSED && layers->cores == 1 &&
         result.task_counter < verdict->tasks) {

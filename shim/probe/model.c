@@ -9,6 +9,10 @@ enum {
     QUERY_OUTPUT,
 };
 
+enum {
+    TYPE_UINT8 = 3
+};
+
 typedef struct tensor_attributes {
     uint32_t index, rank, sizes[RKRE_PROBE_MAX_RANK];
     char name[256];
@@ -92,13 +96,25 @@ static bool describe(probe *self, model *job)
     return true;
 }
 
+static void narrow(rknn_input *input)
+{
+    input->type = TYPE_UINT8;
+    input->size /= sizeof(float);
+    for (uint32_t i = 0; i < input->size; i++)
+        ((uint8_t *)input->bytes)[i] = (uint8_t)((const float *)input->bytes)[i];
+}
+
 static bool set_inputs(probe *self, model *job)
 {
     rknn_input inputs[RKRE_PROBE_MAX_TENSORS];
     for (uint32_t i = 0; i < job->input_count; i++) {
         const rkre_probe_tensor *tensor = &job->tensors[i];
+        uint32_t as_bytes;
+        probe_read(&as_bytes, sizeof as_bytes);
         probe_read(job->bytes[i], tensor->bytes);
         inputs[i] = (rknn_input){i, job->bytes[i], tensor->bytes, .format = tensor->format};
+        if (as_bytes)
+            narrow(&inputs[i]);
     }
     return probe_called(self, job->set_inputs(job->context, job->input_count, inputs),
                         "rknn_inputs_set");
