@@ -111,6 +111,11 @@ def test_a_short_column_padded_to_four_pixels_draws_no_warning(rows, cores):
     assert not rkre("synth", *options, "--cores", cores, "--check").stderr
 
 
+def test_a_padded_single_pixel_is_fetched_plainly_on_the_rk3568():
+    options = ["--op", "conv", "--input", "7x1x1", "--kernels", 7, "--kernel", "1x2"]
+    assert not rkre("synth", *options, "--pad", "0,1", "--soc", "rk3568", "--check").stderr
+
+
 def test_operands_may_come_as_a_framework_saves_them(tmp_path):
     rng = np.random.default_rng(2)
     a, b = rng.integers(-4, 4, (1, 6, 5, 7)), rng.integers(-4, 4, (4, 3, 2, 3))
