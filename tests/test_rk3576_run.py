@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import re
+import struct
 import sys
 from pathlib import Path
 
@@ -241,6 +242,26 @@ def test_the_second_byte_of_a_depthwise_weight_reaches_128(tmp_path):
         (tmp_path / "dw.rknn").write_bytes(data[:start] + weights + data[start + size :])
         outputs.append(infer(tmp_path / "dw.rknn", tmp_path, []))
     assert (outputs[0] == outputs[1]).all() and (outputs[0] != outputs[2]).any()
+
+
+@needs_shared
+def test_an_image_is_padded_with_its_zero_point_in_every_channel(tmp_path):
+    """Toolkit 1.6.2 extends the sign of one byte, in both registers."""
+    model = MODELS / "conv0_rk3576.rknn"
+    data = model.read_bytes()
+    for offset, value in (0x1070, 0), (0x1084, 0x808080):
+        old, new = (struct.pack("<HIH", offset, v, 0x201) for v in (value, 0xFFFFFF80))
+        assert old in data
+        data = data.replace(old, new)
+    (tmp_path / "old.rknn").write_bytes(data)
+    assert (infer(tmp_path / "old.rknn", tmp_path, []) == infer(model, tmp_path, [])).all()
+
+
+@needs_shared
+def test_the_column_right_of_an_image_has_a_pixel_of_its_own(tmp_path):
+    options = MODELS / "conv0_rk3576.rknn", tmp_path, [], "--set", "CNA_PAD_CON0=0x1010000", "--set"
+    plain, other = (infer(*options, f"IMAGE_PAD_VALUE={value}") for value in (0, 0xF0F0F0))
+    assert (plain[..., :-1] == other[..., :-1]).all() and (plain != other).any()
 
 
 def twins():

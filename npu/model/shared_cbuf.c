@@ -63,8 +63,9 @@ static void read_row(rkre_dma *port, const rkre_conv *conv, int64_t y, uint8_t *
     rkre_image_convert(conv, row);
 }
 
-/* The columns beside an int8 image do not take the pad value, but a zero that passes the converter.
- * With the converter on, that is measured only on the right. Gives a row with those columns. */
+/* The columns beside an int8 image do not take the pad value, but a pixel of their own that passes
+ * the converter. With the converter on, that is measured only on the right. Gives a row with those
+ * columns. */
 static int pad_image(rkre_exec *job, rkre_conv *conv, uint8_t *row)
 {
     rkre_settings *set = &job->set;
@@ -73,7 +74,8 @@ static int pad_image(rkre_exec *job, rkre_conv *conv, uint8_t *row)
     memset(conv->padding, 0, sizeof conv->padding);
     memcpy(conv->padding[0], &value, sizeof value);
     conv->width += set->pad_left + set->pad_right;
-    memset(row, 0, (size_t)conv->width * pixel);
+    uint32_t raw = (uint32_t)RKRE_MAX(set->image_pad, 0);
+    rkre_copy_atoms(row, pixel, (const uint8_t *)&raw, 0, pixel, (size_t)conv->width);
     rkre_image_convert(conv, row);
     bool differs = memcmp(row, &value, pixel) != 0 && (set->pad_right || (left && set->cvt_bypass));
     for (size_t x = 0; !set->cvt_bypass && x < left; x++)

@@ -147,6 +147,21 @@ static void keep_converter(const rkre_network *network, const rkre_dict *dict,
         set(task, f->all[RKRE_SETTING_cvt_offset_0 + channel], INT8_MIN);
 }
 
+/* Both hold a byte for each channel. One passes the converter, and the file has it for raw pixels.
+ * Toolkit 1.6.2 gives the other only its first byte. */
+static void pad_with_zero_point(const rkre_network *network, const rkre_dict *dict,
+                                const rkre_graph_tensor *image, task_words task)
+{
+    const rkre_fields *f = rkre_dict_bindings(dict);
+    int64_t pixel = 0;
+    if (strcmp(image->type, "int8") != 0)
+        return;
+    for (size_t channel = 0; channel < image->shape.sizes[1]; channel++)
+        pixel = pixel << 8 | (uint8_t)image->zero_point;
+    set(task, f->pad_value, pixel);
+    set(task, f->image_pad, is_stored_unsigned(network, image) ? 0 : pixel);
+}
+
 /* The file's addresses count on padded rows, and its strides do not. */
 static void pad_rows(const rkre_dict *dict, const rkre_graph_tensor *image, task_words task)
 {
@@ -190,8 +205,10 @@ void rkre_network_prepare_images(const rkre_network *network, uint64_t *words)
                                   : NULL;
         if (image) {
             bypass_converter(dict, image, task);
-            if (rkre_soc_has(model->soc, RKRE_TRAIT_ZERO_PAD_COLUMNS))
+            if (rkre_soc_has(model->soc, RKRE_TRAIT_ZERO_PAD_COLUMNS)) {
                 keep_converter(network, dict, image, task);
+                pad_with_zero_point(network, dict, image, task);
+            }
             pad_rows(dict, image, task);
         }
     }
