@@ -33,9 +33,11 @@ static uint64_t feature_bytes(const rkre_step *step, const rkre_fields *f)
     rkre_operand fetched = step->op.operands[RKRE_OPERAND_INPUT];
     if (rkre_step_value(step, f->data_reuse, 0) && !rkre_soc_has(soc, RKRE_TRAIT_SHARED_ROWS))
         return 0;
-    /* A row may be padded to more pixels than are fetched. */
+    /* A row may be padded to more pixels than are fetched. Some chips count an image's in atoms. */
     int64_t width = rkre_step_value(step, f->dma_width, 0);
-    if (width > 0 && width < fetched.width)
+    bool in_atoms =
+        fetched.layout == LAYOUT_PIXELS && rkre_soc_has(soc, RKRE_TRAIT_IMAGE_STRIDE_ATOMS);
+    if (!in_atoms && width > 0 && width < fetched.width)
         fetched.width = (uint32_t)width;
     return cube_bytes(&fetched, fetched.layout == LAYOUT_PIXELS ? 1 : soc->atom_bytes);
 }

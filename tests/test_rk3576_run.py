@@ -264,6 +264,12 @@ def test_the_column_right_of_an_image_has_a_pixel_of_its_own(tmp_path):
     assert (plain[..., :-1] == other[..., :-1]).all() and (plain != other).any()
 
 
+@needs_shared
+def test_layers_counts_all_of_an_image_as_read():
+    layer = rkre_json("layers", MODELS / "conv0_rk3576.rknn")[1]
+    assert layer["bytes_by_operand"]["input"] == 3 * 224 * 224
+
+
 def twins():
     folder = os.environ.get("RKRE_NETWORKS")
     models = sorted(Path(folder).glob("*rk3576.rknn")) if folder else []
