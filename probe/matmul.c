@@ -58,6 +58,7 @@ void rkre_matmul_labels(const rkre_matmul_request *matmul, rkre_label labels[RKR
 static uint64_t index_of(const blocking *layout, uint64_t row, uint64_t column)
 {
     uint64_t y = layout->transposed ? column : row, x = layout->transposed ? row : column;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): read_layout refuses empty blocks
     uint64_t block = y / layout->height * (layout->columns / layout->width) + x / layout->width;
     return (block * layout->height + y % layout->height) * layout->width + x % layout->width;
 }

@@ -5,7 +5,7 @@
 
 #include "synth/synth.h"
 
-#define SQUARE(...) .y = {__VA_ARGS__}, .x = {__VA_ARGS__}
+#define SQUARE(...) .y = {.size = __VA_ARGS__}, .x = {.size = __VA_ARGS__}
 #define FP16 .in = RKRE_FP16, .out = RKRE_FP16
 #define INT8 .in = RKRE_INT8, .out = RKRE_INT8, .scale = 1
 

@@ -262,6 +262,7 @@ static void run(rkre_vm_npu *npu, core *const *group, size_t count)
 {
     rkre_kick kicks[RKRE_MAX_CORES];
     rkre_kick_result results[RKRE_MAX_CORES] = {{0}};
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a running core is in its own group
     rkre_vm_space *space = &group[0]->space;
     const rkre_number_set *hangs = &npu->options->hangs;
     uint32_t submit = npu->submits++;

@@ -21,23 +21,23 @@ typedef struct spelling {
 static spelling spell(const rkre_dpu_op *term)
 {
     static const spelling spellings[] = {
-        [RKRE_DPU_OP_MAX] = {"max", ", "},
-        [RKRE_DPU_OP_MIN] = {"min", ", "},
+        [RKRE_DPU_OP_MAX] = {.function = "max", .between = ", "},
+        [RKRE_DPU_OP_MIN] = {.function = "min", .between = ", "},
         [RKRE_DPU_OP_ADD] = {NULL, " + ", SUM, SUM},
         [RKRE_DPU_OP_DIVIDE] = {NULL, " / ", PRODUCT, PRODUCT},
         [RKRE_DPU_OP_SUBTRACT] = {NULL, " - ", SUM, SUM},
-        [RKRE_DPU_OP_ABS] = {"abs"},
-        [RKRE_DPU_OP_NEGATE] = {"neg"},
-        [RKRE_DPU_OP_FLOOR] = {"floor"},
-        [RKRE_DPU_OP_CEIL] = {"ceil"},
-        [RKRE_DPU_OP_UNKNOWN] = {"unknown", ", "},
+        [RKRE_DPU_OP_ABS] = {.function = "abs"},
+        [RKRE_DPU_OP_NEGATE] = {.function = "neg"},
+        [RKRE_DPU_OP_FLOOR] = {.function = "floor"},
+        [RKRE_DPU_OP_CEIL] = {.function = "ceil"},
+        [RKRE_DPU_OP_UNKNOWN] = {.function = "unknown", .between = ", "},
         [RKRE_DPU_OP_MULTIPLY] = {NULL, " * ", PRODUCT, PRODUCT},
-        [RKRE_DPU_OP_PRELU] = {"prelu", ", "},
+        [RKRE_DPU_OP_PRELU] = {.function = "prelu", .between = ", "},
         [RKRE_DPU_OP_SHIFT] = {NULL, " >> ", WHOLE, SHIFTED},
         [RKRE_DPU_OP_ZERO_POINT] = {NULL, " + ", SUM, SUM},
-        [RKRE_DPU_OP_RELU] = {"relu"},
-        [RKRE_DPU_OP_CLIP] = {"clip", ", 0, "},
-        [RKRE_DPU_OP_LUT] = {"lut"},
+        [RKRE_DPU_OP_RELU] = {.function = "relu"},
+        [RKRE_DPU_OP_CLIP] = {.function = "clip", .between = ", 0, "},
+        [RKRE_DPU_OP_LUT] = {.function = "lut"},
     };
     spelling s = spellings[term->kind];
     if (s.gives == SUM && !term->source && term->value < 0)

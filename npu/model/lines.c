@@ -217,6 +217,7 @@ INLINE void add_taps(const rkre_taps *given, double *restrict values, double *re
 }
 
 /* The operations for one target, given its loads and stores. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` is an attribute
 #define LINES(name, target, loader, storer)                                                        \
     target static void name##_load(rkre_dtype type, const void *from, double *to, size_t count)    \
     {                                                                                              \
@@ -261,6 +262,7 @@ INLINE void add_taps(const rkre_taps *given, double *restrict values, double *re
     static const rkre_line_ops name = {name##_load,   name##_store,    name##_operate,             \
                                        name##_settle, name##_multiply, name##_add_terms,           \
                                        name##_clamp,  name##_convert,  name##_add_taps}
+// NOLINTEND(bugprone-macro-parentheses)
 
 LINES(plain, , load, store);
 

@@ -202,7 +202,7 @@ static int pad(copier *c)
 {
     const view *in = c->in, *out = c->out;
     const char *mode = rkre_layer_string(c->layer, "mode", "constant");
-    int64_t pads[2 * MAX_RANK];
+    int64_t pads[2 * MAX_RANK] = {0};
     if (numbers(c, 1, "pads", pads, RKRE_COUNT(pads)) != 2 * in->rank || in->rank != out->rank)
         return misfit(c);
     for (int64_t i = 0; i < in->rank; i++)

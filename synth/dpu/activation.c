@@ -131,6 +131,7 @@ double rkre_activation_at(const rkre_activation *activation, double x)
     const float *samples = activation->samples;
     double position = (x - low) / (high - low) * (double)(activation->sample_count - 1);
     size_t index = RKRE_MIN((size_t)position, activation->sample_count - 2);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a table lacks `at`
     double rise = (double)samples[index + 1] - samples[index];
     return samples[index] + rise * (position - (double)index);
 }

@@ -49,7 +49,7 @@ static double choose_gain(const fitter *f, const rkre_table_pair *tables)
     double length = ldexp(INTERVALS, tables->steps[0]) + ldexp(INTERVALS, tables->steps[1]);
     size_t gaps = f->activation->samples ? f->activation->sample_count - 1 : SIZE_MAX;
     if (gaps <= 2 * INTERVALS && tables->steps[0] == tables->steps[1])
-        length = ldexp((double)(2 * INTERVALS / gaps * gaps), tables->steps[0]);
+        length = ldexp((double)(2 * INTERVALS - 2 * INTERVALS % gaps), tables->steps[0]);
     double gain = fmin(length / (f->high - f->low), f->limits->gain);
     if (!f->limits->gain_is_fp16)
         return gain;

@@ -79,6 +79,7 @@ static int add_plane(const cutter *c, uint32_t width, rkre_error *err)
 {
     uint32_t pixels = c->share.rows, entries = line_entries(c, width);
     uint32_t least = c->soc->least_data_banks;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a line has pixels, so it has entries
     bool is_cut = pixels / width > least * c->bank_entries / entries;
     uint32_t banks = is_cut && weights_fit(c, least + 1) ? least + 1 : least;
     uint32_t most = RKRE_MIN(banks * c->bank_entries / entries, RKRE_MAX_CUBE_SIDE);

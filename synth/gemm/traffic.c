@@ -54,8 +54,9 @@ static int try_cut(chooser *c, rkre_gemm_cut cut, rkre_error *err)
     if (rkre_plan_make(&c->plan, &c->gemm, err) < 0 ||
         rkre_emitter_prepare(c->emitter, plan, err) < 0 || count_bytes(c, c->cost, &bytes, err) < 0)
         return -1;
-    uint64_t cost = bytes + plan->tile_count * TASK_BYTES +
-                    plan->bytes[RKRE_OPERAND_C] / plan->slices * (plan->slices - 1);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a plan has at least one slice
+    uint64_t added = plan->bytes[RKRE_OPERAND_C] / plan->slices * (plan->slices - 1);
+    uint64_t cost = bytes + plan->tile_count * TASK_BYTES + added;
     if (cost < c->cost && bytes < c->traffic.vendors) {
         c->cost = cost;
         c->best = cut;

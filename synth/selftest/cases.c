@@ -57,7 +57,7 @@ static const struct variation {
     {"int8 output", RKRE_INT8, RKRE_INT8, NULL},
 };
 
-#define SQUARE(...) .y = {__VA_ARGS__}, .x = {__VA_ARGS__}
+#define SQUARE(...) .y = {.size = __VA_ARGS__}, .x = {.size = __VA_ARGS__}
 
 /* Each runs in fp16 and in int8, with a result of the same type. A slide is the input's size, then
  * the kernel, stride, dilation and padding. */

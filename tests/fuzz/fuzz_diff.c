@@ -78,7 +78,7 @@ static void compare(rkre_reader *const readers[2], part entry)
     char *line = strndup((const char *)entry.bytes, entry.size);
     rkre_allow_add(&to.allow, dicts[0], line, &err);
     free(line);
-    rkre_diff_options options = {0, take_difference, &to};
+    rkre_diff_options options = {.report = take_difference, .context = &to};
     rkre_diff_totals totals;
     if (rkre_diff(readers, dicts, &options, &totals, &err) == 0)
         rkre_digest_text(&to.digest, false, &to.text);

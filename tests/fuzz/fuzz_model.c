@@ -75,7 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         load(&all, i, DATA_BYTES, data + word_bytes, size - word_bytes);
 
     rkre_model *model = model_of(head.soc % 3);
-    rkre_kick kick = {head.core % 4, SPACING, head.amount, head.tasks, 0, head.pingpong & 1};
+    rkre_kick kick = {head.core % 4, SPACING, head.amount, head.tasks,
+                      .pingpong = head.pingpong & 1};
     /* The second job meets what the first left in the core. */
     for (int job = 0; job < 2; job++) {
         rkre_kick_result result;
