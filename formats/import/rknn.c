@@ -24,10 +24,12 @@ static int add_every_task(rkre_importer *importer, const rkre_rknn *model, rkre_
     bool has_trailers = model->version >= FIRST_WITH_RECORDS;
     if (!has_trailers)
         importer->header->unknown |= RKRE_UNKNOWN_RECORDS;
-    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++)
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *task = &model->tasks[i];
         if (rkre_importer_add_task(importer, task, task->words,
                                    has_trailers ? task->word_count : task->amount, err) < 0)
             return -1;
+    }
     if (rkre_importer_submit_chains(importer, err) < 0)
         return -1;
     if (model->most_cores > 1 || model->shape_count > 1)

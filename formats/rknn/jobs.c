@@ -77,7 +77,8 @@ void rkre_rknn_relocate(const rkre_rknn *model, const uint64_t *addresses, uint6
         uint64_t base = model->tensors[r->tensor].in_regcmd ? regcmd : addresses[r->tensor];
         words[r->word] = rkre_word_with_value(words[r->word], (uint32_t)(base + r->addend));
     }
-    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++) {
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *task = &model->tasks[i];
         uint64_t link = task->word_count > task->amount ? task->words[task->amount] : 0;
         if (rkre_word_is_link(link))
             words[task->address / sizeof *words + task->amount] =

@@ -101,7 +101,8 @@ static int read_records(rknn_parser *p)
 /* With one program, the records say whose they are. */
 static void share_by_records(rkre_rknn *model)
 {
-    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++) {
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *task = &model->tasks[i];
         if (task->op_idx >= model->graph->layer_count)
             continue;
         rkre_slot *slot = &model->layers[task->op_idx].tasks[0][0];
