@@ -1,5 +1,6 @@
 #include "replay/verdict.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@ enum {
 };
 
 typedef struct judge {
+    rkre_device *device;
     const rkre_replay_options *options; /* the caller's */
     const rkre_header *header;
     rkre_verdicts *verdicts;
@@ -72,6 +74,14 @@ static int record_failure(const rkre_header *header, rkre_verdict *verdict,
     return rkre_verdict_set_failure(verdict, result, layer, err) < 0 ? -1 : 1;
 }
 
+static int record_wrong_data(rkre_verdict *verdict, const rkre_wrong_data *wrong, rkre_error *err)
+{
+    rkre_job_result result = {.end = RKRE_JOB_DONE};
+    snprintf(result.reason, sizeof result.reason, "%s", wrong->reason);
+    verdict->task = wrong->task;
+    return rkre_verdict_set_failure(verdict, &result, NULL, err) < 0 ? -1 : 1;
+}
+
 static int observe_results(void *context, rkre_replayer *replayer, const rkre_replayed *replayed,
                            rkre_error *err)
 {
@@ -84,12 +94,15 @@ static int observe_results(void *context, rkre_replayer *replayer, const rkre_re
         (rkre_verdict){RKRE_VERDICT_RAN, replayed->submit->id, replayed->tasks_run, .task = -1};
     verdict->hung_in_capture = replayed->recorded_error != 0;
     verdict->inputs_missing = replayed->inputs_missing;
+    rkre_wrong_data wrong = rkre_device_take_wrong_data(j->device);
     if (replayed->result.end != RKRE_JOB_DONE)
         return record_failure(j->header, verdict, replayed, err);
 
     rkre_byte_tally comparison = {0};
     if (replayed->has_outputs)
         rkre_compare_outputs(replayer, replayed, &comparison);
+    if (!comparison.compared && *wrong.reason)
+        return record_wrong_data(verdict, &wrong, err);
     verdict->compared = comparison.compared;
     verdict->differing = comparison.differing;
     if (comparison.compared)
@@ -153,7 +166,7 @@ int rkre_replay_judge(rkre_device *device, rkre_reader *reader, const rkre_repla
     rkre_replayer *replayer = rkre_replayer_create(device, err);
     if (!replayer)
         return -1;
-    judge j = {options, rkre_reader_header(reader), verdicts, .found_mismatch = false};
+    judge j = {device, options, rkre_reader_header(reader), verdicts, .found_mismatch = false};
     rkre_replay_options pass = *options;
     pass.select = options->select ? select_as_caller : NULL;
     pass.context = &j;

@@ -13,7 +13,7 @@ typedef enum rkre_verdict_kind {
     RKRE_VERDICT_HUNG,
     RKRE_VERDICT_REFUSED,
     RKRE_VERDICT_UNSUPPORTED,
-    RKRE_VERDICT_WRONG, /* a model's job finished, and the virtual NPU knows its data to be wrong */
+    RKRE_VERDICT_WRONG, /* nothing to compare, but the virtual NPU knows the data to be wrong */
 } rkre_verdict_kind;
 
 typedef struct rkre_verdict {

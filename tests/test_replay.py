@@ -325,3 +325,12 @@ def test_a_job_for_several_cores_on_a_chip_with_one(tiled):
 def test_a_stray_address_is_given_as_the_capture_has_it(tiled):
     result = verdict(tiled, "--set", "FEATURE_BASE_ADDR=0xfe000000", status=1)
     assert result["verdict"] == "hung" and "0xfe000000 before relocation" in result["reason"]
+
+
+def test_known_wrong_data_fails_a_replay_that_has_no_outputs(tmp_path):
+    job, words = tmp_path / "job.jsonl", tmp_path / "words.rkre"
+    rkre("synth", "-m", 64, "-k", 1024, "-n", 32, "--seed", 1, "-o", job)
+    rkre("pack", "--words-only", job, "-o", words)
+    assert [verdict["verdict"] for verdict in rkre_json("replay", words)] == ["ran"]
+    (verdict,) = rkre_json("replay", words, "--set", "DATA_BANK=1", status=1)
+    assert verdict["verdict"] == "wrong" and "DATA_BANK" in verdict["reason"]
