@@ -143,6 +143,8 @@ void rkre_lint_memory(rkre_linter *l);
 /* Whether the capture shows that all which a wrapped size leaves out is zeros, as is the padding
  * that takes its place. */
 bool rkre_lint_loses_only_zeros(const rkre_linter *l, const rkre_field *wrapped, uint64_t meant);
+/* Whether it shows only zeros in each window that takes a row past those that the CBUF holds. */
+bool rkre_lint_spoils_only_zeros(const rkre_linter *l, uint32_t rows_held);
 
 typedef enum lint_padding {
     PADDING_UNKNOWN,

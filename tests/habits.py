@@ -265,6 +265,35 @@ def rows_lost(npu):
     too_many_rows(npu, filled=513)
 
 
+def zero_rows_past_the_banks(npu, filled=4, taps=1):
+    """A tile is padded to 7 rows, of which 4 fit, and only the results of those are read."""
+    x = np.pad(small(64, filled, 64), ((0, 0), (0, 7 - filled), (0, 0)))
+    w = small(16, 64, taps, 1)
+    task = complete(convolution(npu, x, w, "fp16", "fp16")).set(DATA_BANK=1, WEIGHT_BANK=11)
+    windows = np.lib.stride_tricks.sliding_window_view(x, taps, axis=1)
+    expected = np.einsum("cyxt,nct->nyx", windows, w[..., 0])
+    result, good = npu.run(task), 5 - taps
+    assert_array_equal(result[:, :good], expected[:, :good])
+    assert (result[:, good:] != expected[:, good:]).any(axis=(0, 2)).all()
+
+
+def zero_windows_past_the_banks(npu):
+    zero_rows_past_the_banks(npu, filled=2, taps=3)
+
+
+def values_past_the_banks(npu):
+    zero_rows_past_the_banks(npu, filled=5)
+
+
+def border_past_the_banks(npu):
+    """The lost rows are zeros, but a window takes one together with values."""
+    zero_rows_past_the_banks(npu, filled=3, taps=3)
+
+
+def nothing_before_the_lost_rows(npu):
+    zero_rows_past_the_banks(npu, filled=0)
+
+
 def short_group(npu, stored=10):
     a, b = small(1, 96), small(32, 96)
     task = complete(gemm(npu, a, b, "int8")).set(WEIGHT_KERNELS=10, WEIGHT_BYTES=960)
@@ -321,6 +350,15 @@ def own_libc_handle(npu):
 
     driver_client.libc, driver_client.mmap = libc, SimpleNamespace(mmap=mapped)
     none(npu)
+
+
+def throwaway_addition(npu):
+    """The first addition inherits the product's SIZE_E and hangs; the reset mends the second."""
+    for _ in range(2):  # once for each group of registers
+        none(npu)
+    task, x, y = addition(npu)
+    npu.run(without(task, 0x4024, 0x4050, 0x40C0))
+    assert_array_equal(npu.run(task), x + y)
 
 
 def hang(npu):

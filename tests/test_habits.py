@@ -35,6 +35,8 @@ HABITS = [
     ("rknpu", "nan_as_a_number", "exponent-bits", ""),
     ("rknpu", "too_many_grains", "", "field-overflow"),
     ("rocket", "too_many_rows", "", "field-overflow"),
+    ("rocket", "zero_rows_past_the_banks", "zero-rows-discarded", "cbuf-overflow"),
+    ("rknpu", "zero_windows_past_the_banks", "zero-rows-discarded", "cbuf-overflow"),
     ("rocket", "short_group", "", ""),
     ("rocket", "half_a_pad_value", "", ""),
     ("rocket", "halved_sums", "", ""),
@@ -84,6 +86,24 @@ def test_a_habit_passes(ci, driver, habit, assumed, warned):
 )
 def test_the_harmful_twin_of_a_habit_fails(ci, habit, cause):
     assert cause in ci("rocket", habit, status=1)[0]
+
+
+@pytest.mark.parametrize(
+    "habit", ["values_past_the_banks", "border_past_the_banks", "nothing_before_the_lost_rows"]
+)
+def test_rows_past_the_banks_fail_unless_they_are_spare(ci, habit):
+    printed, log = ci("rocket", habit, status=1)
+    errors = {line["rule"] for line in log if line.get("severity") == "error"}
+    assert errors == {"cbuf-overflow", "wrong-data"}
+    assert "only 4 of 7 rows fit" in printed and "Traceback" not in printed
+
+
+def test_a_hang_that_a_program_relies_on_fails_until_it_is_accepted(ci):
+    _, log = ci("rocket", "throwaway_addition", status=1)
+    errors = [(line["rule"], line["submit"]) for line in log if line.get("severity") == "error"]
+    assert errors == [("hang", 2)]
+    _, log = ci("rocket", "throwaway_addition", "--ignore", "hang")
+    assert (log[-1]["verdict"], log[-1]["accepted"]) == ("passed", 1)
 
 
 def test_a_strict_model_refuses_all_that_is_not_accepted(ci):

@@ -55,17 +55,31 @@ static bool is_missed(void *context, const rkre_atom *atom)
 }
 
 /* An input that is all zeros was never filled in, and tells nothing of the next one. */
+static bool ends_in_zeros(const rkre_linter *l, const rkre_operand *input, uint32_t first_row)
+{
+    lost_rows rows = {l, .first_pixel = first_row * input->width};
+    return lint_bits(l, l->f->cvt_bypass) && rkre_operand_is_listable(input) &&
+           !rkre_operand_each_atom(input, is_missed, &rows) && rows.kept_values;
+}
+
+bool rkre_lint_spoils_only_zeros(const rkre_linter *l, uint32_t rows_held)
+{
+    const rkre_window_shape *window = &l->op.window;
+    uint32_t reach = window->kernel[0] > 1 ? (window->kernel[0] - 1) * window->dilation[0] : 0;
+    return reach < rows_held && !lint_bits(l, l->f->data_reuse) &&
+           ends_in_zeros(l, &l->op.operands[RKRE_OPERAND_INPUT], rows_held - reach);
+}
+
 bool rkre_lint_loses_only_zeros(const rkre_linter *l, const rkre_field *wrapped, uint64_t meant)
 {
     const rkre_fields *f = l->f;
     rkre_operand input = l->op.operands[RKRE_OPERAND_INPUT];
     const rkre_buffer *buffer = rkre_memory_find(l->memory, l->submit->domain, input.address);
     if (wrapped != f->in_height || !lint_runs(l, RKRE_BLOCK_CNA) || !buffer || meant > UINT16_MAX ||
-        lint_bits(l, f->pad_value) || !lint_bits(l, f->cvt_bypass))
+        lint_bits(l, f->pad_value))
         return false;
-    lost_rows rows = {l, .first_pixel = input.height * input.width};
+    uint32_t kept = input.height;
     input.height = (uint32_t)meant;
     input.end = input.first + (int64_t)buffer->size;
-    return rkre_operand_is_listable(&input) && !rkre_operand_each_atom(&input, is_missed, &rows) &&
-           rows.kept_values;
+    return ends_in_zeros(l, &input, kept);
 }

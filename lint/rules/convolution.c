@@ -99,14 +99,16 @@ static void check_capacity(rkre_linter *l, const rkre_operand *input)
         return;
     unsigned long long room =
         (unsigned long long)lint_bits(l, f->data_bank) * l->soc->cbuf_bank_bytes;
-    if (room && stored * input->height > room)
-        rkre_lint_report(
-            l, RULE_CBUF_OVERFLOW, f->data_bank,
-            "is %u, but %u rows of %llu bytes, rounded up to %llu in %u-byte entries, need %llu "
-            "banks: the last rows, from row %llu on, are wrong",
-            lint_bits(l, f->data_bank), input->height, row, stored, entry,
-            (unsigned long long)rkre_ceil_div(stored * input->height, l->soc->cbuf_bank_bytes),
-            room / stored);
+    if (!room || stored * input->height <= room)
+        return;
+    bool spare = rkre_lint_spoils_only_zeros(l, (uint32_t)(room / stored));
+    (spare ? rkre_lint_doubt : rkre_lint_report)(
+        l, RULE_CBUF_OVERFLOW, f->data_bank,
+        "is %u, but %u rows of %llu bytes, rounded up to %llu in %u-byte entries, need %llu "
+        "banks: the last rows, from row %llu on, are wrong%s",
+        lint_bits(l, f->data_bank), input->height, row, stored, entry,
+        (unsigned long long)rkre_ceil_div(stored * input->height, l->soc->cbuf_bank_bytes),
+        room / stored, spare ? "; their input is zeros" : "");
 }
 
 /* A short group works if its weights are packed to match, as the vendor's and Mesa's are. Its

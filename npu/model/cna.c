@@ -202,10 +202,40 @@ static void count_rows(rkre_exec *job, rkre_conv *conv, size_t row_size)
                       "too few for a row of %zu bytes", row_size);
     } else {
         conv->rows_held = RKRE_MIN(room / conv->row_bytes, (size_t)set->in_height);
-        if (conv->rows_held < (size_t)set->in_height)
-            rkre_warn(job, &set->data_bank, "only %zu of %" PRId64 " rows fit; the rest are wrong",
-                      conv->rows_held, set->in_height);
     }
+}
+
+static bool is_zeros(const uint8_t *bytes, size_t size)
+{
+    return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+/* Whether the rows that the CBUF holds have values, but none in a window that takes a lost row. */
+static bool values_end_early(const rkre_conv *conv)
+{
+    size_t reach = (size_t)((conv->set->kernel_height - 1) * conv->set->dilation_y);
+    for (size_t y = conv->rows_held; y-- > 0;)
+        if (!is_zeros(conv->features + y * conv->row_bytes,
+                      (size_t)conv->width * conv->pixel_bytes))
+            return y + reach < conv->rows_held;
+    return false;
+}
+
+/* The results of lost rows are spoiled either way. Those of zeros alone are taken to be unwanted.
+ */
+static int report_lost_rows(rkre_exec *job, const rkre_conv *conv, bool zeros)
+{
+    const rkre_settings *set = &job->set;
+    if (conv->rows_held >= (size_t)set->in_height)
+        return 0;
+    if (zeros && values_end_early(conv))
+        return rkre_assume(job, ASSUME_ZERO_ROWS_DISCARDED, &set->data_bank,
+                           "only %zu of %" PRId64
+                           " rows fit; the rest are zeros, and their results are wrong",
+                           conv->rows_held, set->in_height);
+    rkre_warn(job, &set->data_bank, "only %zu of %" PRId64 " rows fit; the rest are wrong",
+              conv->rows_held, set->in_height);
+    return 0;
 }
 
 static int fetch_features(rkre_exec *job, rkre_conv *conv)
@@ -217,21 +247,27 @@ static int fetch_features(rkre_exec *job, rkre_conv *conv)
     conv->features = core->cbuf;
     rkre_spoil(conv->spoiled, sizeof conv->spoiled, 0);
     if (set->data_reuse)
-        return 0;
+        return report_lost_rows(job, conv, false);
     if (rkre_exec_charge(job, (uint64_t)set->in_height * row_size, RKRE_WORK_PER_VALUE / 8) < 0)
         return -1;
 
-    /* Rows that are lost are fetched all the same, and may fault. */
     rkre_dma port = rkre_dma_open(job, &set->feature_address, 1);
-    uint8_t *lost = NULL;
-    if (conv->rows_held < (size_t)set->in_height &&
-        !(lost = rkre_exec_scratch(job, RKRE_SCRATCH_FEATURES, row_size)))
-        return -1;
     core->feature_top = RKRE_MAX(core->feature_top, conv->rows_held * conv->row_bytes);
-    for (size_t y = 0; y < (size_t)set->in_height && rkre_exec_status(job) == 0; y++)
-        fetch_row(&port, conv, (int64_t)y,
-                  y < conv->rows_held ? core->cbuf + y * conv->row_bytes : lost);
-    return rkre_exec_status(job);
+    for (size_t y = 0; y < conv->rows_held && rkre_exec_status(job) == 0; y++)
+        fetch_row(&port, conv, (int64_t)y, core->cbuf + y * conv->row_bytes);
+    if (conv->rows_held >= (size_t)set->in_height)
+        return rkre_exec_status(job);
+
+    /* Rows that are lost are fetched all the same, and may fault. */
+    uint8_t *lost = rkre_exec_scratch(job, RKRE_SCRATCH_FEATURES, row_size);
+    if (!lost)
+        return -1;
+    bool zeros = !conv->is_image && set->cvt_bypass;
+    for (int64_t y = (int64_t)conv->rows_held; y < set->in_height && !rkre_exec_status(job); y++) {
+        fetch_row(&port, conv, y, lost);
+        zeros = zeros && is_zeros(lost, (size_t)conv->width * conv->pixel_bytes);
+    }
+    return rkre_exec_status(job) < 0 ? -1 : report_lost_rows(job, conv, zeros);
 }
 
 /* Weights stream through their banks as through a ring, so the last of them stay. */
