@@ -7,14 +7,12 @@
 
 /* dict/doc/pool.md says what each one means. */
 #define INPUTS(X) X(tile_n) X(n0) X(tile_w) X(x0) X(tile_h) X(y0)
-#define CONSTANTS(X)                                                                               \
-    X(dtype)                                                                                       \
-    X(bits)                                                                                        \
-    X(is_max)                                                                                      \
-    X(height)                                                                                      \
-    X(width)                                                                                       \
-    X(kernel_h) X(kernel_w) X(stride_y) X(stride_x) X(pad_top) X(pad_left) X(pad_bottom)           \
-        X(pad_right) X(pad_value) X(reciprocal_h) X(reciprocal_w)
+/* clang-format off */
+#define CONSTANTS(X) \
+    X(dtype) X(bits) X(is_max) X(height) X(width) X(kernel_h) X(kernel_w) X(stride_y) \
+    X(stride_x) X(pad_top) X(pad_left) X(pad_bottom) X(pad_right) X(pad_value) X(reciprocal_h) \
+    X(reciprocal_w)
+/* clang-format on */
 
 #define INDEX(name) POOL_##name,
 enum {
