@@ -25,8 +25,12 @@ def client(tmp_path_factory):
     program = tmp_path_factory.mktemp("bridge") / "job.jsonl"
     rkre("synth", "--dtype", "int8", "-m", 4, "-k", 32, "-n", 32, "-o", program)
     environment = os.environ | {"PROGRAM": str(program)}
-    script = (sys.executable, ROOT / "tests/driver_cases.py")
-    return lambda *case, **more: bridged(*script, *case, env=environment, **more).stderr
+
+    def run(name, *arguments, **more):
+        script = ROOT / "tests" / ("bridge_cases.py" if "bridged" in name else "driver_cases.py")
+        return bridged(sys.executable, script, name, *arguments, env=environment, **more).stderr
+
+    return run
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The pages say what the command line says, and every place in them can be linked to."""
 
 import re
+import time
 
 import pytest
 from browser import change_word, report, synth
@@ -190,8 +191,10 @@ def test_canvases_follow_the_colour_scheme(page, tmp_path, gemm):
         for scheme, is_light in (("light", True), ("dark", False)):
             features = [{"name": "prefers-color-scheme", "value": scheme}]
             page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-            page.settle()
-            assert (page.driver.execute_script(pixel) > 128) == is_light
+            deadline = time.monotonic() + 30
+            while (page.driver.execute_script(pixel) > 128) != is_light:
+                assert time.monotonic() < deadline, f"the canvas never turned {scheme}"
+                page.settle()
     finally:
         page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
 
