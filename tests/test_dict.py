@@ -174,6 +174,11 @@ def test_the_header_packs_every_field(soc, tmp_path):
             low, high = bit_range(field)
             name, ones = f"{prefix}_{register['name']}_{field['name']}", (2 << high - low) - 1
             checks += [f"{name}(-1) == {ones << low}u", f"{name}__GET({name}(1)) == 1"]
+        if alias := register.get("alias"):
+            checks.append(f"{prefix}_REG_{alias['name']}")
+            checks += [
+                f"{prefix}_{alias['name']}_{field['name']}__MASK" for field in alias["fields"]
+            ]
     checks += [
         f"{prefix}_WORD(0x1040, 0xb1) == 0x0201000000b11040",
         f"{prefix}_START_WORD(0xd) == 0x00810000000d0008",

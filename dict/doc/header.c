@@ -33,7 +33,6 @@ static void start_define(const char *soc, const char *name, rkre_text *text)
 
 static void put_field(const char *soc, const rkre_field *field, rkre_text *text)
 {
-    put_comment(field->inferred, field->meaning, text);
     if (field->kind == RKRE_FIELD_MINUS_ONE)
         rkre_text_puts(text, "/* Stored less one. */\n");
     if (field->scale != 1)
@@ -53,6 +52,37 @@ static void put_field(const char *soc, const rkre_field *field, rkre_text *text)
         rkre_text_puts(text, "__");
         put_identifier(field->values[i].name, text);
         rkre_text_printf(text, " %" PRIu32 "u\n", field->values[i].value);
+    }
+}
+
+static void put_offset(const char *soc, const char *name, uint16_t offset, rkre_text *text)
+{
+    start_define(soc, "REG_", text);
+    put_identifier(name, text);
+    rkre_text_printf(text, " 0x%04xu\n", offset);
+}
+
+/* So that code written with them still compiles. A name that is in use keeps its present meaning.
+ */
+static void put_alias(const rkre_dict *dict, const char *soc, const rkre_register *reg,
+                      rkre_text *text)
+{
+    const rkre_register *alias = reg->alias,
+                        *namesake = rkre_dict_register(dict, alias->name, NULL);
+    if (namesake && strcmp(namesake->name, alias->name) != 0)
+        namesake = NULL;
+    if (!namesake) {
+        put_comment(false, "An older name.", text);
+        put_offset(soc, alias->name, reg->offset, text);
+    }
+    for (size_t i = 0; i < alias->field_count; i++) {
+        bool in_use = false;
+        for (size_t k = 0; namesake && k < namesake->field_count; k++)
+            in_use |= strcmp(namesake->fields[k].name, alias->fields[i].name) == 0;
+        if (!in_use) {
+            put_comment(false, "An older name.", text);
+            put_field(soc, &alias->fields[i], text);
+        }
     }
 }
 
@@ -96,11 +126,13 @@ void rkre_doc_header(const rkre_dict *dict, rkre_text *text)
     for (const rkre_register *reg = registers; reg < registers + count; reg++) {
         rkre_text_puts(text, "\n");
         put_comment(reg->inferred, reg->meaning, text);
-        start_define(soc, "REG_", text);
-        put_identifier(reg->name, text);
-        rkre_text_printf(text, " 0x%04xu\n", reg->offset);
-        for (size_t i = 0; i < reg->field_count; i++)
+        put_offset(soc, reg->name, reg->offset, text);
+        for (size_t i = 0; i < reg->field_count; i++) {
+            put_comment(reg->fields[i].inferred, reg->fields[i].meaning, text);
             put_field(soc, &reg->fields[i], text);
+        }
+        if (reg->alias)
+            put_alias(dict, soc, reg, text);
     }
     rkre_text_puts(text, "\n#endif\n");
     text->failed |= prefix.failed;
