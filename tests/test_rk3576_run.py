@@ -57,7 +57,7 @@ def infer(model, folder, inputs, *options):
 
 
 @needs_shared
-@pytest.mark.parametrize("model", GRAPHS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("model", GRAPHS, ids=[path.stem for path in GRAPHS])
 def test_models_match_their_graphs_on_one_core_and_two(model, tmp_path):
     graph = onnx.load(GRAPHS[model]).graph
     inputs = calibrated_inputs(model, graph)
