@@ -198,7 +198,8 @@ void rkre_network_prepare_images(const rkre_network *network, uint64_t *words)
     const rkre_rknn *model = network->model;
     const rkre_dict *dict = rkre_device_about(network->device)->dict;
     const rkre_fields *f = rkre_dict_bindings(dict);
-    for (const rkre_task *own = model->tasks; own < model->tasks + model->task_count; own++) {
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *own = &model->tasks[i];
         task_words task = {words + (own->words - model->words), own->amount};
         const rkre_graph_tensor *image =
             get(task, f->argb_in) ? image_at(network, (uint64_t)get(task, f->feature_address))

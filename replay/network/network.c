@@ -157,10 +157,11 @@ static int link_program(rkre_network *network, const rkre_replay_options *option
     rkre_rknn_relocate(model, network->addresses, network->regcmd->address, words);
     rkre_network_prepare_images(network, words);
     apply_patches(network, options, words);
-    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++)
-        network->tasks[task - model->tasks] =
-            (rkre_job_task){network->regcmd,   task->address,  task->amount,
-                            task->enable_mask, task->int_mask, task->op_idx};
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *task = &model->tasks[i];
+        network->tasks[i] = (rkre_job_task){network->regcmd,   task->address,  task->amount,
+                                            task->enable_mask, task->int_mask, task->op_idx};
+    }
     return rkre_bo_to_device(network->regcmd, 0, network->regcmd->size, err);
 }
 

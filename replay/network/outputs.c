@@ -11,7 +11,8 @@
 static bool is_scaled_on_npu(const rkre_rknn *model, uint32_t tensor)
 {
     const rkre_graph *graph = model->graph;
-    for (const rkre_task *task = model->tasks; task < model->tasks + model->task_count; task++) {
+    for (size_t i = 0; i < model->task_count; i++) {
+        const rkre_task *task = &model->tasks[i];
         const rkre_layer *layer =
             task->op_idx < graph->layer_count ? &graph->layers[task->op_idx] : NULL;
         if (layer && task->enable_mask & rkre_block_enable(RKRE_BLOCK_CNA) &&
